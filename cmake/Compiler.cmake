@@ -34,7 +34,29 @@ endif()
 include_directories("${PROJECT_SOURCE_DIR}")
 add_compile_definitions(_GLIBCXX_USE_CXX11_ABI=${LibTorch_CXX11_ABI})
 # A fused multiply-add would change the values that a stored program's fill= stands for.
-add_compile_options(-ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers)
+# Nothing reads errno after a maths function, and setting it keeps square roots out of vector code.
+add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing-field-initializers)
+
+# libFuzzer with and without its main(). Distributions name them in two ways.
+function(opdrift_find_runtime variable name)
+  foreach(file "libclang_rt.${name}.a" "libclang_rt.${name}-${CMAKE_SYSTEM_PROCESSOR}.a")
+    execute_process(COMMAND "${CMAKE_CXX_COMPILER}" "-print-file-name=${file}"
+      OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE)
+    if(IS_ABSOLUTE "${path}")
+      set(${variable} "${path}" PARENT_SCOPE)
+      return()
+    endif()
+  endforeach()
+  message(FATAL_ERROR "This clang has no libFuzzer: install its runtime libraries (compiler-rt).")
+endfunction()
+opdrift_find_runtime(OPDRIFT_FUZZER fuzzer)
+opdrift_find_runtime(OPDRIFT_FUZZER_HOOKS fuzzer_no_main)
+
+# Parsing these again for every file would be most of a build.
+function(opdrift_precompile target)
+  target_precompile_headers(${target} PRIVATE
+    <algorithm> <any> <cmath> <functional> <map> <memory> <optional> <span> <string> <variant> <vector> ${ARGN})
+endfunction()
 
 # Compiles a file's text into TARGET as `std::string_view opdrift::NAME()`.
 function(opdrift_embed target name file)

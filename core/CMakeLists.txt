@@ -3,6 +3,7 @@ function(opdrift_library name kind)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
   add_library(opdrift_${name} ${kind} ${sources})
   target_link_libraries(opdrift_${name} PUBLIC ${ARGN})
+  opdrift_precompile(opdrift_${name})
 endfunction()
 
 opdrift_library(ir STATIC)

@@ -1,5 +1,5 @@
 # What fuzz_ops and opdrift share. None of it is compiled again for another LibTorch release.
-add_library(opdrift_harness STATIC files.cc harness.cc log.cc options.cc)
+add_library(opdrift_harness STATIC files.cc harness.cc log.cc options.cc process.cc)
 target_link_libraries(opdrift_harness
   PUBLIC opdrift_generate opdrift_oracles opdrift_reduce PRIVATE opdrift_torch spdlog::spdlog_header_only)
 
@@ -12,11 +12,32 @@ add_library(opdrift_report STATIC ${report_sources})
 target_link_libraries(opdrift_report PUBLIC opdrift_campaign opdrift_emit)
 opdrift_embed(opdrift_report pageTemplate "${CMAKE_CURRENT_SOURCE_DIR}/report/page.html")
 
+add_library(opdrift_fast_new OBJECT fast_new.cc)
+find_package(mimalloc QUIET)
+# AddressSanitizer needs an operator new of its own.
+if(mimalloc_FOUND AND NOT CMAKE_CXX_FLAGS MATCHES "sanitize=.*address")
+  target_compile_definitions(opdrift_fast_new PRIVATE OPDRIFT_HAS_MIMALLOC)
+  target_link_libraries(opdrift_fast_new PUBLIC mimalloc)
+endif()
+
 file(GLOB target_sources CONFIGURE_DEPENDS target/*.cc)
 add_executable(fuzz_ops ${target_sources})
 target_link_libraries(fuzz_ops PRIVATE opdrift_campaign Threads::Threads)
 # Only linked, not compiled in: coverage of our own parser and reference would guide nothing.
-target_link_options(fuzz_ops PRIVATE -fsanitize=fuzzer)
+# -fsanitize=fuzzer would also intercept every memcmp in LibTorch, to no use.
+target_link_options(fuzz_ops PRIVATE -fsanitize=fuzzer-no-link "LINKER:--whole-archive,${OPDRIFT_FUZZER},--no-whole-archive")
+# For an instrumented library that is loaded at run time.
+target_link_options(fuzz_ops PRIVATE "LINKER:--export-dynamic-symbol=__sanitizer_cov_*,--export-dynamic-symbol=__sancov_*")
+target_link_libraries(fuzz_ops PRIVATE opdrift_fast_new)
+
+find_library(OPDRIFT_ZYDIS Zydis PATHS "/usr/lib/${CMAKE_SYSTEM_PROCESSOR}-linux-gnu")
+find_path(OPDRIFT_ZYDIS_HEADERS Zydis/Zydis.h PATHS /usr/include)
+if(OPDRIFT_ZYDIS AND OPDRIFT_ZYDIS_HEADERS)
+  # Searched last, as it may be the system's folder beside a toolchain with headers of its own.
+  set_source_files_properties(target/breakpoints.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+    COMPILE_DEFINITIONS OPDRIFT_HAS_ZYDIS COMPILE_OPTIONS "-idirafter${OPDRIFT_ZYDIS_HEADERS}")
+  target_link_libraries(fuzz_ops PRIVATE "${OPDRIFT_ZYDIS}")
+endif()
 
 file(GLOB tool_sources CONFIGURE_DEPENDS tool/*.cc)
 add_executable(opdrift ${tool_sources})
@@ -26,6 +47,10 @@ target_compile_definitions(opdrift PRIVATE OPDRIFT_VERSION="${PROJECT_VERSION}")
 # These wait for other processes most of the time, and take long to compile at -O3.
 foreach(target opdrift opdrift_report opdrift_emit)
   target_compile_options(${target} PRIVATE -O1)
+endforeach()
+
+foreach(target opdrift_harness opdrift_campaign opdrift_report fuzz_ops opdrift)
+  opdrift_precompile(${target} <chrono> <filesystem> <nlohmann/json.hpp>)
 endforeach()
 
 install(TARGETS fuzz_ops opdrift)

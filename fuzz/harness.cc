@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "core/backends/torch/libtorch.h"
 #include "core/reduce/inner.h"
 #include "fuzz/log.h"
@@ -17,6 +18,7 @@ bool Verdict::lostDevice() const {
 Harness::Harness(const Options& options, Progress& progress)
     : selection_(options.selection),
       choseBackends_(!options.backends.empty()),
+      pace_(options.pace),
       progress_(progress),
       judge_(options.rules()) {
   for (const std::string& name : options.backends) backends_.push_back(libtorch::open(name));
@@ -48,26 +50,41 @@ std::string Harness::reasonToSkip(const Graph& graph) const {
   return {};
 }
 
-Verdict Harness::check(const Graph& graph) {
+Verdict Harness::check(const Graph& graph, const std::function<bool(const Finding&)>& isOnRecord) {
   Verdict verdict{.skipped = reasonToSkip(graph)};
   if (!verdict.skipped.empty()) {
     ++statistics_.skipped[verdict.skipped];
     return verdict;
   }
-  verdict = run(graph, statistics_);
-  if (verdict.firstNew() != nullptr && !verdict.lostDevice())
-    blameInnerOperator(graph, verdict.findings.front());
+  verdict = run(graph, pace_, statistics_);
+  const Finding* finding = verdict.firstNew();
+  if (finding == nullptr || (isOnRecord && isOnRecord(*finding))) return verdict;
+  if (pace_ == Pace::together && finding->backend != "cpu" && !verdict.lostDevice()) {
+    // A later kernel may have written over what was read back at the end.
+    Statistics uncounted;
+    if (Verdict placed = run(graph, Pace::nodeByNode, uncounted); placed.firstNew() != nullptr)
+      verdict = std::move(placed);
+  }
+  Judge::addEndToEnd(graph, verdict.runs, verdict.findings);
+  if (!verdict.lostDevice()) blameInnerOperator(graph, verdict.findings.front());
   return verdict;
 }
 
-Verdict Harness::run(const Graph& graph, Statistics& statistics) {
+Verdict Harness::run(const Graph& graph, Pace pace, Statistics& statistics) {
+  statistics.time.enter(Stage::run);
   const Trace start = startingTrace(graph.program());
   Verdict verdict;
+  std::vector<std::function<Trace()>> results;
   for (const auto& backend : backends_) {
-    verdict.runs.push_back(
-        {backend->name(), backend->isCuda(), backend->run(graph, start, progress_)});
+    verdict.runs.push_back({backend->name(), backend->isCuda()});
+    results.push_back(backend->start(graph, start, pace, progress_));
   }
-  verdict.findings = judge_.findings(graph, verdict.runs, start, statistics);
+  // The CPU comes first, so it is judged while the device is still at work.
+  verdict.findings = judge_.findings(graph, verdict.runs, start, statistics, [&](std::size_t i) {
+    statistics.time.enter(Stage::run);
+    verdict.runs[i].trace = std::exchange(results[i], nullptr)();
+  });
+  verdict.shares = judge_.shares();
   return verdict;
 }
 
@@ -77,7 +94,7 @@ void Harness::blameInnerOperator(const Graph& graph, Finding& finding) {
     const ValueId last = inner.size() - 1;
     if (inner[last].op->name == finding.op || !reasonToSkip(inner).empty()) continue;
     Statistics uncounted;
-    const Verdict verdict = run(inner, uncounted);
+    const Verdict verdict = run(inner, Pace::nodeByNode, uncounted);
     const Finding* inside = verdict.firstNew();
     if (inside == nullptr || inside->node != last || inside->backend != finding.backend ||
         (inside->kind == Kind::error) != (finding.kind == Kind::error) ||

@@ -10,6 +10,7 @@ struct Verdict {
   std::vector<Finding> findings;  // New ones first.
   std::string skipped;            // Why the program did not run, if it did not.
   std::vector<Run> runs;
+  Values shares;  // For each value, its largest error on the last backend as a share of the bound.
 
   const Finding* firstNew() const {
     return !findings.empty() && findings.front().known.empty() ? &findings.front() : nullptr;
@@ -23,21 +24,25 @@ class Harness {
   // Throws BadInput if a backend is not usable.
   Harness(const Options& options, Progress& progress);
 
-  Verdict check(const Graph& graph);
+  // A finding for which `isOnRecord` holds is returned as it is, without a closer look.
+  Verdict check(const Graph& graph, const std::function<bool(const Finding&)>& isOnRecord = {});
 
+  // Empty for a program that check() would run.
+  std::string reasonToSkip(const Graph& graph) const;
   Statistics& statistics() { return statistics_; }
+  const KnownIssues& known() const { return judge_.rules().known; }
   bool usesCuda() const { return backends_.back()->isCuda(); }
   // One line on what is compared with what.
   std::string describe() const;
 
  private:
-  std::string reasonToSkip(const Graph& graph) const;
-  Verdict run(const Graph& graph, Statistics& statistics);
+  Verdict run(const Graph& graph, Pace pace, Statistics& statistics);
   // If an operator that the culprit calls is wrong on the same inputs, the finding takes its name.
   void blameInnerOperator(const Graph& graph, Finding& finding);
 
   Selection selection_;
   bool choseBackends_;
+  Pace pace_;
   Progress& progress_;
   Judge judge_;
   std::vector<std::unique_ptr<Backend>> backends_;

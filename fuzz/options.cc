@@ -35,6 +35,14 @@ void setBackends(Options& options, std::string_view names) {
   std::ranges::sort(options.backends);
 }
 
+void setFeedback(Options& options, std::string_view name) {
+  const std::vector<std::string> names{"blind", "semantic", "breakpoints"};
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end())
+    refuse("there is no feedback ", quote(name), "; ", suggest(name, names));
+  options.feedback = static_cast<Feedback>(found - names.begin());
+}
+
 void setKnown(Options& options, std::string_view value) {
   if (value == "off") {
     options.usesBuiltInIssues = false;
@@ -69,6 +77,8 @@ const std::vector<OptionSpec>& optionSpecs() {
        [](Options& o, Value value) { o.selection.selectOperators(value); }},
       {"--dtypes", "f32,bf16", "Only these element types",
        [](Options& o, Value value) { o.selection.selectDTypes(value); }},
+      {"--size", "10", "Make tensors this many times the usual size",
+       [](Options& o, Value value) { o.selection.selectSize(positiveNumber(value)); }},
       {"--known", "off",
        "Report known issues too (off), or add a file of them to the built-in list", setKnown},
       {"--strict", "", "Also report disputed kinds, such as overflow inside an operator",
@@ -77,6 +87,12 @@ const std::vector<OptionSpec>& optionSpecs() {
        [](Options& o, Value value) { o.tolerance = positiveNumber(value); }},
       {"--hang-seconds", "15", "How long one operator may run before it counts as a hang",
        [](Options& o, Value value) { o.hangSeconds = positiveNumber(value); }},
+      {"--feedback", "semantic",
+       "What keeps an input in the corpus: semantic, breakpoints or blind", setFeedback},
+      {"--count-blocks", "", "Count the blocks of LibTorch that fuzzing reaches",
+       [](Options& o, Value) { o.countsBlocks = true; }},
+      {"--node-by-node", "", "Wait for the GPU after every node, not once a program",
+       [](Options& o, Value) { o.pace = Pace::nodeByNode; }},
       {"--stats", "stats.json", "Write the closing statistics to this file, as JSON",
        [](Options& o, Value value) { o.statisticsFile = value; }},
   };

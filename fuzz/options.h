@@ -1,10 +1,14 @@
 // The options that fuzz_ops and opdrift share.
 #pragma once
 
+#include "core/backends/backend.h"
 #include "core/generate/selection.h"
 #include "oracles/judge.h"
 
 namespace opdrift {
+
+// What tells libFuzzer to keep an input.
+enum class Feedback : std::uint8_t { blind, semantic, breakpoints };
 
 struct Options {
   std::vector<std::string> backends;  // Empty for the CPU, and CUDA if it is usable.
@@ -14,6 +18,9 @@ struct Options {
   bool usesBuiltInIssues = true;
   std::vector<KnownIssue> addedIssues;
   double hangSeconds = 15;
+  Pace pace = Pace::together;
+  Feedback feedback = Feedback::semantic;
+  bool countsBlocks = false;
   std::string statisticsFile;
   std::vector<std::string> arguments;  // As they were given.
 

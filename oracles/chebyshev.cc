@@ -1,14 +1,14 @@
 #include "oracles/chebyshev.h"
 
-#include <Eigen/Core>
 #include <algorithm>
+#include <bit>
 #include <optional>
 
 namespace opdrift {
 namespace {
 
 Doubts excusesAt(const Estimate& expected, Index i, const Precision& precision) {
-  Doubts excuses = doubt::kOverflowInside | doubt::kIllConditioned | doubt::kAmbiguous;
+  Doubts excuses = doubt::kExcuses;
   // --strict reports an overflow on the way, provided that the reference escaped it.
   if (precision.strict && std::isfinite(expected.value[i] + expected.error[i])) {
     excuses -= doubt::kOverflowInside;
@@ -25,19 +25,26 @@ bool nonFiniteAgrees(double value, double actual, double bound, Doubts doubts, c
   return (doubts & doubt::kAtLimit) != 0 && std::copysign(1, value) * actual >= nearLimit;
 }
 
-// The usual case, in vector code: every element is finite and within its bound.
+// The usual case, in vector code: each element equals the reference, or is within a finite bound.
 std::optional<double> distanceIfPlain(const Estimate& expected, const Values& actual,
-                                      const Precision& p) {
-  if (std::ranges::any_of(expected.doubts, [](Doubts doubts) { return doubts != 0; })) return {};
-  using Array = Eigen::Map<const Eigen::ArrayXd>;
-  const Array value(expected.value.data(), std::ssize(actual));
-  const Array error(expected.error.data(), std::ssize(actual));
-  const Array made(actual.data(), std::ssize(actual));
-  if (expected.exact) return (made == value).all() ? std::optional(0.0) : std::nullopt;
-  const double distance =
-      ((made - value).abs() / (error + 2 * p.storeRoundoff * value.abs() + p.bound(0, 0)))
-          .maxCoeff<Eigen::PropagateNaN>();
-  return distance <= 1 ? std::optional(distance) : std::nullopt;
+                                      const Precision& precision) {
+  return vectorized([&, p = precision]() -> std::optional<double> {
+    // Distances are not negative, so their bits are ordered as they are, with NaN last.
+    std::int64_t farthest = 0;
+    Doubts doubts = 0;
+    const double allowed = expected.exact ? 0 : 1;
+    for (std::size_t i = 0; i < actual.size(); ++i) {
+      const double value = expected.value[i];
+      const double distance =
+          std::abs((actual[i] - value) / (allowed * p.bound(value, expected.error[i])));
+      const std::int64_t mask = sameValue(actual[i], value) ? 0 : -1;
+      farthest = std::max(farthest, std::bit_cast<std::int64_t>(distance) & mask);
+      doubts |= expected.doubts[i];
+    }
+    const auto distance = std::bit_cast<double>(farthest);
+    return distance <= 1 && (doubts & doubt::kExcuses) == 0 ? std::optional(distance)
+                                                            : std::nullopt;
+  });
 }
 
 }  // namespace

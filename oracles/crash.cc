@@ -13,9 +13,9 @@ std::string_view operatorAt(const Graph& graph, ValueId node, Phase phase) {
 }
 
 std::string_view placeOf(Phase phase) {
-  constexpr std::array<std::string_view, 4> kPlaces{"the process, outside any kernel,",
-                                                    "a copy of a tensor", "the forward pass",
-                                                    "the backward pass"};
+  constexpr std::array<std::string_view, 5> kPlaces{
+      "the process, outside any kernel,", "a copy of a tensor", "the forward pass",
+      "the backward pass", "some kernel of the program"};
   return kPlaces[static_cast<std::size_t>(phase)];
 }
 
@@ -46,6 +46,9 @@ Finding stoppedAt(Kind kind, const Graph& graph, std::string_view backend, Value
 std::optional<Finding> judgeFailure(const Graph& graph, const Run& run) {
   const std::optional<Failure>& failure = run.trace.failure;
   if (!failure || failure->cause == Failure::Cause::unsupported) return std::nullopt;
+  if (failure->cause == Failure::Cause::overran)
+    return stoppedAt(Kind::crash, graph, run.backend, failure->node, failure->phase,
+                     kOverrunMessage);
   const bool lost = failure->cause == Failure::Cause::deviceLost;
   return stoppedAt(
       lost ? Kind::crash : Kind::error, graph, run.backend, failure->node, failure->phase,

@@ -11,14 +11,16 @@ constexpr std::string_view kAccumulator = "add";
 
 class Judgement {
  public:
-  Judgement(const Graph& graph, const Run& run, bool strict, Estimate& buffer,
+  Judgement(const Graph& graph, const Run& run, bool strict, Estimate& buffer, Values& shares,
             Statistics& statistics)
       : graph_(graph),
         run_(run),
         trace_(run.trace),
         strict_(strict),
         buffer_(buffer),
-        statistics_(statistics) {}
+        shares_(shares),
+        statistics_(statistics),
+        references_(graph.size()) {}
 
   std::vector<Finding> findings() && {
     bool finished = !trace_.failure;
@@ -85,7 +87,9 @@ class Judgement {
     WorstElement worst;
     for (int reading = 0; reading < readings && (!nearest || nearest->differs()); ++reading) {
       if (!admits(reading)) continue;
+      statistics_.time.enter(Stage::reference);
       const Estimate& expected = expect(reading);
+      statistics_.time.enter(Stage::judge);
       const Comparison comparison = compare(expected, actual.values, precision);
       if (nearest && comparison.wrong >= nearest->wrong) continue;
       nearest = comparison;
@@ -106,6 +110,7 @@ class Judgement {
     const std::string_view op = part == Part::totalGradient ? kAccumulator : graph_[id].op->name;
     if (!nearest) return statistics_.of(op).skip("the result was wrong");
     statistics_.of(op).count(*nearest);
+    if (!nearest->differs()) shares_[id] = std::max(shares_[id], nearest->distance);
     if (nearest->differs())
       findings_.emplace_back(blank(id, part, operand)).worst = std::move(worst);
   }
@@ -115,8 +120,7 @@ class Judgement {
   void judgeResult(ValueId id) {
     const HostTensor* result = typed(id, Part::result, 0, graph_[id].type);
     if (result == nullptr) return;
-    const Precision precision = precisionOf(id);
-    NodeReference node(graph_, trace_, id, precision, buffer_);
+    NodeReference& node = references_[id].emplace(graph_, trace_, id, precisionOf(id), buffer_);
     judge(
         id, Part::result, 0, *result, node.readings(),
         [&](int reading) -> const Estimate& { return node.result(reading); }, any);
@@ -133,14 +137,15 @@ class Judgement {
     const HostTensor* total = typed(id, Part::totalGradient, 0, graph_[id].type);
     if (total == nullptr) return;
     if (graph_[id].uses.size() + (trace_[id].cotangent ? 1 : 0) > 1) {
-      expectTotalGradient(graph_, trace_, id, precision, buffer_);
-      judge(
-          id, Part::totalGradient, 0, *total, 1, [&](int) -> const Estimate& { return buffer_; },
-          any);
+      const auto expect = [&](int /*reading*/) -> const Estimate& {
+        expectTotalGradient(graph_, trace_, id, precision, buffer_);
+        return buffer_;
+      };
+      judge(id, Part::totalGradient, 0, *total, 1, expect, any);
     }
     if (graph_[id].op == nullptr) return;
 
-    NodeReference node(graph_, trace_, id, precision, buffer_);
+    NodeReference& node = *references_[id];
     const int readings = node.readings();
     const auto forwardFollowed = [&](int reading) {
       return readings == 1 ||
@@ -164,7 +169,10 @@ class Judgement {
   const Trace& trace_;
   bool strict_;
   Estimate& buffer_;
+  Values& shares_;
   Statistics& statistics_;
+  // Kept from forward to backward, with the work that they share.
+  std::vector<std::optional<NodeReference>> references_;
   std::vector<Finding> findings_;
   bool gradientsAreWhole_ = true;
 };
@@ -180,7 +188,8 @@ const HostTensor* tensorOf(const Trace& trace, ValueId node, Part part, int oper
 
 std::vector<Finding> DriftOracle::judge(const Graph& graph, const Run& run,
                                         Statistics& statistics) {
-  return Judgement(graph, run, strict_, buffer_, statistics).findings();
+  shares_.assign(graph.size(), 0);
+  return Judgement(graph, run, strict_, buffer_, shares_, statistics).findings();
 }
 
 }  // namespace opdrift

@@ -18,10 +18,13 @@ class DriftOracle {
 
   // The findings of one run, in the order in which it computed them.
   std::vector<Finding> judge(const Graph& graph, const Run& run, Statistics& statistics);
+  // For each value of the last run, its largest error as a share of the bound.
+  const Values& shares() const { return shares_; }
 
  private:
   bool strict_;
   Estimate buffer_;
+  Values shares_;
 };
 
 }  // namespace opdrift

@@ -17,6 +17,7 @@ void addOtherSides(Finding& finding, Runs runs) {
   const auto tensorIn = [&](const Run& run) {
     return tensorOf(run.trace, finding.node, finding.part, finding.operand);
   };
+  if (finding.node < 0) return;
   const HostTensor* own = tensorIn(*std::ranges::find(runs, finding.backend, &Run::backend));
   for (const Run& run : runs) {
     if (run.backend == finding.backend) continue;
@@ -51,10 +52,12 @@ void countProgram(const Graph& graph, const Trace& trace, Statistics& statistics
 }  // namespace
 
 std::vector<Finding> Judge::findings(const Graph& graph, Runs runs, const Trace& start,
-                                     Statistics& statistics) {
-  countProgram(graph, runs.front().trace, statistics);
+                                     Statistics& statistics,
+                                     const std::function<void(std::size_t)>& await) {
   std::vector<Finding> findings;
   for (const Run& run : runs) {
+    if (await) await(&run - runs.data());
+    statistics.time.enter(Stage::judge);
     std::vector<Finding> own = drift_.judge(graph, run, statistics);
     if (std::optional<Finding> failure = judgeFailure(graph, run))
       own.push_back(std::move(*failure));
@@ -77,16 +80,18 @@ std::vector<Finding> Judge::findings(const Graph& graph, Runs runs, const Trace&
   std::stable_partition(findings.begin(), findings.end(),
                         [](const Finding& f) { return f.known.empty(); });
 
-  const bool anyNew = !findings.empty() && findings.front().known.empty();
-  if (anyNew || (findings.empty() && rules_.tolerance)) {
-    const EndToEndOracle endToEnd(graph, runs, start);
-    if (!anyNew) {
-      if (auto finding = endToEnd.judge(rules_.tolerance.value_or(HUGE_VAL)))
-        findings.push_back(std::move(*finding));
-    }
-    for (Finding& finding : findings) finding.endToEnd = endToEnd.distances();
+  countProgram(graph, runs.front().trace, statistics);
+  if (findings.empty() && rules_.tolerance) {
+    if (auto finding = EndToEndOracle(graph, runs, start).judge(*rules_.tolerance))
+      findings.push_back(std::move(*finding));
   }
   return findings;
+}
+
+void Judge::addEndToEnd(const Graph& graph, Runs runs, std::vector<Finding>& findings) {
+  const EndToEnd distances =
+      EndToEndOracle(graph, runs, startingTrace(graph.program())).distances();
+  for (Finding& finding : findings) finding.endToEnd = distances;
 }
 
 }  // namespace opdrift

@@ -1,6 +1,7 @@
 // Puts the oracles together.
 #pragma once
 
+#include <functional>
 #include "oracles/drift.h"
 #include "oracles/known.h"
 
@@ -19,9 +20,13 @@ class Judge {
   const Rules& rules() const { return rules_; }
 
   // New findings first, then known ones. A fault that backends share is one finding, under the
-  // first of them.
+  // first of them. `await` is called with each run's position, just before its trace is needed.
   std::vector<Finding> findings(const Graph& graph, Runs runs, const Trace& start,
-                                Statistics& statistics);
+                                Statistics& statistics,
+                                const std::function<void(std::size_t)>& await = {});
+  // Sets the whole runs side by side, for findings that someone will read.
+  static void addEndToEnd(const Graph& graph, Runs runs, std::vector<Finding>& findings);
+  const Values& shares() const { return drift_.shares(); }
 
  private:
   Rules rules_;

@@ -89,6 +89,8 @@ OperatorStatistics Statistics::total() const {
 
 void Statistics::add(const Statistics& other) {
   programs += other.programs;
+  blocks = std::max(blocks, other.blocks);
+  for (std::size_t i = 0; i < kStageNames.size(); ++i) time.seconds[i] += other.time.seconds[i];
   addCounts(skipped, other.skipped);
   addCounts(known, other.known);
   for (const auto& [name, op] : other.operators) of(name).add(op);
@@ -117,6 +119,7 @@ std::string formatTable(const Statistics& statistics) {
   for (const auto& [name, op] : statistics.operators) rowOf(name, op);
   const OperatorStatistics total = statistics.total();
   rowOf("all", total);
+  if (statistics.blocks > 0) out << "Blocks of LibTorch reached: " << statistics.blocks << '\n';
   if (!total.reasons.empty()) out << "Not comparable: " << listCounts(total.reasons) << '\n';
   if (!statistics.known.empty()) out << "Known issues: " << listCounts(statistics.known) << '\n';
   if (!statistics.skipped.empty())
@@ -136,14 +139,19 @@ nlohmann::json toJson(const Statistics& statistics) {
                        {"dtypes", op.dtypeNames()},
                        {"layouts", op.layoutNames()}};
   }
-  return {{"programs", statistics.programs},
-          {"skipped", statistics.skipped},
-          {"known_issues", statistics.known},
-          {"operators", operators}};
+  nlohmann::json seconds;
+  for (std::size_t i = 0; i < kStageNames.size(); ++i)
+    seconds[std::string(kStageNames[i])] = statistics.time.seconds[i];
+  return {{"programs", statistics.programs},  {"seconds", seconds},
+          {"blocks", statistics.blocks},      {"skipped", statistics.skipped},
+          {"known_issues", statistics.known}, {"operators", operators}};
 }
 
 Statistics statisticsFromJson(const nlohmann::json& json) {
   Statistics statistics{json.at("programs"), json.at("skipped"), json.at("known_issues")};
+  statistics.blocks = json.value("blocks", Index{0});
+  for (std::size_t i = 0; i < kStageNames.size() && json.contains("seconds"); ++i)
+    statistics.time.seconds[i] = json["seconds"].value(std::string(kStageNames[i]), 0.0);
   for (const auto& item : json.at("operators").items()) {
     const nlohmann::json& op = item.value();
     statistics.of(item.key()) = {op.at("programs"),

@@ -6,6 +6,7 @@
 
 #include "core/ir/layout.h"
 #include "oracles/chebyshev.h"
+#include "oracles/stopwatch.h"
 
 namespace opdrift {
 
@@ -33,6 +34,8 @@ struct Statistics {
   std::map<std::string, Index> skipped;  // The others, by reason.
   std::map<std::string, Index> known;    // By the id.
   std::map<std::string, OperatorStatistics, std::less<>> operators;
+  Stopwatch time;
+  Index blocks = 0;  // Of LibTorch, where they are counted. Of several runs, the most in one.
 
   OperatorStatistics& of(std::string_view op);
   OperatorStatistics total() const;

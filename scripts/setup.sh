@@ -70,12 +70,13 @@ setup_toolchain() {
     toolchain_name=conda
     toolchain_prefix=$cache/toolchain
     cached "$toolchain_prefix" conda_install "clangxx=$llvm" "compiler-rt=$llvm" cmake ninja eigen \
-      spdlog cli11 nlohmann_json gtest python pytest || die "could not install the toolchain"
+      spdlog cli11 nlohmann_json mimalloc gtest python pytest || die "could not install the toolchain"
   else
     toolchain_name=system
     toolchain_prefix=/usr
     distribution_install clang libclang-rt-dev cmake ninja-build libeigen3-dev libspdlog-dev \
-      libcli11-dev nlohmann-json3-dev libgtest-dev python3-venv python3-pytest
+      libcli11-dev nlohmann-json3-dev libmimalloc-dev libzydis-dev libgtest-dev \
+      python3-venv python3-pytest
   fi
   cxx=$toolchain_prefix/bin/clang++
   PATH=$toolchain_prefix/bin:$PATH

@@ -13,6 +13,7 @@ file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cc)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE opdrift_report GTest::gtest_main)
 target_compile_definitions(unit_tests PRIVATE OPDRIFT_SOURCE="${PROJECT_SOURCE_DIR}")
+opdrift_precompile(unit_tests <gtest/gtest.h> <nlohmann/json.hpp>)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
 add_executable(emit_samples tools/emit_samples.cc)

@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include <functional>
 #include "core/ir/trace.h"
 #include "core/ops/graph.h"
 
@@ -24,6 +25,9 @@ struct Progress {
   }
 };
 
+// How often to wait for a device. Only `nodeByNode` can say where an error began.
+enum class Pace : std::uint8_t { together, nodeByNode };
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -31,8 +35,10 @@ class Backend {
   // A string literal, with no device number.
   virtual const char* name() const = 0;
   virtual bool isCuda() const = 0;
-  // Completes a starting trace: forward, then backward.
-  virtual Trace run(const Graph& graph, Trace trace, Progress& progress) = 0;
+  // Sets about completing a starting trace: forward, then backward. The function that it returns
+  // waits for the result, and may be called once.
+  virtual std::function<Trace()> start(const Graph& graph, Trace trace, Pace pace,
+                                       Progress& progress) = 0;
 };
 
 }  // namespace opdrift

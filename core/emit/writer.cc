@@ -9,15 +9,11 @@ using Target = Check::Target;
 
 constexpr Index kMostListedValues = 24;
 
-Index storedCount(const Input& input) {
-  return product(storedShape(input.contents.layout, input.type.shape));
-}
-
 bool isListed(const Input& input) {
   const Contents& contents = input.contents;
   const bool isPlain = contents.fill.kind == FillKind::constant && contents.patches.empty();
   return contents.fill.kind == FillKind::values ||
-         (storedCount(input) <= kMostListedValues && !isPlain);
+         (input.storedCount() <= kMostListedValues && !isPlain);
 }
 
 bool isDrawn(const Input& input) { return input.contents.fill.isRandom() && !isListed(input); }

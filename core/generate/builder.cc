@@ -10,6 +10,7 @@ namespace opdrift {
 namespace {
 
 // These keep the slowest program within a few milliseconds.
+constexpr Index kMostTensorElements = 40000;
 constexpr Index kMostProgramElements = 100000;
 constexpr double kMostWork = 600000;
 
@@ -30,23 +31,28 @@ Builder::Builder(const Selection& selection, Dice& dice, DType dtype)
       room_(drawRoom(dice)),
       differentiates_(dice.chance(0.88)) {}
 
+bool Builder::isAffordable(const Shape& shape) const {
+  return extentOf(shape) <= static_cast<double>(kMostTensorElements * selection_.size());
+}
+
 ValueId Builder::addInput(Input input) {
   return graph_.add({cat('x', graph_.size()), std::move(input)});
 }
 
 std::optional<ValueId> Builder::tryAdd(Node node) {
   try {
-    const Graph::Value value = graph_.check(node);
+    Graph::Value value = graph_.check(node);
     const Index elements = value.type.elements();
     if (!selection_.admits(*value.op) || !isAffordable(value.type.shape) ||
-        graph_.elements() + elements > kMostProgramElements ||
-        graph_.work() + value.work > kMostWork || graph_.nodeCount() >= kMostGeneratedNodes) {
+        graph_.elements() + elements > kMostProgramElements * selection_.size() ||
+        graph_.work() + value.work > kMostWork * static_cast<double>(selection_.size()) ||
+        graph_.nodeCount() >= kMostGeneratedNodes) {
       return std::nullopt;
     }
+    return graph_.add({cat('v', graph_.size()), std::move(node)}, std::move(value));
   } catch (const BadInput&) {
     return std::nullopt;
   }
-  return graph_.add({cat('v', graph_.size()), std::move(node)});
 }
 
 ValueId Builder::suited(const Subject& wanted, std::optional<ValueId> subject) {
@@ -56,7 +62,9 @@ ValueId Builder::suited(const Subject& wanted, std::optional<ValueId> subject) {
     const Shape shape = drawFactors(dice_, graph_[*subject].type.elements(), rank);
     if (const auto view = tryAdd({"reshape", {*subject}, {{"shape", shape}}})) return *view;
   }
-  const Shape shape = drawShape(dice_, wanted, room_);
+  Shape shape = drawShape(dice_, wanted, room_);
+  if (selection_.size() > 1 && !shape.empty())
+    shape[dice_.below(std::ssize(shape))] *= selection_.size();
   Input input{{dtype_, shape}, {.layout = drawLayout(dice_, shape)}, differentiates_};
   drawValues(dice_, temper_, input, wanted.domainStart);
   return addInput(std::move(input));
@@ -83,10 +91,10 @@ ValueId Builder::supply(const Request& request) {
 
 std::optional<ValueId> Builder::addNode(const Operator& op, std::optional<ValueId> subject,
                                         const Attributes& inherited) {
-  if (graph_.elements() > kMostProgramElements) return std::nullopt;
+  if (graph_.elements() > kMostProgramElements * selection_.size()) return std::nullopt;
   Node node{std::string(op.name), {suited(op.subject, subject)}};
   const TensorType type = graph_[node.operands[0]].type;
-  Draft draft{dice_, type, std::max(room_, type.elements())};
+  Draft draft{dice_, type, std::max(room_ * selection_.size(), type.elements())};
   const std::unique_ptr<Operation> operation = op.make();
   operation->draw(draft);
   for (const Request& request : draft.requests) {
@@ -129,7 +137,7 @@ void Builder::inheritCotangent(ValueId id, Input cotangent) {
   }
 }
 
-Program Builder::finish() {
+Graph Builder::finish() {
   while (graph_.nodeCount() == 0) {
     graph_ = {};
     grow();
@@ -142,10 +150,14 @@ Program Builder::finish() {
       graph_.setCotangent(id, drawInput(dice_, temper, dtype_, {value.type.shape}));
     }
   }
-  return withoutUnusedInputs(graph_.program());
+  for (ValueId id = 0; id < graph_.size(); ++id) {
+    if (graph_[id].op == nullptr && graph_[id].uses.empty())
+      return Graph(withoutUnusedInputs(graph_.program()));
+  }
+  return std::move(graph_);
 }
 
-Program generate(const Selection& selection, Dice& dice) {
+Graph generate(const Selection& selection, Dice& dice) {
   Builder builder(selection, dice, selection.drawDType(dice));
   const Index nodes = dice.oneOf<Index>(
       {1, 1, 1, 2, 2, 3, 3, dice.between(2, 6), dice.between(4, kMostGeneratedNodes)});

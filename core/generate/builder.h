@@ -8,14 +8,12 @@ namespace opdrift {
 
 inline constexpr int kMostGeneratedNodes = 12;
 
-inline bool isAffordable(const Shape& shape) { return extentOf(shape) <= 40000; }
-
 class Builder {
  public:
   Builder(const Selection& selection, Dice& dice, DType dtype);
 
   const Graph& graph() const { return graph_; }
-  Temper temper() const { return temper_; }
+  bool isAffordable(const Shape& shape) const;
 
   ValueId addInput(Input input);
   // Adds the node as it is, if it is valid, selected and affordable.
@@ -30,7 +28,7 @@ class Builder {
   void inheritCotangent(ValueId id, Input cotangent);
 
   // Starts the backward pass from every output.
-  Program finish();
+  Graph finish();
 
  private:
   std::optional<ValueId> drawSubject(const Operator& op);
@@ -46,6 +44,6 @@ class Builder {
   Graph graph_;
 };
 
-Program generate(const Selection& selection, Dice& dice);
+Graph generate(const Selection& selection, Dice& dice);
 
 }  // namespace opdrift

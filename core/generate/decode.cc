@@ -9,7 +9,7 @@ namespace opdrift {
 Graph decode(std::string_view bytes, const Selection& selection) {
   if (looksLikeProgram(bytes)) return Graph(parse(bytes));
   Dice dice(bytes);
-  return Graph(generate(selection, dice));
+  return generate(selection, dice);
 }
 
 }  // namespace opdrift

@@ -63,7 +63,7 @@ class Rebuild {
  private:
   std::optional<ValueId> copyOf(ValueId id) {
     const Input* input = source_[id].input();
-    const bool fits = input != nullptr && isAffordable(input->type.shape) &&
+    const bool fits = input != nullptr && builder_.isAffordable(input->type.shape) &&
                       builder_.graph().elements() < limits::kTensorElements;
     if (!copies_[id] && fits) {
       try {
@@ -153,8 +153,7 @@ void toggleGrad(Program& program, Dice& dice) {
   input.requiresGrad = !input.requiresGrad && isFloat(input.type.dtype);
 }
 
-Program rebuilt(Program program, DType dtype, NodeEdit edit, const Selection& selection,
-                Dice& dice) {
+Graph rebuilt(Program program, DType dtype, NodeEdit edit, const Selection& selection, Dice& dice) {
   Builder builder(selection, dice, dtype);
   const auto end = static_cast<ValueId>(program.size());
   const ValueId edited = pickStatement(program, dice, isNode);
@@ -164,7 +163,7 @@ Program rebuilt(Program program, DType dtype, NodeEdit edit, const Selection& se
 
 }  // namespace
 
-Program mutate(const Graph& graph, const Selection& selection, Dice& dice) {
+Graph mutate(const Graph& graph, const Selection& selection, Dice& dice) {
   Program program = graph.program();
   DType dtype = dtypeFor(graph, selection, dice);
   NodeEdit edit = NodeEdit::none;
@@ -183,7 +182,7 @@ Program mutate(const Graph& graph, const Selection& selection, Dice& dice) {
   return rebuilt(std::move(program), dtype, edit, selection, dice);
 }
 
-Program crossOver(const Graph& first, const Graph& second, const Selection& selection, Dice& dice) {
+Graph crossOver(const Graph& first, const Graph& second, const Selection& selection, Dice& dice) {
   const DType dtype = dtypeFor(first, selection, dice);
   Builder builder(selection, dice, dtype);
   Rebuild(first.program(), dtype, builder, selection, dice)
@@ -198,7 +197,7 @@ Program crossOver(const Graph& first, const Graph& second, const Selection& sele
   return builder.finish();
 }
 
-Program trimmed(const Graph& graph, const Selection& selection, Dice& dice) {
+Graph trimmed(const Graph& graph, const Selection& selection, Dice& dice) {
   Program program = graph.program();
   if (std::ranges::count(graph.reachedByBackward(), true) == 0 || dice.chance(0.2)) {
     for (Statement& statement : program) {

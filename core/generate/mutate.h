@@ -5,12 +5,12 @@
 
 namespace opdrift {
 
-Program mutate(const Graph& graph, const Selection& selection, Dice& dice);
+Graph mutate(const Graph& graph, const Selection& selection, Dice& dice);
 
 // Feeds a value from the start of `first` into the nodes of `second`.
-Program crossOver(const Graph& first, const Graph& second, const Selection& selection, Dice& dice);
+Graph crossOver(const Graph& first, const Graph& second, const Selection& selection, Dice& dice);
 
 // The program less one node, or with a plainer input.
-Program trimmed(const Graph& graph, const Selection& selection, Dice& dice);
+Graph trimmed(const Graph& graph, const Selection& selection, Dice& dice);
 
 }  // namespace opdrift

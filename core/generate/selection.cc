@@ -55,6 +55,14 @@ void Selection::selectDTypes(std::string_view names) {
   }
 }
 
+void Selection::selectSize(double times) {
+  // Beyond this the largest programs would pass the format's limits.
+  constexpr Index kMostTimes = 100;
+  require(times >= 1 && times <= kMostTimes && times == std::floor(times),
+          "the size must be a whole number from 1 to ", kMostTimes);
+  size_ = static_cast<Index>(times);
+}
+
 bool Selection::admits(const Operator& op) const {
   return op.isView() || selected_[positionOf(op)];
 }

@@ -13,6 +13,10 @@ class Selection {
   void selectOperators(std::string_view names);
   void selectDTypes(std::string_view names);
 
+  // How many times the usual size the tensors are.
+  void selectSize(double times);
+  Index size() const { return size_; }
+
   bool admits(const Operator& op) const;
   bool admits(DType dtype) const;
   bool admits(const Graph& graph) const;
@@ -27,6 +31,7 @@ class Selection {
   std::vector<const Operator*> tickets_;
   std::vector<bool> selected_;
   std::vector<DType> dtypes_;
+  Index size_ = 1;
 };
 
 }  // namespace opdrift

@@ -68,10 +68,6 @@ Fill extremeFill(Dice& dice, DType dtype) {
   }
 }
 
-Index storedCount(const Input& input) {
-  return product(storedShape(input.contents.layout, input.type.shape));
-}
-
 // The ends matter most: one is in a kernel's vector body, the other in its scalar tail.
 Index drawPosition(Dice& dice, Index count) {
   return dice.oneOf<Index>({0, count - 1, dice.below(count), dice.below(count)});
@@ -82,12 +78,12 @@ void drawClasses(Dice& dice, const Request& request, Input& input) {
   Fill& fill = input.contents.fill;
   fill = {FillKind::integers, {0, last}, dice.below(kSeeds)};
   if (dice.chance(0.1)) fill = {FillKind::constant, {dice.oneOf({0.0, last})}};
-  if (!request.ignoredClass || storedCount(input) == 0) return;
+  if (!request.ignoredClass || input.storedCount() == 0) return;
   const auto ignored = static_cast<double>(*request.ignoredClass);
   if (dice.chance(0.4)) {
     fill = {FillKind::choice, {ignored, 0, last, std::floor(last / 2)}, dice.below(kSeeds)};
-  } else if (storedCount(input) > 1 || dice.chance(0.2)) {
-    input.contents.patches.push_back({drawPosition(dice, storedCount(input)), ignored});
+  } else if (input.storedCount() > 1 || dice.chance(0.2)) {
+    input.contents.patches.push_back({drawPosition(dice, input.storedCount()), ignored});
   }
 }
 
@@ -150,7 +146,7 @@ Layout drawLayout(Dice& dice, const Shape& shape) {
 }
 
 void addPatch(Dice& dice, Temper temper, Input& input) {
-  const Index count = storedCount(input);
+  const Index count = input.storedCount();
   if (count == 0) return;
   input.contents.patches.push_back(
       {drawPosition(dice, count), drawSpecial(dice, temper, input.type.dtype)});

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/ir/error.h"
+#include "core/ir/simd.h"
 
 namespace opdrift {
 namespace {
@@ -15,30 +16,43 @@ class UnitStream {
 
   double next() {
     state_ = state_ * 6364136223846793005U + 1442695040888963407U;
-    return static_cast<double>(state_ >> 11U) * 0x1p-53;
+    return static_cast<double>(static_cast<Index>(state_ >> 11U)) * 0x1p-53;
   }
 
  private:
   std::uint64_t state_;
 };
 
-double drawOne(const Fill& fill, Index position, UnitStream& stream) {
-  const Values& a = fill.arguments;
-  const double u = stream.next();
+[[gnu::always_inline]] inline void draw(const Fill& fill, std::span<double> values) {
+  UnitStream stream(fill.seed);
+  const double a = fill.arguments.front();
+  const double b = fill.arguments.back();
+  const auto each = [&](auto next) {
+    for (Index i = 0; i < std::ssize(values); ++i) values[i] = next(i);
+  };
+  const auto whole = [&](Index /*i*/) { return a + std::floor(stream.next() * (b - a + 1)); };
   switch (fill.kind) {
     case FillKind::uniform:
-      return a[0] * (1 - u) + a[1] * u;
+      return each([&](Index /*i*/) {
+        const double u = stream.next();
+        return a * (1 - u) + b * u;
+      });
     case FillKind::integers:
-      return a[0] + std::floor(u * (a[1] - a[0] + 1));
+      return each(whole);
     case FillKind::wide:
-      return std::ldexp(2 * stream.next() - 1,
-                        static_cast<int>(a[0] + std::floor(u * (a[1] - a[0] + 1))));
+      return each([&](Index i) {
+        const auto exponent = static_cast<int>(whole(i));
+        return std::ldexp(2 * stream.next() - 1, exponent);
+      });
     case FillKind::choice:
-      return a[static_cast<std::size_t>(u * static_cast<double>(a.size()))];
+      return each([&](Index /*i*/) {
+        const auto count = static_cast<double>(fill.arguments.size());
+        return fill.arguments[static_cast<Index>(stream.next() * count)];
+      });
     case FillKind::ramp:
-      return a[0] + static_cast<double>(position) * a[1];
+      return each([&](Index i) { return a + static_cast<double>(i) * b; });
     default:
-      return a[0];
+      return each([&](Index /*i*/) { return a; });
   }
 }
 
@@ -75,7 +89,7 @@ void checkFill(const Fill& fill, Index count) {
 void checkContents(const Contents& contents, const TensorType& type) {
   checkShape(type.shape);
   checkLayout(contents.layout, type.shape);
-  const Index count = product(storedShape(contents.layout, type.shape));
+  const Index count = storedCount(contents.layout, type.shape);
   const Fill& fill = contents.fill;
   checkFill(fill, count);
   bool whole = fill.kind != FillKind::uniform && fill.kind != FillKind::wide &&
@@ -93,14 +107,11 @@ void checkContents(const Contents& contents, const TensorType& type) {
 
 Values storedValues(const Contents& contents, const TensorType& type) {
   const Fill& fill = contents.fill;
-  Values values = fill.arguments;
-  if (fill.kind != FillKind::values) {
-    values.resize(product(storedShape(contents.layout, type.shape)));
-    UnitStream stream(fill.seed);
-    for (Index i = 0; i < std::ssize(values); ++i) values[i] = drawOne(fill, i, stream);
-  }
+  const bool isListed = fill.kind == FillKind::values;
+  Values values = isListed ? fill.arguments : Values(storedCount(contents.layout, type.shape));
+  if (!isListed) vectorized([&] { draw(fill, values); });
   for (const Patch& patch : contents.patches) values[patch.position] = patch.value;
-  for (double& value : values) value = roundTo(type.dtype, value);
+  roundAll(type.dtype, values);
   return values;
 }
 

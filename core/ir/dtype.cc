@@ -3,6 +3,7 @@
 #include <bit>
 #include <cfloat>
 #include <cmath>
+#include "core/ir/simd.h"
 
 namespace opdrift {
 namespace {
@@ -19,16 +20,15 @@ constexpr std::array<DTypeInfo, 5> kInfo{{
 float dropBits(float value, unsigned count) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
   const std::uint32_t halfway = (1U << (count - 1)) - 1 + ((bits >> count) & 1U);
-  return std::bit_cast<float>((bits + halfway) >> count << count);
+  const auto rounded = std::bit_cast<float>((bits + halfway) >> count << count);
+  return std::isnan(value) ? value : rounded;
 }
 
-double roundToFloat16(float value) {
-  const DTypeInfo& half = info(DType::f16);
-  if (std::abs(value) < half.smallestNormal) {
-    return std::nearbyint(value / half.smallest) * half.smallest;
-  }
-  const double rounded = dropBits(value, 13);
-  return std::abs(rounded) > half.largest ? rounded * HUGE_VAL : rounded;
+float roundToFloat16(float value) {
+  const float size = std::abs(value);
+  // The spacing of floats from a half up is that of float16's subnormals.
+  const float rounded = size < 0x1p-14F ? (size + 0.5F) - 0.5F : dropBits(size, 13);
+  return std::copysign(rounded > 65504 ? HUGE_VALF : rounded, value);
 }
 
 }  // namespace
@@ -42,21 +42,24 @@ std::optional<DType> findDType(std::string_view name) {
   return std::nullopt;
 }
 
-double roundTo(DType dtype, double value) {
-  if (!std::isfinite(value)) return value;
+void roundAll(DType dtype, std::span<double> values) {
+  const auto each = [&](auto round) {
+    vectorized([&] {
+      for (double& value : values) value = round(value);
+    });
+  };
   switch (dtype) {
     case DType::f32:
-      return static_cast<float>(value);
+      return each([](double x) { return static_cast<float>(x); });
     case DType::f16:
-      return roundToFloat16(static_cast<float>(value));
+      return each([](double x) { return roundToFloat16(static_cast<float>(x)); });
     case DType::bf16:
-      return dropBits(static_cast<float>(value), 16);
+      return each([](double x) { return dropBits(static_cast<float>(x), 16); });
     case DType::i64:
-      return std::floor(value);
+      return each([](double x) { return std::floor(x); });
     case DType::f64:
-      break;
+      return;
   }
-  return value;
 }
 
 }  // namespace opdrift

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 namespace opdrift {
@@ -33,6 +34,12 @@ inline bool isHalf(DType dtype) { return dtype == DType::f16 || dtype == DType::
 inline DType workingType(DType dtype) { return isHalf(dtype) ? DType::f32 : dtype; }
 
 // Rounds to nearest, ties to even. Half types go through float32, as in torch.tensor.
-double roundTo(DType dtype, double value);
+void roundAll(DType dtype, std::span<double> values);
+
+inline double roundTo(DType dtype, double value) {
+  if (dtype == DType::f32) return static_cast<float>(value);
+  if (dtype != DType::f64) roundAll(dtype, {&value, 1});
+  return value;
+}
 
 }  // namespace opdrift

@@ -61,7 +61,7 @@ void resize(Input& input, Shape shape) {
   Contents& contents = input.contents;
   if (shape.size() != input.type.shape.size()) contents.layout = {.offset = contents.layout.offset};
   input.type.shape = std::move(shape);
-  const Index count = product(storedShape(contents.layout, input.type.shape));
+  const Index count = input.storedCount();
   if (count == 0) contents.patches.clear();
   for (Patch& patch : contents.patches) patch.position = std::min(patch.position, count - 1);
   if (contents.fill.kind != FillKind::values) return;

@@ -86,6 +86,10 @@ Shape storedShape(const Layout& layout, Shape shape) {
   return shape;
 }
 
+Index storedCount(const Layout& layout, const Shape& shape) {
+  return layout.expanded.empty() ? product(shape) : product(storedShape(layout, shape));
+}
+
 LayoutKind classify(std::span<const Index> shape, std::span<const Index> strides, Index offset) {
   Shape order = rowMajorOrder(shape.size());
   if (isDenseIn(order, shape, strides)) {

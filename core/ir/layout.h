@@ -39,6 +39,7 @@ Placement place(const Layout& layout, const Shape& shape);
 
 // The shape of the distinct elements: `shape` with each expanded axis cut down to one.
 Shape storedShape(const Layout& layout, Shape shape);
+Index storedCount(const Layout& layout, const Shape& shape);
 
 // What strides amount to, whoever chose them.
 enum class LayoutKind : std::uint8_t {

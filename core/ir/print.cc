@@ -1,26 +1,67 @@
 #include "core/ir/print.h"
 
+#include <utility>
+
 #include "core/ir/text.h"
 
 namespace opdrift {
 namespace {
 
-std::string printTensor(const Input& input) {
+// The mutator prints every program, so these append to one string instead of joining many.
+template <class... Parts>
+void write(std::string& out, const Parts&... parts) {
+  (append(out, parts), ...);
+}
+
+void writeLayout(std::string& out, const Layout& layout) {
+  const std::size_t start = out.size();
+  const auto part = [&](const auto&... parts) {
+    write(out, out.size() > start ? "+" : "", parts...);
+  };
+  const int rank = static_cast<int>(layout.order.size());
+  if (rank > 2 && layout.order == channelsLastOrder(rank)) {
+    part("channels_last");
+  } else if (rank > 0) {
+    part("permuted(", join(layout.order, ","), ')');
+  }
+  if (const Slice& slice = layout.slice; !slice.isDense())
+    part("sliced(", slice.axis, ',', slice.step, ',', slice.gap, ')');
+  if (layout.offset != 0) part("offset(", layout.offset, ')');
+  if (!layout.expanded.empty()) part("expanded(", join(layout.expanded, ","), ')');
+  if (out.size() == start) part("contiguous");
+}
+
+void writeTensor(std::string& out, const Input& input) {
   const Contents& contents = input.contents;
   const Fill& fill = contents.fill;
-  std::string out = fill.kind == FillKind::values
-                        ? cat(" values=", fill.arguments)
-                        : cat(" fill=", kFillNames[static_cast<std::size_t>(fill.kind)], '(',
-                              join(fill.arguments, ","), ')');
-  if (fill.isRandom()) out += cat(" seed=", fill.seed);
-  std::vector<std::string> patches;
-  patches.reserve(contents.patches.size());
-  for (const Patch& patch : contents.patches) {
-    patches.push_back(cat(patch.position, ':', patch.value));
+  write(out, info(input.type.dtype).name, input.type.shape);
+  if (fill.kind == FillKind::values) {
+    write(out, " values=", fill.arguments);
+  } else {
+    write(out, " fill=", kFillNames[static_cast<std::size_t>(fill.kind)], '(',
+          join(fill.arguments, ","), ')');
   }
-  if (!patches.empty()) out += cat(" patch=", patches);
-  if (contents.layout != Layout{}) out += cat(" layout=", print(contents.layout));
-  return cat(toString(input.type), out, input.requiresGrad ? " grad" : "");
+  if (fill.isRandom()) write(out, " seed=", fill.seed);
+  for (std::string_view before = " patch=["; const Patch& patch : contents.patches) {
+    write(out, std::exchange(before, ","), patch.position, ':', patch.value);
+  }
+  if (!contents.patches.empty()) out += ']';
+  if (contents.layout != Layout{}) writeLayout(out += " layout=", contents.layout);
+  if (input.requiresGrad) out += " grad";
+}
+
+void writeStatement(std::string& out, const Program& program, ValueId id) {
+  const Statement& statement = program[id];
+  write(out, statement.name, " = ");
+  if (const Input* input = statement.input()) return writeTensor(out += "input ", *input);
+  const Node& node = *statement.node();
+  write(out, node.op, '(');
+  for (std::string_view before; const ValueId operand : node.operands) {
+    write(out, std::exchange(before, ", "), program[operand].name);
+  }
+  out += ')';
+  for (const Attribute& attribute : node.attributes)
+    write(out, ' ', attribute.name, '=', print(attribute.value));
 }
 
 }  // namespace
@@ -31,46 +72,34 @@ std::string print(const Literal& literal) {
 }
 
 std::string print(const Layout& layout) {
-  std::vector<std::string> parts;
-  const int rank = static_cast<int>(layout.order.size());
-  if (rank > 2 && layout.order == channelsLastOrder(rank)) {
-    parts.emplace_back("channels_last");
-  } else if (rank > 0) {
-    parts.push_back(cat("permuted(", join(layout.order, ","), ')'));
-  }
-  if (const Slice& slice = layout.slice; !slice.isDense()) {
-    parts.push_back(cat("sliced(", slice.axis, ',', slice.step, ',', slice.gap, ')'));
-  }
-  if (layout.offset != 0) parts.push_back(cat("offset(", layout.offset, ')'));
-  if (!layout.expanded.empty()) parts.push_back(cat("expanded(", join(layout.expanded, ","), ')'));
-  return parts.empty() ? "contiguous" : join(parts, "+");
+  std::string out;
+  writeLayout(out, layout);
+  return out;
 }
 
 std::string printStatement(const Program& program, ValueId id) {
-  const Statement& statement = program[id];
-  if (const Input* input = statement.input()) {
-    return cat(statement.name, " = input ", printTensor(*input));
-  }
-  const Node& node = *statement.node();
-  std::vector<std::string_view> operands;
-  operands.reserve(node.operands.size());
-  for (const ValueId operand : node.operands) operands.emplace_back(program[operand].name);
-  std::string out = cat(statement.name, " = ", node.op, '(', join(operands, ", "), ')');
-  for (const Attribute& attribute : node.attributes) {
-    out += cat(' ', attribute.name, '=', print(attribute.value));
-  }
+  std::string out;
+  writeStatement(out, program, id);
   return out;
 }
 
 std::string print(const Program& program) {
-  std::string out = cat("opdrift ", kFormatVersion, '\n');
-  for (ValueId id = 0; id < std::ssize(program); ++id) out += printStatement(program, id) + '\n';
-  for (const Statement& statement : program) {
-    if (statement.cotangent) {
-      out += cat("backward ", statement.name, ' ', printTensor(*statement.cotangent), '\n');
-    }
+  constexpr std::size_t kUsualLine = 100;
+  std::string out;
+  out.reserve(kUsualLine * program.size());
+  write(out, "opdrift ", kFormatVersion, '\n');
+  for (ValueId id = 0; id < std::ssize(program); ++id) {
+    writeStatement(out, program, id);
+    out += '\n';
   }
-  return out + "end\n";
+  for (const Statement& statement : program) {
+    if (!statement.cotangent) continue;
+    write(out, "backward ", statement.name, ' ');
+    writeTensor(out, *statement.cotangent);
+    out += '\n';
+  }
+  out += "end\n";
+  return out;
 }
 
 }  // namespace opdrift

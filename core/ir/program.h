@@ -25,6 +25,8 @@ struct Input {
   TensorType type;
   Contents contents;
   bool requiresGrad = false;
+
+  Index storedCount() const { return opdrift::storedCount(contents.layout, type.shape); }
 };
 
 // One operator applied to earlier values.

@@ -48,23 +48,42 @@ struct HostTensor {
   Values values;
 };
 
-// Calls visit(flat, offset) for each element in row-major order, with its offset under `strides`.
+// Calls visit(flat, offset, length, stride) for each run of evenly spaced elements, in row-major
+// order. Axes that continue each other form one run.
 template <class Visit>
-void forEachOffset(std::span<const Index> shape, std::span<const Index> strides, Visit visit) {
+void forEachRun(std::span<const Index> shape, std::span<const Index> strides, Visit visit) {
   const Index count = product(shape);
-  const Index rowLength = shape.empty() ? 1 : shape.back();
-  const Index rowStride = shape.empty() ? 0 : strides.back();
-  Shape at(shape.size());
+  Index length = 1;
+  Index stride = 1;
+  Index outer = std::ssize(shape);
+  for (; outer > 0; --outer) {
+    if (length == 1) stride = strides[outer - 1];
+    if (shape[outer - 1] != 1 && strides[outer - 1] != length * stride) break;
+    length *= shape[outer - 1];
+  }
+  Shape at(outer);
   Index offset = 0;
-  for (Index flat = 0; flat < count; flat += rowLength) {
-    for (Index i = 0; i < rowLength; ++i) visit(flat + i, offset + i * rowStride);
-    for (Index axis = std::ssize(shape) - 2; axis >= 0; --axis) {
+  for (Index flat = 0; flat < count; flat += length) {
+    visit(flat, offset, length, stride);
+    for (Index axis = outer - 1; axis >= 0; --axis) {
       offset += strides[axis];
       if (++at[axis] < shape[axis]) break;
       offset -= strides[axis] * shape[axis];
       at[axis] = 0;
     }
   }
+}
+
+// Calls visit(flat, offset) for each element in row-major order, with its offset under `strides`.
+template <class Visit>
+void forEachOffset(std::span<const Index> shape, std::span<const Index> strides, Visit visit) {
+  forEachRun(shape, strides, [&](Index flat, Index offset, Index length, Index stride) {
+    if (stride == 1) {  // Apart, so that it becomes vector code.
+      for (Index i = 0; i < length; ++i) visit(flat + i, offset + i);
+    } else {
+      for (Index i = 0; i < length; ++i) visit(flat + i, offset + i * stride);
+    }
+  });
 }
 
 }  // namespace opdrift

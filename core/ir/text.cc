@@ -46,6 +46,9 @@ std::string escape(std::string_view text, bool keepUnicode) {
 std::string formatReal(double value) {
   if (std::isnan(value)) return "nan";
   if (value == 0 && std::signbit(value)) return "-0.0";
+  // Most numbers in a program are small and whole, and the general way is slow.
+  if (std::abs(value) < 10000 && value == static_cast<int>(value))
+    return std::to_string(static_cast<int>(value));
   std::array<char, 32> digits{};
   return {digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr};
 }

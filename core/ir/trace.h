@@ -10,7 +10,8 @@ namespace opdrift {
 
 using SharedTensor = std::shared_ptr<const HostTensor>;
 
-enum class Phase : std::uint8_t { idle, transfer, forward, backward };
+// `waiting` is for a device that was given the whole program, and may be anywhere in it.
+enum class Phase : std::uint8_t { idle, transfer, forward, backward, waiting };
 
 // Why a run stopped early.
 struct Failure {
@@ -18,6 +19,7 @@ struct Failure {
     unsupported,  // The backend lacks this operator or dtype, or the memory. No finding.
     refused,      // It raised an error.
     deviceLost,   // A sticky error: the process can no longer use the device.
+    overran,      // A canary in the device's memory was overwritten.
   };
 
   Cause cause;

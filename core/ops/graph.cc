@@ -12,6 +12,8 @@ namespace {
 Index checkedStorage(const Input& input) {
   checkContents(input.contents, input.type);
   require(!input.requiresGrad || isFloat(input.type.dtype), "only a float tensor takes 'grad'");
+  if (input.contents.layout.slice.isDense() && input.contents.layout.offset == 0)
+    return input.type.elements();
   return std::max(input.type.elements(),
                   place(input.contents.layout, input.type.shape).storageElements);
 }
@@ -76,17 +78,27 @@ void Graph::checkRoomFor(Index elements) const {
 }
 
 ValueId Graph::add(Statement statement) {
+  Value value = onLine(statement.line, [&] {
+    const Input* input = statement.input();
+    return input != nullptr ? Value{.type = input->type, .needsGrad = input->requiresGrad}
+                            : check(*statement.node());
+  });
+  return add(std::move(statement), std::move(value));
+}
+
+ValueId Graph::add(Statement statement, Value checked) {
+  constexpr std::size_t kUsualSize = 8;
   const ValueId id = size();
   onLine(statement.line, [&] {
     const Input* input = statement.input();
-    Value value = input != nullptr ? Value{.type = input->type, .needsGrad = input->requiresGrad}
-                                   : check(*statement.node());
-    const Index elements = input != nullptr ? checkedStorage(*input) : value.type.elements();
+    const Index elements = input != nullptr ? checkedStorage(*input) : checked.type.elements();
     checkRoomFor(elements);
     elements_ += elements;
-    work_ += value.work;
-    values_.push_back(std::move(value));
   });
+  work_ += checked.work;
+  values_.reserve(kUsualSize);
+  program_.reserve(kUsualSize);
+  values_.push_back(std::move(checked));
   if (const Node* node = statement.node()) {
     for (int i = 0; i < std::ssize(node->operands); ++i) {
       values_[node->operands[i]].uses.push_back({id, i});

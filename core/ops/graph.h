@@ -28,6 +28,8 @@ class Graph {
 
   // Checks one more statement. A refusal leaves the graph as it was.
   ValueId add(Statement statement);
+  // The same for a node, given what check() has just made of it.
+  ValueId add(Statement statement, Value checked);
   void setCotangent(ValueId id, Input cotangent);
   // What add() would make of a node.
   Value check(const Node& node) const;

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include <any>
 #include "core/ir/error.h"
 #include "core/ir/program.h"
 #include "core/ops/approx.h"
@@ -82,6 +83,14 @@ struct Evaluation {
   const HostTensor* indices = nullptr;
   const HostTensor* cotangent = nullptr;
   const HostTensor* gradient = nullptr;
+  mutable std::any memory;
+
+  // Work that forward and backward share. An operator may remember one thing for each reading.
+  template <class Make>
+  const auto& remembered(Make make) const {
+    if (!memory.has_value()) memory = make();
+    return std::any_cast<const decltype(make())&>(memory);
+  }
 
   const TensorType& type(int operand = 0) const { return operands[operand]->type; }
   const Values& values(int operand = 0) const { return operands[operand]->values; }

@@ -1,4 +1,5 @@
 #include "core/reference/reference.h"
+#include <utility>
 
 namespace opdrift {
 
@@ -6,7 +7,8 @@ NodeReference::NodeReference(const Graph& graph, const Trace& trace, ValueId id,
                              const Precision& precision, Estimate& buffer)
     : operation_(*graph[id].operation),
       entry_(trace[id]),
-      evaluation_{precision, graph[id].type},
+      precision_(precision),
+      evaluation_{precision_, graph[id].type},
       buffer_(buffer) {
   for (const ValueId operand : graph.operandIds(id)) {
     evaluation_.operands.push_back(trace[operand].value.get());
@@ -20,12 +22,16 @@ NodeReference::NodeReference(const Graph& graph, const Trace& trace, ValueId id,
   evaluation_.cotangent = ifShaped(entry_.gradient);
 }
 
+void NodeReference::setReading(int reading) {
+  if (std::exchange(evaluation_.reading, reading) != reading) evaluation_.memory.reset();
+}
+
 int NodeReference::readings() const {
   return evaluation_.precision.strict ? 1 : operation_.readings(evaluation_);
 }
 
 const Estimate& NodeReference::result(int reading) {
-  evaluation_.reading = reading;
+  setReading(reading);
   buffer_.reset(evaluation_.resultType.elements());
   operation_.forward(evaluation_, buffer_);
   return buffer_;
@@ -38,7 +44,7 @@ const Estimate& NodeReference::indices() {
 }
 
 const Estimate& NodeReference::gradient(int operand, int reading) {
-  evaluation_.reading = reading;
+  setReading(reading);
   evaluation_.gradient = entry_.operandGradients[operand].get();
   buffer_.reset(evaluation_.type(operand).elements());
   operation_.backward(evaluation_, operand, buffer_);
@@ -54,12 +60,13 @@ void expectTotalGradient(const Graph& graph, const Trace& trace, ValueId id,
       parts.push_back(&part->values);
   }
   out.reset(graph[id].type.elements());
-  for (Index i = 0; i < std::ssize(out.value); ++i) {
-    Sum sum;
-    for (const Values* part : parts) sum.add(precision.exact((*part)[i]));
-    // Autograd adds the parts one tensor at a time.
-    out.set(i, sum.total(precision, sum.terms - 1));
+  std::vector<Sum> sums(out.size());
+  for (const Values* part : parts) {
+    for (Index i = 0; i < out.size(); ++i) sums[i].add(precision.exact((*part)[i]));
   }
+  // Autograd adds the parts one tensor at a time.
+  out.setEach(precision,
+              [&](Index i, const Precision& p) { return sums[i].total(p, sums[i].terms - 1); });
 }
 
 Trace runReference(const Graph& graph, Trace trace) {

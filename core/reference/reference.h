@@ -12,14 +12,20 @@ class NodeReference {
   NodeReference(const Graph& graph, const Trace& trace, ValueId id, const Precision& precision,
                 Estimate& buffer);
 
+  NodeReference(const NodeReference&) = delete;
+  NodeReference& operator=(const NodeReference&) = delete;
+
   int readings() const;
   const Estimate& result(int reading = 0);
   const Estimate& indices();
   const Estimate& gradient(int operand, int reading = 0);
 
  private:
+  void setReading(int reading);
+
   const Operation& operation_;
   const Trace::Entry& entry_;
+  Precision precision_;
   Evaluation evaluation_;
   Estimate& buffer_;
 };

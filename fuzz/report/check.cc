@@ -73,7 +73,7 @@ Check checkFor(const Case& record, const Graph& graph) {
               .operand = finding.operand,
               .onCuda = finding.backend == "cuda",
               .mayHang = finding.kind == Kind::hang,
-              .mayOverrun = record.overran()};
+              .mayOverrun = record.overran() && finding.backend != "cuda"};
   if (finding.isFatal() || finding.kind == Kind::error) return check;
   constexpr std::array kTargets{Target::result, Target::indices, Target::operandGradient,
                                 Target::gradient};

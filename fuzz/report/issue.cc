@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fuzz/report/check.h"
 #include "fuzz/report/prose.h"
 #include "oracles/explain.h"
 
@@ -62,13 +63,23 @@ std::string valuesSection(const Finding& finding, const Graph& graph) {
 
 std::string outcomeSection(const Case& record, const Graph& graph) {
   const Finding& finding = record.finding;
+  if (finding.worst && checkFor(record, graph).mayBeUnwritten) {
+    return valuesSection(finding, graph) +
+           "**The element may never be written.** It was found with new memory filled with NaN. "
+           "The script has glibc fill new memory instead (`M_PERTURB`), so it shows another wrong "
+           "value. `valgrind python repro.py` reports the use of an uninitialised one.\n\n";
+  }
   if (finding.worst) return valuesSection(finding, graph);
   if (!finding.isFatal() && finding.kind != Kind::error) {
     return cat("For ", describePart(finding, graph), ", ", finding.message, ".\n\n");
   }
   std::string out =
       "The arguments are valid, so the call should succeed. No rounding is involved.\n\n";
-  if (record.overran()) {
+  if (record.overran() && finding.backend == "cuda") {
+    out +=
+        "Instead it writes outside a tensor's memory. That raises no error by itself, so run the "
+        "script as `PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer python repro.py`.\n\n";
+  } else if (record.overran()) {
     out +=
         "Instead it writes outside a tensor's memory. That need not crash, so the script turns on "
         "glibc's heap checks, "

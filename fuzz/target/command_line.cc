@@ -20,7 +20,8 @@ constexpr std::array<std::string_view, 7> kCommonFlags{
               << (spec.example.empty() ? spec.name : cat(spec.name, '=', spec.example)) << spec.help
               << '\n';
   }
-  std::cout << "\n-help=1 lists libFuzzer's flags.\n";
+  std::cout << "  --record=programs.txt Write every program that runs to this file\n"
+               "\n-help=1 lists libFuzzer's flags.\n";
   std::exit(0);
 }
 
@@ -35,6 +36,11 @@ CommandLine readCommandLine(const std::vector<std::string_view>& arguments) {
     if (argument == "--help" || argument == "-h") printHelp();
     if (name == "--campaign") {
       line.campaign = value;
+    } else if (name == "--place") {
+      line.fileToPlace = value;
+    } else if (name == "--record") {
+      require(!value.empty(), "--record needs a value, as in --record=programs.txt");
+      line.recordFile = value;
     } else if (name == "--worker") {
       line.worker = static_cast<int>(std::strtol(value.c_str(), nullptr, 10));
     } else if (std::ranges::count(kCommonFlags, name) > 0) {

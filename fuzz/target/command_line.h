@@ -8,9 +8,12 @@ namespace opdrift {
 struct CommandLine {
   Options options;
   bool minimizes = false;
+  std::string recordFile;
   // Set by opdrift fuzz, for its workers.
   std::string campaign;
   int worker = 0;
+
+  std::string fileToPlace;  // Set by fuzz_ops, for a copy of itself.
 };
 
 // Throws BadInput. Prints the help and exits on --help.

@@ -1,55 +1,55 @@
 #include "fuzz/target/features.h"
 
 #include <algorithm>
-#include <bit>
+
+#include "fuzz/target/counters.h"
 
 namespace opdrift {
 namespace {
 
-// libFuzzer scans every counter after every input, so more would cost speed.
-constexpr std::size_t kCounters = 1 << 15;
-__attribute__((used, section("__libfuzzer_extra_counters"))) std::array<std::uint8_t, kCounters>
-    counters;
-
 template <class... Parts>
-void record(Parts... parts) {
+void count(Parts... parts) {
   std::uint64_t hash = 0;
   ((hash = mix(hash + 1 + static_cast<std::uint64_t>(parts))), ...);
-  counters[hash % kCounters] = 1;
+  countFeature(hash);
 }
 
-// Kernels change path at powers of two, usually just past them.
-constexpr Index kLongAxis = 17;
-int sizeClass(Index size) {
-  return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(size - 1)));
-}
-
-std::uint64_t attributesPresent(const Node& node) {
-  std::uint64_t hash = node.operands.size();
-  for (const Attribute& attribute : node.attributes) hash += hashOf(attribute.name);
-  return hash;
+// Below a vector, below a block or a warp's loop, or past those; and whether that axis is the last.
+int shapeClass(const Shape& shape) {
+  if (product(shape) <= 1) return static_cast<int>(product(shape));
+  const auto longest = std::ranges::max_element(shape);
+  if (*longest <= 16) return 2;
+  return (*longest <= 256 ? 3 : 5) + (longest + 1 == shape.end() ? 1 : 0);
 }
 
 }  // namespace
 
-void recordFeatures(const Graph& graph, const Trace& trace) {
+void countSemanticFeatures(const Graph& graph, const Verdict& verdict) {
+  constexpr double kShareSteps = 16;
+  const Trace& trace = verdict.runs.front().trace;
   for (ValueId id = 0; id < graph.size(); ++id) {
     if (graph[id].op == nullptr) continue;
     const Node& node = *graph.program()[id].node();
     const std::uint64_t op = hashOf(node.op);
     const ValueId subject = node.operands[0];
-    const TensorType& type = graph[subject].type;
-    record(op, 0, type.dtype, trace[subject].layout);
-    record(op, 1, attributesPresent(node));
-    record(op, 2, graph[subject].op != nullptr ? hashOf(graph[subject].op->name) : 0);
-    if (type.elements() <= 1) continue;
-    const auto longest = std::ranges::max_element(type.shape);
-    if (*longest >= kLongAxis)
-      record(op, 3, sizeClass(*longest), type.dtype, longest + 1 == type.shape.end(),
-             type.elements() > *longest);
+    const DType dtype = graph[subject].type.dtype;
+    const LayoutKind layout = trace[subject].layout;
+    const int shape = shapeClass(graph[subject].type.shape);
+    // The whole product would have more features than a corpus can have entries, so it is covered
+    // by its parts.
+    count(op, 0, dtype, layout);
+    count(op, 1, dtype, shape);
+    count(op, 2, layout, shape);
+    for (const Attribute& attribute : node.attributes) {
+      const auto* word = std::get_if<std::string>(&attribute.value);
+      const std::uint64_t setting = hashOf(attribute.name) + (word != nullptr ? hashOf(*word) : 0);
+      count(op, 3, setting, dtype);
+      count(op, 4, setting, layout);
+      count(op, 5, setting, shape);
+    }
+    count(op, 6, graph[subject].op != nullptr ? hashOf(graph[subject].op->name) : 0);
+    count(op, 7, dtype, verdict.shares[id] * kShareSteps);
   }
 }
-
-void recordRan() { record(0); }
 
 }  // namespace opdrift

@@ -1,14 +1,10 @@
-// Feedback for libFuzzer. A prebuilt LibTorch reports no coverage, so without this it would keep
-// no input at all.
+// Semantic feedback: what a program asks of each operator, and how near it comes to a finding.
 #pragma once
 
-#include "core/ir/trace.h"
-#include "core/ops/graph.h"
+#include "fuzz/harness.h"
 
 namespace opdrift {
 
-void recordFeatures(const Graph& graph, const Trace& trace);
-// libFuzzer gives up on a corpus in which no input has a feature.
-void recordRan();
+void countSemanticFeatures(const Graph& graph, const Verdict& verdict);
 
 }  // namespace opdrift

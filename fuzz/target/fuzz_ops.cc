@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "fuzz/log.h"
+#include "fuzz/target/placing.h"
 #include "fuzz/target/session.h"
 
 namespace {
@@ -26,7 +27,9 @@ std::size_t deliver(const std::string& bytes, std::uint8_t* out) {
 
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   try {
-    session = new Session(readCommandLine({*argv + 1, *argv + *argc}));
+    const CommandLine line = readCommandLine({*argv + 1, *argv + *argc});
+    if (!line.fileToPlace.empty()) printPlaceAndExit(line.fileToPlace, line.options);
+    session = new Session(line);
   } catch (const BadInput& error) {
     logError(error.what());
     std::exit(2);
@@ -42,14 +45,18 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
 extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size,
                                                std::size_t maxSize, unsigned seed) {
-  return deliver(session->mutator().mutate(view(data, size), maxSize, seed), data);
+  const auto mutate = [&](Mutator& mutator) {
+    return mutator.mutate(view(data, size), maxSize, seed);
+  };
+  return deliver(session->withMutator(mutate), data);
 }
 
 extern "C" std::size_t LLVMFuzzerCustomCrossOver(const std::uint8_t* first, std::size_t firstSize,
                                                  const std::uint8_t* second, std::size_t secondSize,
                                                  std::uint8_t* out, std::size_t maxSize,
                                                  unsigned seed) {
-  return deliver(
-      session->mutator().crossOver(view(first, firstSize), view(second, secondSize), maxSize, seed),
-      out);
+  const auto crossOver = [&](Mutator& mutator) {
+    return mutator.crossOver(view(first, firstSize), view(second, secondSize), maxSize, seed);
+  };
+  return deliver(session->withMutator(crossOver), out);
 }

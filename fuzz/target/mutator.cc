@@ -16,19 +16,26 @@ constexpr std::string_view kNothing = "opdrift";
 
 }  // namespace
 
-Graph Mutator::decodeOrGenerate(std::string_view bytes, Dice& dice) const {
+std::shared_ptr<const Graph> Mutator::graphOf(std::string_view bytes) {
+  if (lastGraph_ && bytes == lastText_) return lastGraph_;
+  return std::make_shared<Graph>(decode(bytes, selection_));
+}
+
+std::shared_ptr<const Graph> Mutator::decodeOrGenerate(std::string_view bytes, Dice& dice) {
   try {
-    return decode(bytes, selection_);
+    return graphOf(bytes);
   } catch (const BadInput&) {
-    return Graph(generate(selection_, dice));
+    return std::make_shared<Graph>(generate(selection_, dice));
   }
 }
 
-std::string Mutator::fit(Program program, std::size_t maxSize, Dice& dice) const {
+std::string Mutator::fit(Graph graph, std::size_t maxSize, Dice& dice) {
   for (int trims = 0; trims < kMostTrims; ++trims) {
-    std::string text = print(program);
-    if (text.size() <= maxSize) return text;
-    program = trimmed(Graph(std::move(program)), selection_, dice);
+    if (std::string text = print(graph.program()); text.size() <= maxSize) {
+      lastGraph_ = std::make_shared<Graph>(std::move(graph));
+      return lastText_ = std::move(text);
+    }
+    graph = trimmed(graph, selection_, dice);
   }
   // Raw bytes would run a program that is larger, and unrelated.
   if (shrinks_) return std::string(kNothing.substr(0, maxSize));
@@ -37,21 +44,22 @@ std::string Mutator::fit(Program program, std::size_t maxSize, Dice& dice) const
   return bytes;
 }
 
-std::string Mutator::mutate(std::string_view bytes, std::size_t maxSize, unsigned seed) const {
+std::string Mutator::mutate(std::string_view bytes, std::size_t maxSize, unsigned seed) {
   Dice dice(mix(seed) ^ hashOf(bytes));
   if (shrinks_ && kNothing.starts_with(bytes)) return std::string(kNothing.substr(0, maxSize));
-  if (shrinks_) return fit(trimmed(decodeOrGenerate(bytes, dice), selection_, dice), maxSize, dice);
+  if (shrinks_)
+    return fit(trimmed(*decodeOrGenerate(bytes, dice), selection_, dice), maxSize, dice);
   if (dice.chance(kFreshChance)) return fit(generate(selection_, dice), maxSize, dice);
-  return fit(opdrift::mutate(decodeOrGenerate(bytes, dice), selection_, dice), maxSize, dice);
+  return fit(opdrift::mutate(*decodeOrGenerate(bytes, dice), selection_, dice), maxSize, dice);
 }
 
 std::string Mutator::crossOver(std::string_view first, std::string_view second, std::size_t maxSize,
-                               unsigned seed) const {
+                               unsigned seed) {
   Dice dice(mix(seed) ^ hashOf(second));
   // libFuzzer asks for a crossover half of the time, and long graphs are slow.
   if (shrinks_ || dice.chance(0.9)) return mutate(first, maxSize, seed);
-  const Graph head = decodeOrGenerate(first, dice);
-  return fit(opdrift::crossOver(head, decodeOrGenerate(second, dice), selection_, dice), maxSize,
+  const auto head = decodeOrGenerate(first, dice);
+  return fit(opdrift::crossOver(*head, *decodeOrGenerate(second, dice), selection_, dice), maxSize,
              dice);
 }
 

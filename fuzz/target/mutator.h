@@ -12,16 +12,22 @@ class Mutator {
       : selection_(std::move(selection)), shrinks_(shrinks) {}
 
   // Each result is a function of the arguments alone, and from 1 to `maxSize` bytes long.
-  std::string mutate(std::string_view bytes, std::size_t maxSize, unsigned seed) const;
+  std::string mutate(std::string_view bytes, std::size_t maxSize, unsigned seed);
   std::string crossOver(std::string_view first, std::string_view second, std::size_t maxSize,
-                        unsigned seed) const;
+                        unsigned seed);
+
+  // As decode(). libFuzzer runs what it was last given and then mutates that, so most calls are
+  // answered without parsing.
+  std::shared_ptr<const Graph> graphOf(std::string_view bytes);
 
  private:
-  Graph decodeOrGenerate(std::string_view bytes, Dice& dice) const;
-  std::string fit(Program program, std::size_t maxSize, Dice& dice) const;
+  std::shared_ptr<const Graph> decodeOrGenerate(std::string_view bytes, Dice& dice);
+  std::string fit(Graph graph, std::size_t maxSize, Dice& dice);
 
   Selection selection_;
   bool shrinks_;
+  std::string lastText_;
+  std::shared_ptr<const Graph> lastGraph_;
 };
 
 }  // namespace opdrift

@@ -8,8 +8,12 @@
 #include "core/ir/print.h"
 #include "fuzz/files.h"
 #include "fuzz/log.h"
+#include "fuzz/target/breakpoints.h"
+#include "fuzz/target/counters.h"
 #include "fuzz/target/features.h"
+#include "fuzz/target/placing.h"
 #include "fuzz/target/tripwire.h"
+#include "oracles/crash.h"
 #include "oracles/explain.h"
 
 namespace opdrift {
@@ -27,48 +31,88 @@ Session::Session(const CommandLine& line)
       mutator_(options_.selection, line.minimizes) {
   logInfo(harness_.describe());
   if (!line.campaign.empty()) worker_.emplace(CampaignFolder{line.campaign}, line.worker);
+  if (line.recordFile.empty()) return;
+  record_.open(line.recordFile);
+  require(record_.is_open(), "cannot write ", printable(line.recordFile));
 }
 
-std::optional<Graph> Session::decodeOrCount(std::string_view bytes) {
+void Session::arm() {
+  tripwire::install(progress_, options_, worker_ ? &worker_->slot() : nullptr);
+  const bool asFeedback = options_.feedback == Feedback::breakpoints;
+  if (!asFeedback && !options_.countsBlocks) return;
+  const std::string obstacle = breakpoints::arm(asFeedback);
+  if (obstacle.empty()) return;
+  logWarning(cat("no breakpoints, as ", obstacle, asFeedback ? "; using semantic feedback" : ""));
+  if (asFeedback) options_.feedback = Feedback::semantic;
+}
+
+std::shared_ptr<const Graph> Session::decodeOrCount(std::string_view bytes) {
   try {
-    return decode(bytes, options_.selection);
+    return mutator_.graphOf(bytes);
   } catch (const BadInput& error) {
     if (++harness_.statistics().skipped["malformed"] <= kMostWarnings) {
       logWarning(cat("skipped a malformed program: ", error.what()));
     }
-    return std::nullopt;
+    return nullptr;
   }
 }
 
 void Session::test(std::string_view bytes) {
-  if (!std::exchange(armed_, true))
-    tripwire::install(progress_, options_.hangSeconds, worker_ ? &worker_->slot() : nullptr);
+  if (!std::exchange(armed_, true)) arm();
   keepInTouch();
-  recordRan();
-  const std::optional<Graph> graph = decodeOrCount(bytes);
-  if (!graph) return;
-  if (worker_ && worker_->steering().avoids(*graph)) {
+  // libFuzzer gives up on a corpus in which no input has a feature.
+  countFeature(0);
+  time().enter(Stage::parse);
+  const std::shared_ptr<const Graph> graph = decodeOrCount(bytes);
+  if (graph && worker_ && worker_->steering().avoids(*graph)) {
     ++harness_.statistics().skipped["steered round a crash or hang on record"];
-    return;
+  } else if (graph) {
+    // Printed now, because a signal handler cannot. What the mutator wrote needs no printing.
+    const bool isPrinted = bytes.starts_with("opdrift") && bytes.find('#') == std::string::npos &&
+                           bytes.find('\r') == std::string::npos;
+    judge(*graph, isPrinted ? bytes : std::string_view(print(graph->program())));
   }
-  // Printed now, because a signal handler cannot. What the mutator wrote needs no printing.
-  const bool isPrinted =
-      bytes.starts_with("opdrift") && bytes.find_first_of("#\r") == std::string_view::npos;
-  const std::string printed = isPrinted ? "" : print(graph->program());
-  const tripwire::Watch watch(*graph, isPrinted ? bytes : printed);
+  time().enter(Stage::engine);
+}
 
-  const Verdict verdict = harness_.check(*graph);
+void Session::judge(const Graph& graph, std::string_view text) {
+  const tripwire::Watch watch(graph, text);
+  // Flushed first, so that the file ends with the program that a crash came in.
+  if (record_.is_open() && harness_.reasonToSkip(graph).empty()) record_ << text << std::flush;
+  breakpoints::beginProgram();
+  Verdict verdict = harness_.check(graph, [&](const Finding& finding) {
+    return worker_ && !finding.isFatal() && worker_->steering().explains(finding, graph);
+  });
+  time().enter(Stage::engine);
+  placeLostDevice(verdict, graph, text);
   const bool isFinding = verdict.firstNew() != nullptr || verdict.lostDevice();
   if (worker_) {
-    handOver(verdict, *graph);
+    handOver(verdict, graph);
   } else if (isFinding) {
     const Finding& finding = verdict.findings.front();
     logInfo(status());
     saveStatistics();
-    tripwire::reportAndAbort(explain(finding, *graph), finding.signature());
+    tripwire::reportAndAbort(explain(finding, graph), finding.signature());
   }
   // With no features, a program that has a finding stays out of the corpus.
-  if (!isFinding && !verdict.runs.empty()) recordFeatures(*graph, verdict.runs.front().trace);
+  if (options_.feedback == Feedback::semantic && !isFinding && !verdict.runs.empty())
+    countSemanticFeatures(graph, verdict);
+  harness_.statistics().blocks = breakpoints::reached();
+}
+
+void Session::placeLostDevice(Verdict& verdict, const Graph& graph, std::string_view text) {
+  if (!verdict.lostDevice() || verdict.runs.back().trace.failure->phase != Phase::waiting) return;
+  const std::optional<Place> place = placeInFreshProcess(text, options_);
+  if (!place) return;
+  Run& run = verdict.runs.back();
+  run.trace.failure->node = place->node;
+  run.trace.failure->phase = place->phase;
+  for (Finding& finding : verdict.findings) {
+    if (finding.node >= 0) continue;
+    finding = *judgeFailure(graph, run);
+    if (const KnownIssue* issue = harness_.known().match(finding, graph, nullptr))
+      finding.known = issue->id;
+  }
 }
 
 void Session::handOver(const Verdict& verdict, const Graph& graph) {

@@ -3,6 +3,7 @@
 
 #include <chrono>
 
+#include <fstream>
 #include "fuzz/harness.h"
 #include "fuzz/target/command_line.h"
 #include "fuzz/target/mutator.h"
@@ -18,12 +19,23 @@ class Session {
   void test(std::string_view bytes);
   void summarize();
 
-  const Mutator& mutator() const { return mutator_; }
+  // Calls `mutate` with the mutator, and books the time.
+  template <class Mutate>
+  std::string withMutator(Mutate mutate) {
+    time().enter(Stage::mutate);
+    std::string bytes = mutate(mutator_);
+    time().enter(Stage::engine);
+    return bytes;
+  }
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  std::optional<Graph> decodeOrCount(std::string_view bytes);
+  Stopwatch& time() { return harness_.statistics().time; }
+  void arm();
+  std::shared_ptr<const Graph> decodeOrCount(std::string_view bytes);
+  void judge(const Graph& graph, std::string_view text);
+  void placeLostDevice(Verdict& verdict, const Graph& graph, std::string_view text);
   void handOver(const Verdict& verdict, const Graph& graph);
   void keepInTouch();
   std::string status();
@@ -34,6 +46,7 @@ class Session {
   Harness harness_;
   Mutator mutator_;
   std::optional<Worker> worker_;
+  std::ofstream record_;
   bool armed_ = false;
   Clock::time_point started_ = Clock::now();
   Clock::time_point lastStatus_ = started_;

@@ -10,6 +10,7 @@
 
 #include "fuzz/files.h"
 #include "fuzz/hang_watch.h"
+#include "fuzz/target/placing.h"
 #include "oracles/crash.h"
 
 namespace opdrift::tripwire {
@@ -23,7 +24,7 @@ struct Signal {
 // A signal handler can reach nothing but globals.
 struct State {
   std::array<Signal, 6> signals{{{SIGSEGV}, {SIGBUS}, {SIGABRT}, {SIGFPE}, {SIGILL}, {SIGTRAP}}};
-  const Progress* progress = nullptr;
+  Progress* progress = nullptr;
   Slot* slot = nullptr;
   std::atomic<const Graph*> graph = nullptr;
   std::string_view text;
@@ -75,11 +76,17 @@ void onSignal(int number, siginfo_t* details, void* context) {
   }
 }
 
-[[noreturn]] void watchForHangs(pthread_t fuzzer, double hangSeconds) {
-  HangWatch watch(*state.progress, hangSeconds);
+[[noreturn]] void watchForHangs(pthread_t fuzzer, const Options& options) {
+  HangWatch watch(*state.progress, options.hangSeconds);
   while (true) {
     std::this_thread::sleep_for(HangWatch::kTick);
     if (!watch.tick() || state.reported) continue;
+    if (state.progress->phase == Phase::waiting) {
+      const std::uint64_t steps = state.progress->steps;
+      const std::optional<Place> place = placeInFreshProcess(std::string(state.text), options);
+      if (state.progress->steps != steps) continue;  // It was only slow.
+      if (place) state.progress->enter(place->node, place->phase);
+    }
     state.hung = true;
     // In the fuzzer's own thread, the stack trace shows where it hangs.
     pthread_kill(fuzzer, SIGABRT);
@@ -88,7 +95,7 @@ void onSignal(int number, siginfo_t* details, void* context) {
 
 }  // namespace
 
-void install(const Progress& progress, double hangSeconds, Slot* slot) {
+void install(Progress& progress, const Options& options, Slot* slot) {
   state.slot = slot;
   state.progress = &progress;
   stack_t stack{};
@@ -103,7 +110,7 @@ void install(const Progress& progress, double hangSeconds, Slot* slot) {
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   for (Signal& signal : state.signals) sigaction(signal.number, &action, &signal.previous);
   std::atexit([] { reportDeath("called exit", ""); });
-  std::thread(watchForHangs, pthread_self(), hangSeconds).detach();
+  std::thread(watchForHangs, pthread_self(), options).detach();
 }
 
 Watch::Watch(const Graph& graph, std::string_view text) {

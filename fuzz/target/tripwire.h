@@ -3,12 +3,13 @@
 
 #include "core/backends/backend.h"
 #include "fuzz/campaign/slot.h"
+#include "fuzz/options.h"
 
 namespace opdrift::tripwire {
 
 // Call once libFuzzer has set its own handlers. They run next, and save the input. In a campaign
 // the cause goes into the worker's slot as well.
-void install(const Progress& progress, double hangSeconds, Slot* slot);
+void install(Progress& progress, const Options& options, Slot* slot);
 
 // Marks the program that is running, for as long as it lives.
 class Watch {

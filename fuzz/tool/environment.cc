@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "core/backends/torch/libtorch.h"
-#include "fuzz/tool/process.h"
+#include "fuzz/process.h"
 
 namespace opdrift {
 

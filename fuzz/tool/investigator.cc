@@ -6,8 +6,8 @@
 #include "core/ir/print.h"
 #include "core/reduce/inner.h"
 #include "fuzz/campaign/steering.h"
+#include "fuzz/process.h"
 #include "fuzz/tool/environment.h"
-#include "fuzz/tool/process.h"
 
 namespace opdrift {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "fuzz/campaign/slot.h"
 #include "fuzz/options.h"
-#include "fuzz/tool/process.h"
+#include "fuzz/process.h"
 
 namespace opdrift {
 

@@ -18,7 +18,7 @@
 #include "core/ir/parse.h"
 #include "core/ir/print.h"
 #include "fuzz/hang_watch.h"
-#include "fuzz/tool/process.h"
+#include "fuzz/process.h"
 #include "oracles/crash.h"
 
 namespace opdrift {
@@ -50,7 +50,9 @@ std::optional<json> receive(int socket) {
   return message;
 }
 
-void serve(int socket, const Options& options, Progress& progress) {
+void serve(int socket, Options options, Progress& progress) {
+  // Here the place of an error matters more than speed.
+  options.pace = Pace::nodeByNode;
   Harness harness(options, progress);
   send(socket, {{"description", harness.describe()},
                 {"cuda_devices", harness.usesCuda() ? libtorch::cudaDevices() : 0}});

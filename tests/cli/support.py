@@ -29,10 +29,10 @@ def environment(plant=None, cuda=False):
     }
 
 
-def run(*command, plant=None, cuda=False, **options):
+def run(*command, plant=None, cuda=False, env=None, **options):
     return subprocess.run(
         [str(word) for word in command],
-        env=environment(plant, cuda),
+        env={**environment(plant, cuda), **(env or {})},
         capture_output=True,
         text=True,
         errors="replace",

@@ -1,6 +1,7 @@
 """The CUDA path, on the simulated device."""
 
 import json
+import re
 
 import pytest
 from support import SEEDS, fuzz_ops, opdrift, replay, tokens, write_program
@@ -73,3 +74,35 @@ def test_naming_an_unusable_device_is_an_error(cuda, name):
 
 def test_doctor_tries_the_device():
     assert "cuda          works" in opdrift("doctor", cuda=True).stdout
+
+
+def transfers(*arguments):
+    result = fuzz_ops(*arguments, cuda=True, env={"OPDRIFT_COUNT_TRANSFERS": "1"})
+    counts = re.search(r"(\d+) uploads, (\d+) downloads, (\d+) waits", result.stderr)
+    return [int(count) for count in counts.groups()]
+
+
+def test_a_program_takes_one_upload_one_download_and_one_wait():
+    program = SEEDS / "report_e.ops"
+    once, twice = transfers(program), transfers(program, program)
+    assert [b - a for a, b in zip(once, twice)] == [1, 1, 1]
+    assert transfers("--node-by-node", program)[2] > once[2] + 16
+
+
+@pytest.mark.parametrize(
+    ("fault", "signature"),
+    [
+        ("cuda_acosh_overruns_input", "crash:acosh:cuda"),
+        ("cuda_acosh_never_finishes", "hang:acosh:cuda"),
+    ],
+)
+def test_what_shows_only_at_the_end_is_laid_on_its_node(fault, signature):
+    result = fuzz_ops("--hang-seconds=1", SEEDS / "report_e.ops", plant=fault, cuda=True)
+    assert tokens(result) == [signature]
+
+
+def test_a_value_that_a_later_kernel_spoils_is_not_blamed_on_its_maker(tmp_path):
+    lines = "x = input f32[3] values=[2,3,4]", "y = relu(x)", "z = acosh(y)"
+    program = write_program(tmp_path / "p.ops", *lines)
+    result = fuzz_ops(program, plant="cuda_acosh_spoils_input", cuda=True)
+    assert tokens(result) == ["crash:acosh:cuda"]

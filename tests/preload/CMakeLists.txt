@@ -1,9 +1,14 @@
 # Libraries that tests preload into the unmodified binaries.
-add_library(planted_faults MODULE planting.cc faults.cc)
+add_library(planted_faults MODULE planting.cc faults.cc deep_faults.cc)
 target_link_libraries(planted_faults PRIVATE LibTorch::LibTorch)
+opdrift_precompile(planted_faults <ATen/core/Tensor.h> <ATen/core/ivalue.h>)
 
 # A CUDA build has its own kernels and hooks in the places that the simulation takes.
 if(NOT EXISTS "${LibTorch_ROOT}/lib/libtorch_cuda.so")
   add_library(simulated_cuda MODULE simulated_cuda.cc)
   target_link_libraries(simulated_cuda PRIVATE LibTorch::LibTorch)
 endif()
+
+add_library(instrumented MODULE instrumented.cc)
+target_link_libraries(instrumented PRIVATE LibTorch::LibTorch)
+target_compile_options(instrumented PRIVATE -fsanitize=fuzzer-no-link)

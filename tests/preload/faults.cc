@@ -1,56 +1,8 @@
 // The planted faults: every family, every oracle, each behind a narrow trigger.
 
-#include <dlfcn.h>
-#include <unistd.h>
-
-#include <csignal>
-
-#include "tests/preload/planting.h"
+#include "tests/preload/effects.h"
 
 namespace planted {
-namespace {
-
-using C = const Call&;
-
-bool isChannelsLast(const at::Tensor& t) {
-  return t.dim() == 4 && !t.is_contiguous() && t.is_contiguous(at::MemoryFormat::ChannelsLast);
-}
-bool isExpanded(const at::Tensor& t) {
-  for (int axis = 0; axis < t.dim(); ++axis) {
-    if (t.size(axis) > 1 && t.stride(axis) == 0) return true;
-  }
-  return false;
-}
-bool is(const at::Tensor& t, at::ScalarType type) { return t.scalar_type() == type; }
-bool any(const at::Tensor& mask) { return mask.any().item<bool>(); }
-
-at::Tensor lastElement(at::Tensor t) {
-  while (t.dim() > 0) t = t.select(0, -1);
-  return t;
-}
-
-void zeroLast(C c) { lastElement(c.result).zero_(); }
-void growByTenth(C c) { c.result.mul_(1.1); }
-void dropNan(C c) { c.result.masked_fill_(c.result.isnan(), 0); }
-void addHundredUlps(C c) {
-  const at::Tensor plain = c.result.isfinite().logical_and(c.result.ne(0));
-  c.result.view(at::kInt).add_(plain.to(at::kInt), 100);
-}
-void overrunByOneByte(C c) {
-  static_cast<char*>(c.result.storage().mutable_data())[c.result.storage().nbytes()] = 0;
-}
-void leaveLastUnwritten(C c) { lastElement(c.result).copy_(c.result.new_empty({})); }
-void segfault(C /*c*/) { std::raise(SIGSEGV); }
-void divideByZero(C /*c*/) { std::raise(SIGFPE); }
-void refuse(C /*c*/) { TORCH_CHECK(false, "planted <b>refusal</b> with ``` and \"quotes\""); }
-void hang(C /*c*/) {
-  while (true) sleep(1);
-}
-void accessIllegally(C /*c*/) {
-  reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "opdriftSimulateIllegalAccess"))();
-}
-
-}  // namespace
 
 const std::vector<Fault>& faults() {
   static const std::vector<Fault> all{
@@ -149,6 +101,15 @@ const std::vector<Fault>& faults() {
        accessIllegally, Where::cuda},
       {"cuda_prelu_illegal_access", "crash:prelu:cuda", "_prelu_kernel",
        [](C c) { return c.tensor(1).numel() > 1 && isChannelsLast(c.tensor(0)); }, accessIllegally,
+       Where::cuda},
+      {"cuda_elu_in_place_overruns", "crash:elu:cuda", "elu_",
+       [](C c) { return c.result.numel() % 4 == 3 && is(c.result, at::kHalf); }, overrunByOneByte,
+       Where::cuda},
+      {"cuda_acosh_overruns_input", nullptr, "acosh", [](C /*c*/) { return true; }, overrunInput,
+       Where::cuda},
+      {"cuda_acosh_spoils_input", nullptr, "acosh", [](C /*c*/) { return true; },
+       [](C c) { c.tensor(0).mul_(2); }, Where::cuda},
+      {"cuda_acosh_never_finishes", nullptr, "acosh", [](C /*c*/) { return true; }, neverFinish,
        Where::cuda},
       {"softmax_gets_killed", nullptr, "_softmax", [](C c) { return c.result.dim() == 3; },
        [](C /*c*/) { std::raise(SIGKILL); }},

@@ -48,14 +48,18 @@ TORCH_LIBRARY_IMPL(aten, BackendSelect, library) {
   const char* variable = std::getenv("OPDRIFT_PLANT");
   const std::string wanted = ',' + std::string(variable != nullptr ? variable : "") + ',';
   std::map<std::string, std::vector<Fault>> byKernel;
-  for (const Fault& fault : faults()) {
-    if (wanted == ",list," && fault.signature != nullptr) {
-      std::printf("%s %s %s\n", fault.name, fault.signature,
-                  fault.where == Where::cpu ? "cpu" : "cuda");
+  const auto offer = [&](const std::vector<Fault>& table, const char* listing) {
+    for (const Fault& fault : table) {
+      if (wanted == listing && fault.signature != nullptr) {
+        std::printf("%s %s %s\n", fault.name, fault.signature,
+                    fault.where == Where::cpu ? "cpu" : "cuda");
+      }
+      if (wanted.find(',' + std::string(fault.name) + ',') != std::string::npos)
+        byKernel[fault.kernel].push_back(fault);
     }
-    if (wanted.find(',' + std::string(fault.name) + ',') != std::string::npos)
-      byKernel[fault.kernel].push_back(fault);
-  }
+  };
+  offer(faults(), ",list,");
+  offer(deepFaults(), ",list-deep,");
   for (auto& [kernel, planted] : byKernel) {
     library.impl(kernel.c_str(), torch::CppFunction::makeFromBoxedFunctor(
                                      std::make_unique<FaultyKernel>(std::move(planted))));

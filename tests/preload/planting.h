@@ -1,5 +1,6 @@
 // Faults planted in LibTorch's kernels. OPDRIFT_PLANT holds their names, with commas between;
-// OPDRIFT_PLANT=list prints each name with the signature that it should get.
+// OPDRIFT_PLANT=list prints each name with the signature that it should get, and list-deep
+// does so for the deep ones.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -39,5 +40,6 @@ struct Fault {
 };
 
 const std::vector<Fault>& faults();
+const std::vector<Fault>& deepFaults();
 
 }  // namespace planted

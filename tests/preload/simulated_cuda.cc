@@ -7,6 +7,7 @@
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <torch/library.h>
 
+#include <unistd.h>
 #include <atomic>
 
 namespace {
@@ -16,12 +17,28 @@ const c10::Device kGpu(c10::kCUDA, 0);
 // As on a real device, an error shows at the next synchronisation and then never goes away.
 std::atomic<bool> errorPending = false;
 std::atomic<bool> deviceLost = false;
+std::atomic<bool> kernelHangs = false;
 
 void checkDevice() {
   TORCH_CHECK(!deviceLost, "CUDA error: an illegal memory access was encountered");
 }
 
+// With OPDRIFT_COUNT_TRANSFERS set, these are printed at exit.
+struct Counts {
+  std::atomic<int> uploads;
+  std::atomic<int> downloads;
+  std::atomic<int> waits;
+
+  ~Counts() {
+    if (std::getenv("OPDRIFT_COUNT_TRANSFERS") == nullptr) return;
+    std::fprintf(stderr, "simulated cuda: %d uploads, %d downloads, %d waits\n", uploads.load(),
+                 downloads.load(), waits.load());
+  }
+} counts;
+
 void synchronize() {
+  ++counts.waits;
+  while (kernelHangs) sleep(1);
   if (errorPending) deviceLost = true;
   checkDevice();
 }
@@ -97,7 +114,11 @@ void runOnHost(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/,
                 "Expected all tensors to be on the same device, in ", op.schema().name());
   }
   const bool downloads = isCopy && tensors[0].is_cpu();
-  if (downloads) synchronize();
+  const bool uploads = isCopy && tensors[1].is_cpu();
+  const bool readsScalar = op.schema().name() == "aten::_local_scalar_dense";
+  counts.uploads += uploads ? 1 : 0;
+  counts.downloads += downloads || readsScalar ? 1 : 0;
+  if (downloads || readsScalar || (uploads && !stack->back().toBool())) synchronize();
   std::erase_if(tensors, [](const at::Tensor& tensor) { return tensor.is_cpu(); });
   for (auto value = stack->end() - static_cast<std::ptrdiff_t>(count); value != stack->end();
        ++value) {
@@ -118,6 +139,7 @@ void runOnHost(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/,
 
 // For a planted fault to call.
 extern "C" void opdriftSimulateIllegalAccess() { errorPending = true; }
+extern "C" void opdriftSimulateEndlessKernel() { kernelHangs = true; }
 
 namespace at {
 

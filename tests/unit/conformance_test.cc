@@ -21,7 +21,7 @@ class Conformance : public testing::TestWithParam<std::string_view> {
       Dice dice(seed);
       Builder builder(selection, dice, dtype.value_or(selection.drawDType(dice)));
       if (!builder.addNode(findOperator(GetParam()), std::nullopt)) continue;
-      const Program program = builder.finish();
+      const Program program = builder.finish().program();
       SCOPED_TRACE(print(program));
       test(program, dice);
     }

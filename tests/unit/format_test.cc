@@ -121,7 +121,7 @@ TEST(Format, DamagedTextIsRefusedOrReadsBackTheSame) {
   int accepted = 0;
   for (int seed = 0; seed < 20000; ++seed) {
     Dice dice(seed);
-    const std::string text = damaged(print(generate(selection, dice)), dice);
+    const std::string text = damaged(print(generate(selection, dice).program()), dice);
     const std::string refusal = refusalOfText(text);
     if (refusal != "accepted") {
       ASSERT_TRUE(refusal.starts_with("line ")) << refusal << '\n' << text;

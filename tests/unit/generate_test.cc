@@ -35,13 +35,13 @@ TEST(Mutator, ChainsOfMutationsStayValidAndWithinTheSelection) {
     Graph graph(generate(everything, dice));
     for (int step = 0; step < 40; ++step) {
       const std::string before = print(graph.program());
-      const Program next =
-          step % 8 == 7 ? crossOver(graph, Graph(generate(everything, dice)), selection, dice)
-                        : mutate(graph, selection, dice);
-      graph = Graph(parse(print(next)));
-      ASSERT_TRUE(selection.admits(graph)) << print(next);
+      const Graph next = step % 8 == 7
+                             ? crossOver(graph, generate(everything, dice), selection, dice)
+                             : mutate(graph, selection, dice);
+      graph = Graph(parse(print(next.program())));
+      ASSERT_TRUE(selection.admits(graph)) << print(next.program());
       ASSERT_LE(graph.nodeCount(), kMostGeneratedNodes);
-      changed += print(next) != before ? 1 : 0;
+      changed += print(next.program()) != before ? 1 : 0;
     }
   }
   EXPECT_GT(changed, 400 * 40 * 8 / 10);

@@ -39,7 +39,9 @@ class Forgery {
   Rules& rules() { return rules_; }
 
   std::vector<Finding> findings(std::vector<Run> runs) {
-    return Judge(rules_).findings(graph_, runs, start_, statistics_);
+    std::vector<Finding> found = Judge(rules_).findings(graph_, runs, start_, statistics_);
+    Judge::addEndToEnd(graph_, runs, found);
+    return found;
   }
   Signatures signatures() {
     Signatures signatures;

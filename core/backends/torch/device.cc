@@ -85,13 +85,9 @@ Device::Device(std::string_view name) : handle_(parseDevice(name)) {
   if (handle_.is_cuda()) startCuda(handle_);
 }
 
-void Device::synchronize() const {
-  if (handle_.is_cuda()) torch::cuda::synchronize(handle_.index());
-}
-
 Failure::Cause Device::causeOf(std::string_view message) const {
   try {
-    synchronize();
+    if (handle_.is_cuda()) torch::cuda::synchronize(handle_.index());
   } catch (const std::exception&) {
     return Failure::Cause::deviceLost;
   }

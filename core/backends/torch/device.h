@@ -15,8 +15,7 @@ class Device {
   explicit Device(std::string_view name);
 
   c10::Device handle() const { return handle_; }
-  // Waits for the kernels launched so far, and throws their error.
-  void synchronize() const;
+  const char* name() const { return handle_.is_cuda() ? "cuda" : "cpu"; }
   Failure::Cause causeOf(std::string_view message) const;
 
  private:

@@ -6,6 +6,7 @@
 #include "core/backends/torch/dispatch.h"
 #include "core/backends/torch/guard_allocator.h"
 #include "core/backends/torch/libtorch.h"
+#include "core/backends/torch/memory.h"
 #include "core/backends/torch/transfer.h"
 
 namespace opdrift::libtorch {
@@ -13,25 +14,120 @@ namespace {
 
 class Run {
  public:
-  Run(const Device& device, const Graph& graph, Trace& trace, Progress& progress)
+  Run(const Device& device, const Graph& graph, Trace trace, Pace pace, Progress& progress)
       : device_(device),
         graph_(graph),
-        trace_(trace),
+        trace_(std::move(trace)),
+        waitsAtEnd_(pace == Pace::together && device.handle().is_cuda()),
         progress_(progress),
+        memory_(device.handle().is_cuda() ? deviceMemory(device.handle(), pace) : hostMemory()),
         reached_(graph.reachedByBackward()),
         slots_(graph.size()) {}
+
+  void launch() {
+    guarded([&] {
+      upload();
+      if (forward()) backward();
+    });
+  }
+
+  Trace finish() {
+    if (waitsAtEnd_ && !(trace_.failure && trace_.failure->cause == Failure::Cause::deviceLost)) {
+      guarded([&] {
+        progress_.enter(-1, Phase::waiting);
+        fetch();
+      });
+    }
+    shareGradients();
+    return std::move(trace_);
+  }
+
+ private:
+  struct Slot {
+    at::Tensor value;
+    at::Tensor cotangent;
+    at::Tensor gradient;
+    std::vector<at::Tensor> operandGradients;
+  };
+
+  template <class Body>
+  void guarded(Body body) {
+    progress_.backend = device_.name();
+    reportOverrunsTo(&progress_);
+    try {
+      body();
+    } catch (const c10::Error& error) {
+      // what() would spend milliseconds on a backtrace.
+      fail(error.what_without_backtrace());
+    } catch (const std::exception& error) {
+      fail(error.what());
+    }
+    // Freeing a tensor checks its canaries, and the blame for those must still be at hand.
+    if (!waitsAtEnd_) slots_.clear();
+    progress_.enter(-1, Phase::idle);
+    reportOverrunsTo(nullptr);
+  }
+
+  void fail(std::string_view message) {
+    const Failure::Cause cause = overran_ ? Failure::Cause::overran : device_.causeOf(message);
+    trace_.failure = {cause, progress_.node, progress_.phase, std::string(trim(message))};
+    // A sticky error shows at whichever call comes next.
+    if (waitsAtEnd_ && cause == Failure::Cause::deviceLost) {
+      trace_.failure->node = -1;
+      trace_.failure->phase = Phase::waiting;
+    }
+  }
+
+  void record(const at::Tensor& tensor, SharedTensor& to) {
+    if (tensor.defined()) downloads_.push_back({tensor, &to});
+  }
+
+  [[noreturn]] void failOverrun() {
+    overran_ = true;
+    throw std::runtime_error("a kernel wrote to memory that is not its own");
+  }
+
+  void fetch() {
+    const bool intact = memory_->download(downloads_);
+    downloads_.clear();
+    if (!intact) failOverrun();
+  }
+
+  // Brings out what the kernels so far have done wrong, before the blame moves to another node.
+  void settle() {
+    if (!waitsAtEnd_) fetch();
+  }
+
+  bool isLeaf(ValueId id) const { return reached_[id] && graph_[id].op == nullptr; }
+
+  bool hasSeveralConsumers(ValueId id) const {
+    return graph_[id].uses.size() + (graph_.program()[id].cotangent ? 1 : 0) > 1;
+  }
+
+  void upload() {
+    progress_.enter(0, Phase::transfer);
+    std::vector<Upload> uploads;
+    uploads.reserve(graph_.size());
+    for (ValueId id = 0; id < graph_.size(); ++id) {
+      const Statement& statement = graph_.program()[id];
+      if (const Input* input = statement.input())
+        uploads.push_back({*trace_[id].value, input->contents.layout, &slots_[id].value});
+      if (const auto& cotangent = statement.cotangent)
+        uploads.push_back(
+            {*trace_[id].cotangent, cotangent->contents.layout, &slots_[id].cotangent});
+    }
+    memory_->upload(uploads);
+  }
 
   // Stops at a result of the wrong type, for which later nodes would be refused and blamed.
   bool forward() {
     for (ValueId id = 0; id < graph_.size(); ++id) {
       if (const Input* input = graph_.program()[id].input()) {
-        progress_.enter(id, Phase::transfer);
-        slots_[id].value = upload(*trace_[id].value, input->contents.layout, device_.handle());
-        slots_[id].value.set_requires_grad(input->requiresGrad);
+        if (input->requiresGrad) slots_[id].value.set_requires_grad(true);
       } else {
         runNode(id);
+        if (typeOf(slots_[id].value) != graph_[id].type) return false;
       }
-      if (trace_[id].value->type != graph_[id].type) return false;
       trace_[id].layout = layoutOf(slots_[id].value);
     }
     return true;
@@ -41,69 +137,71 @@ class Run {
     std::vector<at::Tensor> outputs;
     std::vector<at::Tensor> cotangents;
     std::vector<at::Tensor> leaves;
-    ValueId lastOutput = 0;
     for (ValueId id = 0; id < graph_.size(); ++id) {
       if (isLeaf(id)) leaves.push_back(slots_[id].value);
-      if (const auto& cotangent = graph_.program()[id].cotangent) {
-        progress_.enter(id, Phase::transfer);
-        outputs.push_back(slots_[id].value);
-        cotangents.push_back(
-            upload(*trace_[id].cotangent, cotangent->contents.layout, device_.handle()));
-        lastOutput = id;
-      }
+      if (!graph_.program()[id].cotangent) continue;
+      outputs.push_back(slots_[id].value);
+      cotangents.push_back(slots_[id].cotangent);
+      progress_.enter(id, Phase::backward);
     }
     if (outputs.empty()) return;
-    progress_.enter(lastOutput, Phase::backward);
     const std::vector<at::Tensor> gradients =
         torch::autograd::grad(outputs, leaves, cotangents, /*retain_graph=*/false,
                               /*create_graph=*/false, /*allow_unused=*/true);
-    settle();
     auto gradient = gradients.begin();
     for (ValueId id = 0; id < graph_.size(); ++id) {
-      if (isLeaf(id)) slots_[id].gradient = *gradient++;
-      if (reached_[id]) recordGradients(id);
+      Slot& slot = slots_[id];
+      record(isLeaf(id) ? *gradient++ : slot.gradient, trace_[id].gradient);
+      for (std::size_t k = 0; k < slot.operandGradients.size(); ++k)
+        record(slot.operandGradients[k], trace_[id].operandGradients[k]);
+    }
+    settle();
+  }
+
+  // A lone consumer adds all of its operand's gradient.
+  void shareGradients() {
+    for (ValueId id = 0; id < graph_.size(); ++id) {
+      const std::vector<Use>& uses = graph_[id].uses;
+      if (!uses.empty() && !hasSeveralConsumers(id))
+        trace_[uses[0].node].operandGradients[uses[0].operand] = trace_[id].gradient;
     }
   }
 
- private:
-  struct Slot {
-    at::Tensor value;
-    at::Tensor gradient;
-    std::vector<at::Tensor> operandGradients;
-  };
-
-  // Brings out what the kernels so far have done wrong, before the blame moves to another node.
-  void settle() const {
-    device_.synchronize();
-    checkCanaries();
+  // A copy that an operator may overwrite. It keeps the strides and the offset, unless they
+  // overlap.
+  at::Tensor writableCopy(const at::Tensor& tensor) {
+    if (tensor.numel() == 0 || layoutOf(tensor) == LayoutKind::expanded) return tensor.clone();
+    const TensorType type = typeOf(tensor);
+    const auto elements = static_cast<Index>(tensor.storage().nbytes() / tensor.itemsize());
+    return arrange(memory_->blank(type.dtype, elements), type.shape,
+                   {tensor.strides().vec(), tensor.storage_offset()})
+        .copy_(tensor);
   }
 
-  bool isLeaf(ValueId id) const { return reached_[id] && graph_[id].op == nullptr; }
-
-  bool hasSeveralConsumers(ValueId id) const {
-    return graph_[id].uses.size() + (graph_.program()[id].cotangent ? 1 : 0) > 1;
+  std::vector<at::Tensor> operandsOf(ValueId id) {
+    std::vector<at::Tensor> operands;
+    operands.reserve(graph_.operandIds(id).size());
+    for (const ValueId operand : graph_.operandIds(id)) {
+      at::Tensor tensor = slots_[operand].value;
+      // An alias of its own shows what this node alone adds to a shared operand's gradient.
+      if (reached_[id] && tensor.requires_grad() && hasSeveralConsumers(operand)) {
+        std::vector<at::Tensor>& kept = slots_[id].operandGradients;
+        kept.resize(graph_.operandIds(id).size());
+        tensor = tensor.alias();
+        tensor.register_hook([kept = &kept[operands.size()]](const at::Tensor& g) { *kept = g; });
+      }
+      operands.push_back(std::move(tensor));
+    }
+    return operands;
   }
 
   void runNode(ValueId id) {
     progress_.enter(id, Phase::forward);
     const Operation& operation = *graph_[id].operation;
     Slot& slot = slots_[id];
-    std::vector<at::Tensor> operands;
-    slot.operandGradients.resize(graph_.operandIds(id).size());
-    for (const ValueId operand : graph_.operandIds(id)) {
-      at::Tensor tensor = slots_[operand].value;
-      // An alias of its own shows what this node alone adds to a shared operand's gradient.
-      if (reached_[id] && tensor.requires_grad() && hasSeveralConsumers(operand)) {
-        tensor = tensor.alias();
-        tensor.register_hook(
-            [kept = &slot.operandGradients[operands.size()]](const at::Tensor& g) { *kept = g; });
-      }
-      operands.push_back(std::move(tensor));
-    }
+    std::vector<at::Tensor> operands = operandsOf(id);
     if (operation.inPlace()) operands[0] = writableCopy(operands[0]);
-
     const auto results = dispatch(operation.aten(static_cast<int>(operands.size())), operands);
-    settle();
     TORCH_CHECK(results[0].defined(), "the result is undefined");
     // A view may return its operand itself, and two nodes cannot share one hook.
     slot.value =
@@ -115,55 +213,46 @@ class Run {
         slots_[id].gradient = gradient;
       });
     }
-    trace_[id].value = download(slot.value);
-    if (results.size() > 1) trace_[id].indices = download(results[1]);
+    record(slot.value, trace_[id].value);
+    if (graph_[id].op->returnsIndices) record(results.at(1), trace_[id].indices);
+    settle();
+    if (device_.handle().is_cuda() && !waitsAtEnd_) checkOperandsAreUnchanged(id);
   }
 
-  void recordGradients(ValueId id) {
-    progress_.enter(id, Phase::transfer);
-    trace_[id].gradient = download(slots_[id].gradient);
-    for (std::size_t k = 0; k < slots_[id].operandGradients.size(); ++k) {
-      const ValueId operand = graph_.operandIds(id)[k];
-      trace_[id].operandGradients[k] = hasSeveralConsumers(operand)
-                                           ? download(slots_[id].operandGradients[k])
-                                           : trace_[operand].gradient;
+  // Read back at the end of a program, an overwritten operand looks like its maker's fault.
+  void checkOperandsAreUnchanged(ValueId id) {
+    for (const ValueId operand : graph_.operandIds(id)) {
+      SharedTensor now;
+      record(slots_[operand].value, now);
+      fetch();
+      if (!std::ranges::equal(now->values, trace_[operand].value->values, sameValue)) failOverrun();
     }
   }
 
   const Device& device_;
   const Graph& graph_;
-  Trace& trace_;
+  Trace trace_;
+  bool waitsAtEnd_;
   Progress& progress_;
+  std::unique_ptr<Memory> memory_;
   std::vector<bool> reached_;
   std::vector<Slot> slots_;
+  std::vector<Download> downloads_;
+  bool overran_ = false;
 };
 
 class Executor : public Backend {
  public:
   explicit Executor(std::string_view device) : device_(device) { installGuardAllocator(); }
 
-  const char* name() const override { return isCuda() ? "cuda" : "cpu"; }
+  const char* name() const override { return device_.name(); }
   bool isCuda() const override { return device_.handle().is_cuda(); }
 
-  Trace run(const Graph& graph, Trace trace, Progress& progress) override {
-    progress.backend = name();
-    reportOverrunsTo(&progress);
-    const auto fail = [&](std::string_view message) {
-      trace.failure = {device_.causeOf(message), progress.node, progress.phase,
-                       std::string(trim(message))};
-    };
-    try {
-      Run run(device_, graph, trace, progress);
-      if (run.forward()) run.backward();
-    } catch (const c10::Error& error) {
-      // what() would spend milliseconds on a backtrace.
-      fail(error.what_without_backtrace());
-    } catch (const std::exception& error) {
-      fail(error.what());
-    }
-    progress.enter(-1, Phase::idle);
-    reportOverrunsTo(nullptr);
-    return trace;
+  std::function<Trace()> start(const Graph& graph, Trace trace, Pace pace,
+                               Progress& progress) override {
+    const auto run = std::make_shared<Run>(device_, graph, std::move(trace), pace, progress);
+    run->launch();
+    return [run] { return run->finish(); };
   }
 
  private:

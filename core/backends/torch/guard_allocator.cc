@@ -8,14 +8,13 @@
 #include <bit>
 #include <cstring>
 #include <mutex>
+#include "core/backends/torch/transfer.h"
 
 namespace opdrift::libtorch {
 namespace {
 
 // What LibTorch's own allocator promises, and kernels rely on.
 constexpr std::size_t kAlignment = 64;
-// A tiny number in every float type, so that adding to it changes it.
-constexpr unsigned char kCanary = 0x85;
 constexpr std::size_t kMostPooledBytes = 1 << 20;
 
 struct Block {
@@ -25,9 +24,10 @@ struct Block {
   std::size_t size;
 
   bool isIntact() const {
-    const auto isCanary = [](unsigned char byte) { return byte == kCanary; };
-    return std::all_of(data - kAlignment, data, isCanary) &&
-           std::all_of(data + size, slot + capacity, isCanary);
+    static const std::vector<unsigned char>& canaries =
+        *new std::vector<unsigned char>(kAlignment, kCanary);
+    return std::memcmp(data - kAlignment, canaries.data(), kAlignment) == 0 &&
+           std::memcmp(data + size, canaries.data(), slot + capacity - (data + size)) == 0;
   }
 };
 
@@ -42,7 +42,7 @@ class Heap {
     unsigned char* slot = takeSlot(capacity);
     unsigned char* data = slot + capacity - padded;
     std::memset(data - kAlignment, kCanary, kAlignment);
-    std::memset(data, 0xff, size);
+    std::memset(data, kPoison, size);
     std::memset(data + size, kCanary, padded - size);
     live_.push_back({slot, capacity, data, size});
     return data;

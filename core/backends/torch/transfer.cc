@@ -1,8 +1,6 @@
 #include "core/backends/torch/transfer.h"
 
-#include <ATen/ops/empty.h>
-
-#include <algorithm>
+#include "core/ir/simd.h"
 
 namespace opdrift::libtorch {
 namespace {
@@ -26,64 +24,63 @@ void withElementType(DType dtype, Body body) {
   }
 }
 
-DType dtypeOf(const at::Tensor& tensor) {
-  const auto* found = std::ranges::find(kScalarTypes, tensor.scalar_type());
-  TORCH_CHECK(found != kScalarTypes.end(), "the result has the unexpected dtype ",
-              tensor.scalar_type());
-  return static_cast<DType>(found - kScalarTypes.begin());
-}
-
 std::span<const Index> spanOf(at::IntArrayRef list) { return {list.data(), list.size()}; }
+
+template <class To, class From>
+void convert(To* __restrict to, Index toStride, const From* __restrict from, Index fromStride,
+             Index count) {
+  const auto each = [=](Index toStep, Index fromStep) __attribute__((always_inline)) {
+    for (Index i = 0; i < count; ++i) to[i * toStep] = static_cast<To>(from[i * fromStep]);
+  };
+  constexpr Index kShortRun = 8;
+  if (toStride != 1 || fromStride != 1 || count < kShortRun) return each(toStride, fromStride);
+  vectorized([&] { each(1, 1); });
+}
 
 }  // namespace
 
-at::Tensor upload(const HostTensor& host, const Layout& layout, c10::Device device) {
-  const Placement placement = place(layout, host.type.shape);
-  const at::Tensor storage = at::empty({placement.storageElements},
-                                       kScalarTypes[static_cast<std::size_t>(host.type.dtype)]);
-  // All ones are NaN in every float type, so a kernel that reads between the elements shows.
-  if (storage.numel() > host.type.elements() || !layout.expanded.empty()) {
-    std::fill_n(static_cast<char*>(storage.data_ptr()), storage.nbytes(), '\xff');
-  }
-  withElementType(host.type.dtype, [&]<class Element>(Element*) {
-    auto* elements = static_cast<Element*>(storage.data_ptr());
-    forEachOffset(host.type.shape, placement.strides, [&](Index flat, Index offset) {
-      elements[placement.offset + offset] = static_cast<Element>(host.values[flat]);
-    });
-  });
-  at::Tensor tensor = device.is_cpu() ? storage : storage.to(device);
-  // Unlike as_strided, this leaves a plain tensor, which autograd does not track as a view.
-  tensor.unsafeGetTensorImpl()->set_sizes_and_strides(host.type.shape, placement.strides,
-                                                      placement.offset);
-  return tensor;
+at::ScalarType scalarTypeOf(DType dtype) { return kScalarTypes[static_cast<std::size_t>(dtype)]; }
+
+TensorType typeOf(const at::Tensor& tensor) {
+  const auto* found = std::ranges::find(kScalarTypes, tensor.scalar_type());
+  TORCH_CHECK(found != kScalarTypes.end(), "the result has the unexpected dtype ",
+              tensor.scalar_type());
+  return {static_cast<DType>(found - kScalarTypes.begin()), tensor.sizes().vec()};
 }
 
-SharedTensor download(const at::Tensor& tensor) {
-  if (!tensor.defined()) return nullptr;
-  const at::Tensor local = tensor.is_cpu() ? tensor : tensor.detach().cpu();
-  auto host = std::make_shared<HostTensor>();
-  host->type = {dtypeOf(local), local.sizes().vec()};
-  host->values.resize(local.numel());
+LayoutKind layoutOf(const at::Tensor& tensor) {
+  if (tensor.is_contiguous() && tensor.storage_offset() == 0 && tensor.numel() > 0)
+    return LayoutKind::contiguous;
+  return classify(spanOf(tensor.sizes()), spanOf(tensor.strides()), tensor.storage_offset());
+}
+
+void writeElements(const HostTensor& host, const Placement& placement, void* storage) {
+  withElementType(host.type.dtype, [&]<class Element>(Element*) {
+    auto* elements = static_cast<Element*>(storage) + placement.offset;
+    forEachRun(host.type.shape, placement.strides,
+               [&](Index flat, Index offset, Index length, Index stride) {
+                 convert(elements + offset, stride, &host.values[flat], 1, length);
+               });
+  });
+}
+
+SharedTensor readElements(const at::Tensor& tensor, const void* storage) {
+  auto host = std::make_shared<HostTensor>(HostTensor{typeOf(tensor), Values(tensor.numel())});
+  // Autograd stands in for some gradients with zeros that have no memory.
+  if (tensor._is_zerotensor()) return host;
   withElementType(host->type.dtype, [&]<class Element>(Element*) {
-    const auto* elements = static_cast<const Element*>(local.const_data_ptr());
-    forEachOffset(host->type.shape, spanOf(local.strides()), [&](Index flat, Index offset) {
-      host->values[flat] = static_cast<double>(elements[offset]);
-    });
+    const auto* elements = static_cast<const Element*>(storage) + tensor.storage_offset();
+    forEachRun(host->type.shape, spanOf(tensor.strides()),
+               [&](Index flat, Index offset, Index length, Index stride) {
+                 convert(&host->values[flat], 1, elements + offset, stride, length);
+               });
   });
   return host;
 }
 
-LayoutKind layoutOf(const at::Tensor& tensor) {
-  return classify(spanOf(tensor.sizes()), spanOf(tensor.strides()), tensor.storage_offset());
-}
-
-at::Tensor writableCopy(const at::Tensor& tensor) {
-  if (tensor.numel() == 0 || layoutOf(tensor) == LayoutKind::expanded) return tensor.clone();
-  const auto storageElements = static_cast<Index>(tensor.storage().nbytes() / tensor.itemsize());
-  const at::Tensor copy = at::empty({storageElements}, tensor.options());
-  copy.unsafeGetTensorImpl()->set_sizes_and_strides(tensor.sizes(), tensor.strides(),
-                                                    tensor.storage_offset());
-  return copy.copy_(tensor);
+at::Tensor arrange(at::Tensor flat, const Shape& shape, const Placement& placement) {
+  flat.unsafeGetTensorImpl()->set_sizes_and_strides(shape, placement.strides, placement.offset);
+  return flat;
 }
 
 }  // namespace opdrift::libtorch

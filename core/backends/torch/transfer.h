@@ -1,4 +1,4 @@
-// Moves tensors between the host and LibTorch. On the CPU no kernel takes part, so a faulty one
+// Converts between host tensors and the bytes of LibTorch's. No kernel takes part, so a faulty one
 // cannot spoil what another is given.
 #pragma once
 
@@ -8,12 +8,23 @@
 
 namespace opdrift::libtorch {
 
-at::Tensor upload(const HostTensor& host, const Layout& layout, c10::Device device);
-// Null for an undefined tensor.
-SharedTensor download(const at::Tensor& tensor);
+// NaN in every float type. It fills new memory and the gaps between elements.
+inline constexpr unsigned char kPoison = 0xff;
+// A tiny number in every float type, so that adding to it changes it.
+inline constexpr unsigned char kCanary = 0x85;
 
+at::ScalarType scalarTypeOf(DType dtype);
+TensorType typeOf(const at::Tensor& tensor);
 LayoutKind layoutOf(const at::Tensor& tensor);
-// A copy that an operator may overwrite. It keeps the strides and the offset, unless they overlap.
-at::Tensor writableCopy(const at::Tensor& tensor);
+
+// Writes the elements into a storage, and leaves the gaps as they are.
+void writeElements(const HostTensor& host, const Placement& placement, void* storage);
+
+// Reads `tensor` out of its storage, or out of a copy of that on the host.
+SharedTensor readElements(const at::Tensor& tensor, const void* storage);
+
+// Turns a flat tensor into one with this placement. Unlike as_strided, it leaves a plain tensor,
+// which autograd does not track as a view.
+at::Tensor arrange(at::Tensor flat, const Shape& shape, const Placement& placement);
 
 }  // namespace opdrift::libtorch

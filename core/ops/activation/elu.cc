@@ -57,19 +57,20 @@ struct Elu : Unary<Elu> {
     return inputScale == 1 ? x : x * x.precision->scalar(inputScale);
   }
 
-  Approx value(const Approx& x) const {
+  OPDRIFT_INLINE_CALLS Approx value(const Approx& x) const {
     const Precision& p = *x.precision;
     return x.value > 0 ? x * p.scalar(scale) : expm1(scaled(x)) * depth(p);
   }
 
   // In place the input is gone, so the slope comes from the result that the backend saved.
-  Approx leftGradient(const Approx& g, const Approx& x, const Approx& y) const {
+  OPDRIFT_INLINE_CALLS Approx leftGradient(const Approx& g, const Approx& x,
+                                           const Approx& y) const {
     const Precision& p = *g.precision;
     return inplace ? scaled(g) * (y + depth(p)) : scaled(g) * depth(p) * exp(scaled(x));
   }
   Approx rightGradient(const Approx& g) const { return g * g.precision->scalar(scale); }
 
-  Approx gradient(const Approx& g, const Approx& x, const Approx& y) const {
+  OPDRIFT_INLINE_CALLS Approx gradient(const Approx& g, const Approx& x, const Approx& y) const {
     return (inplace ? y : x).value > 0 ? rightGradient(g) : leftGradient(g, x, y);
   }
 

@@ -6,11 +6,18 @@ namespace {
 
 Index channelsOf(const TensorType& type) { return type.rank() < 2 ? 1 : type.size(1); }
 
-// For each element of the input, its weight.
-std::vector<Index> weightsOf(const Evaluation& node) {
+// The weight's shape, lined up with the input's channels.
+Shape alignedShape(const Evaluation& node) {
   Shape aligned(node.type().rank(), 1);
   if (aligned.size() > 1) aligned[1] = node.type(1).elements();
-  return broadcastSources(aligned, node.type().shape);
+  return aligned;
+}
+
+const double* weightsOf(const Evaluation& node) {
+  const auto spread = [&] {
+    return Broadcast(node.values(1), alignedShape(node), node.type().shape);
+  };
+  return node.remembered(spread).data();
 }
 
 struct Prelu : Operation {
@@ -32,31 +39,35 @@ struct Prelu : Operation {
   std::string python(Names operands) const override { return PythonCall("F.prelu", operands); }
 
   void forward(const Evaluation& node, Estimate& out) const override {
-    const std::vector<Index> weights = weightsOf(node);
-    for (Index i = 0; i < std::ssize(weights); ++i) {
-      const Approx x = node.at(0, i);
-      const Approx weight = node.at(1, weights[i]);
+    const double* inputs = node.values().data();
+    const double* weights = weightsOf(node);
+    out.setEach(node.precision, [&](Index i, const Precision& p) {
+      const Approx x = p.exact(inputs[i]);
       // At zero a kernel may take either branch, which shows only if the weight is not finite.
-      out.set(i, x.value > 0 ? x : (x.value == 0 ? weighted(x, weight) : weight * x));
-    }
+      return select(x.value > 0, x, weighted(x, p.exact(weights[i])));
+    });
   }
 
   void backward(const Evaluation& node, int operand, Estimate& out) const override {
-    const std::vector<Index> weights = weightsOf(node);
+    const double* x = node.values().data();
+    const double* g = node.cotangent->values.data();
     if (operand == 1) {
       // The products are stored in a tensor before they are summed.
-      const auto termAt = [&](Index i) {
-        const double x = node.values()[i];
-        return stored(weighted(node.precision.exact(x > 0 ? 0 : x), node.cotangentAt(i)));
+      const auto termAt = [&](Index i, const Precision& p) {
+        return stored(weighted(p.exact(x[i] > 0 ? 0 : x[i]), p.exact(g[i])));
       };
-      return sumOverBroadcast(node.precision, weights, termAt, out);
+      return sumOverBroadcast(node.precision, alignedShape(node), node.type().shape, termAt, out);
     }
-    const auto sidesAt = [&](Index i) {
-      return Sides{weighted(node.at(1, weights[i]), node.cotangentAt(i)), node.cotangentAt(i)};
+    const double* weights = weightsOf(node);
+    const auto leftAt = [&](Index i, const Precision& p) {
+      return weighted(p.exact(weights[i]), p.exact(g[i]));
     };
-    for (Index i = 0; i < std::ssize(weights); ++i) {
-      out.set(i, node.values()[i] > 0 ? node.cotangentAt(i) : sidesAt(i).left);
-    }
+    out.setEach(node.precision, [&](Index i, const Precision& p) {
+      return select(x[i] > 0, p.exact(g[i]), leftAt(i, p));
+    });
+    const auto sidesAt = [&](Index i) {
+      return Sides{leftAt(i, node.precision), node.cotangentAt(i)};
+    };
     settleKinks(node, node.values(), sidesAt, out);
   }
 };

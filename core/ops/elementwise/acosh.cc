@@ -19,8 +19,8 @@ struct Acosh : Unary<Acosh> {
   static Approx gradient(const Approx& g, const Approx& x, const Approx& /*y*/) {
     const Precision& p = *x.precision;
     // These squares are exact, and their slope is surely infinite.
-    if (std::abs(x.value) == 1) return g * p.exact(HUGE_VAL);
-    return g * stored(rsqrt(stored(stored(x * x) - p.exact(1))));
+    return g * select(std::abs(x.value) == 1, p.exact(HUGE_VAL),
+                      stored(rsqrt(stored(stored(x * x) - p.exact(1)))));
   }
 };
 

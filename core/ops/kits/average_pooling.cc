@@ -35,44 +35,56 @@ Values divisorsOf(const Windows& windows, Divisor divisor) {
   return divisors;
 }
 
-}  // namespace
+struct Plan {
+  AxisMaps maps;
+  Values divisors;  // One for each element of the result.
+};
 
-void windowAverages(const Windows& windows, Divisor divisor, const Evaluation& node,
-                    Estimate& out) {
-  const Precision& precision = node.precision;
-  const std::vector<Sum> sums = applyMaps(sumsOver(windows, node.type()), node.values());
-  const Values divisors = divisorsOf(windows, divisor);
-  for (Index i = 0; i < std::ssize(sums);) {
-    for (const double by : divisors) {
-      const Approx total = sums[i].total(precision);
-      // The adaptive channels-last CUDA kernel multiplies by a reciprocal in the stored type.
-      out.set(i, precision.cuda && divisor.adaptive
-                     ? total * stored(precision.exact(1) / stored(precision.exact(by)))
-                     : total / precision.exact(by));
-      ++i;
+const Plan& planOf(const WindowsOf& windowsOf, Divisor divisor, const Evaluation& node) {
+  return node.remembered([&] {
+    const Windows windows = windowsOf();
+    const Values plane = divisorsOf(windows, divisor);
+    Plan plan{sumsOver(windows, node.type()), Values(node.resultType.elements())};
+    for (auto to = plan.divisors.begin(); to != plan.divisors.end();) {
+      to = std::copy(plane.begin(), plane.end(), to);
     }
-  }
+    return plan;
+  });
 }
 
-void windowAveragesGradient(const Windows& windows, Divisor divisor, const Evaluation& node,
-                            Estimate& out) {
-  const Values divisors = divisorsOf(windows, divisor);
-  Values shares = node.cotangent->values;
-  for (auto share = shares.begin(); share != shares.end();) {
-    for (const double by : divisors) *share++ /= by;
+}  // namespace
+
+void windowAverages(const WindowsOf& windows, Divisor divisor, const Evaluation& node,
+                    Estimate& out) {
+  const Plan& plan = planOf(windows, divisor, node);
+  Estimate sums;
+  sums.reset(out.size());
+  applyMaps(plan.maps, node.values(), node.precision, sums);
+  const double* by = plan.divisors.data();
+  if (node.precision.cuda && divisor.adaptive) {
+    // The channels-last kernel multiplies by a reciprocal in the stored type.
+    return out.setEach(node.precision, [&](Index i, const Precision& p) {
+      return sums.at(i, p) * stored(p.exact(1) / stored(p.exact(by[i])));
+    });
   }
-  const std::vector<Sum> sums = applyMaps(transposed(sumsOver(windows, node.type())), shares);
+  out.setEach(node.precision,
+              [&](Index i, const Precision& p) { return sums.at(i, p) / p.exact(by[i]); });
+}
+
+void windowAveragesGradient(const WindowsOf& windows, Divisor divisor, const Evaluation& node,
+                            Estimate& out) {
+  const Plan& plan = planOf(windows, divisor, node);
+  Values shares = node.cotangent->values;
+  for (std::size_t i = 0; i < shares.size(); ++i) shares[i] /= plan.divisors[i];
   // Kernels add each share into the result. They divide in the stored type, once an axis at worst,
   // which rounds both the divisor and the quotient, and the divisor has to fit. On CUDA the same
   // goes for its reciprocal.
   const Precision& p = node.precision;
-  const Index divisions = std::ssize(windows) * (p.cuda ? 3 : 2);
+  const auto divisions = static_cast<double>(plan.maps.size() * (p.cuda ? 3 : 2));
+  applyTransposedMaps(plan.maps, shares, p, {1, divisions}, out);
   const double limit = p.cuda ? 1 / info(p.dtype).smallestNormal : p.storeLargest;
-  const bool leavesRange =
-      std::ranges::any_of(divisors, [&](double by) { return std::abs(by) > limit; });
-  for (Index i = 0; i < std::ssize(sums); ++i) {
-    const Approx total = sums[i].total(p, sums[i].terms + divisions);
-    out.set(i, leavesRange ? total.with(doubt::kOverflowInside) : total);
+  if (std::ranges::any_of(plan.divisors, [&](double by) { return std::abs(by) > limit; })) {
+    for (auto& doubts : out.doubts) doubts |= doubt::kOverflowInside;
   }
 }
 

@@ -4,6 +4,19 @@
 
 namespace opdrift {
 
+namespace {
+
+Shape broadcastStrides(const Shape& operand, const Shape& result) {
+  Shape strides = contiguousStrides(operand);
+  for (std::size_t axis = 0; axis < operand.size(); ++axis) {
+    if (operand[axis] == 1) strides[axis] = 0;
+  }
+  strides.insert(strides.begin(), result.size() - operand.size(), 0);
+  return strides;
+}
+
+}  // namespace
+
 Shape broadcastShape(const Shape& a, const Shape& b) {
   const Shape& shorter = a.size() < b.size() ? a : b;
   Shape result = a.size() < b.size() ? b : a;
@@ -38,15 +51,21 @@ Shape drawPartner(Draft& draft) {
   return shape;
 }
 
-std::vector<Index> broadcastSources(const Shape& operand, const Shape& result) {
-  Shape strides = contiguousStrides(operand);
-  for (std::size_t axis = 0; axis < operand.size(); ++axis) {
-    if (operand[axis] == 1) strides[axis] = 0;
-  }
-  strides.insert(strides.begin(), result.size() - operand.size(), 0);
-  std::vector<Index> sources(product(result));
-  forEachOffset(result, strides, [&](Index flat, Index offset) { sources[flat] = offset; });
-  return sources;
+Broadcast::Broadcast(const Values& values, const Shape& shape, const Shape& result)
+    : original_(values.data()) {
+  if (product(result) == std::ssize(values)) return;
+  repeated_.resize(product(result));
+  forEachOffset(result, broadcastStrides(shape, result),
+                [&](Index flat, Index offset) { repeated_[flat] = values[offset]; });
+}
+
+void sumOverBroadcast(const Precision& precision, const Estimate& terms, const Shape& shape,
+                      const Shape& result, Estimate& out) {
+  std::vector<Sum> sums(out.size());
+  forEachOffset(result, broadcastStrides(shape, result), [&](Index i, Index offset) {
+    sums[offset].add({terms.value[i], terms.error[i], terms.doubts[i]});
+  });
+  setTotals(precision, sums, out);
 }
 
 }  // namespace opdrift

@@ -8,20 +8,29 @@ namespace opdrift {
 Shape broadcastShape(const Shape& a, const Shape& b);
 // A shape that broadcasts against the draft's subject.
 Shape drawPartner(Draft& draft);
-// For each element of `result`, the element of `operand` that it reads.
-std::vector<Index> broadcastSources(const Shape& operand, const Shape& result);
+// An operand's values, repeated to the shape of a result.
+class Broadcast {
+ public:
+  Broadcast(const Values& values, const Shape& shape, const Shape& result);
+  const double* data() const { return repeated_.empty() ? original_ : repeated_.data(); }
 
-// Sets each element of `out` to the sum of the terms that were broadcast from it.
+ private:
+  const double* original_;
+  Values repeated_;
+};
+
+// Sets each element of `out`, of this shape, to the sum of the terms that were broadcast from it.
+void sumOverBroadcast(const Precision& precision, const Estimate& terms, const Shape& shape,
+                      const Shape& result, Estimate& out);
+
 template <class TermAt>
-void sumOverBroadcast(const Precision& precision, const std::vector<Index>& sources, TermAt termAt,
-                      Estimate& out) {
-  if (sources.size() == out.value.size()) {
-    for (Index i = 0; i < std::ssize(sources); ++i) out.set(sources[i], termAt(i));
-    return;
-  }
-  std::vector<Sum> sums(out.value.size());
-  for (Index i = 0; i < std::ssize(sources); ++i) sums[sources[i]].add(termAt(i));
-  for (Index i = 0; i < std::ssize(sums); ++i) out.set(i, sums[i].total(precision));
+void sumOverBroadcast(const Precision& precision, const Shape& shape, const Shape& result,
+                      TermAt termAt, Estimate& out) {
+  const bool sums = product(result) != out.size();
+  Estimate terms;
+  if (sums) terms.reset(product(result));
+  (sums ? terms : out).setEach(precision, termAt);
+  if (sums) sumOverBroadcast(precision, terms, shape, result, out);
 }
 
 // `Definition` supplies `Approx value(a, b)` and `Approx gradient(operand, g, a, b)`.
@@ -35,19 +44,21 @@ class Binary : public Operation {
   }
 
   void forward(const Evaluation& node, Estimate& out) const override {
-    const auto sources = sourcesOf(node);
-    for (Index i = 0; i < std::ssize(out.value); ++i) {
-      out.set(i, self().value(node.at(0, sources[0][i]), node.at(1, sources[1][i])));
-    }
+    const double* a = operandsOf(node)[0].data();
+    const double* b = operandsOf(node)[1].data();
+    out.setEach(node.precision, [&](Index i, const Precision& p) OPDRIFT_INLINE_CALLS {
+      return self().value(p.exact(a[i]), p.exact(b[i]));
+    });
   }
 
   void backward(const Evaluation& node, int operand, Estimate& out) const override {
-    const auto sources = sourcesOf(node);
-    const auto termAt = [&](Index i) {
-      return self().gradient(operand, node.cotangentAt(i), node.at(0, sources[0][i]),
-                             node.at(1, sources[1][i]));
+    const double* g = node.cotangent->values.data();
+    const double* a = operandsOf(node)[0].data();
+    const double* b = operandsOf(node)[1].data();
+    const auto termAt = [&](Index i, const Precision& p) OPDRIFT_INLINE_CALLS {
+      return self().gradient(operand, p.exact(g[i]), p.exact(a[i]), p.exact(b[i]));
     };
-    sumOverBroadcast(node.precision, sources[operand], termAt, out);
+    sumOverBroadcast(node.precision, node.type(operand).shape, node.resultType.shape, termAt, out);
   }
 
  private:
@@ -56,9 +67,11 @@ class Binary : public Operation {
 
   const Definition& self() const { return static_cast<const Definition&>(*this); }
 
-  static std::array<std::vector<Index>, 2> sourcesOf(const Evaluation& node) {
-    return {broadcastSources(node.type(0).shape, node.resultType.shape),
-            broadcastSources(node.type(1).shape, node.resultType.shape)};
+  static const std::array<Broadcast, 2>& operandsOf(const Evaluation& node) {
+    const auto spread = [&](int k) {
+      return Broadcast(node.values(k), node.type(k).shape, node.resultType.shape);
+    };
+    return node.remembered([&] { return std::array{spread(0), spread(1)}; });
   }
 };
 

@@ -79,27 +79,26 @@ AxisMaps Interpolation::maps(const Evaluation& node) const {
 }
 
 void Interpolation::forward(const Evaluation& node, Estimate& out) const {
-  const std::vector<Sum> sums = applyMaps(maps(node), node.values());
-  for (Index i = 0; i < std::ssize(sums); ++i) out.set(i, sums[i].total(node.precision));
-
+  const AxisMaps& weights = node.remembered([&] { return maps(node); });
+  applyMaps(weights, node.values(), node.precision, out);
   // The first axis may overshoot into overflow, though the next would bring the value back.
   const auto isHuge = [&](double x) { return finiteSize(x) > node.precision.workLargest / 2; };
   if (std::ranges::none_of(node.values(), isHuge)) return;
   Values huge(node.values().size());
   std::ranges::transform(node.values(), huge.begin(),
                          [&](double x) { return isHuge(x) ? NAN : 0; });
-  const std::vector<Sum> touched = applyMaps(maps(node), huge);
-  for (Index i = 0; i < std::ssize(sums); ++i) {
-    if (touched[i].value != 0 || touched[i].doubts != 0) out.doubts[i] |= doubt::kOverflowInside;
+  Estimate touched;
+  touched.reset(out.size());
+  applyMaps(weights, huge, node.precision, touched);
+  for (Index i = 0; i < out.size(); ++i) {
+    if (touched.value[i] != 0 || touched.doubts[i] != 0) out.doubts[i] |= doubt::kOverflowInside;
   }
 }
 
 void Interpolation::backward(const Evaluation& node, int /*operand*/, Estimate& out) const {
-  const std::vector<Sum> sums = applyMaps(transposed(maps(node)), node.cotangent->values);
-  for (Index i = 0; i < std::ssize(sums); ++i) {
-    // CUDA kernels add each term atomically, in the stored type.
-    out.set(i, sums[i].total(node.precision, node.precision.cuda ? sums[i].terms : 0));
-  }
+  // CUDA kernels add each term atomically, in the stored type.
+  applyTransposedMaps(node.remembered([&] { return maps(node); }), node.cotangent->values,
+                      node.precision, {.each = node.precision.cuda ? 1.0 : 0.0}, out);
 }
 
 }  // namespace opdrift

@@ -19,30 +19,57 @@ std::vector<Lane> lanesOf(const TensorType& type, int axis) {
   return lanes;
 }
 
-Normaliser::Normaliser(const Values& values, const Lane& lane) {
-  for (Index k = 0; k < lane.length; ++k) largest = std::max(largest, values[lane[k]]);
-  for (Index k = 0; k < lane.length; ++k) sum += std::exp(values[lane[k]] - largest);
+Estimate sumAlong(const std::vector<Lane>& lanes, const Estimate& terms, const Precision& p) {
+  Estimate totals;
+  totals.reset(terms.size());
+  for (const Lane& lane : lanes) {
+    Sum sum;
+    for (Index k = 0; k < lane.length; ++k) sum.add(terms.at(lane[k], p));
+    const Approx total = sum.total(p);
+    for (Index k = 0; k < lane.length; ++k) totals.set(lane[k], total);
+  }
+  return totals;
 }
 
-void logSoftmax(const Evaluation& node, const Lane& lane, bool isLastAxis,
-                std::vector<Approx>& out) {
-  const Precision& p = node.precision;
-  const Normaliser normaliser(node.values(), lane);
-  const double logSum = std::log(normaliser.sum);
-  const double relative = (kFunctionRoundoffs + static_cast<double>(lane.length)) * p.workRoundoff;
+Normaliser::Normaliser(const Values& values, const std::vector<Lane>& lanes)
+    : largest(values.size()), powers(values.size()), sum(values.size()) {
+  for (const Lane& lane : lanes) {
+    double most = -HUGE_VAL;
+    for (Index k = 0; k < lane.length; ++k) most = std::max(most, values[lane[k]]);
+    double total = 0;
+    for (Index k = 0; k < lane.length; ++k)
+      total += powers[lane[k]] = std::exp(values[lane[k]] - most);
+    for (Index k = 0; k < lane.length; ++k) {
+      largest[lane[k]] = most;
+      sum[lane[k]] = total;
+    }
+  }
+}
+
+void logSoftmax(const Evaluation& node, const std::vector<Lane>& lanes, bool isLastAxis,
+                Estimate& out) {
+  if (lanes.empty()) return;
+  Normaliser normaliser(node.values(), lanes);
+  Values& logSums = normaliser.powers;
+  for (const Lane& lane : lanes) {
+    const double logSum = lane.length > 0 ? std::log(normaliser.sum[lane[0]]) : 0;
+    for (Index k = 0; k < lane.length; ++k) logSums[lane[k]] = logSum;
+  }
+  const double roundoffs = kFunctionRoundoffs + static_cast<double>(lanes[0].length);
   // Over the last axis the CPU kernel keeps the sum, and then its logarithm, in the stored type.
   // Maintainers have not called that a bug, so only --strict does.
-  const bool roundsSum = p.half && isLastAxis && !p.strict;
-  const double rounding = roundsSum ? 2 * p.storeRoundoff * (1 + logSum) : 0;
-  const Doubts sumDoubts =
-      roundsSum && normaliser.sum > p.storeLargest ? doubt::kOverflowInside : 0;
-  out.resize(lane.length);
-  for (Index k = 0; k < lane.length; ++k) {
-    const Approx shifted = node.at(0, lane[k]) - p.exact(normaliser.largest);
-    const double value = shifted.value - logSum;
-    const double error = std::isfinite(value) ? relative * (1 + std::abs(value)) + rounding : 0;
-    out[k] = {value, error, static_cast<Doubts>(shifted.doubts | sumDoubts), &p};
-  }
+  const bool roundsSum = node.precision.half && isLastAxis && !node.precision.strict;
+  const double* x = node.values().data();
+  out.setEach(node.precision, [&](Index i, const Precision& p) {
+    const Approx shifted = p.exact(x[i]) - p.exact(normaliser.largest[i]);
+    const double value = shifted.value - logSums[i];
+    const double rounding = 2 * p.storeRoundoff * (1 + logSums[i]);
+    const double error =
+        roundoffs * p.workRoundoff * (1 + std::abs(value)) + (roundsSum ? rounding : 0);
+    const bool sumOverflows = normaliser.sum[i] > p.storeLargest;
+    return Approx{value, std::isfinite(value) ? error : 0, shifted.doubts, &p}.withIf(
+        roundsSum && sumOverflows, doubt::kOverflowInside);
+  });
 }
 
 }  // namespace opdrift

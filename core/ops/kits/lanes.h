@@ -17,17 +17,21 @@ struct Lane {
 // In the row-major order of the other axes.
 std::vector<Lane> lanesOf(const TensorType& type, int axis);
 
-// Sets `out` to log_softmax of one lane of the node's first operand.
-void logSoftmax(const Evaluation& node, const Lane& lane, bool isLastAxis,
-                std::vector<Approx>& out);
+// For each element, the sum of the terms in its lane.
+Estimate sumAlong(const std::vector<Lane>& lanes, const Estimate& terms, const Precision& p);
 
-// The largest element of a lane, and the sum of exp(x - largest). A lane with no finite maximum
-// gives NaN.
+// Sets `out` to log_softmax of the node's first operand.
+void logSoftmax(const Evaluation& node, const std::vector<Lane>& lanes, bool isLastAxis,
+                Estimate& out);
+
+// For each element: the largest in its lane, exp(x - largest), and the lane's sum of those. A lane
+// with no finite maximum gives NaN.
 struct Normaliser {
-  Normaliser(const Values& values, const Lane& lane);
+  Normaliser(const Values& values, const std::vector<Lane>& lanes);
 
-  double largest = -HUGE_VAL;
-  double sum = 0;
+  Values largest;
+  Values powers;
+  Values sum;
 };
 
 class AlongAxis : public Operation {

@@ -62,7 +62,8 @@ std::vector<Sum> multiply(const Precision& precision, MatrixView a, MatrixView b
   sums.reserve(value.size());
   for (Index i = 0; i < value.rows(); ++i) {
     for (Index j = 0; j < value.cols(); ++j) {
-      sums.push_back({value(i, j), magnitude(i, j), rowFlush[i] + columnFlush[j], a.columns});
+      sums.push_back({value(i, j), magnitude(i, j), rowFlush[i] + columnFlush[j],
+                      static_cast<double>(a.columns)});
     }
   }
   if (!allFinite) addNonFinite(precision, left, right, sums);

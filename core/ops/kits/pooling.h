@@ -1,9 +1,13 @@
 // The maximum and the average over windows, for any number of pooled axes.
 #pragma once
 
+#include <functional>
 #include "core/ops/kits/window.h"
 
 namespace opdrift {
+
+// Forward and backward share their work, so the windows are laid out only on demand.
+using WindowsOf = std::function<Windows()>;
 
 // The rules that follow from the window alone.
 template <class Window>
@@ -22,14 +26,17 @@ class Pooling : public Operation {
 
  protected:
   const Window& window() const { return window_; }
+  WindowsOf windowsOf(const Evaluation& node) const {
+    return [this, &node] { return window_.windows(node.type()); };
+  }
 
  private:
   Window window_;
 };
 
-void windowMaxima(const Windows& windows, const Evaluation& node, Estimate& out);
-void windowMaximaSelection(const Windows& windows, const Evaluation& node, Estimate& out);
-void windowMaximaGradient(const Windows& windows, const Evaluation& node, Estimate& out);
+void windowMaxima(const WindowsOf& windows, const Evaluation& node, Estimate& out);
+void windowMaximaSelection(const WindowsOf& windows, const Evaluation& node, Estimate& out);
+void windowMaximaGradient(const WindowsOf& windows, const Evaluation& node, Estimate& out);
 
 template <class Window>
 class MaxPooling : public Pooling<Window> {
@@ -37,13 +44,13 @@ class MaxPooling : public Pooling<Window> {
   using Pooling<Window>::Pooling;
 
   void forward(const Evaluation& node, Estimate& out) const override {
-    windowMaxima(this->window().windows(node.type()), node, out);
+    windowMaxima(this->windowsOf(node), node, out);
   }
   void selection(const Evaluation& node, Estimate& out) const override {
-    windowMaximaSelection(this->window().windows(node.type()), node, out);
+    windowMaximaSelection(this->windowsOf(node), node, out);
   }
   void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
-    windowMaximaGradient(this->window().windows(node.type()), node, out);
+    windowMaximaGradient(this->windowsOf(node), node, out);
   }
 };
 
@@ -53,8 +60,9 @@ struct Divisor {
   bool adaptive = false;
 };
 
-void windowAverages(const Windows& windows, Divisor divisor, const Evaluation& node, Estimate& out);
-void windowAveragesGradient(const Windows& windows, Divisor divisor, const Evaluation& node,
+void windowAverages(const WindowsOf& windows, Divisor divisor, const Evaluation& node,
+                    Estimate& out);
+void windowAveragesGradient(const WindowsOf& windows, Divisor divisor, const Evaluation& node,
                             Estimate& out);
 
 }  // namespace opdrift

@@ -10,8 +10,8 @@ class Reduction {
   Field field() { return {"reduction", &name_}; }
   void draw(Dice& dice) { name_ = dice.oneOf({"none", "mean", "sum"}); }
 
-  bool isNone() const { return name_ == "none"; }
-  bool isMean() const { return name_ == "mean"; }
+  bool isNone() const { return std::string_view(name_) == "none"; }
+  bool isMean() const { return std::string_view(name_) == "mean"; }
   const std::string& name() const { return name_; }
   // The value of at::Reduction.
   Index code() const { return isNone() ? 0 : 2 - static_cast<Index>(isMean()); }

@@ -1,27 +1,40 @@
 #include "core/ops/kits/separable.h"
 
-#include <Eigen/Core>
 #include <algorithm>
 #include <numeric>
 
 namespace opdrift {
 namespace {
 
-// The finite part of a partial sum: its value, magnitude, error and number of terms.
-struct Finite {
-  Eigen::Array4d lanes = Eigen::Array4d::Zero();
+// The finite part of a partial sum: its value, magnitude, error and number of terms. Eigen would
+// fix the width of its instructions at compile time.
+using Lanes = double __attribute__((vector_size(32)));
 
-  void add(const Tap& tap, const Finite& from) {
-    const double size = std::abs(tap.weight);
-    lanes += Eigen::Array4d(tap.weight, size, size + tap.error, 1) * from.lanes +
-             Eigen::Array4d(0, 0, tap.error * from.lanes[1], 0);
+struct Finite {
+  Lanes lanes;
+
+  struct Factor {
+    Lanes own;
+    Lanes ofMagnitude;
+
+    explicit Factor(const Tap& tap)
+        : own{tap.weight, std::abs(tap.weight), std::abs(tap.weight) + tap.error, 1},
+          ofMagnitude{0, 0, tap.error, 0} {}
+  };
+
+  void add(const Factor& factor, const Finite& from) {
+    // Only the error's lane reads the magnitude, which may have overflowed.
+    const Lanes magnitude = __builtin_shufflevector(from.lanes, from.lanes, 3, 3, 1, 3);
+    lanes += factor.own * from.lanes + factor.ofMagnitude * magnitude;
   }
 };
 
 // The infinities and NaNs of a partial sum.
 struct NonFinite {
-  double certain = 0;
-  bool possible = false;
+  using Factor = Tap;
+
+  double certain;
+  bool possible;
 
   void add(const Tap& tap, const NonFinite& from) {
     const bool surelyWeighted = std::abs(tap.weight) > tap.error;
@@ -31,72 +44,99 @@ struct NonFinite {
 };
 
 template <class Cell>
-std::vector<Cell> sweep(const AxisMaps& maps, std::vector<Cell> cells) {
+[[gnu::always_inline]] inline void sweepAxis(const AxisMap& map, bool backward, Index outer,
+                                             Index inner, const Cell* __restrict cells,
+                                             Cell* __restrict next) {
+  const Index fromSize = (backward ? map.toSize : map.fromSize) * inner;
+  const Index toSize = (backward ? map.fromSize : map.toSize) * inner;
+  // A few blocks at a time stay in the cache, and do not wait for each other's additions.
+  constexpr Index kBlocks = 8;
+  for (Index first = 0; first < outer; first += kBlocks) {
+    const Index blocks = std::min(kBlocks, outer - first);
+    for (const Tap& tap : map.taps) {
+      const typename Cell::Factor factor(tap);
+      const Cell* from = cells + first * fromSize + (backward ? tap.to : tap.from) * inner;
+      Cell* to = next + first * toSize + (backward ? tap.from : tap.to) * inner;
+      for (Index block = 0; block < blocks; ++block, from += fromSize, to += toSize) {
+        if (inner == 1) {
+          to->add(factor, *from);
+        } else {
+          for (Index i = 0; i < inner; ++i) to[i].add(factor, from[i]);
+        }
+      }
+    }
+  }
+}
+
+template <class Cell>
+void sweep(const AxisMaps& maps, bool backward, std::vector<Cell>& cells) {
+  const auto before = backward ? &AxisMap::toSize : &AxisMap::fromSize;
+  const auto after = backward ? &AxisMap::fromSize : &AxisMap::toSize;
   Shape sizes;
-  for (const AxisMap& map : maps) sizes.push_back(map.fromSize);
+  for (const AxisMap& map : maps) sizes.push_back(map.*before);
   // Shrinking axes go first, so that nothing in between is larger than both ends.
   Shape order(maps.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, [&](Index a, Index b) {
-    return maps[a].toSize * maps[b].fromSize < maps[b].toSize * maps[a].fromSize;
+    return maps[a].*after * maps[b].*before < maps[b].*after * maps[a].*before;
   });
+  static thread_local std::vector<Cell> next;
   for (const Index axis : order) {
     const AxisMap& map = maps[axis];
     const Index inner = product(std::span(sizes).subspan(axis + 1));
-    const Index outer = std::ssize(cells) / (map.fromSize * inner);
-    std::vector<Cell> next(outer * map.toSize * inner);
-    for (Index block = 0; block < outer; ++block) {
-      for (const Tap& tap : map.taps) {
-        const Cell* from = &cells[(block * map.fromSize + tap.from) * inner];
-        Cell* to = &next[(block * map.toSize + tap.to) * inner];
-        for (Index i = 0; i < inner; ++i) to[i].add(tap, from[i]);
-      }
-    }
-    cells = std::move(next);
-    sizes[axis] = map.toSize;
+    const Index outer = std::ssize(cells) / (map.*before * inner);
+    next.clear();
+    next.resize(outer * map.*after * inner);
+    vectorized([&] { sweepAxis(map, backward, outer, inner, cells.data(), next.data()); });
+    cells.swap(next);
+    sizes[axis] = map.*after;
   }
-  return cells;
 }
 
-void addNonFinite(const AxisMaps& maps, const Values& values, std::vector<Sum>& sums) {
+void addNonFinite(const AxisMaps& maps, bool backward, const Values& values, Estimate& out) {
   std::vector<NonFinite> cells(values.size());
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (!std::isfinite(values[i])) cells[i].certain = values[i];
   }
-  cells = sweep(maps, std::move(cells));
-  for (std::size_t i = 0; i < sums.size(); ++i) {
-    sums[i].value += cells[i].certain;
-    if (cells[i].possible) sums[i].doubts |= doubt::kMayBeNonFinite;
+  sweep(maps, backward, cells);
+  for (Index i = 0; i < out.size(); ++i) {
+    out.value[i] += cells[i].certain;
+    if (cells[i].possible) out.doubts[i] |= doubt::kMayBeNonFinite;
   }
+}
+
+void apply(const AxisMaps& maps, bool backward, const Values& values, const Precision& precision,
+           Roundings roundings, Estimate& out) {
+  static thread_local std::vector<Finite> cells;
+  cells.resize(values.size());
+  const bool allFinite = vectorized([&, cell = cells.data()]() mutable {
+    bool finite = true;
+    for (const double value : values) {
+      finite &= std::isfinite(value);
+      const double part = std::isfinite(value) ? value : 0;
+      (cell++)->lanes = Lanes{part, std::abs(part), 0, 1};
+    }
+    return finite;
+  });
+  sweep(maps, backward, cells);
+  const auto* sums = reinterpret_cast<const double*>(cells.data());
+  out.setEach(precision, [&](Index i, const Precision& p) {
+    const Sum sum{sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]};
+    return sum.total(p, sum.terms * roundings.each + roundings.more);
+  });
+  if (!allFinite) addNonFinite(maps, backward, values, out);
 }
 
 }  // namespace
 
-AxisMaps transposed(AxisMaps maps) {
-  for (AxisMap& map : maps) {
-    std::swap(map.fromSize, map.toSize);
-    for (Tap& tap : map.taps) std::swap(tap.from, tap.to);
-  }
-  return maps;
+void applyMaps(const AxisMaps& maps, const Values& values, const Precision& precision,
+               Estimate& out) {
+  apply(maps, false, values, precision, {}, out);
 }
 
-std::vector<Sum> applyMaps(const AxisMaps& maps, const Values& values) {
-  std::vector<Finite> cells(values.size());
-  bool allFinite = true;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const double value = std::isfinite(values[i]) ? values[i] : 0;
-    allFinite = allFinite && value == values[i];
-    cells[i].lanes = {value, std::abs(value), 0, 1};
-  }
-  cells = sweep(maps, std::move(cells));
-  std::vector<Sum> sums;
-  sums.reserve(cells.size());
-  for (const Finite& cell : cells) {
-    sums.push_back(
-        {cell.lanes[0], cell.lanes[1], cell.lanes[2], static_cast<Index>(cell.lanes[3])});
-  }
-  if (!allFinite) addNonFinite(maps, values, sums);
-  return sums;
+void applyTransposedMaps(const AxisMaps& maps, const Values& values, const Precision& precision,
+                         Roundings roundings, Estimate& out) {
+  apply(maps, true, values, precision, roundings, out);
 }
 
 }  // namespace opdrift

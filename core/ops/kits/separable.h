@@ -20,10 +20,11 @@ struct AxisMap {
 
 using AxisMaps = std::vector<AxisMap>;
 
-// The maps that carry a gradient back.
-AxisMaps transposed(AxisMaps maps);
+void applyMaps(const AxisMaps& maps, const Values& values, const Precision& precision,
+               Estimate& out);
 
-// One sum for each element of the result.
-std::vector<Sum> applyMaps(const AxisMaps& maps, const Values& values);
+// Carries a gradient back through the maps.
+void applyTransposedMaps(const AxisMaps& maps, const Values& values, const Precision& precision,
+                         Roundings roundings, Estimate& out);
 
 }  // namespace opdrift

@@ -12,14 +12,18 @@ class Unary : public Operation {
   Shape resultShape(Operands operands) const override { return operands[0].type.shape; }
 
   void forward(const Evaluation& node, Estimate& out) const override {
-    for (Index i = 0; i < std::ssize(out.value); ++i) out.set(i, self().value(node.at(0, i)));
+    const double* x = node.values().data();
+    out.setEach(node.precision, [&](Index i, const Precision& p)
+                                    OPDRIFT_INLINE_CALLS { return self().value(p.exact(x[i])); });
   }
 
   void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
-    for (Index i = 0; i < std::ssize(out.value); ++i) {
-      const Approx y = node.precision.exact(node.result->values[i]);
-      out.set(i, self().gradient(node.cotangentAt(i), node.at(0, i), y));
-    }
+    const double* g = node.cotangent->values.data();
+    const double* x = node.values().data();
+    const double* y = node.result->values.data();
+    out.setEach(node.precision, [&](Index i, const Precision& p) OPDRIFT_INLINE_CALLS {
+      return self().gradient(p.exact(g[i]), p.exact(x[i]), p.exact(y[i]));
+    });
   }
 
  private:

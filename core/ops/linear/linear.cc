@@ -57,11 +57,11 @@ struct Linear : Operation {
         multiply(node.precision, asMatrix(*node.operands[0]), weight.transposed());
     const bool hasBias = node.operands.size() == 3;
     // Unless the input is a matrix, the product may be stored before the bias is added.
-    const Index storedRoundings = hasBias && node.type().rank() != 2 ? 1 : 0;
-    for (Index i = 0; i < std::ssize(sums); ++i) {
-      if (hasBias) sums[i].add(node.at(2, i % weight.rows));
-      out.set(i, sums[i].total(node.precision, storedRoundings));
+    const double storedRoundings = hasBias && node.type().rank() != 2 ? 1 : 0;
+    for (auto sum = sums.begin(); hasBias && sum != sums.end();) {
+      for (const double bias : node.values(2)) (sum++)->add({bias});
     }
+    setTotals(node.precision, sums, out, {.more = storedRoundings});
   }
 
   void backward(const Evaluation& node, int operand, Estimate& out) const override {
@@ -73,9 +73,11 @@ struct Linear : Operation {
       sums = multiply(node.precision, g.transposed(), asMatrix(*node.operands[0]));
     } else {
       sums.resize(g.columns);
-      for (Index i = 0; i < g.rows * g.columns; ++i) sums[i % g.columns].add(node.cotangentAt(i));
+      for (Index i = 0; i < g.rows * g.columns;) {
+        for (Sum& sum : sums) sum.add(node.cotangentAt(i++));
+      }
     }
-    for (Index i = 0; i < std::ssize(sums); ++i) out.set(i, sums[i].total(node.precision));
+    setTotals(node.precision, sums, out);
   }
 };
 

@@ -35,15 +35,17 @@ class Terms {
         byClass_(node.type(1).dtype == DType::i64),
         kept_(p_.scalar(1 - settings.smoothing)),
         spread_(p_.scalar(settings.smoothing / static_cast<double>(classes_))),
-        divisor_(divisor()) {}
+        divisor_(divisor()) {
+    logs_.reset(node.type().elements());
+    logSoftmax(node_, lanes_, node_.type().rank() <= 2, logs_);
+  }
 
-  void losses(Estimate& out) {
+  void losses(Estimate& out) const {
     const bool reduces = !settings_.reduction.isNone();
     Sum hits;
     Sum spreads;
     for (Index sample = 0; sample < std::ssize(lanes_); ++sample) {
       if (isIgnored(sample)) continue;
-      normalise(sample);
       // With probabilities, the terms of all samples go into one sum.
       if (reduces && !byClass_) {
         addOverClasses(sample, spreads);
@@ -52,7 +54,8 @@ class Terms {
       Sum own;
       if (smooths() || !byClass_) addOverClasses(sample, own);
       const Approx spread = stored(own.total(p_));
-      const Approx hit = byClass_ ? -weigh(logs_[classOf(sample)], classOf(sample)) : p_.exact(0);
+      const Approx hit =
+          byClass_ ? -weigh(logAt(sample, classOf(sample)), classOf(sample)) : p_.exact(0);
       if (!reduces) out.set(sample, blend(hit, spread));
       hits.add(hit);
       spreads.add(spread);
@@ -61,26 +64,21 @@ class Terms {
     out.set(0, blend(averaged(stored(nllTotal(hits))), averaged(stored(spreads.total(p_)))));
   }
 
-  void logitGradients(Estimate& out) {
-    std::vector<Approx> upstream(classes_);
-    for (Index sample = 0; sample < std::ssize(lanes_); ++sample) {
-      normalise(sample);
-      logGradients(sample, upstream);
-      Sum sum;
-      for (const Approx& term : upstream) sum.add(term);
-      const Approx total = sum.total(p_);
-      for (Index c = 0; c < classes_; ++c) {
-        out.set(lanes_[sample][c], upstream[c] - weighted(total, exp(logs_[c])));
-      }
-    }
+  void logitGradients(Estimate& out) const {
+    Estimate upstream;
+    upstream.reset(out.size());
+    for (Index sample = 0; sample < std::ssize(lanes_); ++sample) logGradients(sample, upstream);
+    const Estimate totals = sumAlong(lanes_, upstream, p_);
+    out.setEach(p_, [&](Index i, const Precision& p) {
+      return upstream.at(i, p) - weighted(totals.at(i, p), exp(stored(logs_.at(i, p))));
+    });
   }
 
-  void probabilityGradients(Estimate& out) {
+  void probabilityGradients(Estimate& out) const {
     for (Index sample = 0; sample < std::ssize(lanes_); ++sample) {
-      normalise(sample);
       const Approx g = -averaged(settings_.reduction.cotangentOf(node_, sample));
       for (Index c = 0; c < classes_; ++c) {
-        const Approx term = stored(weigh(g, c) * logs_[c]);
+        const Approx term = stored(weigh(g, c) * logAt(sample, c));
         out.set(lanes_[sample][c], smooths() ? weighted(kept_, term) : term);
       }
     }
@@ -106,20 +104,18 @@ class Terms {
     return stored(stored(weighted(kept_, node_.at(1, i))) + stored(spread_));
   }
 
-  void normalise(Index sample) {
-    logSoftmax(node_, lanes_[sample], node_.type().rank() <= 2, logs_);
-    for (Approx& log : logs_) log = stored(log);
-  }
+  Approx logAt(Index sample, Index c) const { return stored(logs_.at(lanes_[sample][c], p_)); }
 
   // nll_loss keeps its partial sums in the stored type: on the CPU in a cascade of runs of 16, and
   // on CUDA, for spatial losses, one for each block. Maintainers have let that stand.
   Approx nllTotal(const Sum& sum) const {
     Index roundings = 0;
-    for (Index left = sum.terms; left > 1; left = (left + kCascadeRun - 1) / kCascadeRun) {
+    for (auto left = static_cast<Index>(sum.terms); left > 1;
+         left = (left + kCascadeRun - 1) / kCascadeRun) {
       roundings += std::min(left, kCascadeRun);
     }
     if (p_.cuda && node_.type().rank() > 2) roundings += 2 * node_.type().size(0);
-    return sum.total(p_, p_.strict ? 0 : roundings);
+    return sum.total(p_, p_.strict ? 0 : static_cast<double>(roundings));
   }
 
   Approx divisor() const {
@@ -133,9 +129,9 @@ class Terms {
   }
 
   // The loss at every class: for the target's probabilities, or else for smoothing.
-  void addOverClasses(Index sample, Sum& sum) const {
+  OPDRIFT_INLINE_CALLS void addOverClasses(Index sample, Sum& sum) const {
     for (Index c = 0; c < classes_; ++c) {
-      const Approx& log = logs_[c];
+      const Approx log = logAt(sample, c);
       sum.add(-weigh(byClass_ ? log : stored(weighted(probability(lanes_[sample][c]), log)), c));
     }
   }
@@ -146,26 +142,25 @@ class Terms {
   }
 
   // The gradient of the loss with respect to one sample's log-probabilities.
-  void logGradients(Index sample, std::vector<Approx>& out) const {
+  OPDRIFT_INLINE_CALLS void logGradients(Index sample, Estimate& out) const {
+    const Lane& lane = lanes_[sample];
     const Approx g = -settings_.reduction.cotangentOf(node_, sample);
     if (!byClass_) {
       const Approx share = averaged(g);
       for (Index c = 0; c < classes_; ++c) {
-        out[c] = stored(weighted(probability(lanes_[sample][c]), weigh(share, c)));
+        out.set(lane[c], stored(weighted(probability(lane[c]), weigh(share, c))));
       }
       return;
     }
     const bool ignored = isIgnored(sample);
-    const Approx zero = p_.exact(0);
-    std::ranges::fill(out, zero);
     if (smooths()) {
-      const Approx share = ignored ? zero : averaged(stored(g * spread_));
-      for (Index c = 0; c < classes_; ++c) out[c] = weigh(share, c);
+      const Approx share = ignored ? p_.exact(0) : averaged(stored(g * spread_));
+      for (Index c = 0; c < classes_; ++c) out.set(lane[c], weigh(share, c));
     }
     if (ignored) return;
     const Index c = classOf(sample);
     const Approx hit = weigh(averaged(smooths() ? stored(weighted(kept_, g)) : g), c);
-    out[c] = smooths() ? stored(out[c] + hit) : hit;
+    out.set(lane[c], smooths() ? stored(out.at(lane[c], p_) + hit) : hit);
   }
 
   const Settings& settings_;
@@ -177,7 +172,7 @@ class Terms {
   Approx kept_;
   Approx spread_;
   Approx divisor_;
-  std::vector<Approx> logs_;
+  Estimate logs_;
 };
 
 struct CrossEntropy : Operation, Settings {
@@ -261,12 +256,14 @@ struct CrossEntropy : Operation, Settings {
         .with("label_smoothing", smoothing, 0.0);
   }
 
-  void forward(const Evaluation& node, Estimate& out) const override {
-    Terms(*this, node).losses(out);
+  const Terms& termsOf(const Evaluation& node) const {
+    return node.remembered([&] { return Terms(*this, node); });
   }
 
+  void forward(const Evaluation& node, Estimate& out) const override { termsOf(node).losses(out); }
+
   void backward(const Evaluation& node, int operand, Estimate& out) const override {
-    Terms terms(*this, node);
+    const Terms& terms = termsOf(node);
     operand == 0 ? terms.logitGradients(out) : terms.probabilityGradients(out);
   }
 };

@@ -1,3 +1,4 @@
+#include "core/ops/kits/binary.h"
 #include "core/ops/kits/reduction.h"
 
 namespace opdrift {
@@ -28,29 +29,31 @@ struct MseLoss : Operation {
 
   // The kernels compute in the stored type, so every step rounds.
   void forward(const Evaluation& node, Estimate& out) const override {
-    const Precision& p = node.precision;
-    Sum sum;
-    for (Index i = 0; i < std::ssize(node.values()); ++i) {
-      const Approx difference = stored(node.at(0, i) - node.at(1, i));
-      if (reduction.isNone()) {
-        out.set(i, difference * difference);
-      } else {
-        sum.add(stored(difference * difference));
-      }
-    }
-    if (reduction.isNone()) return;
-    const Approx total = sum.total(p);
-    out.set(0, reduction.isMean() ? total / p.exact(static_cast<double>(sum.terms)) : total);
+    const double* x = node.values(0).data();
+    const double* target = node.values(1).data();
+    const bool reduces = !reduction.isNone();
+    Estimate squares;
+    if (reduces) squares.reset(node.type().elements());
+    (reduces ? squares : out).setEach(node.precision, [&](Index i, const Precision& p) {
+      const Approx difference = stored(p.exact(x[i]) - p.exact(target[i]));
+      return storedIf(reduces, difference * difference);
+    });
+    if (!reduces) return;
+    const Sum sum = squares.sum();
+    const Approx total = sum.total(node.precision);
+    out.set(0, reduction.isMean() ? total / node.precision.exact(sum.terms) : total);
   }
 
   void backward(const Evaluation& node, int operand, Estimate& out) const override {
-    const Index count = std::ssize(out.value);
-    const Approx factor =
-        stored(node.precision.scalar(reduction.isMean() ? 2 / static_cast<double>(count) : 2));
-    for (Index i = 0; i < count; ++i) {
-      const Approx difference = stored(node.at(operand, i) - node.at(1 - operand, i));
-      out.set(i, stored(factor * difference) * reduction.cotangentOf(node, i));
-    }
+    const double* own = node.values(operand).data();
+    const double* other = node.values(1 - operand).data();
+    const Broadcast cotangent(node.cotangent->values, node.resultType.shape, node.type().shape);
+    const double* g = cotangent.data();
+    const double factor = reduction.isMean() ? 2 / static_cast<double>(out.size()) : 2;
+    out.setEach(node.precision, [&](Index i, const Precision& p) {
+      const Approx difference = stored(p.exact(own[i]) - p.exact(other[i]));
+      return stored(stored(p.scalar(factor)) * difference) * p.exact(g[i]);
+    });
   }
 };
 

@@ -14,10 +14,10 @@ struct AdaptiveAvgPool2d : Pooling<AdaptiveWindow> {
   }
 
   void forward(const Evaluation& node, Estimate& out) const override {
-    windowAverages(window().windows(node.type()), {.adaptive = true}, node, out);
+    windowAverages(windowsOf(node), {.adaptive = true}, node, out);
   }
   void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
-    windowAveragesGradient(window().windows(node.type()), {.adaptive = true}, node, out);
+    windowAveragesGradient(windowsOf(node), {.adaptive = true}, node, out);
   }
 };
 

@@ -43,10 +43,10 @@ struct AvgPool2d : Pooling<SlidingWindow> {
   }
 
   void forward(const Evaluation& node, Estimate& out) const override {
-    windowAverages(window().windows(node.type()), divisor, node, out);
+    windowAverages(windowsOf(node), divisor, node, out);
   }
   void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
-    windowAveragesGradient(window().windows(node.type()), divisor, node, out);
+    windowAveragesGradient(windowsOf(node), divisor, node, out);
   }
 };
 

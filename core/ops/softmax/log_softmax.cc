@@ -8,24 +8,17 @@ struct LogSoftmax : AlongAxis {
 
   void forward(const Evaluation& node, Estimate& out) const override {
     const bool isLastAxis = axisOf(node.type()) == node.type().rank() - 1;
-    std::vector<Approx> y;
-    for (const Lane& lane : lanes(node)) {
-      logSoftmax(node, lane, isLastAxis, y);
-      for (Index k = 0; k < lane.length; ++k) out.set(lane[k], y[k]);
-    }
+    logSoftmax(node, lanes(node), isLastAxis, out);
   }
 
   void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
-    const Precision& p = node.precision;
-    for (const Lane& lane : lanes(node)) {
-      Sum cotangents;
-      for (Index k = 0; k < lane.length; ++k) cotangents.add(node.cotangentAt(lane[k]));
-      const Approx total = cotangents.total(p);
-      for (Index k = 0; k < lane.length; ++k) {
-        const Index i = lane[k];
-        out.set(i, node.cotangentAt(i) - exp(p.exact(node.result->values[i])) * total);
-      }
-    }
+    out.value = node.cotangent->values;
+    const Estimate totals = sumAlong(lanes(node), out, node.precision);
+    const double* g = node.cotangent->values.data();
+    const double* y = node.result->values.data();
+    out.setEach(node.precision, [&](Index i, const Precision& p) {
+      return p.exact(g[i]) - exp(p.exact(y[i])) * totals.at(i, p);
+    });
   }
 };
 

@@ -7,34 +7,33 @@ struct Softmax : AlongAxis {
   Softmax() : AlongAxis("softmax") {}
 
   void forward(const Evaluation& node, Estimate& out) const override {
-    for (const Lane& lane : lanes(node)) {
-      const Normaliser normaliser(node.values(), lane);
-      const double roundoffs = kFunctionRoundoffs + static_cast<double>(lane.length);
-      for (Index k = 0; k < lane.length; ++k) {
-        const double shifted = node.values()[lane[k]] - normaliser.largest;
-        const double y = std::exp(shifted) / normaliser.sum;
-        // The subtraction's rounding is an absolute error of the exponent.
-        out.set(lane[k],
-                {y, roundoffs * node.precision.workRoundoff * y * (1 + finiteSize(shifted))});
-      }
-    }
+    if (out.size() == 0) return;
+    const std::vector<Lane> all = lanes(node);
+    const Normaliser normaliser(node.values(), all);
+    const double roundoffs = kFunctionRoundoffs + static_cast<double>(all[0].length);
+    const double* x = node.values().data();
+    out.setEach(node.precision, [&](Index i, const Precision& p) {
+      const double y = normaliser.powers[i] / normaliser.sum[i];
+      // The subtraction's rounding is an absolute error of the exponent.
+      return Approx{
+          y, roundoffs * p.workRoundoff * y * (1 + finiteSize(x[i] - normaliser.largest[i]))};
+    });
   }
 
   void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
-    const Precision& p = node.precision;
-    const auto y = [&](Index i) { return p.exact(node.result->values[i]); };
+    const double* g = node.cotangent->values.data();
+    const double* y = node.result->values.data();
     // On CUDA the products are a tensor of their own.
-    const auto product = [&](Index i) { return storedIf(p.cuda, node.cotangentAt(i) * y(i)); };
-    for (const Lane& lane : lanes(node)) {
-      Sum products;
-      for (Index k = 0; k < lane.length; ++k) products.add(product(lane[k]));
-      const Approx total = products.total(p);
-      for (Index k = 0; k < lane.length; ++k) {
-        const Index i = lane[k];
-        // The CPU kernel subtracts first, which can overflow.
-        out.set(i, (product(i) - y(i) * total).with((node.cotangentAt(i) - total).carried()));
-      }
-    }
+    const auto product = [&](Index i, const Precision& p) {
+      return storedIf(p.cuda, p.exact(g[i]) * p.exact(y[i]));
+    };
+    out.setEach(node.precision, product);
+    const Estimate totals = sumAlong(lanes(node), out, node.precision);
+    out.setEach(node.precision, [&](Index i, const Precision& p) {
+      const Approx total = totals.at(i, p);
+      // The CPU kernel subtracts first, which can overflow.
+      return (product(i, p) - p.exact(y[i]) * total).with((p.exact(g[i]) - total).carried());
+    });
   }
 };
 

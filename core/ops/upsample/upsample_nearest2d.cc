@@ -117,10 +117,14 @@ struct UpsampleNearest2d : Resize {
   }
   std::string python(Names operands) const override { return interpolate(operands, "nearest"); }
 
+  const Copies& copies(const Evaluation& node) const {
+    return node.remembered([&] { return Copies(node, stretches(node.type(), node.reading)); });
+  }
+
   void forward(const Evaluation& node, Estimate& out) const override {
     out.exact = true;
     const Values& x = node.values();
-    Copies(node, stretches(node.type(), node.reading)).forEach([&](Index i, const auto& from) {
+    copies(node).forEach([&](Index i, const auto& from) {
       const auto* taken = std::ranges::find_if(from, [&](Index j) {
         return node.result == nullptr || sameValue(x[j], node.result->values[i]);
       });
@@ -130,13 +134,13 @@ struct UpsampleNearest2d : Resize {
 
   void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
     std::vector<Sum> sums(out.value.size());
-    Copies(node, stretches(node.type(), node.reading)).forEach([&](Index i, const auto& from) {
+    copies(node).forEach([&](Index i, const auto& from) {
       sums[from[0]].add(node.cotangentAt(i));
       if (from[0] == from[3]) return;
       // Both sides of the jump hold the same values, so the result does not tell which was read.
       for (const Index j : from) sums[j].doubts |= doubt::kAmbiguous;
     });
-    for (Index i = 0; i < std::ssize(sums); ++i) out.set(i, sums[i].total(node.precision));
+    setTotals(node.precision, sums, out);
   }
 };
 

@@ -1,4 +1,4 @@
-#include "fuzz/tool/process.h"
+#include "fuzz/process.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

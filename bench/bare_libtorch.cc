@@ -1,0 +1,102 @@
+// Runs the programs that fuzz_ops --record wrote on LibTorch alone: its own allocator, no hooks,
+// and nothing read back or judged. Prints the CPU-seconds that took, with and without making the
+// inputs.
+
+#include <ATen/Parallel.h>
+#include <ATen/ops/empty.h>
+#include <torch/csrc/autograd/autograd.h>
+
+#include <ctime>
+#include <fstream>
+#include <iostream>
+
+#include "core/backends/torch/dispatch.h"
+#include "core/backends/torch/transfer.h"
+#include "core/ir/parse.h"
+#include "core/ops/graph.h"
+
+using namespace opdrift;
+using namespace opdrift::libtorch;
+
+namespace {
+
+constexpr std::size_t kProgramsAtATime = 16;
+
+double cpuSeconds() {
+  timespec now{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
+}
+
+at::Tensor tensorOf(const Input& input) {
+  const Placement placement = place(input.contents.layout, input.type.shape);
+  const at::Tensor flat = at::empty({placement.storageElements}, scalarTypeOf(input.type.dtype));
+  writeElements(materialize(input.contents, input.type), placement, flat.data_ptr());
+  return arrange(flat, input.type.shape, placement).set_requires_grad(input.requiresGrad);
+}
+
+struct Job {
+  Graph graph;
+  std::vector<at::Tensor> values;
+  std::vector<at::Tensor> cotangents;
+
+  void makeInputs() {
+    for (const Statement& statement : graph.program()) {
+      values.push_back(statement.input() ? tensorOf(*statement.input()) : at::Tensor());
+      if (statement.cotangent) cotangents.push_back(tensorOf(*statement.cotangent));
+    }
+  }
+
+  void run() {
+    std::vector<at::Tensor> outputs;
+    std::vector<at::Tensor> leaves;
+    for (ValueId id = 0; id < graph.size(); ++id) {
+      if (graph[id].op == nullptr) {
+        if (graph[id].needsGrad) leaves.push_back(values[id]);
+        continue;
+      }
+      std::vector<at::Tensor> operands;
+      for (const ValueId operand : graph.operandIds(id)) operands.push_back(values[operand]);
+      const Operation& operation = *graph[id].operation;
+      if (operation.inPlace()) operands[0] = operands[0].clone();
+      values[id] = dispatch(operation.aten(static_cast<int>(operands.size())), operands)[0];
+      if (graph.program()[id].cotangent) outputs.push_back(values[id]);
+    }
+    if (!outputs.empty()) torch::autograd::grad(outputs, leaves, cotangents, false, false, true);
+    values.clear();
+    cotangents.clear();
+  }
+};
+
+std::vector<Job> readJobs(std::istream& file) {
+  std::vector<Job> jobs;
+  std::string text;
+  for (std::string line; jobs.size() < kProgramsAtATime && std::getline(file, line);) {
+    text += line + '\n';
+    if (line == "end") jobs.push_back({Graph(parse(std::exchange(text, {})))});
+  }
+  return jobs;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 2) return 2;
+  at::set_num_threads(1);
+  std::ifstream file(argv[1]);
+  Index programs = 0;
+  Index elements = 0;
+  double inputs = 0;
+  double kernels = 0;
+  for (std::vector<Job> jobs; !(jobs = readJobs(file)).empty(); programs += std::ssize(jobs)) {
+    for (const Job& job : jobs) elements += job.graph.elements();
+    const double start = cpuSeconds();
+    for (Job& job : jobs) job.makeInputs();
+    const double made = cpuSeconds();
+    for (Job& job : jobs) job.run();
+    inputs += made - start;
+    kernels += cpuSeconds() - made;
+  }
+  std::cout << "{\"programs\": " << programs << ", \"elements\": " << elements
+            << ", \"inputs\": " << inputs << ", \"kernels\": " << kernels << "}\n";
+}

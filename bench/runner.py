@@ -1,0 +1,94 @@
+"""Runs the built binaries for a measurement."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    signature: str
+    cuda: bool
+
+
+@dataclass(frozen=True)
+class Run:
+    log: str
+    stats: Any
+    seconds: float
+    cpu_seconds: float
+
+    @property
+    def tokens(self) -> list[str]:
+        return re.findall(r"^DEDUP_TOKEN: (.*)$", self.log, re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Bench:
+    bin: Path
+    seeds: int
+    seconds: int
+    jobs: int
+    only: str
+
+    def environment(self, plant: str = "", cuda: bool = False) -> dict[str, str]:
+        libraries = ["libsimulated_cuda.so"] * cuda + ["libplanted_faults.so"] * bool(plant)
+        preload = " ".join(str(self.bin.parent / "lib" / name) for name in libraries)
+        return {**os.environ, "LD_PRELOAD": preload, "OPDRIFT_PLANT": plant}
+
+    def faults(self, listing: str = "list") -> list[Fault]:
+        text = subprocess.check_output(
+            [self.bin / "opdrift", "--version"], env=self.environment(listing), text=True
+        )
+        rows = [line.split() for line in text.splitlines()]
+        return [
+            Fault(row[0], row[1], row[2] == "cuda")
+            for row in rows
+            if len(row) == 3 and re.search(self.only, row[0])
+        ]
+
+    def doctor_says(self, pattern: str) -> str:
+        text = subprocess.check_output([self.bin / "opdrift", "doctor"], text=True)
+        match = re.search(pattern, text, re.MULTILINE)
+        if not match:
+            raise SystemExit(f"This needs a Python with the linked torch:\n{text}")
+        return match[1]
+
+    def python(self) -> str:
+        return self.doctor_says(r"^Python +(.*) has this torch$")
+
+    def fuzz(self, *flags: str, plant: str = "", cuda: bool = False) -> Run:
+        """Runs fuzz_ops --ops=core from an empty corpus."""
+        with tempfile.TemporaryDirectory() as folder, open(Path(folder, "log"), "w+b") as log:
+            start = time.monotonic()
+            process = subprocess.Popen(
+                [self.bin / "fuzz_ops", "--ops=core", "--stats=stats.json", *flags],
+                cwd=folder,
+                env=self.environment(plant, cuda),
+                stderr=log,
+            )
+            _, process.returncode, usage = os.wait4(process.pid, 0)
+            stats = Path(folder, "stats.json")
+            log.seek(0)
+            return Run(
+                log.read().decode(errors="replace"),
+                json.loads(stats.read_text()) if stats.exists() else None,
+                time.monotonic() - start,
+                usage.ru_utime + usage.ru_stime,
+            )
+
+    def each(self, measure: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        with ThreadPoolExecutor(self.jobs) as pool:
+            return list(pool.map(measure, items))

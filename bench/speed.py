@@ -1,0 +1,87 @@
+"""What a judged program costs, beside bare LibTorch and a loop in Python."""
+
+import json
+import statistics
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner import Bench
+
+PROGRAMS = 30000
+STAGES = ("mutate", "parse", "run", "reference", "judge", "engine")
+
+
+@dataclass(frozen=True)
+class Cost:
+    """CPU-microseconds for each program."""
+
+    ours: float
+    stages: dict[str, float]
+    bare_inputs: float
+    bare_kernels: float
+    elements: float
+
+    @property
+    def bare(self) -> float:
+        return self.bare_inputs + self.bare_kernels
+
+
+def cost_of(bench: Bench, programs: int, seed: int, *flags: str) -> Cost:
+    with tempfile.NamedTemporaryFile() as record:
+        flags = ("--backends=cpu", f"-seed={seed}", f"--record={record.name}", *flags)
+        start_up = bench.fuzz(*flags, "-runs=0").cpu_seconds
+        run = bench.fuzz(*flags, f"-runs={programs}")
+        if run.tokens:
+            raise SystemExit(run.log[run.log.rfind("\nFinding") :])
+        bare = json.loads(subprocess.check_output([bench.bin / "bare_libtorch", record.name]))
+    count = run.stats["programs"]
+    if bare["programs"] != count:
+        raise SystemExit(f"bare LibTorch ran {bare['programs']} of the {count} programs")
+    ours = (run.cpu_seconds - start_up) / count * 1e6
+    seconds = run.stats["seconds"]
+    stages = {name: ours * seconds[name] / sum(seconds.values()) for name in STAGES}
+    inputs, kernels = bare["inputs"] / count * 1e6, bare["kernels"] / count * 1e6
+    return Cost(ours, stages, inputs, kernels, bare["elements"] / count)
+
+
+def show(cost: Cost) -> None:
+    print(f"  {cost.elements:.0f} elements in the mean program")
+    print(f"  opdrift, judged  {1e6 / cost.ours:7.0f} a CPU-second  {cost.ours:6.0f} us")
+    print("   ", ", ".join(f"{name} {us:.0f}" for name, us in cost.stages.items()))
+    print(f"  bare LibTorch    {1e6 / cost.bare:7.0f} a CPU-second  {cost.bare:6.0f} us")
+    print(f"    making the inputs {cost.bare_inputs:.0f}, kernels {cost.bare_kernels:.0f}")
+    print(f"  opdrift costs {cost.ours / cost.bare:.2f} times bare LibTorch", flush=True)
+
+
+def speed(bench: Bench) -> bool:
+    """Judged programs a CPU-second, beside the same ones on bare LibTorch and a Python loop."""
+    loop = [bench.python(), str(Path(__file__).with_name("python_loop.py")), "4"]
+    over_bare, over_python = [], []
+    for seed in range(1, bench.seeds + 1):
+        print(f"Seed {seed}, {PROGRAMS} programs of --ops=core:")
+        python = float(subprocess.check_output(loop))
+        show(cost := cost_of(bench, PROGRAMS, seed))
+        print(f"  Python loop      {python:7.0f} a CPU-second  {1e6 / python:6.0f} us")
+        over_bare.append(cost.ours / cost.bare)
+        over_python.append(1e6 / cost.ours / python)
+    print("With tensors ten times the usual size:")
+    show(cost_of(bench, PROGRAMS // 5, 1, "--size=10"))
+    print(f"In the median, opdrift costs {statistics.median(over_bare):.2f} times bare LibTorch")
+    print(f"and does {statistics.median(over_python):.2f} times the Python loop.")
+    return True
+
+
+def scaling(bench: Bench) -> bool:
+    """Programs in a 30-second campaign with one job, and with --jobs."""
+
+    def programs(jobs: int) -> int:
+        with tempfile.TemporaryDirectory() as out:
+            flags = ["--ops=core", "--time=30", "--seed=1", f"--jobs={jobs}", f"--out={out}"]
+            subprocess.run([bench.bin / "opdrift", "fuzz", *flags], capture_output=True, check=True)
+            return int(json.loads(Path(out, "summary.json").read_text())["programs"])
+
+    one, several = programs(1), programs(bench.jobs)
+    print(f"1 job: {one} programs; {bench.jobs} jobs: {several}, {several / one:.2f} times that")
+    return True

@@ -1,0 +1,20 @@
+// Finds the node behind an error that took the device with it. That needs a second run, node by
+// node, and so a fresh process.
+#pragma once
+
+#include "fuzz/options.h"
+
+namespace opdrift {
+
+struct Place {
+  ValueId node;
+  Phase phase;
+};
+
+// Nothing if the error does not come again.
+std::optional<Place> placeInFreshProcess(std::string_view program, const Options& options);
+
+// The whole life of that process, which is fuzz_ops with --place=FILE.
+[[noreturn]] void printPlaceAndExit(const std::string& file, const Options& options);
+
+}  // namespace opdrift
