@@ -14,6 +14,7 @@
 #include "core/backends/torch/transfer.h"
 #include "core/ir/parse.h"
 #include "core/ops/graph.h"
+#include "core/ops/spelling.h"
 
 using namespace opdrift;
 using namespace opdrift::libtorch;
@@ -43,6 +44,8 @@ struct Job {
   void makeInputs() {
     for (const Statement& statement : graph.program()) {
       values.push_back(statement.input() ? tensorOf(*statement.input()) : at::Tensor());
+      if (statement.node() && statement.node()->way.via == Via::out)
+        values.back() = tensorOf(outTensorOf(graph, static_cast<ValueId>(values.size()) - 1));
       if (statement.cotangent) cotangents.push_back(tensorOf(*statement.cotangent));
     }
   }
@@ -55,11 +58,17 @@ struct Job {
         if (graph[id].needsGrad) leaves.push_back(values[id]);
         continue;
       }
-      std::vector<at::Tensor> operands;
-      for (const ValueId operand : graph.operandIds(id)) operands.push_back(values[operand]);
-      const Operation& operation = *graph[id].operation;
-      if (operation.inPlace()) operands[0] = operands[0].clone();
-      values[id] = dispatch(operation.aten(static_cast<int>(operands.size())), operands)[0];
+      // What is invalid may write anywhere, and nothing here would catch that.
+      if (graph[id].isInvalid) continue;
+      const Node& node = *graph.program()[id].node();
+      Tensors tensors;
+      for (const ValueId operand : node.operands) {
+        const bool detaches = !graph[id].needsGrad && graph[operand].needsGrad;
+        tensors.operands.push_back(detaches ? values[operand].detach() : values[operand]);
+      }
+      if (graph.isInPlace(id)) tensors.operands[0] = tensors.operands[0].clone();
+      if (node.way.via == Via::out) tensors.out = values[id];
+      values[id] = dispatch(callOf(node, *graph[id].operation), tensors)[0];
       if (graph.program()[id].cotangent) outputs.push_back(values[id]);
     }
     if (!outputs.empty()) torch::autograd::grad(outputs, leaves, cotangents, false, false, true);

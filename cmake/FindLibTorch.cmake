@@ -43,6 +43,9 @@ if(LibTorch_FOUND)
   add_library(LibTorch::LibTorch INTERFACE IMPORTED)
   target_include_directories(LibTorch::LibTorch INTERFACE
     "${LibTorch_ROOT}/include" "${LibTorch_ROOT}/include/torch/csrc/api/include")
+  string(REGEX MATCH "^([0-9]+)\\.([0-9]+)" _ "${LibTorch_VERSION}")
+  math(EXPR release "${CMAKE_MATCH_1} * 100 + ${CMAKE_MATCH_2}")
+  target_compile_definitions(LibTorch::LibTorch INTERFACE OPDRIFT_TORCH_RELEASE=${release})
   target_link_libraries(LibTorch::LibTorch INTERFACE
     "${LibTorch_ROOT}/lib/libtorch_cpu.so" "${LibTorch_ROOT}/lib/libc10.so")
   if(EXISTS "${LibTorch_ROOT}/lib/libtorch_cuda.so")

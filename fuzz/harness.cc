@@ -21,6 +21,7 @@ Harness::Harness(const Options& options, Progress& progress)
       pace_(options.pace),
       progress_(progress),
       judge_(options.rules()) {
+  selection_.check();
   for (const std::string& name : options.backends) backends_.push_back(libtorch::open(name));
   if (choseBackends_) return;
   backends_.push_back(libtorch::open("cpu"));

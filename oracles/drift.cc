@@ -26,7 +26,11 @@ class Judgement {
     bool finished = !trace_.failure;
     for (ValueId id = 0; id < graph_.size(); ++id) {
       if (graph_[id].op == nullptr) continue;
-      if (!trace_[id].value) {
+      if (graph_[id].isInvalid && !trace_.failure) {
+        // A clean error is right. What a call that went through should give, nobody has said.
+        OperatorStatistics& counts = statistics_.of(graph_[id].op->name);
+        trace_[id].accepted ? counts.skip("invalid arguments were accepted") : counts.count({});
+      } else if (!trace_[id].value) {
         skip(id);
       } else {
         judgeResult(id);
@@ -46,7 +50,10 @@ class Judgement {
   }
 
  private:
-  Precision precisionOf(ValueId id) const { return {graph_[id].type.dtype, run_.cuda, strict_}; }
+  Precision precisionOf(ValueId id, Part part) const {
+    return part == Part::totalGradient ? Precision(graph_[id].type.dtype, run_.cuda, strict_)
+                                       : references_[id]->precision();
+  }
 
   void skip(ValueId id) {
     const bool unsupported = trace_.failure && trace_.failure->node == id &&
@@ -82,7 +89,6 @@ class Judgement {
   template <class Expect, class Admits>
   void judge(ValueId id, Part part, int operand, const HostTensor& actual, int readings,
              Expect expect, Admits admits) {
-    const Precision precision = precisionOf(id);
     std::optional<Comparison> nearest;
     WorstElement worst;
     for (int reading = 0; reading < readings && (!nearest || nearest->differs()); ++reading) {
@@ -90,6 +96,7 @@ class Judgement {
       statistics_.time.enter(Stage::reference);
       const Estimate& expected = expect(reading);
       statistics_.time.enter(Stage::judge);
+      const Precision precision = precisionOf(id, part);
       const Comparison comparison = compare(expected, actual.values, precision);
       if (nearest && comparison.wrong >= nearest->wrong) continue;
       nearest = comparison;
@@ -120,7 +127,8 @@ class Judgement {
   void judgeResult(ValueId id) {
     const HostTensor* result = typed(id, Part::result, 0, graph_[id].type);
     if (result == nullptr) return;
-    NodeReference& node = references_[id].emplace(graph_, trace_, id, precisionOf(id), buffer_);
+    NodeReference& node = references_[id].emplace(
+        graph_, trace_, id, Precision(graph_[id].operation->dtype, run_.cuda, strict_), buffer_);
     judge(
         id, Part::result, 0, *result, node.readings(),
         [&](int reading) -> const Estimate& { return node.result(reading); }, any);
@@ -133,10 +141,15 @@ class Judgement {
   }
 
   void judgeGradients(ValueId id, const std::vector<bool>& reached) {
-    const Precision precision = precisionOf(id);
+    const Precision precision = precisionOf(id, Part::totalGradient);
     const HostTensor* total = typed(id, Part::totalGradient, 0, graph_[id].type);
     if (total == nullptr) return;
-    if (graph_[id].uses.size() + (trace_[id].cotangent ? 1 : 0) > 1) {
+    const std::vector<Use>& uses = graph_[id].uses;
+    const bool isSum = uses.size() + (trace_[id].cotangent ? 1 : 0) > 1;
+    const auto isDirect = [&](Use use) { return graph_.wayOf(use.node).via == Via::backward; };
+    if (isSum && std::ranges::any_of(uses, isDirect)) {
+      statistics_.of(kAccumulator).skip("a part was computed apart");
+    } else if (isSum) {
       const auto expect = [&](int /*reading*/) -> const Estimate& {
         expectTotalGradient(graph_, trace_, id, precision, buffer_);
         return buffer_;

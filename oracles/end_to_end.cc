@@ -25,7 +25,7 @@ EndToEndOracle::EndToEndOracle(const Graph& graph, Runs runs, const Trace& start
     gaps_.push_back({kind, id, plain.distance, plain.worst});
   };
   for (ValueId id = 0; id < graph.size(); ++id) {
-    if (graph[id].op == nullptr || !graph[id].uses.empty()) continue;
+    if (graph[id].op == nullptr || graph[id].isInvalid || !graph[id].uses.empty()) continue;
     measure(graph[id].op->isLoss() ? Kind::loss : Kind::output, id);
   }
   for (ValueId id = 0; id < graph.size(); ++id) {

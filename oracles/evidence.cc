@@ -36,7 +36,8 @@ Evidence gatherEvidence(const Estimate& expected, const HostTensor& actual, Inde
 
 std::optional<Index> findTwin(const Graph& graph, const Trace& trace, ValueId id,
                               const Estimate& expected, Index worst, const Precision& precision) {
-  if (graph[id].op->family != "activation") return std::nullopt;
+  if (graph[id].op->family != "activation" || graph[id].type != graph[graph.operandIds(id)[0]].type)
+    return std::nullopt;
   const Values& x = trace[graph.operandIds(id)[0]].value->values;
   const Values& cotangent = trace[id].gradient->values;
   const Values& actual = trace[id].operandGradients[0]->values;

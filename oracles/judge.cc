@@ -42,7 +42,7 @@ void countProgram(const Graph& graph, const Trace& trace, Statistics& statistics
     OperatorStatistics& counts = statistics.of(op->name);
     if (std::ranges::count(seen, op) == 0) ++counts.programs;
     seen.push_back(op);
-    counts.dtypes |= 1U << static_cast<unsigned>(graph[id].type.dtype);
+    counts.dtypes |= 1U << static_cast<unsigned>(graph[graph.operandIds(id)[0]].type.dtype);
     for (const ValueId operand : graph.operandIds(id)) {
       counts.layouts |= 1U << static_cast<unsigned>(trace[operand].layout);
     }

@@ -12,6 +12,12 @@ bool allows(const Items& items, const Item& item) {
   return items.empty() || std::ranges::find(items, item) != items.end();
 }
 
+struct ByOperator {
+  static std::string_view of(const KnownIssue& issue) { return issue.op; }
+  static std::string_view of(std::string_view name) { return name; }
+  bool operator()(const auto& a, const auto& b) const { return of(a) < of(b); }
+};
+
 bool hasAttributes(const Graph& graph, ValueId id, const Attributes& wanted) {
   if (wanted.empty()) return true;
   const std::unique_ptr<Operation> operation =
@@ -22,13 +28,26 @@ bool hasAttributes(const Graph& graph, ValueId id, const Attributes& wanted) {
   });
 }
 
+bool factsHold(const KnownIssue& issue, const Graph& graph, ValueId id, const Trace* trace,
+               const Finding* finding) {
+  return std::ranges::all_of(
+      issue.when.facts, [&](const Fact& fact) { return holds(fact, graph, id, trace, finding); });
+}
+
 bool holdsBeforeRunning(const KnownIssue& issue, const Graph& graph, ValueId id) {
   const Graph::Value& value = graph[id];
   const Condition& when = issue.when;
-  if (value.op == nullptr || value.op->name != issue.op || !allows(when.dtypes, value.type.dtype))
+  if (value.op == nullptr || value.op->name != issue.op ||
+      !allows(when.dtypes, value.operation->dtype))
+    return false;
+  const Way& way = graph.wayOf(id);
+  if (way.isInvalid() == when.invalid.empty() || !allows(when.invalid, way.invalid) ||
+      !allows(when.vias, way.via))
     return false;
   const std::vector<Operand> operands = graph.operandsOf(*graph.program()[id].node());
-  return std::ranges::all_of(
+  // A trait may take the arguments to be valid.
+  return (when.traits.empty() || !way.isInvalidForward()) &&
+         std::ranges::all_of(
              when.traits,
              [&](const std::string& trait) { return value.operation->has(trait, operands); }) &&
          hasAttributes(graph, id, when.attributes) &&
@@ -58,6 +77,7 @@ KnownIssues::KnownIssues(std::vector<KnownIssue> issues, std::string_view releas
                                                                    std::ssize(issue.lastRelease)));
     return version < issue.firstRelease || prefix > issue.lastRelease;
   });
+  std::stable_sort(issues_.begin(), issues_.end(), ByOperator());
 }
 
 const KnownIssue* KnownIssues::find(std::string_view id) const {
@@ -66,10 +86,14 @@ const KnownIssue* KnownIssues::find(std::string_view id) const {
 }
 
 const KnownIssue* KnownIssues::toAvoid(const Graph& graph, std::string_view backend) const {
-  for (const KnownIssue& issue : issues_) {
-    if (!issue.avoid || !allows(issue.backends, backend)) continue;
-    for (ValueId id = 0; id < graph.size(); ++id) {
-      if (holdsBeforeRunning(issue, graph, id)) return &issue;
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op == nullptr) continue;
+    const auto [first, last] =
+        std::equal_range(issues_.begin(), issues_.end(), graph[id].op->name, ByOperator());
+    for (auto issue = first; issue != last; ++issue) {
+      if (issue->avoid && allows(issue->backends, backend) &&
+          holdsBeforeRunning(*issue, graph, id) && factsHold(*issue, graph, id, nullptr, nullptr))
+        return &*issue;
     }
   }
   return nullptr;
@@ -84,7 +108,9 @@ const KnownIssue* KnownIssues::match(const Finding& finding, const Graph& graph,
   for (const KnownIssue& issue : issues_) {
     const Condition& when = issue.when;
     if (!allows(issue.kinds, finding.kind) || !allows(issue.backends, finding.backend) ||
-        !holdsBeforeRunning(issue, graph, finding.node)) {
+        !holdsBeforeRunning(issue, graph, finding.node) ||
+        !factsHold(issue, graph, finding.node, trace, &finding) ||
+        finding.message.find(when.message) == std::string::npos) {
       continue;
     }
     if (when.layouts.empty() && !when.atNan) return &issue;

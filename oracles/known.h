@@ -3,6 +3,7 @@
 
 #include "core/ir/trace.h"
 #include "core/ops/graph.h"
+#include "oracles/facts.h"
 #include "oracles/finding.h"
 
 namespace opdrift {
@@ -13,6 +14,10 @@ struct Condition {
   std::vector<std::string> traits;
   Attributes attributes;
   bool backward = false;
+  std::vector<Via> vias;
+  std::vector<Invalid> invalid;  // Here an empty list allows only a valid call.
+  std::vector<Fact> facts;
+  std::string message;  // A part of the error's.
   // These two are known only once the node has run.
   std::vector<LayoutKind> layouts;
   bool atNan = false;
@@ -34,7 +39,7 @@ struct KnownIssue {
 
 std::string_view builtInKnownIssues();
 // Throws BadInput, naming the entry.
-std::vector<KnownIssue> parseKnownIssues(std::string_view text);
+std::vector<KnownIssue> parseKnownIssues(std::string_view content);
 
 class KnownIssues {
  public:

@@ -80,21 +80,29 @@ Attributes readAttributes(const json& object, const Operator& op) {
 }
 
 Condition readCondition(const json& when, const Operator& op) {
-  checkKeys(when, "\"when\"", {"dtypes", "traits", "attributes", "backward", "layouts", "at_nan"});
+  checkKeys(when, "\"when\"",
+            {"dtypes", "traits", "attributes", "backward", "via", "invalid", "facts", "message",
+             "layouts", "at_nan"});
   chosen<int>(when, "traits", op.traits);
-  return {chosen<DType>(when, "dtypes", kFloatNames),
+  std::vector<Fact> facts;
+  for (const std::string& fact : words(when, "facts")) facts.push_back(parseFact(fact, op));
+  return {chosen<DType>(when, "dtypes", kDTypeNames),
           words(when, "traits"),
           readAttributes(when.value("attributes", json::object()), op),
           flag(when, "backward"),
+          chosen<Via>(when, "via", kViaNames),
+          chosen<Invalid>(when, "invalid", kInvalidNames),
+          facts,
+          text(when, "message", false),
           chosen<LayoutKind>(when, "layouts", kLayoutNames),
           flag(when, "at_nan")};
 }
 
-KnownIssue readIssue(const json& entry) {
+KnownIssue readIssue(const json& entry, std::string_view name) {
   checkKeys(entry, "an issue",
             {"id", "op", "kinds", "backends", "first_release", "last_release", "when", "avoid",
              "cause", "program", "upstream"});
-  const Operator& op = findOperator(text(entry, "op", true));
+  const Operator& op = findOperator(name);
   chosen<int>(entry, "backends", Words{"cpu", "cuda"});
   KnownIssue issue{text(entry, "id", true),
                    std::string(op.name),
@@ -109,8 +117,10 @@ KnownIssue readIssue(const json& entry) {
                    text(entry, "upstream", false)};
   require(!issue.id.empty() && !issue.kinds.empty(),
           "\"id\" and \"kinds\" must be given, and not be empty");
-  require(!issue.avoid || (issue.when.layouts.empty() && !issue.when.atNan),
-          "\"avoid\" is decided before the node runs, so it cannot depend on \"layouts\" or "
+  require(!issue.avoid ||
+              (issue.when.layouts.empty() && !issue.when.atNan && issue.when.message.empty()),
+          "\"avoid\" is decided before the node runs, so it cannot depend on \"message\", "
+          "\"layouts\" or "
           "\"at_nan\"");
   if (!issue.program.empty()) Graph(parse(issue.program)).size();
   return issue;
@@ -144,8 +154,8 @@ Shape parseRelease(std::string_view text) {
   return numbers;
 }
 
-std::vector<KnownIssue> parseKnownIssues(std::string_view text) {
-  const json file = parseJson(text);
+std::vector<KnownIssue> parseKnownIssues(std::string_view content) {
+  const json file = parseJson(content);
   require(file.is_object() && file.value("format", json()).is_number_integer(),
           "the file must be an object with \"format\": ", kKnownFormat,
           " and a list of \"issues\"");
@@ -154,11 +164,16 @@ std::vector<KnownIssue> parseKnownIssues(std::string_view text) {
   checkKeys(file, "the file", {"format", "issues"});
   require(file.value("issues", json()).is_array(), "\"issues\" must be a list");
   std::vector<KnownIssue> issues;
-  for (const json& entry : file["issues"]) {
+  for (int number = 0; const json& entry : file["issues"]) {
     try {
-      issues.push_back(readIssue(entry));
+      ++number;
+      require(entry.is_object(), "an issue must be an object, in { }");
+      // One kernel may serve several operators.
+      const bool isList = entry.value("op", json()).is_array();
+      for (const std::string& op : isList ? words(entry, "op") : Words{text(entry, "op", true)})
+        issues.push_back(readIssue(entry, op));
     } catch (const BadInput& error) {
-      refuse("issue ", issues.size() + 1, ": ", error.what());
+      refuse("issue ", number, ": ", error.what());
     }
   }
   return issues;

@@ -24,6 +24,8 @@ std::string listCounts(const Counts& counts) {
 
 std::string reasonFor(Doubts excuses) {
   if ((excuses & doubt::kOverflowInside) != 0) return "overflow inside the operator";
+  if ((excuses & doubt::kConvention) != 0) return "a matter of convention";
+  if ((excuses & doubt::kPastExact) != 0) return "integers past 2^53";
   return (excuses & doubt::kIllConditioned) != 0 ? "ill-conditioned" : "ambiguous selection";
 }
 
@@ -46,7 +48,7 @@ unsigned bitsOf(const std::vector<std::string>& present, std::span<const std::st
 }  // namespace
 
 std::vector<std::string_view> OperatorStatistics::dtypeNames() const {
-  return namesOf(dtypes, kFloatNames);
+  return namesOf(dtypes, kDTypeNames);
 }
 std::vector<std::string_view> OperatorStatistics::layoutNames() const {
   return namesOf(layouts, kLayoutNames);
@@ -107,7 +109,7 @@ std::string formatTable(const Statistics& statistics) {
   std::ostringstream out;
   out << std::fixed << std::setprecision(2);
   const auto row = [&](std::string_view name, const auto&... cells) {
-    out << std::left << std::setw(22) << name << std::right;
+    out << std::left << std::setw(34) << name << std::right;
     ((out << std::setw(15) << cells), ...);
     out << '\n';
   };
@@ -160,7 +162,7 @@ Statistics statisticsFromJson(const nlohmann::json& json) {
                                  op.at("reasons"),
                                  op.at("known"),
                                  op.at("worst"),
-                                 bitsOf(op.at("dtypes"), kFloatNames),
+                                 bitsOf(op.at("dtypes"), kDTypeNames),
                                  bitsOf(op.at("layouts"), kLayoutNames)};
   }
   return statistics;

@@ -15,6 +15,13 @@ target_link_libraries(unit_tests PRIVATE opdrift_report GTest::gtest_main)
 target_compile_definitions(unit_tests PRIVATE OPDRIFT_SOURCE="${PROJECT_SOURCE_DIR}")
 opdrift_precompile(unit_tests <gtest/gtest.h> <nlohmann/json.hpp>)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
+# Wider instructions bring other kernels, with faults of their own. The tests are about our code,
+# and should say the same on every machine.
+set(same_kernels "")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  set(same_kernels ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2)
+endif()
+set_tests_properties(unit PROPERTIES ENVIRONMENT "${same_kernels}")
 
 add_executable(emit_samples tools/emit_samples.cc)
 target_link_libraries(emit_samples PRIVATE opdrift_report)
@@ -27,5 +34,5 @@ foreach(file IN LISTS cli_tests)
   string(REPLACE "test_" "cli." name "${name}")
   add_test(NAME ${name} COMMAND "${OPDRIFT_PYTEST}" -q -rs -p no:cacheprovider "${file}")
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "OPDRIFT_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};CXX=${CMAKE_CXX_COMPILER};PYTHONDONTWRITEBYTECODE=1")
+    ENVIRONMENT "OPDRIFT_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};CXX=${CMAKE_CXX_COMPILER};PYTHONDONTWRITEBYTECODE=1;${same_kernels}")
 endforeach()

@@ -71,8 +71,9 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
   std::string channelsLast() const override { return "torch::MemoryFormat::ChannelsLast"; }
 
   static std::string scalarType(DType dtype) {
-    constexpr std::array<std::string_view, 5> kNames{"Float64", "Float32", "Float16", "BFloat16",
-                                                     "Int64"};
+    constexpr std::array<std::string_view, 10> kNames{"Float64", "Float32", "Float16", "BFloat16",
+                                                      "Int64",   "Int32",   "Int16",   "Int8",
+                                                      "UInt8",   "Bool"};
     return cat("torch::k", kNames[static_cast<std::size_t>(dtype)]);
   }
 
@@ -119,35 +120,64 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
   void statement(const std::string& text) override { line(text + ';'); }
   void synchronize() override { statement("torch::cuda::synchronize()"); }
 
-  void call(ValueId id, const std::string& name,
-            const std::vector<std::string>& operands) override {
+  std::string whole(Index value) const override {
+    return value == INT64_MIN ? "INT64_MIN" : cat(value);
+  }
+
+  std::string callText(const AtenCall& call, const NameOf& nameOf,
+                       const std::string& out) const override {
     const auto spell = [&]<class Argument>(const Argument& argument) -> std::string {
       if constexpr (std::is_same_v<Argument, std::monostate>) {
-        return "std::nullopt";
+        return "{}";
       } else if constexpr (std::is_same_v<Argument, AtenCall::Tensor>) {
-        return operands[argument.operand];
+        return nameOf(argument.operand);
+      } else if constexpr (std::is_same_v<Argument, AtenCall::Tensors>) {
+        std::vector<std::string> names(argument.count);
+        for (int k = 0; k < argument.count; ++k) names[k] = nameOf(argument.first + k);
+        return cat('{', join(names, ", "), '}');
       } else if constexpr (std::is_same_v<Argument, bool>) {
         return argument ? "true" : "false";
       } else if constexpr (std::is_same_v<Argument, Shape>) {
-        return cat("std::vector<int64_t>{", join(argument, ", "), '}');
+        std::vector<std::string> items(argument.size());
+        std::ranges::transform(argument, items.begin(), [&](Index item) { return whole(item); });
+        return cat("std::vector<int64_t>{", join(items, ", "), '}');
       } else if constexpr (std::is_same_v<Argument, Values>) {
         return numbers(argument);
       } else if constexpr (std::is_same_v<Argument, double>) {
         return number(argument);
+      } else if constexpr (std::is_same_v<Argument, DType>) {
+        return scalarType(argument);
+      } else if constexpr (std::is_same_v<Argument, std::string>) {
+        return cat('"', argument, '"');
       } else {
-        return cat(argument);
+        return cat("int64_t{", whole(argument), '}');
       }
     };
-    const AtenCall aten = graph()[id].operation->aten(static_cast<int>(operands.size()));
     std::vector<std::string> arguments;
-    arguments.reserve(aten.arguments.size());
-    for (const AtenCall::Argument& argument : aten.arguments)
+    arguments.reserve(call.arguments.size());
+    for (const AtenCall::Argument& argument : call.arguments)
       arguments.push_back(std::visit(spell, argument));
     // None is the default of every optional argument, and spelling it out can make a call
     // ambiguous.
-    while (arguments.back() == "std::nullopt") arguments.pop_back();
-    declare(graph()[id].op->returnsIndices ? cat('[', name, ", ", name, "_indices]") : name,
-            cat("at::", aten.name, '(', join(arguments, ", "), ')'));
+    while (arguments.back() == "{}" && call.keywords.size() + call.overload.size() > 0)
+      arguments.pop_back();
+    std::ranges::replace(arguments, "{}", "c10::nullopt");
+    if (!out.empty()) return cat("at::", call.name, "_out(", out, ", ", join(arguments, ", "), ')');
+    if (call.isMethod)
+      return cat(arguments[0], '.', call.name, '(', join(std::span(arguments).subspan(1), ", "),
+                 ')');
+    return cat("at::", call.name, '(', join(arguments, ", "), ')');
+  }
+
+  std::string pairOf(const std::string& first, const std::string& second) const override {
+    return cat('[', first, ", ", second, ']');
+  }
+
+  void tolerating(const std::function<void()>& body) override {
+    line("try {");
+    indented("  ", body);
+    line("} catch (const std::exception&) {  // The arguments are invalid, so that is right.");
+    line("}");
   }
 
   void differentiate(const std::vector<std::string>& outputs,

@@ -105,10 +105,27 @@ class PythonWriter : public Writer {
   void statement(const std::string& text) override { line(text); }
   void synchronize() override { line("torch.cuda.synchronize()"); }
 
-  void call(ValueId id, const std::string& name,
-            const std::vector<std::string>& operands) override {
-    declare(graph()[id].op->returnsIndices ? cat(name, ", ", name, "_indices") : name,
-            graph()[id].operation->python(operands));
+  std::string callText(const AtenCall& call, const NameOf& nameOf,
+                       const std::string& out) const override {
+    return cat("torch.ops.aten.", call.name, '(', join(pythonArguments(call, nameOf), ", "),
+               out.empty() ? "" : ", out=", out, ')');
+  }
+
+  std::string plainCallText(ValueId id, const std::vector<std::string>& operands) const override {
+    // Python's own checks would hide what the kernel does with invalid arguments.
+    if (graph()[id].isInvalid) return Writer::plainCallText(id, operands);
+    return graph()[id].operation->python(operands);
+  }
+
+  std::string pairOf(const std::string& first, const std::string& second) const override {
+    return cat(first, ", ", second);
+  }
+
+  void tolerating(const std::function<void()>& body) override {
+    line("try:");
+    indented("    ", body);
+    line("except (RuntimeError, ValueError, IndexError, MemoryError):");
+    line("    pass  # The arguments are invalid, so an error is the right answer.");
   }
 
   void differentiate(const std::vector<std::string>& outputs,

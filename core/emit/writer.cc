@@ -46,7 +46,7 @@ std::string Writer::storedElements(const Input& input) const {
   if (fill.kind == FillKind::constant) {
     const double value = roundTo(dtype, fill.arguments[0]);
     return value == 1 ? cat(function("ones"), '(', list(shape), options(dtype, true), ')')
-                      : cat(function("full"), '(', list(shape), ", ", number(value),
+                      : cat(function("full"), '(', list(shape), ", ", scalar(value, dtype),
                             options(dtype, true), ')');
   }
   const std::string reshape = shape.size() == 1 ? "" : cat(".reshape(", list(shape), ')');
@@ -77,7 +77,7 @@ void Writer::writeTensor(const std::string& name, const Input& input) {
   for (const Patch& patch : isListed(input) ? std::vector<Patch>{} : input.contents.patches) {
     flush();
     statement(cat(name, ".view(-1)[", patch.position,
-                  "] = ", number(roundTo(input.type.dtype, patch.value))));
+                  "] = ", scalar(roundTo(input.type.dtype, patch.value), input.type.dtype)));
   }
   const Placement placement = place(layout, shape);
   const auto strided = [&](const Shape& sizes) {
@@ -88,9 +88,10 @@ void Writer::writeTensor(const std::string& name, const Input& input) {
     value += cat(".contiguous(", channelsLast(), ')');
   } else if (layout != Layout{.expanded = layout.expanded}) {
     flush();
-    const double gaps = isFloat(input.type.dtype) ? NAN : -1;
-    value = cat(name, ".new_full(", list({placement.storageElements}), ", ", number(gaps), ')',
-                strided(storedShape(layout, shape)), ".copy_(", name, ')');
+    const double gaps = isFloat(input.type.dtype) ? NAN : std::max(-1.0, lowest(input.type.dtype));
+    value = cat(name, ".new_full(", list({placement.storageElements}), ", ",
+                scalar(gaps, input.type.dtype), ')', strided(storedShape(layout, shape)), ".copy_(",
+                name, ')');
   }
   if (!layout.expanded.empty()) {
     // expand() gives no stride of 0 to an axis that stays at size 1.
@@ -105,7 +106,8 @@ void Writer::writeTensor(const std::string& name, const Input& input) {
 void Writer::writeNode(ValueId id) {
   std::vector<std::string> operands;
   for (const ValueId operand : graph_.operandIds(id)) {
-    operands.push_back(names_[operand]);
+    const bool detaches = graph_[operand].needsGrad && !graph_[id].needsGrad;
+    operands.push_back(names_[operand] + (detaches ? ".detach()" : ""));
     if (check_.target != Target::operandGradient || id != check_.node ||
         std::ssize(operands) - 1 != check_.operand)
       continue;
@@ -116,37 +118,87 @@ void Writer::writeNode(ValueId id) {
     }
     differentiated_ = operands.back();
   }
-  if (graph_[id].operation->inPlace()) {
-    const ValueId subject = graph_.operandIds(id)[0];
-    const Input* input = graph_.program()[subject].input();
-    const Layout layout = input != nullptr ? input->contents.layout : Layout{};
-    const bool isSpare =
-        input != nullptr && !input->requiresGrad && graph_[subject].uses.size() == 1;
-    const std::string x = operands[0];
-    if (!isSpare || !layout.expanded.empty()) {
-      const bool cloneKeepsLayout =
-          (layout.slice.isDense() && layout.offset == 0) || !layout.expanded.empty();
-      const Placement placement = place(layout, graph_[subject].type.shape);
-      operands[0] = names_[id] + "_in";
-      declare(operands[0],
-              cloneKeepsLayout
-                  ? x + ".clone()"
-                  : cat(x, ".new_empty(", list({placement.storageElements}), ").as_strided(",
-                        list(graph_[subject].type.shape), ", ", list(placement.strides), ", ",
-                        placement.offset, ").detach().copy_(", x, ')'));
-    }
-  }
-  call(id, names_[id], operands);
+  const Node& node = *graph_.program()[id].node();
+  if (graph_.isInPlace(id)) operands[0] = writableCopy(id, operands[0]);
+  const std::string out = node.way.via == Via::out ? names_[id] + "_out" : "";
+  if (!out.empty()) writeTensor(out, outTensorOf(graph_, id));
+  const bool isPlain = node.way.via == Via::plain || node.way.via == Via::backward;
+  declare(
+      graph_[id].op->returnsIndices ? pairOf(names_[id], names_[id] + "_indices") : names_[id],
+      isPlain
+          ? plainCallText(id, operands)
+          : callText(callOf(node, *graph_[id].operation), [&](int k) { return operands[k]; }, out));
+}
+
+std::string Writer::plainCallText(ValueId id, const std::vector<std::string>& operands) const {
+  const AtenCall call = graph_[id].operation->aten(static_cast<int>(operands.size()));
+  return callText(call, [&](int k) { return operands[k]; }, "");
+}
+
+std::string Writer::writableCopy(ValueId id, const std::string& x) {
+  const ValueId subject = graph_.operandIds(id)[0];
+  const Input* input = graph_.program()[subject].input();
+  const Layout layout = input != nullptr ? input->contents.layout : Layout{};
+  const bool isSpare = input != nullptr && !input->requiresGrad && graph_[subject].uses.size() == 1;
+  if (isSpare && layout.expanded.empty()) return x;
+  const bool cloneKeepsLayout =
+      (layout.slice.isDense() && layout.offset == 0) || !layout.expanded.empty();
+  const std::string name = names_[id] + "_in";
+  declare(name, cloneKeepsLayout ? x + ".clone()" : relaid(x, graph_[subject].type.shape, layout));
+  return name;
+}
+
+std::string Writer::relaid(const std::string& x, const Shape& shape, const Layout& layout) const {
+  const Placement placement = place(layout, shape);
+  return cat(x, ".new_empty(", list({placement.storageElements}), ").as_strided(", list(shape),
+             ", ", list(placement.strides), ", ", placement.offset, ").detach().copy_(", x, ')');
+}
+
+void Writer::indented(std::string_view indent, const std::function<void()>& body) {
+  indent_ = indent;
+  body();
+  indent_.clear();
+}
+
+void Writer::writeInvalid(ValueId id) {
+  tolerating([&] {
+    writeNode(id);
+    if (!graph_.wayOf(id).isInvalidForward()) writeBackwardOperator(id);
+  });
+}
+
+// The gradient that has come to the node is in `grad`, and that of its operand goes there.
+void Writer::writeBackwardOperator(ValueId id) {
+  const Way& way = graph_.wayOf(id);
+  const Shape& shape = graph_[id].type.shape;
+  const auto nameOf = [&](int k) -> std::string {
+    if (k >= 0) return names_[graph_.operandIds(id)[k]] + ".detach()";
+    const bool isCotangent = k == AtenCall::Tensor::kCotangent;
+    if (isCotangent && !way.isInvalid()) return "grad";
+    const std::string like = names_[id] + (k == AtenCall::Tensor::kIndices ? "_indices" : "");
+    const bool isWrong = way.invalid == (isCotangent ? Invalid::gradient : Invalid::saved);
+    if (isWrong || isCotangent)
+      return cat(like, ".new_zeros(", list(isWrong ? way.wrongShape : shape), ')');
+    return way.layout == Layout{} ? like + ".detach().contiguous()"
+                                  : relaid(like + ".detach()", shape, way.layout);
+  };
+  const std::vector<Operand> operands = graph_.operandsOf(*graph_.program()[id].node());
+  const std::string call =
+      callText(graph_[id].operation->atenBackward(operands, graph_[id].type), nameOf, "");
+  statement(way.isInvalid() ? call : "grad = " + call);
 }
 
 void Writer::writeBackward() {
   if (check_.target == Target::result || check_.target == Target::indices) return;
-  if (check_.target == Target::gradient) differentiated_ = names_[check_.node];
+  const std::vector<bool> reached = graph_.reachedByBackward();
+  const bool isDirect = check_.node >= 0 && check_.target != Target::gradient &&
+                        check_.operand == 0 && graph_[check_.node].op != nullptr &&
+                        reached[check_.node] && graph_.wayOf(check_.node).via == Via::backward;
+  if (check_.target == Target::gradient || isDirect) differentiated_ = names_[check_.node];
   std::vector<std::string> outputs;
   std::vector<std::string> cotangents;
   std::vector<std::string> inputs;
   if (!differentiated_.empty()) inputs.push_back(differentiated_);
-  const std::vector<bool> reached = graph_.reachedByBackward();
   for (ValueId id = 0; id < graph_.size(); ++id) {
     if (reached[id] && graph_[id].op == nullptr && names_[id] != differentiated_)
       inputs.push_back(names_[id]);
@@ -156,6 +208,7 @@ void Writer::writeBackward() {
     }
   }
   if (!outputs.empty()) differentiate(outputs, inputs, cotangents);
+  if (isDirect) writeBackwardOperator(check_.node);
 }
 
 void Writer::writeCheck() {
@@ -184,7 +237,7 @@ void Writer::writeBody() {
     if (const Input* input = graph_.program()[id].input()) {
       writeTensor(names_[id], *input);
     } else {
-      writeNode(id);
+      graph_[id].isInvalid ? writeInvalid(id) : writeNode(id);
     }
   }
   writeBackward();

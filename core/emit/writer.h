@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/emit/script.h"
+#include "core/ops/spelling.h"
 
 namespace opdrift {
 
@@ -18,12 +19,14 @@ class Writer {
   // A tensor too long to spell out needs the format's random numbers.
   bool needsUnits() const;
 
-  void line(const std::string& text) { lines_.push_back(text); }
+  void line(const std::string& text) { lines_.push_back(indent_ + text); }
+  void indented(std::string_view indent, const std::function<void()>& body);
   const std::vector<std::string>& lines() const { return lines_; }
   const Graph& graph() const { return graph_; }
   const Check& check() const { return check_; }
 
   virtual std::string number(double value) const = 0;
+  virtual std::string whole(Index value) const { return cat(value); }
   virtual std::string list(const Shape& sizes) const = 0;
   virtual std::string options(DType dtype, bool onDevice) const = 0;
   virtual std::string function(std::string_view name) const = 0;
@@ -36,8 +39,13 @@ class Writer {
 
   virtual void declare(const std::string& name, const std::string& value) = 0;
   virtual void statement(const std::string& text) = 0;
-  virtual void call(ValueId id, const std::string& name,
-                    const std::vector<std::string>& operands) = 0;
+  // `out` is empty, or names the tensor to write into.
+  virtual std::string callText(const AtenCall& call, const NameOf& nameOf,
+                               const std::string& out) const = 0;
+  virtual std::string plainCallText(ValueId id, const std::vector<std::string>& operands) const;
+  virtual std::string pairOf(const std::string& first, const std::string& second) const = 0;
+  // Runs the statements that `body` writes, and lets them raise an error.
+  virtual void tolerating(const std::function<void()>& body) = 0;
   // Leaves the gradient of the first of `inputs` in `grad`.
   virtual void differentiate(const std::vector<std::string>& outputs,
                              const std::vector<std::string>& inputs,
@@ -48,9 +56,16 @@ class Writer {
   virtual void assertClose() = 0;
 
  private:
+  std::string scalar(double value, DType dtype) const {
+    return isFloat(dtype) ? number(value) : whole(static_cast<Index>(value));
+  }
   std::string storedElements(const Input& input) const;
   void writeTensor(const std::string& name, const Input& input);
   void writeNode(ValueId id);
+  std::string writableCopy(ValueId id, const std::string& x);
+  std::string relaid(const std::string& x, const Shape& shape, const Layout& layout) const;
+  void writeInvalid(ValueId id);
+  void writeBackwardOperator(ValueId id);
   void writeBackward();
   void writeCheck();
 
@@ -59,6 +74,7 @@ class Writer {
   // Our own names, so that a program's cannot clash with a keyword or with the script's.
   std::vector<std::string> names_;
   std::string differentiated_;
+  std::string indent_;
   std::vector<std::string> lines_;
 };
 

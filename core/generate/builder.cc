@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/generate/ways.h"
 #include "core/ir/edit.h"
 #include "core/ops/attributes.h"
 #include "core/ops/kits/view.h"
@@ -26,7 +27,9 @@ Index drawRoom(Dice& dice) {
 Builder::Builder(const Selection& selection, Dice& dice, DType dtype)
     : selection_(selection),
       dice_(dice),
-      dtype_(dtype),
+      dtype_(isFloat(dtype) ? dtype : selection.drawDType(dice)),
+      wholeType_(isFloat(dtype) ? selection.drawWholeType(dice) : dtype),
+      prefersWhole_(!isFloat(dtype)),
       temper_(drawTemper(dice)),
       room_(drawRoom(dice)),
       differentiates_(dice.chance(0.88)) {}
@@ -43,7 +46,8 @@ std::optional<ValueId> Builder::tryAdd(Node node) {
   try {
     Graph::Value value = graph_.check(node);
     const Index elements = value.type.elements();
-    if (!selection_.admits(*value.op) || !isAffordable(value.type.shape) ||
+    if (!selection_.admits(*value.op) || !selection_.admits(graph_[node.operands[0]].type.dtype) ||
+        !isAffordable(value.type.shape) ||
         graph_.elements() + elements > kMostProgramElements * selection_.size() ||
         graph_.work() + value.work > kMostWork * static_cast<double>(selection_.size()) ||
         graph_.nodeCount() >= kMostGeneratedNodes) {
@@ -55,57 +59,92 @@ std::optional<ValueId> Builder::tryAdd(Node node) {
   }
 }
 
+DType Builder::dtypeFor(const Subject& wanted) const {
+  const bool isWhole = (prefersWhole_ && wanted.accepts(wholeType_)) || !wanted.accepts(dtype_);
+  return isWhole ? wholeType_ : dtype_;
+}
+
 ValueId Builder::suited(const Subject& wanted, std::optional<ValueId> subject) {
+  if (subject && graph_[*subject].isInvalid) subject.reset();
   if (subject && wanted.accepts(graph_[*subject].type)) return *subject;
-  if (subject && dice_.chance(0.5)) {
-    const int rank = wanted.isImage ? wanted.mostRank : std::max(wanted.leastRank, 2);
+  if (subject && wanted.accepts(graph_[*subject].type.dtype) && dice_.chance(0.5)) {
+    const int rank =
+        wanted.isImage ? wanted.mostRank : std::clamp(2, wanted.leastRank, wanted.mostRank);
     const Shape shape = drawFactors(dice_, graph_[*subject].type.elements(), rank);
-    if (const auto view = tryAdd({"reshape", {*subject}, {{"shape", shape}}})) return *view;
+    if (const auto view = tryAdd({"reshape", {*subject}, {{"shape", shape}}});
+        view && wanted.accepts(graph_[*view].type))
+      return *view;
   }
   Shape shape = drawShape(dice_, wanted, room_);
   if (selection_.size() > 1 && !shape.empty())
     shape[dice_.below(std::ssize(shape))] *= selection_.size();
-  Input input{{dtype_, shape}, {.layout = drawLayout(dice_, shape)}, differentiates_};
-  drawValues(dice_, temper_, input, wanted.domainStart);
+  const DType dtype = dtypeFor(wanted);
+  Input input{
+      {dtype, shape}, {.layout = drawLayout(dice_, shape)}, differentiates_ && isFloat(dtype)};
+  drawValues(dice_, temper_, input, wanted);
   return addInput(std::move(input));
 }
 
-ValueId Builder::supply(const Request& request) {
+ValueId Builder::supply(const Request& request, const TensorType& subject) {
   using Kind = Request::Kind;
-  if (request.kind == Kind::data && dice_.chance(0.4)) {
+  const bool isData = request.kind == Kind::data || request.kind == Kind::partner;
+  if (isData && dice_.chance(0.4)) {
     std::vector<ValueId> candidates;
-    const TensorType type{dtype_, request.shape};
+    const TensorType type{subject.dtype, request.shape};
     for (ValueId id = 0; id < graph_.size(); ++id) {
-      if (graph_[id].type == type) candidates.push_back(id);
+      if (graph_[id].type == type && !graph_[id].isInvalid) candidates.push_back(id);
     }
     // A lone candidate is usually the subject itself, and x - x tests little.
     if (candidates.size() > 1 || (!candidates.empty() && dice_.chance(0.15)))
       return dice_.pick(candidates);
   }
-  Input input = drawInput(dice_, temper_, dtype_, request);
+  DType dtype = subject.dtype;
+  if (request.kind == Kind::partner && subject.rank() > 0 && !request.shape.empty() &&
+      dice_.chance(0.12))
+    dtype = dice_.chance(0.5) ? selection_.drawDType(dice_) : selection_.drawWholeType(dice_);
+  Input input = drawInput(dice_, temper_, dtype, request);
   input.requiresGrad =
-      differentiates_ && ((request.kind == Kind::data && dice_.chance(0.8)) ||
-                          (request.kind == Kind::probabilities && dice_.chance(0.4)));
+      differentiates_ && isFloat(input.type.dtype) &&
+      ((isData && dice_.chance(0.8)) || (request.kind == Kind::probabilities && dice_.chance(0.4)));
   return addInput(std::move(input));
+}
+
+std::optional<Node> Builder::draftNode(const Operator& op, std::optional<ValueId> subject) {
+  if (graph_.elements() > kMostProgramElements * selection_.size()) return std::nullopt;
+  Node node{std::string(op.name), {suited(op.subject, subject)}};
+  const TensorType type = graph_[node.operands[0]].type;
+  if (!op.subject.accepts(type)) return std::nullopt;
+  Draft draft{dice_, type, std::max(room_ * selection_.size(), type.elements())};
+  const std::unique_ptr<Operation> operation = op.make();
+  operation->definition = &op;
+  operation->draw(draft);
+  for (const Request& request : draft.requests) {
+    if (!isAffordable(request.shape) || std::ssize(request.shape) > limits::kRank)
+      return std::nullopt;
+    node.operands.push_back(supply(request, type));
+  }
+  node.attributes = attributesOf(op, *operation);
+  return node;
 }
 
 std::optional<ValueId> Builder::addNode(const Operator& op, std::optional<ValueId> subject,
                                         const Attributes& inherited) {
-  if (graph_.elements() > kMostProgramElements * selection_.size()) return std::nullopt;
-  Node node{std::string(op.name), {suited(op.subject, subject)}};
-  const TensorType type = graph_[node.operands[0]].type;
-  Draft draft{dice_, type, std::max(room_ * selection_.size(), type.elements())};
-  const std::unique_ptr<Operation> operation = op.make();
-  operation->draw(draft);
-  for (const Request& request : draft.requests) {
-    if (!isAffordable(request.shape)) return std::nullopt;
-    node.operands.push_back(supply(request));
-  }
+  std::optional<Node> node = draftNode(op, subject);
+  if (!node) return std::nullopt;
   if (!inherited.empty()) {
-    if (const auto id = tryAdd({node.op, node.operands, inherited})) return id;
+    if (const auto id = tryAdd({node->op, node->operands, inherited})) return id;
   }
-  node.attributes = attributesOf(op, *operation);
-  return tryAdd(std::move(node));
+  drawWay(dice_, graph_, *node);
+  return tryAdd(std::move(*node));
+}
+
+void Builder::addInvalidNode(const Operator& op) {
+  std::optional<Node> node = draftNode(op, std::nullopt);
+  if (!node) return;
+  const std::optional<Input> misfit = spoil(dice_, graph_, *node);
+  if (misfit && !isAffordable(misfit->type.shape)) return;
+  if (misfit) *std::ranges::find(node->operands, -1) = addInput(*misfit);
+  tryAdd(std::move(*node));
 }
 
 std::optional<ValueId> Builder::drawSubject(const Operator& op) {
@@ -115,7 +154,8 @@ std::optional<ValueId> Builder::drawSubject(const Operator& op) {
   const auto id =
       static_cast<ValueId>(dice_.chance(0.8) ? graph_.size() - 1 : dice_.below(graph_.size()));
   const TensorType& type = graph_[id].type;
-  if (!isFloat(type.dtype) || (type.elements() <= 1 && dice_.chance(0.7))) return std::nullopt;
+  if (!selection_.admits(type.dtype) || (type.elements() <= 1 && dice_.chance(0.7)))
+    return std::nullopt;
   return id;
 }
 
@@ -130,6 +170,7 @@ void Builder::grow(bool preferLoss) {
 void Builder::inheritCotangent(ValueId id, Input cotangent) {
   if (graph_[id].op == nullptr || !graph_[id].needsGrad) return;
   resize(cotangent, graph_[id].type.shape);
+  cotangent.type.dtype = graph_[id].type.dtype;
   try {
     graph_.setCotangent(id, std::move(cotangent));
   } catch (const BadInput&) {
@@ -145,9 +186,10 @@ Graph Builder::finish() {
   for (ValueId id = 0; id < graph_.size(); ++id) {
     const Graph::Value& value = graph_[id];
     if (value.op == nullptr || !value.needsGrad || graph_.program()[id].cotangent) continue;
-    if (value.uses.empty() || dice_.chance(0.02)) {
+    const auto passesGradient = [&](Use use) { return graph_[use.node].needsGrad; };
+    if (std::ranges::none_of(value.uses, passesGradient) || dice_.chance(0.02)) {
       const Temper temper = dice_.chance(0.4) ? temper_ : Temper::tame;
-      graph_.setCotangent(id, drawInput(dice_, temper, dtype_, {value.type.shape}));
+      graph_.setCotangent(id, drawInput(dice_, temper, value.type.dtype, {value.type.shape}));
     }
   }
   for (ValueId id = 0; id < graph_.size(); ++id) {
@@ -158,7 +200,15 @@ Graph Builder::finish() {
 }
 
 Graph generate(const Selection& selection, Dice& dice) {
-  Builder builder(selection, dice, selection.drawDType(dice));
+  constexpr double kWholeChance = 0.14;
+  constexpr double kInvalidChance = 0.04;
+  Builder builder(
+      selection, dice,
+      dice.chance(kWholeChance) ? selection.drawWholeType(dice) : selection.drawDType(dice));
+  if (dice.chance(kInvalidChance)) {
+    builder.addInvalidNode(selection.drawOperator(dice));
+    return builder.finish();
+  }
   const Index nodes = dice.oneOf<Index>(
       {1, 1, 1, 2, 2, 3, 3, dice.between(2, 6), dice.between(4, kMostGeneratedNodes)});
   for (Index node = 1; node <= nodes; ++node)

@@ -22,6 +22,8 @@ class Builder {
   // replaced. Attributes in `inherited` are kept if they can be.
   std::optional<ValueId> addNode(const Operator& op, std::optional<ValueId> subject,
                                  const Attributes& inherited = {});
+  // Adds a node that breaks its operator's rules, if one comes of the first try.
+  void addInvalidNode(const Operator& op);
   // Adds a random operator, most often on the latest value.
   void grow(bool preferLoss = false);
   // Keeps a cotangent, reshaped if need be.
@@ -31,13 +33,17 @@ class Builder {
   Graph finish();
 
  private:
+  std::optional<Node> draftNode(const Operator& op, std::optional<ValueId> subject);
   std::optional<ValueId> drawSubject(const Operator& op);
   ValueId suited(const Subject& wanted, std::optional<ValueId> subject);
-  ValueId supply(const Request& request);
+  DType dtypeFor(const Subject& wanted) const;
+  ValueId supply(const Request& request, const TensorType& subject);
 
   const Selection& selection_;
   Dice& dice_;
   DType dtype_;
+  DType wholeType_;
+  bool prefersWhole_;
   Temper temper_;
   Index room_;
   bool differentiates_;

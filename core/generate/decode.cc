@@ -8,6 +8,7 @@ namespace opdrift {
 
 Graph decode(std::string_view bytes, const Selection& selection) {
   if (looksLikeProgram(bytes)) return Graph(parse(bytes));
+  selection.check();
   Dice dice(bytes);
   return generate(selection, dice);
 }

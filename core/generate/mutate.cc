@@ -30,7 +30,7 @@ Input& pickTensor(Program& program, Dice& dice) {
 }
 
 DType dtypeFor(const Graph& graph, const Selection& selection, Dice& dice) {
-  const DType dtype = graph[graph.size() - 1].type.dtype;
+  const DType dtype = mainDType(graph.program());
   return selection.admits(dtype) ? dtype : selection.drawDType(dice);
 }
 
@@ -55,7 +55,7 @@ class Rebuild {
       const std::optional<ValueId> subject = copyOf(node.operands[0]);
       const std::optional<ValueId> copy =
           copyNode(std::move(node), id == edited ? edit : NodeEdit::none);
-      copies_[id] = copy ? copy : subject;
+      copies_[id] = copy && !builder_.graph()[*copy].isInvalid ? copy : subject;
       if (copy && source_[id].cotangent) builder_.inheritCotangent(*copy, *source_[id].cotangent);
     }
   }
@@ -107,6 +107,7 @@ class Rebuild {
     const Fields fields = fresh->fields();
     if (fields.empty() || !op.subject.accepts(type)) return;
     Draft draft{dice_, type, std::max<Index>(2 * type.elements(), 400)};
+    fresh->definition = &op;
     fresh->draw(draft);
     const std::string_view name = dice_.pick(fields).name;
     std::erase_if(node.attributes, [&](const Attribute& old) { return old.name == name; });
@@ -134,7 +135,7 @@ void resizeAxis(Input& input, Dice& dice) {
 }
 
 void editTensor(Input& input, Dice& dice) {
-  const Index kind = dice.below(isFloat(input.type.dtype) ? 5 : 2);
+  const Index kind = dice.below(5);
   if (kind == 0) {
     resizeAxis(input, dice);
   } else if (kind == 1) {
@@ -171,7 +172,7 @@ Graph mutate(const Graph& graph, const Selection& selection, Dice& dice) {
   if (roll < 8) {
     editTensor(pickTensor(program, dice), dice);
   } else if (roll < 10) {
-    dtype = selection.drawDType(dice);
+    dtype = isFloat(dtype) ? selection.drawDType(dice) : selection.drawWholeType(dice);
   } else if (roll < 11) {
     toggleGrad(program, dice);
   } else {
@@ -189,7 +190,7 @@ Graph crossOver(const Graph& first, const Graph& second, const Selection& select
       .copy(pickStatement(first.program(), dice, isNode) + 1);
   Rebuild tail(second.program(), dtype, builder, selection, dice);
   const ValueId joint = builder.graph().size() - 1;
-  if (joint >= 0 && isFloat(builder.graph()[joint].type.dtype)) {
+  if (joint >= 0) {
     const auto firstNode = std::ranges::find_if(second.program(), isNode);
     tail.substitute(firstNode->node()->operands[0], joint);
   }

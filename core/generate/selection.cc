@@ -13,7 +13,9 @@ bool answersTo(const Operator& op, std::string_view name) {
 
 }  // namespace
 
-Selection::Selection() : dtypes_{DType::f64, DType::f32, DType::f32, DType::f16, DType::bf16} {
+Selection::Selection()
+    : floats_{DType::f64, DType::f32, DType::f32, DType::f16, DType::bf16},
+      wholes_(kWholeTypes.begin(), kWholeTypes.end()) {
   selectOperators("all");
 }
 
@@ -44,15 +46,25 @@ void Selection::selectOperators(std::string_view names) {
 }
 
 void Selection::selectDTypes(std::string_view names) {
-  dtypes_.clear();
+  floats_.clear();
+  wholes_.clear();
   for (const std::string_view entry : split(names, ',')) {
     const std::optional<DType> dtype = findDType(trim(entry));
-    if (!dtype || !isFloat(*dtype)) {
-      refuse("there is no float dtype ", quote(entry), "; ",
-             suggest(entry, {kFloatNames.begin(), kFloatNames.end()}));
+    if (!dtype) {
+      refuse("there is no dtype ", quote(entry), "; ",
+             suggest(entry, {kDTypeNames.begin(), kDTypeNames.end()}));
     }
-    dtypes_.push_back(*dtype);
+    (isFloat(*dtype) ? floats_ : wholes_).push_back(*dtype);
   }
+}
+
+void Selection::check() const {
+  const auto takesOne = [&](const Operator* op) {
+    const auto accepts = [&](DType dtype) { return op->subject.accepts(dtype); };
+    return std::ranges::any_of(floats_, accepts) || std::ranges::any_of(wholes_, accepts);
+  };
+  require(std::ranges::any_of(tickets_, takesOne),
+          "no operator of --ops takes a dtype of --dtypes");
 }
 
 void Selection::selectSize(double times) {
@@ -68,13 +80,15 @@ bool Selection::admits(const Operator& op) const {
 }
 
 bool Selection::admits(DType dtype) const {
-  return std::ranges::find(dtypes_, dtype) != dtypes_.end();
+  return std::ranges::count(isFloat(dtype) ? floats_ : wholes_, dtype) > 0;
 }
 
 bool Selection::admits(const Graph& graph) const {
   for (ValueId id = 0; id < graph.size(); ++id) {
     const Graph::Value& value = graph[id];
-    if (value.op != nullptr && !(admits(*value.op) && admits(value.type.dtype))) return false;
+    if (value.op != nullptr &&
+        !(admits(*value.op) && admits(graph[graph.operandIds(id)[0]].type.dtype)))
+      return false;
   }
   return true;
 }

@@ -23,14 +23,20 @@ class Selection {
 
   // Operators with more attributes and operands have more to explore, and come up more often.
   const Operator& drawOperator(Dice& dice) const { return *dice.pick(tickets_); }
-  DType drawDType(Dice& dice) const { return dice.pick(dtypes_); }
+  // A float type, unless none is selected.
+  DType drawDType(Dice& dice) const { return dice.pick(floats_.empty() ? wholes_ : floats_); }
+  // An integer type or bool, unless none is selected.
+  DType drawWholeType(Dice& dice) const { return dice.pick(wholes_.empty() ? floats_ : wholes_); }
+  // Throws BadInput if no selected operator takes a selected dtype.
+  void check() const;
 
  private:
   void add(const Operator& op);
 
   std::vector<const Operator*> tickets_;
   std::vector<bool> selected_;
-  std::vector<DType> dtypes_;
+  std::vector<DType> floats_;
+  std::vector<DType> wholes_;
   Index size_ = 1;
 };
 

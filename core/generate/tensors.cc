@@ -9,6 +9,10 @@ constexpr Index kSeeds = 100000;
 
 double drawSpecial(Dice& dice, Temper temper, DType dtype) {
   const DTypeInfo& type = info(dtype);
+  if (!isFloat(dtype)) {
+    if (temper == Temper::tame) return std::max(dice.oneOf({0.0, 1.0, -1.0}), lowest(dtype));
+    return dice.oneOf({lowest(dtype), lowest(dtype), type.largest, std::max(-1.0, lowest(dtype))});
+  }
   const double sign = dice.oneOf({1.0, -1.0});
   if (temper == Temper::nonFinite && dice.chance(0.85)) {
     return dice.oneOf<double>({NAN, NAN, HUGE_VAL, -HUGE_VAL});
@@ -42,6 +46,18 @@ Fill ordinaryFill(Dice& dice) {
     default:
       return {FillKind::uniform, dice.oneOf<Values>({{-1, 1}, {-2, 2}})};
   }
+}
+
+Fill wholeFill(Dice& dice, Temper temper, DType dtype) {
+  const double low = lowest(dtype);
+  const double high = info(dtype).largest;
+  if (temper != Temper::tame && dice.chance(0.4))
+    return {FillKind::choice, {low, high, std::max(-1.0, low), 1, 0}};
+  const Values range =
+      temper != Temper::tame
+          ? Values{-0x1p31, 0x1p31}
+          : dice.oneOf<Values>({{-2, 2}, {0, 1}, {-9, 9}, {1, 9}, {-9, -1}, {-100, 100}});
+  return {FillKind::integers, {std::clamp(range[0], low, high), std::clamp(range[1], low, high)}};
 }
 
 Fill extremeFill(Dice& dice, DType dtype) {
@@ -115,7 +131,7 @@ Shape drawShape(Dice& dice, const Subject& subject, Index room) {
     shape[axis] = longAxes-- > 0 ? dice.longLength(share) : std::min(tiny, room);
     room /= shape[axis];
   }
-  if (rank > 0 && dice.chance(0.025)) {
+  if (rank > 0 && subject.mayBeEmpty && dice.chance(0.025)) {
     if (!subject.isImage) shape[dice.below(rank)] = 0;
     if (subject.isImage && rank == subject.mostRank) shape[0] = 0;
   }
@@ -152,17 +168,21 @@ void addPatch(Dice& dice, Temper temper, Input& input) {
       {drawPosition(dice, count), drawSpecial(dice, temper, input.type.dtype)});
 }
 
-void drawValues(Dice& dice, Temper temper, Input& input, double domainStart) {
+void drawValues(Dice& dice, Temper temper, Input& input, const Subject& domain) {
   if (dice.chance(0.35)) temper = Temper::tame;
   const DType dtype = input.type.dtype;
   Fill& fill = input.contents.fill;
-  if (temper == Temper::extreme && dice.chance(0.7)) {
+  if (!isFloat(dtype)) {
+    fill = wholeFill(dice, temper, dtype);
+  } else if (temper == Temper::extreme && dice.chance(0.7)) {
     fill = extremeFill(dice, dtype);
   } else if (temper == Temper::nonFinite && dice.chance(0.2)) {
     fill = {FillKind::choice, {drawSpecial(dice, temper, dtype)}};
     for (Index more = dice.below(6); more > 0; --more) fill.arguments.push_back(dice.scalar());
-  } else if (std::isfinite(domainStart) && dice.chance(0.9)) {
-    const double low = domainStart + dice.oneOf({0.0, 0.25, 0.5, 1.0});
+  } else if (std::isfinite(domain.domainEnd) && dice.chance(0.9)) {
+    fill = {FillKind::uniform, {domain.domainStart, domain.domainEnd}};
+  } else if (std::isfinite(domain.domainStart) && dice.chance(0.9)) {
+    const double low = domain.domainStart + dice.oneOf({0.0, 0.25, 0.5, 1.0});
     fill = {FillKind::uniform, {low, low + dice.oneOf({1.0, 3.0, 10.0, 100.0})}};
   } else {
     fill = ordinaryFill(dice);
@@ -176,11 +196,16 @@ void drawValues(Dice& dice, Temper temper, Input& input, double domainStart) {
 
 Input drawInput(Dice& dice, Temper temper, DType dtype, const Request& request) {
   using Kind = Request::Kind;
-  Input input{{request.kind == Kind::classes ? DType::i64 : dtype, request.shape}};
+  if (request.kind == Kind::classes || request.kind == Kind::givenIndices) dtype = DType::i64;
+  Input input{{request.kind == Kind::mask ? DType::boolean : dtype, request.shape}};
   input.contents.layout = drawLayout(dice, request.shape);
   if (request.kind == Kind::classes) {
     drawClasses(dice, request, input);
-  } else if (request.kind == Kind::data || dice.chance(0.15)) {
+  } else if (request.kind >= Kind::given) {
+    input.contents.fill = request.fill;
+    input.contents.fill.seed = request.fill.isRandom() ? dice.below(kSeeds) : 0;
+    if (request.fill.kind == FillKind::values) input.contents.layout.expanded.clear();
+  } else if (request.kind <= Kind::partner || !isFloat(input.type.dtype) || dice.chance(0.15)) {
     drawValues(dice, temper, input);
   } else {
     const Values range = request.kind == Kind::weights ? Values{0.25, 2} : Values{0, 1};

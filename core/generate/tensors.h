@@ -13,7 +13,7 @@ Shape drawShape(Dice& dice, const Subject& subject, Index room);
 Layout drawLayout(Dice& dice, const Shape& shape);
 
 // New values under the tensor's present layout.
-void drawValues(Dice& dice, Temper temper, Input& input, double domainStart = -HUGE_VAL);
+void drawValues(Dice& dice, Temper temper, Input& input, const Subject& domain = {});
 void addPatch(Dice& dice, Temper temper, Input& input);
 
 Input drawInput(Dice& dice, Temper temper, DType dtype, const Request& request);

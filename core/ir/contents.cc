@@ -92,17 +92,25 @@ void checkContents(const Contents& contents, const TensorType& type) {
   const Index count = storedCount(contents.layout, type.shape);
   const Fill& fill = contents.fill;
   checkFill(fill, count);
-  bool whole = fill.kind != FillKind::uniform && fill.kind != FillKind::wide &&
-               std::ranges::all_of(fill.arguments, isWhole);
-  if (fill.kind == FillKind::ramp)
-    whole = whole && isWhole(fill.arguments[0] + static_cast<double>(count) * fill.arguments[1]);
+  const auto fits = [&](double value) {
+    return value == std::floor(value) && value >= lowest(type.dtype) &&
+           value <= info(type.dtype).largest;
+  };
+  bool whole = fill.kind != FillKind::uniform && fill.kind != FillKind::wide;
+  if (fill.kind == FillKind::ramp) {
+    const double last =
+        fill.arguments[0] + static_cast<double>(std::max<Index>(count - 1, 0)) * fill.arguments[1];
+    whole = fits(fill.arguments[0]) && isWhole(fill.arguments[1]) && fits(last) && isWhole(last);
+  } else if (!isFloat(type.dtype)) {
+    whole = whole && std::ranges::all_of(fill.arguments, fits);
+  }
   for (const Patch& patch : contents.patches) {
     require(patch.position >= 0 && patch.position < count, "patch names element ", patch.position,
             ", but the tensor stores ", count, ", counted from 0");
-    whole = whole && isWhole(patch.value);
+    whole = whole && fits(patch.value);
   }
-  require(whole || isFloat(type.dtype),
-          "an i64 tensor holds whole numbers up to 2^53, as from fill=integers(0,9)");
+  require(whole || isFloat(type.dtype), "a tensor of ", info(type.dtype).name,
+          " holds whole numbers within its range, as from fill=integers(0,1)");
 }
 
 Values storedValues(const Contents& contents, const TensorType& type) {

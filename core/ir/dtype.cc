@@ -8,13 +8,17 @@
 namespace opdrift {
 namespace {
 
-constexpr std::array<DTypeInfo, 5> kInfo{{
+constexpr std::array<DTypeInfo, 10> kInfo{{
     {"f64", "float64", 8, 0x1p-53, DBL_MAX, DBL_MIN, DBL_TRUE_MIN},
     {"f32", "float32", 4, 0x1p-24, FLT_MAX, FLT_MIN, FLT_TRUE_MIN},
     {"f16", "float16", 2, 0x1p-11, 65504, 0x1p-14, 0x1p-24},
     {"bf16", "bfloat16", 2, 0x1p-8, 0x1.fep127, FLT_MIN, 0x1p-133},
-    // Host tensors hold doubles, which are exact this far.
-    {"i64", "int64", 8, 0, 0x1p53, 1, 1},
+    {"i64", "int64", 8, 0, 0x1.fffffffffffffp62, 0, 0},
+    {"i32", "int32", 4, 0, INT32_MAX, 0, 0},
+    {"i16", "int16", 2, 0, INT16_MAX, 0, 0},
+    {"i8", "int8", 1, 0, INT8_MAX, 0, 0},
+    {"u8", "uint8", 1, 0, UINT8_MAX, 0, 0},
+    {"bool", "bool", 1, 0, 1, 0, 0},
 }};
 
 float dropBits(float value, unsigned count) {
@@ -55,11 +59,28 @@ void roundAll(DType dtype, std::span<double> values) {
       return each([](double x) { return roundToFloat16(static_cast<float>(x)); });
     case DType::bf16:
       return each([](double x) { return dropBits(static_cast<float>(x), 16); });
-    case DType::i64:
-      return each([](double x) { return std::floor(x); });
     case DType::f64:
       return;
+    case DType::i64:
+      return each([](double x) { return std::trunc(x) + 0; });
+    case DType::boolean:
+      return each([](double x) { return x != 0; });
+    default:
+      return each([low = lowest(dtype), count = info(dtype).largest - lowest(dtype) + 1](double x) {
+        return std::trunc(x) - count * std::floor((std::trunc(x) - low) / count) + 0;
+      });
   }
+}
+
+double lowest(DType dtype) {
+  if (dtype >= DType::u8) return 0;
+  return isFloat(dtype) ? -info(dtype).largest : -std::ldexp(1, 8 * info(dtype).bytes - 1);
+}
+
+DType promote(DType a, DType b) {
+  if (a > b) std::swap(a, b);
+  if (a == DType::f16 && b == DType::bf16) return DType::f32;
+  return a == DType::i8 && b == DType::u8 ? DType::i16 : a;
 }
 
 }  // namespace opdrift

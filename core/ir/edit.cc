@@ -47,13 +47,20 @@ std::string unusedName(const Program& program) {
   }
 }
 
-Input plainInput(TensorType type) { return {std::move(type), {{FillKind::uniform, {-2, 2}, 1}}}; }
+Input plainInput(TensorType type) {
+  const Fill fill = isFloat(type.dtype)
+                        ? Fill{FillKind::uniform, {-2, 2}, 1}
+                        : Fill{FillKind::integers, {0, std::min(9.0, info(type.dtype).largest)}, 1};
+  return {std::move(type), {fill}};
+}
+
+DType mainDType(const Program& program) { return program.front().input()->type.dtype; }
 
 void convert(Program& program, DType dtype) {
+  const DType from = mainDType(program);
   for (Statement& statement : program) {
-    Input* input = statement.input();
-    if (input != nullptr && isFloat(input->type.dtype)) input->type.dtype = dtype;
-    if (statement.cotangent) statement.cotangent->type.dtype = dtype;
+    Input* tensor = statement.cotangent ? &*statement.cotangent : statement.input();
+    if (tensor != nullptr && tensor->type.dtype == from) tensor->type.dtype = dtype;
   }
 }
 

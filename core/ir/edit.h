@@ -15,7 +15,10 @@ std::string unusedName(const Program& program);
 // Contiguous, with ordinary values that all differ.
 Input plainInput(TensorType type);
 
-// Gives every float tensor this dtype.
+// The dtype of the first input.
+DType mainDType(const Program& program);
+
+// Gives this dtype to every tensor that has the main one.
 void convert(Program& program, DType dtype);
 
 // Gives a tensor another shape, and drops the parts of its contents that no longer fit.

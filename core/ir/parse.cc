@@ -91,7 +91,7 @@ Input readTensor(Scanner& line) {
   const std::string_view name = line.word("a type such as f32[2,3]");
   const std::optional<DType> dtype = findDType(name);
   if (!dtype)
-    refuse("there is no dtype ", quote(name), "; the dtypes are f64, f32, f16, bf16, i64");
+    refuse("there is no dtype ", quote(name), "; the dtypes are ", join(kDTypeNames, ", "));
   input.type = {*dtype, line.integers('[', ']')};
   checkShape(input.type.shape);
 
@@ -125,6 +125,34 @@ Input readTensor(Scanner& line) {
   require(settings.has("fill") != settings.has("values"),
           "a tensor needs either fill=uniform(-1,1) or the like, or values=[...], and not both");
   return input;
+}
+
+template <class Choice, class Names>
+Choice readChoice(std::string_view setting, Scanner& line, const Names& names) {
+  const std::string_view word = line.word(cat("one of ", join(names, ", ")));
+  const auto* found = std::ranges::find(names, word);
+  if (found == names.end())
+    refuse(setting, " cannot be ", quote(word), "; it is one of ", join(names, ", "));
+  return static_cast<Choice>(found - names.begin());
+}
+
+// False for an attribute of the operator's own.
+bool readWay(std::string_view name, Scanner& line, Way& way) {
+  if (name == "via") {
+    way.via = readChoice<Via>(name, line, kViaNames);
+  } else if (name == "invalid") {
+    way.invalid = readChoice<Invalid>(name, line, kInvalidNames);
+  } else if (name == "wrong_shape") {
+    way.wrongShape = line.integers('[', ']');
+  } else if (name == "layout") {
+    Scanner ahead = line;
+    require(ahead.word("a layout") != "channels_last",
+            "a result's axes are ordered with permuted(...), as in layout=permuted(0,2,3,1)");
+    way.layout = readLayout(line, 0);
+  } else {
+    return false;
+  }
+  return true;
 }
 
 class Parser {
@@ -186,7 +214,8 @@ class Parser {
       const std::string_view name = line.word("an attribute such as dim=1");
       settings.add(name);
       line.expect('=', "after an attribute's name");
-      node.attributes.push_back({std::string(name), line.literal()});
+      if (!readWay(name, line, node.way))
+        node.attributes.push_back({std::string(name), line.literal()});
     }
     return node;
   }

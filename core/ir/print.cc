@@ -13,13 +13,14 @@ void write(std::string& out, const Parts&... parts) {
   (append(out, parts), ...);
 }
 
-void writeLayout(std::string& out, const Layout& layout) {
+// A result's rank is not written, and so channels_last cannot stand for its order.
+void writeLayout(std::string& out, const Layout& layout, bool hasRank = true) {
   const std::size_t start = out.size();
   const auto part = [&](const auto&... parts) {
     write(out, out.size() > start ? "+" : "", parts...);
   };
   const int rank = static_cast<int>(layout.order.size());
-  if (rank > 2 && layout.order == channelsLastOrder(rank)) {
+  if (hasRank && rank > 2 && layout.order == channelsLastOrder(rank)) {
     part("channels_last");
   } else if (rank > 0) {
     part("permuted(", join(layout.order, ","), ')');
@@ -62,6 +63,12 @@ void writeStatement(std::string& out, const Program& program, ValueId id) {
   out += ')';
   for (const Attribute& attribute : node.attributes)
     write(out, ' ', attribute.name, '=', print(attribute.value));
+  const Way& way = node.way;
+  if (way.via != Via::plain) write(out, " via=", kViaNames[static_cast<std::size_t>(way.via)]);
+  if (way.layout != Layout{}) writeLayout(out += " layout=", way.layout, false);
+  if (way.isInvalid())
+    write(out, " invalid=", kInvalidNames[static_cast<std::size_t>(way.invalid)]);
+  if (way.invalid >= Invalid::gradient) write(out, " wrong_shape=", way.wrongShape);
 }
 
 }  // namespace

@@ -29,11 +29,32 @@ struct Input {
   Index storedCount() const { return opdrift::storedCount(contents.layout, type.shape); }
 };
 
+// How an operator is called.
+enum class Via : std::uint8_t { plain, inPlace, out, backward };
+inline constexpr std::array<std::string_view, 4> kViaNames{"plain", "inplace", "out", "backward"};
+
+// What is wrong with a call on purpose. The last two go to the backward operator.
+enum class Invalid : std::uint8_t { no, attributes, shapes, gradient, saved };
+inline constexpr std::array<std::string_view, 5> kInvalidNames{"no", "attributes", "shapes",
+                                                               "gradient", "saved"};
+
+struct Way {
+  Via via = Via::plain;
+  Layout layout;  // Of the out= tensor, or of the results that the backward operator is given.
+  Invalid invalid = Invalid::no;
+  Shape wrongShape;  // Of an invalid gradient or saved result.
+
+  bool isInvalid() const { return invalid != Invalid::no; }
+  bool isInvalidForward() const { return isInvalid() && invalid < Invalid::gradient; }
+  bool operator==(const Way&) const = default;
+};
+
 // One operator applied to earlier values.
 struct Node {
   std::string op;
   std::vector<ValueId> operands;
   Attributes attributes;
+  Way way;
 };
 
 struct Statement {

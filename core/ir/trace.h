@@ -37,7 +37,9 @@ struct Trace {
     SharedTensor gradient;
     // For a node: what it alone adds to the gradient of each operand.
     std::vector<SharedTensor> operandGradients;
+    bool accepted = false;  // For an invalid call: it raised no error.
     LayoutKind layout = LayoutKind::contiguous;
+    std::optional<LayoutKind> gradientLayout;
   };
 
   std::vector<Entry> entries;

@@ -14,6 +14,19 @@ Precision::Precision(DType dtype, bool onCuda, bool isStrict)
   storeRoundoff = sides * store.roundoff;
   storeLargest = store.largest;
   storeTiny = store.smallest;
+  if (!isFloat(dtype)) workLargest = storeLargest = kLargestExact;
+}
+
+void Precision::coarsen(DType other) {
+  const Precision theirs(other, cuda, strict);
+  half = half || theirs.half;
+  dtype = std::max(dtype, other);
+  for (const auto member : {&Precision::workRoundoff, &Precision::workTiny,
+                            &Precision::storeRoundoff, &Precision::storeTiny}) {
+    this->*member = std::max(this->*member, theirs.*member);
+  }
+  workLargest = std::min(workLargest, theirs.workLargest);
+  storeLargest = std::min(storeLargest, theirs.storeLargest);
 }
 
 void setTotals(const Precision& precision, const std::vector<Sum>& sums, Estimate& out,

@@ -22,7 +22,10 @@ inline constexpr Doubts kAtLimit = 2;
 inline constexpr Doubts kOverflowInside = 4;
 inline constexpr Doubts kIllConditioned = 8;
 inline constexpr Doubts kAmbiguous = 16;
-inline constexpr Doubts kExcuses = kOverflowInside | kIllConditioned | kAmbiguous;
+inline constexpr Doubts kConvention = 32;
+inline constexpr Doubts kPastExact = 64;
+inline constexpr Doubts kExcuses =
+    kOverflowInside | kIllConditioned | kAmbiguous | kConvention | kPastExact;
 }  // namespace doubt
 
 struct Approx;
@@ -30,6 +33,9 @@ struct Approx;
 // How one backend computes in one dtype.
 struct Precision {
   Precision(DType dtype, bool onCuda, bool isStrict);
+
+  // Allows for arithmetic in that dtype too.
+  void coarsen(DType other);
 
   Approx exact(double value) const;
   // An attribute, which the kernel may round to the working type first.
@@ -78,7 +84,7 @@ struct Approx {
 inline Approx Precision::exact(double value) const { return {value, 0, 0, this}; }
 
 inline Approx Precision::scalar(double value) const {
-  const double rounded = dtype == DType::f64 ? value : static_cast<float>(value);
+  const double rounded = dtype == DType::f64 || !isFloat(dtype) ? value : static_cast<float>(value);
   return {value, finiteSize(rounded - value), 0, this};
 }
 

@@ -62,6 +62,7 @@ Field setAttribute(const Operator& op, const Fields& fields, const Attribute& at
 
 std::unique_ptr<Operation> bindAttributes(const Operator& op, const Attributes& attributes) {
   std::unique_ptr<Operation> operation = op.make();
+  operation->definition = &op;
   const Fields fields = operation->fields();
   for (const Attribute& attribute : attributes) setAttribute(op, fields, attribute);
   for (const Field& field : fields) {
@@ -98,7 +99,14 @@ int checkedAxis(std::string_view name, Index axis, int rank) {
   return static_cast<int>(axis < 0 ? axis + axes : axis);
 }
 
+void checkExact(std::string_view name, double value, DType dtype) {
+  require(sameValue(roundTo(dtype, value), value) &&
+              (isFloat(dtype) || (value >= lowest(dtype) && value <= info(dtype).largest)),
+          name, " is ", value, "; it must be a value that ", info(dtype).name, " holds exactly");
+}
+
 void checkScalar(std::string_view name, double value, DType dtype) {
+  if (!isFloat(dtype)) return checkExact(name, value, dtype);
   require(std::abs(value) <= info(dtype).largest, name, " is ", value,
           "; it must be a finite number that fits ", info(dtype).name);
 }

@@ -18,6 +18,9 @@ Attributes attributesOf(const Operator& op, Operation& operation);
 // The axis counted from 0. A tensor with no axes is taken to have one, as in LibTorch.
 int checkedAxis(std::string_view name, Index axis, int rank);
 
+// Kernels differ on whether they round a scalar before they compare with it, so it must not matter.
+void checkExact(std::string_view name, double value, DType dtype);
+
 // Refuses a scalar that is not a finite number of this dtype.
 void checkScalar(std::string_view name, double value, DType dtype);
 

@@ -60,6 +60,20 @@ Shape Dice::permutation(int count) {
   return order;
 }
 
+Index drawDivisor(Dice& dice, Index number) {
+  Shape divisors{1};
+  for (Index divisor = 2; divisor <= number; ++divisor) {
+    if (number % divisor == 0) divisors.push_back(divisor);
+  }
+  return dice.pick(divisors);
+}
+
+double Dice::scalar(DType dtype) {
+  if (chance(0.9)) return roundTo(dtype, scalar());
+  const double end = chance(0.5) ? lowest(dtype) : info(dtype).largest;
+  return isFloat(dtype) && chance(0.6) ? end * HUGE_VAL : end;
+}
+
 double Dice::scalar() {
   if (chance(0.5)) return oneOf({0.0, 0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 0.1, 0.001, 10.0, 100.0});
   return static_cast<double>(between(-1000, 4000)) / 1000;

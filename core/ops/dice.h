@@ -41,6 +41,8 @@ class Dice {
   Shape permutation(int count);
   // A finite attribute value: an edge such as 0 or -1, or an ordinary real.
   double scalar();
+  // Such a value that the dtype holds exactly, and now and then a huge or an infinite one.
+  double scalar(DType dtype);
 
  private:
   std::uint64_t next();
@@ -49,6 +51,8 @@ class Dice {
   std::string_view bytes_;
   std::uint64_t hashOfBytes_ = 0;
 };
+
+Index drawDivisor(Dice& dice, Index number);
 
 std::uint64_t mix(std::uint64_t bits);
 std::uint64_t hashOf(std::string_view text);

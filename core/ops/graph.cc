@@ -18,6 +18,30 @@ Index checkedStorage(const Input& input) {
                   place(input.contents.layout, input.type.shape).storageElements);
 }
 
+constexpr std::array<std::string_view, 4> kTakes{"floats", "floats or integers", "any dtype",
+                                                 "integers or bool"};
+
+void checkRole(const Operator& op, Operands operands, Index i) {
+  const TensorType& subject = operands[0].type;
+  const TensorType& type = operands[i].type;
+  const char role = op.roleOf(i);
+  if (role == 'p') {
+    require(op.subject.accepts(type.dtype), op.name, " cannot take ", info(type.dtype).name);
+    // A tensor with no axes promotes as a number does, and kernels differ on how that is rounded.
+    require(type.dtype == subject.dtype || (type.rank() > 0 && subject.rank() > 0),
+            "operands of two dtypes must each have an axis");
+    return;
+  }
+  const bool isIndex = role == 'i' || (role == 'c' && type.dtype == DType::i64);
+  const DType wanted = isIndex ? DType::i64 : (role == 'm' ? DType::boolean : subject.dtype);
+  require(type.dtype == wanted, "operand ", i + 1, " is ", info(type.dtype).name, "; it must be ",
+          info(wanted).name, wanted == subject.dtype ? " like the first" : "");
+  // On CUDA an index out of range trips a device-side assertion.
+  require(!isIndex || operands[i].input != nullptr, "the ", op.operands[i],
+          " must be an input, so that its range can be checked");
+  require(role != 'w' || !operands[i].needsGrad, "the ", op.operands[i], " takes no gradient");
+}
+
 void checkOperands(const Operator& op, Operands operands) {
   const Index count = std::ssize(operands);
   if (count < op.leastOperands || count > op.mostOperands()) {
@@ -25,19 +49,71 @@ void checkOperands(const Operator& op, Operands operands) {
            op.mostOperands() > op.leastOperands ? cat(" or ", op.mostOperands()) : "",
            op.mostOperands() > 1 ? " operands" : " operand", ", not ", count);
   }
-  const TensorType& subject = operands[0].type;
-  if (!op.subject.accepts(subject)) {
-    const Subject& wanted = op.subject;
-    refuse(op.name, " cannot take ", toString(subject), "; it needs a float tensor of ",
-           wanted.leastRank < wanted.mostRank ? cat(wanted.leastRank, " to ") : "", wanted.mostRank,
-           " axes", wanted.isImage ? ", of which only the batch may be empty" : "");
+  const DType subject = operands[0].type.dtype;
+  require(op.subject.accepts(subject), op.name, " cannot take ", info(subject).name, "; it needs ",
+          kTakes[static_cast<std::size_t>(op.subject.takes)]);
+  for (Index i = 1; i < count; ++i) checkRole(op, operands, i);
+}
+
+void checkSubjectShape(const Operator& op, const TensorType& subject) {
+  const Subject& wanted = op.subject;
+  if (wanted.accepts(subject)) return;
+  refuse(op.name, " cannot take ", toString(subject), "; it needs a tensor of ",
+         wanted.leastRank < wanted.mostRank ? cat(wanted.leastRank, " to ") : "", wanted.mostRank,
+         " axes",
+         wanted.isImage && wanted.mayBeEmpty ? ", of which only the batch may be empty" : "",
+         wanted.mayBeEmpty ? "" : ", none of them empty");
+}
+
+DType commonDType(const Operator& op, Operands operands) {
+  DType dtype = operands[0].type.dtype;
+  for (Index i = 1; i < std::ssize(operands); ++i) {
+    if (op.roleOf(i) == 'p') dtype = promote(dtype, operands[i].type.dtype);
   }
-  for (Index i = 1; i < count; ++i) {
-    const DType dtype = operands[i].type.dtype;
-    require(dtype == subject.dtype || (i == op.indexOperand && dtype == DType::i64), "operand ",
-            i + 1, " is ", info(dtype).name, "; it must be ", info(subject.dtype).name,
-            " like the first");
+  if (isFloat(dtype) || (op.gives != Gives::floating && op.gives != Gives::widened)) return dtype;
+  return op.gives == Gives::floating ? DType::f32 : DType::i64;
+}
+
+DType resultDType(const Operator& op, const Operation& operation) {
+  if (op.gives == Gives::boolean) return DType::boolean;
+  return op.gives == Gives::index ? DType::i64 : operation.resultDType().value_or(operation.dtype);
+}
+
+Shape checkedShape(const Operator& op, const Operation& operation, Operands operands) {
+  checkSubjectShape(op, operands[0].type);
+  Shape shape = operation.resultShape(operands);
+  checkShape(shape);
+  return shape;
+}
+
+void checkIsInvalid(const Operator& op, const Operation& operation, Operands operands) {
+  try {
+    checkedShape(op, operation, operands);
+  } catch (const BadInput&) {
+    return;
   }
+  refuse("the call is valid, so it takes no invalid=");
+}
+
+void checkWay(const Way& way, const Graph::Value& value, Operands operands) {
+  const Operator& op = *value.op;
+  const bool offered = way.via == Via::plain || (way.via == Via::out && (op.forms & kOut) != 0) ||
+                       (way.via == Via::inPlace && (op.forms & kInPlace) != 0) ||
+                       (way.via == Via::backward && !op.backward.empty());
+  require(offered && (way.via == Via::plain || !value.operation->inPlace()), op.name,
+          " cannot be called via=", kViaNames[static_cast<std::size_t>(way.via)]);
+  require(way.via != Via::inPlace || value.type == operands[0].type,
+          "in place, the result must have the first operand's shape and dtype");
+  require(way.via >= Via::out || way.layout == Layout{}, "layout= needs via=out or via=backward");
+  require(way.layout.expanded.empty(), "a result's layout cannot be expanded");
+  checkLayout(way.layout, value.type.shape);
+  require(way.via != Via::backward || isFloat(value.type.dtype), "via=backward needs floats");
+  require(
+      way.invalid < Invalid::gradient ? way.wrongShape.empty() : way.wrongShape != value.type.shape,
+      "wrong_shape= goes with invalid=gradient or saved, and must differ from the result's");
+  checkShape(way.wrongShape);
+  require(!way.isInvalid() || way.via == (way.isInvalidForward() ? Via::plain : Via::backward),
+          "invalid=gradient and saved need via=backward, and the others take no via=");
 }
 
 }  // namespace
@@ -61,10 +137,22 @@ Graph::Value Graph::check(const Node& node) const {
   const Operator& op = findOperator(node.op);
   const std::vector<Operand> operands = operandsOf(node);
   checkOperands(op, operands);
-  Value value{.op = &op, .operation = bindAttributes(op, node.attributes)};
-  value.type = {operands[0].type.dtype, value.operation->resultShape(operands)};
-  checkShape(value.type.shape);
-  value.needsGrad = std::ranges::any_of(operands, &Operand::needsGrad);
+  for (const ValueId id : node.operands)
+    require(!values_[id].isInvalid, "an invalid call has no result");
+  std::unique_ptr<Operation> operation = bindAttributes(op, node.attributes);
+  operation->dtype = commonDType(op, operands);
+  const Way& way = node.way;
+  Value value{{resultDType(op, *operation)}, &op, std::move(operation)};
+  value.isInvalid = way.isInvalid();
+  if (way.isInvalidForward()) {
+    checkIsInvalid(op, *value.operation, operands);
+  } else {
+    value.type.shape = checkedShape(op, *value.operation, operands);
+  }
+  if (way != Way{}) checkWay(way, value, operands);
+  if (way.isInvalidForward()) return value;
+  value.needsGrad = op.differentiable && isFloat(value.type.dtype) && way.via != Via::out &&
+                    !value.isInvalid && std::ranges::any_of(operands, &Operand::needsGrad);
   value.work = value.operation->work(operands, value.type);
   require(work_ + value.work <= limits::kProgramWork, "the program is too much work; the limit is ",
           limits::kProgramWork, " terms");
@@ -138,6 +226,12 @@ std::vector<bool> Graph::reachedByBackward() const {
     reached[id] = values_[id].needsGrad && (feedsOne || program_[id].cotangent);
   }
   return reached;
+}
+
+Input outTensorOf(const Graph& graph, ValueId id) {
+  const TensorType& type = graph[id].type;
+  const double unwritten = isFloat(type.dtype) ? NAN : std::min(info(type.dtype).largest, 111.0);
+  return {type, {{FillKind::constant, {unwritten}}, {}, graph.wayOf(id).layout}};
 }
 
 Program withPlainNames(const Graph& graph) {

@@ -19,6 +19,7 @@ class Graph {
     std::shared_ptr<const Operation> operation;
     std::vector<Use> uses;
     bool needsGrad = false;
+    bool isInvalid = false;  // On purpose. It has no result.
     double work = 0;
   };
 
@@ -38,6 +39,10 @@ class Graph {
   ValueId size() const { return static_cast<ValueId>(values_.size()); }
   const Value& operator[](ValueId id) const { return values_[id]; }
   const std::vector<ValueId>& operandIds(ValueId id) const { return program_[id].node()->operands; }
+  const Way& wayOf(ValueId id) const { return program_[id].node()->way; }
+  bool isInPlace(ValueId id) const {
+    return wayOf(id).via == Via::inPlace || values_[id].operation->inPlace();
+  }
   std::vector<Operand> operandsOf(const Node& node) const;
 
   int nodeCount() const;
@@ -54,6 +59,9 @@ class Graph {
   Index elements_ = 0;
   double work_ = 0;
 };
+
+// The out= tensor of a node that has one. It starts as NaN, or as a value that stands out.
+Input outTensorOf(const Graph& graph, ValueId id);
 
 // Results become y, y2 and so on. Inputs become x, or what their operator calls them, such as bias.
 Program withPlainNames(const Graph& graph);

@@ -1,15 +1,17 @@
 // What defines an operator. docs/operators.md shows how to add one.
 #pragma once
 
+#include <any>
 #include <span>
 
-#include <any>
 #include "core/ir/error.h"
 #include "core/ir/program.h"
 #include "core/ops/approx.h"
 #include "core/ops/dice.h"
 
 namespace opdrift {
+
+struct Operator;
 
 // Ties an attribute's name to the member that holds it. The member's first value is the default.
 struct Field {
@@ -31,12 +33,22 @@ using Operands = std::span<const Operand>;
 
 // An operand that an operator asks the generator for.
 struct Request {
-  enum class Kind : std::uint8_t { data, weights, probabilities, classes };
+  enum class Kind : std::uint8_t {
+    data,
+    partner,  // Data, perhaps of another dtype.
+    weights,
+    probabilities,
+    classes,
+    mask,
+    given,  // With the operator's own fill.
+    givenIndices,
+  };
 
   Shape shape;
   Kind kind = Kind::data;
   Index classes = 0;
   std::optional<Index> ignoredClass;
+  Fill fill;
 };
 
 // A node in the making: its first operand is chosen, the rest is the operator's to draw.
@@ -50,13 +62,25 @@ struct Draft {
 // A call through LibTorch's dispatcher.
 struct AtenCall {
   struct Tensor {
+    // A backward operator is also given these.
+    static constexpr int kCotangent = -1;
+    static constexpr int kResult = -2;
+    static constexpr int kIndices = -3;
+
     int operand;
   };
-  using Argument = std::variant<std::monostate, Tensor, bool, Index, double, Shape, Values>;
+  struct Tensors {
+    int first;
+    int count;
+  };
+  using Argument = std::variant<std::monostate, Tensor, Tensors, bool, Index, double, std::string,
+                                DType, Shape, Values>;
 
   std::string name;
   std::vector<Argument> arguments;
   std::string overload;
+  std::vector<std::string> keywords;  // Of the last arguments, which Python takes only by name.
+  bool isMethod = false;              // C++ has it only on a tensor.
 };
 
 // Another operator that a node's kernels call, forward or backward.
@@ -115,17 +139,26 @@ class Operation {
   virtual bool inPlace() const { return false; }
   virtual std::vector<InnerCall> innerCalls(Operands /*operands*/) const { return {}; }
 
-  virtual AtenCall aten(int operands) const = 0;
-  virtual std::string python(std::span<const std::string> operands) const = 0;
+  // By default these two follow the operator's spellings.
+  virtual AtenCall aten(int operands) const;
+  virtual std::string python(std::span<const std::string> operands) const;
+  // The call that gives the first operand's gradient, for an operator that has a spelling of it.
+  virtual AtenCall atenBackward(Operands operands, const TensorType& result) const;
+  // By default it follows OperatorInfo::result.
+  virtual std::optional<DType> resultDType() const { return std::nullopt; }
 
   // How many conventions are tolerated for this node. Reading 0 is the documented one, and the only
   // one under --strict. Backward must follow a reading that forward followed.
   virtual int readings(const Evaluation& /*node*/) const { return 1; }
   // Each of these gets `out` zeroed and at its full size.
   virtual void forward(const Evaluation& node, Estimate& out) const = 0;
-  virtual void backward(const Evaluation& node, int operand, Estimate& out) const = 0;
+  virtual void backward(const Evaluation& /*node*/, int /*operand*/, Estimate& /*out*/) const {}
   // For an operator whose second result is the indices that it selected.
   virtual void selection(const Evaluation& /*node*/, Estimate& /*out*/) const {}
+
+  // Set when a node is checked.
+  const Operator* definition = nullptr;
+  DType dtype = DType::f32;  // What the operands are converted to.
 };
 
 }  // namespace opdrift

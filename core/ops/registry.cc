@@ -13,8 +13,14 @@ std::vector<Operator>& table() {
 
 }  // namespace
 
+bool Subject::accepts(DType dtype) const {
+  if (takes == Takes::numbers) return dtype != DType::boolean;
+  return takes == Takes::everything || isFloat(dtype) == (takes == Takes::floats);
+}
+
 bool Subject::accepts(const TensorType& type) const {
-  if (!isFloat(type.dtype) || type.rank() < leastRank || type.rank() > mostRank) return false;
+  if (!accepts(type.dtype) || type.rank() < leastRank || type.rank() > mostRank) return false;
+  if (!mayBeEmpty && type.elements() == 0) return false;
   return !isImage || product(std::span(type.shape).last(mostRank - 1)) > 0;
 }
 

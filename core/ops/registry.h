@@ -3,10 +3,13 @@
 
 #include <memory>
 
+#include <functional>
 #include "core/ir/limits.h"
 #include "core/ops/operation.h"
 
 namespace opdrift {
+
+enum class Takes : std::uint8_t { floats, numbers, everything, wholes };
 
 // What an operator accepts as its first operand.
 struct Subject {
@@ -16,9 +19,25 @@ struct Subject {
   bool isImage = false;
   // Below this value the result is NaN, so the generator mostly stays above it.
   double domainStart = -HUGE_VAL;
+  double domainEnd = HUGE_VAL;
+  Takes takes = Takes::floats;
+  bool mayBeEmpty = true;
 
+  bool accepts(DType dtype) const;
   bool accepts(const TensorType& type) const;
 };
+
+// How the result's dtype follows from the operands' common one.
+enum class Gives : std::uint8_t {
+  same,
+  floating,  // Integers become float32 first.
+  widened,   // Integers become int64 first.
+  boolean,
+  index,
+};
+
+// The ways to call an operator besides the plain one. A backward operator has a spelling instead.
+enum Forms : std::uint8_t { kNoForms = 0, kOut = 1, kInPlace = 2, kOutAndInPlace = 3 };
 
 struct OperatorInfo {
   std::string_view name;
@@ -27,14 +46,24 @@ struct OperatorInfo {
   Subject subject;
   int leastOperands = 1;
   std::vector<std::string_view> operands{"input"};  // Those past `leastOperands` are optional.
-  int indexOperand = -1;                            // The one that may be i64.
+  // One letter an operand, where any is not `s`. s: the first one's dtype. w: that, and no
+  // gradient. p: any dtype, promoted. i: an input of i64. c: `s` or `i`. m: bool.
+  std::string_view roles;
   bool returnsIndices = false;
   std::vector<std::string> traits;
+  Gives gives = Gives::same;
+  bool differentiable = true;
+  Forms forms = kNoForms;
+  // Spellings: see core/ops/spelling.h.
+  std::string aten;
+  std::string python;
+  std::string backward;
 };
 
 struct Operator : OperatorInfo {
-  std::unique_ptr<Operation> (*make)();
+  std::function<std::unique_ptr<Operation>()> make;
 
+  char roleOf(Index operand) const { return operand < std::ssize(roles) ? roles[operand] : 's'; }
   int mostOperands() const { return static_cast<int>(operands.size()); }
   bool isLoss() const { return family == "loss"; }
   // Views are the glue that any graph may need.
@@ -47,10 +76,10 @@ const Operator& findOperator(std::string_view name);
 
 bool enroll(Operator op);
 
-template <class Definition>
-bool enroll(OperatorInfo info) {
-  return enroll({std::move(info),
-                 []() -> std::unique_ptr<Operation> { return std::make_unique<Definition>(); }});
+// The arguments go to the constructor, for definitions that serve several operators.
+template <class Definition, class... Arguments>
+bool enroll(OperatorInfo info, Arguments... arguments) {
+  return enroll({std::move(info), [=] { return std::make_unique<Definition>(arguments...); }});
 }
 
 }  // namespace opdrift

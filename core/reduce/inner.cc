@@ -34,7 +34,7 @@ Graph withInnerCall(const Graph& graph, ValueId id, const InnerCall& call) {
 
 std::vector<Graph> innerPrograms(const Graph& graph, ValueId id) {
   std::vector<Graph> programs;
-  if (id < 0 || graph[id].op == nullptr) return programs;
+  if (id < 0 || graph[id].op == nullptr || graph[id].isInvalid) return programs;
   for (const InnerCall& call :
        graph[id].operation->innerCalls(graph.operandsOf(*graph.program()[id].node()))) {
     try {

@@ -20,6 +20,7 @@ bool shrinkAxes(const Specimen& specimen, const Attempt& attempt);
 bool dropAxes(const Specimen& specimen, const Attempt& attempt);
 
 bool simplifyAttributes(const Specimen& specimen, const Attempt& attempt);
+bool simplifyWays(const Specimen& specimen, const Attempt& attempt);
 bool simplifyLayouts(const Specimen& specimen, const Attempt& attempt);
 bool simplifyDType(const Specimen& specimen, const Attempt& attempt);
 bool simplifyValues(const Specimen& specimen, const Attempt& attempt);

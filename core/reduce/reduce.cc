@@ -77,7 +77,9 @@ Cost costOf(const Graph& graph) {
     cost.elements += extentOf(graph[id].type.shape);
     if (const Node* node = program[id].node()) {
       cost.tensors += static_cast<int>(node->operands.size());
-      cost.attributes += node->attributes.size();
+      cost.attributes += node->attributes.size() + (node->way.via == Via::plain ? 0 : 1);
+      cost.layouts += costOf(node->way.layout);
+      cost.attributeSize += costOf(Literal(node->way.wrongShape));
       for (const Attribute& attribute : node->attributes)
         cost.attributeSize += costOf(attribute.value);
     }
@@ -111,8 +113,8 @@ Specimen reduce(Specimen specimen, const Predicate& holds,
   for (bool changed = true; changed && !shouldStop();) {
     changed = false;
     for (const Pass pass : {useInnerCall, cutAfterCulprit, cutBeforeCulprit, dropNodes,
-                            dropGradients, dropOperands, simplifyLayouts, shrinkAxes, dropAxes,
-                            simplifyAttributes, simplifyDType, simplifyValues}) {
+                            dropGradients, dropOperands, simplifyWays, simplifyLayouts, shrinkAxes,
+                            dropAxes, simplifyAttributes, simplifyDType, simplifyValues}) {
       while (pass(specimen, attempt) && simpler) {
         specimen = *std::exchange(simpler, std::nullopt);
         cost = costOf(specimen.graph);

@@ -97,6 +97,17 @@ void clampClasses(Program& program, Index count) {
   }
 }
 
+// A scale that shrinks an axis leaves nothing of a shorter one.
+Program withUnitScales(Program program) {
+  for (Statement& statement : program) {
+    if (statement.node() == nullptr) continue;
+    for (Attribute& attribute : statement.node()->attributes) {
+      if (auto* scales = std::get_if<Values>(&attribute.value)) std::ranges::fill(*scales, 1);
+    }
+  }
+  return program;
+}
+
 // The program as it is, then with each whole-number attribute one nearer to zero, as an axis is.
 bool attemptRenumbered(const Program& program, const Attempt& attempt) {
   if (attempt(program)) return true;
@@ -136,7 +147,7 @@ bool shrinkAxes(const Specimen& specimen, const Attempt& attempt) {
         for (const Axis& axis : group) shorten(*program[axis.input].input(), axis.axis, size, keep);
         if (attempt(program)) return true;
         clampClasses(program, size);
-        if (attempt(std::move(program))) return true;
+        if (attempt(program) || attempt(withUnitScales(std::move(program)))) return true;
       }
     }
   }

@@ -144,16 +144,36 @@ bool simplifyAttributes(const Specimen& specimen, const Attempt& attempt) {
   return false;
 }
 
+bool simplifyWays(const Specimen& specimen, const Attempt& attempt) {
+  const Graph& graph = specimen.graph;
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op == nullptr || graph.wayOf(id) == Way{}) continue;
+    const Way& way = graph.wayOf(id);
+    std::vector<Way> ways{{}};
+    for (const Layout& layout : simpleLayouts(graph[id].type.rank()))
+      ways.emplace_back(way).layout = layout;
+    for (const Literal& shape : plainer(Literal(way.wrongShape)))
+      ways.emplace_back(way).wrongShape = std::get<Shape>(shape);
+    for (const Way& plain : ways) {
+      Program program = graph.program();
+      program[id].node()->way = plain;
+      if (attempt(std::move(program))) return true;
+    }
+  }
+  return false;
+}
+
 bool simplifyLayouts(const Specimen& specimen, const Attempt& attempt) {
   return varyEachTensor(specimen, attempt, withPlainerLayouts);
 }
 
 bool simplifyDType(const Specimen& specimen, const Attempt& attempt) {
-  return std::ranges::any_of(std::array{DType::f32, DType::f64, DType::f16}, [&](DType dtype) {
-    Program program = specimen.graph.program();
-    convert(program, dtype);
-    return attempt(std::move(program));
-  });
+  return std::ranges::any_of(std::array{DType::f32, DType::f64, DType::f16, DType::i64},
+                             [&](DType dtype) {
+                               Program program = specimen.graph.program();
+                               convert(program, dtype);
+                               return attempt(std::move(program));
+                             });
 }
 
 bool simplifyValues(const Specimen& specimen, const Attempt& attempt) {

@@ -10,6 +10,11 @@
 namespace opdrift {
 namespace {
 
+std::string nameOf(const Way& way) {
+  return way.isInvalid() ? cat("invalid ", kInvalidNames[static_cast<std::size_t>(way.invalid)])
+                         : cat(kViaNames[static_cast<std::size_t>(way.via)]);
+}
+
 std::string_view kindOfValues(const Contents& contents) {
   Values numbers = contents.fill.arguments;
   for (const Patch& patch : contents.patches) numbers.push_back(patch.value);
@@ -37,6 +42,9 @@ std::vector<Program> neighboursOf(const Specimen& specimen) {
   const Program& program = specimen.graph.program();
   std::vector<Program> neighbours;
   for (const DType dtype : kFloatTypes) convert(neighbours.emplace_back(program), dtype);
+  for (const DType dtype : kWholeTypes) {
+    if (!isFloat(mainDType(program))) convert(neighbours.emplace_back(program), dtype);
+  }
 
   Program changed = program;
   for (Input* tensor : tensorsOf(changed)) {
@@ -61,6 +69,8 @@ std::vector<Program> neighboursOf(const Specimen& specimen) {
     return *neighbours.emplace_back(program)[specimen.culprit].node();
   };
   nodeOfNew().operands.pop_back();
+  nodeOfNew().way = {};
+  nodeOfNew().way.layout = {};
   const std::unique_ptr<Operation> plain = specimen.graph[specimen.culprit].op->make();
   for (const Field& field : plain->fields()) {
     const auto isThis = [&](const Attribute& attribute) { return attribute.name == field.name; };
@@ -79,7 +89,8 @@ std::vector<Program> neighboursOf(const Specimen& specimen) {
 Facts factsOf(const Graph& graph, ValueId id) {
   const Statement& statement = graph.program()[id];
   const Node& node = *statement.node();
-  Facts facts{{"dtype", std::string(info(graph[id].type.dtype).torchName)},
+  Facts facts{{"dtype", std::string(info(graph[id].operation->dtype).torchName)},
+              {"way", nameOf(node.way)},
               {"operands", cat(node.operands.size())},
               {"backward", graph.reachedByBackward()[id] ? "yes" : "no"}};
   const std::unique_ptr<Operation> plain = graph[id].op->make();
@@ -97,6 +108,8 @@ Facts factsOf(const Graph& graph, ValueId id) {
     if (const Input* input = graph.program()[node.operands[k]].input())
       addTensorFacts(*input, cat("operand ", k + 1), facts);
   }
+  if (node.way.via >= Via::out)
+    facts["layout of the result"] = nameOf(classify(node.way.layout, graph[id].type.shape));
   if (statement.cotangent && graph[id].uses.empty())
     addTensorFacts(*statement.cotangent, "the cotangent", facts);
   return facts;
@@ -133,6 +146,10 @@ Trigger learnTrigger(const Specimen& specimen, const Predicate& holds) {
   if (culprit < 0 || graph[culprit].op == nullptr) return {};
   const Facts facts = factsOf(graph, culprit);
   Trigger trigger{{}, graph[graph.operandIds(culprit)[0]].type.elements()};
+  // No valid program differs from an invalid one in that alone.
+  if (graph[culprit].isInvalid)
+    trigger.needs["way"] = {
+        facts.at("way"), {facts.at("way")}, {kViaNames.begin(), kViaNames.end()}};
   for (Program& program : neighboursOf(specimen)) {
     const std::optional<Graph> neighbour = mended(std::move(program));
     if (!neighbour) continue;

@@ -25,6 +25,7 @@ std::optional<Graph> mended(Program program) {
       const ValueId id = graph.add(std::move(statement));
       if (!cotangent || !graph[id].needsGrad || graph[id].op == nullptr) continue;
       resize(*cotangent, graph[id].type.shape);
+      cotangent->type.dtype = graph[id].type.dtype;
       graph.setCotangent(id, std::move(*cotangent));
     }
   } catch (const BadInput&) {

@@ -11,7 +11,19 @@ NodeReference::NodeReference(const Graph& graph, const Trace& trace, ValueId id,
       evaluation_{precision_, graph[id].type},
       buffer_(buffer) {
   for (const ValueId operand : graph.operandIds(id)) {
-    evaluation_.operands.push_back(trace[operand].value.get());
+    const HostTensor* tensor = given_.emplace_back(trace[operand].value.get());
+    const DType dtype = tensor->type.dtype;
+    const auto isPastExact = [](double value) { return std::abs(value) > kLargestExact; };
+    // Reading such a result back has rounded it.
+    if (dtype == DType::i64 && graph[operand].op != nullptr)
+      isPastExact_ = isPastExact_ || std::ranges::any_of(tensor->values, isPastExact);
+    const char role = graph[id].op->roleOf(std::ssize(given_) - 1);
+    if (!isFloat(dtype) && isFloat(precision.dtype) && (role == 's' || role == 'p')) {
+      HostTensor rounded = *tensor;
+      roundAll(precision.dtype, rounded.values);
+      if (rounded.values != tensor->values) tensor = &converted_.emplace_back(std::move(rounded));
+    }
+    evaluation_.operands.push_back(tensor);
   }
   // A tensor of the wrong shape is reported, but never read.
   const auto ifShaped = [&](const SharedTensor& tensor) {
@@ -23,10 +35,28 @@ NodeReference::NodeReference(const Graph& graph, const Trace& trace, ValueId id,
 }
 
 void NodeReference::setReading(int reading) {
-  if (std::exchange(evaluation_.reading, reading) != reading) evaluation_.memory.reset();
+  if (std::exchange(evaluation_.reading, reading) == reading) return;
+  evaluation_.memory.reset();
+  // Some kernels take a lone integer straight to float32, and never round it to a half type.
+  if (!converted_.empty()) std::swap(evaluation_.operands, given_);
+}
+
+// Integers wrap round, and nothing else is allowed.
+void NodeReference::finishWholeNumbers() {
+  for (Index i = 0; i < buffer_.size(); ++i) {
+    const bool wasCopied = buffer_.exact && buffer_.value[i] < 0x1p63;
+    if ((buffer_.doubts[i] & (doubt::kAtLimit | doubt::kOverflowInside)) != 0 &&
+        !isFloat(precision_.dtype))
+      buffer_.doubts[i] = doubt::kPastExact;
+    if (!wasCopied && std::abs(buffer_.value[i]) >= kLargestExact)
+      buffer_.doubts[i] |= doubt::kPastExact;
+  }
+  roundAll(evaluation_.resultType.dtype, buffer_.value);
+  buffer_.exact = true;
 }
 
 int NodeReference::readings() const {
+  if (!converted_.empty() && precision_.half) return 2;
   return evaluation_.precision.strict ? 1 : operation_.readings(evaluation_);
 }
 
@@ -34,12 +64,15 @@ const Estimate& NodeReference::result(int reading) {
   setReading(reading);
   buffer_.reset(evaluation_.resultType.elements());
   operation_.forward(evaluation_, buffer_);
+  if (!isFloat(evaluation_.resultType.dtype)) finishWholeNumbers();
+  if (isPastExact_) std::ranges::fill(buffer_.doubts, doubt::kPastExact);
   return buffer_;
 }
 
 const Estimate& NodeReference::indices() {
   buffer_.reset(evaluation_.resultType.elements());
   operation_.selection(evaluation_, buffer_);
+  if (isPastExact_) std::ranges::fill(buffer_.doubts, doubt::kPastExact);
   return buffer_;
 }
 
@@ -47,7 +80,17 @@ const Estimate& NodeReference::gradient(int operand, int reading) {
   setReading(reading);
   evaluation_.gradient = entry_.operandGradients[operand].get();
   buffer_.reset(evaluation_.type(operand).elements());
+  // With mixed dtypes, autograd's formulas work partly in each, and end in the operand's own.
+  const DType first = evaluation_.type().dtype;
+  bool isMixed = evaluation_.resultType.dtype != first;
+  for (const HostTensor* tensor : given_) {
+    if (!isFloat(tensor->type.dtype) || tensor->type.dtype == operation_.dtype) continue;
+    precision_.coarsen(tensor->type.dtype);
+    isMixed = true;
+  }
   operation_.backward(evaluation_, operand, buffer_);
+  if (isMixed) buffer_.exact = false;
+  if (isPastExact_) std::ranges::fill(buffer_.doubts, doubt::kPastExact);
   return buffer_;
 }
 
@@ -76,8 +119,10 @@ Trace runReference(const Graph& graph, Trace trace) {
     return std::make_shared<const HostTensor>(HostTensor{graph[id].type, estimate.value});
   };
   for (ValueId id = 0; id < graph.size(); ++id) {
-    if (graph[id].op == nullptr) continue;
-    trace[id].value = keep(id, NodeReference(graph, trace, id, precision, buffer).result());
+    if (graph[id].op == nullptr || graph[id].isInvalid) continue;
+    const DType dtype = graph[id].operation->dtype;
+    const Precision own = isFloat(dtype) ? precision : Precision(dtype, false, false);
+    trace[id].value = keep(id, NodeReference(graph, trace, id, own, buffer).result());
   }
   const std::vector<bool> reached = graph.reachedByBackward();
   for (ValueId id = graph.size() - 1; id >= 0; --id) {

@@ -1,6 +1,7 @@
 // Applies the operators' float64 rules to a graph.
 #pragma once
 
+#include <list>
 #include "core/ir/trace.h"
 #include "core/ops/graph.h"
 
@@ -15,6 +16,8 @@ class NodeReference {
   NodeReference(const NodeReference&) = delete;
   NodeReference& operator=(const NodeReference&) = delete;
 
+  // Of the last estimate.
+  const Precision& precision() const { return precision_; }
   int readings() const;
   const Estimate& result(int reading = 0);
   const Estimate& indices();
@@ -22,10 +25,14 @@ class NodeReference {
 
  private:
   void setReading(int reading);
+  void finishWholeNumbers();
 
   const Operation& operation_;
   const Trace::Entry& entry_;
   Precision precision_;
+  std::vector<const HostTensor*> given_;
+  std::list<HostTensor> converted_;  // The operands whose values their promotion rounds.
+  bool isPastExact_ = false;
   Evaluation evaluation_;
   Estimate& buffer_;
 };

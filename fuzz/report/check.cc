@@ -80,8 +80,10 @@ Check checkFor(const Case& record, const Graph& graph) {
   check.target = kTargets[static_cast<std::size_t>(finding.part)];
   if (!finding.worst) return check;
   const WorstElement& worst = *finding.worst;
-  expectValues(worst, finding.part == Part::indices ? DType::i64 : graph[finding.node].type.dtype,
-               check);
+  const ValueId owner = finding.part == Part::operandGradient
+                            ? graph.operandIds(finding.node)[finding.operand]
+                            : finding.node;
+  expectValues(worst, finding.part == Part::indices ? DType::i64 : graph[owner].type.dtype, check);
   // Our allocator fills new tensors with NaN.
   check.mayBeUnwritten = !check.onCuda && std::isnan(finding.actual()) && hasFiniteInputs(graph);
   return check;

@@ -74,7 +74,9 @@ std::string outcomeSection(const Case& record, const Graph& graph) {
     return cat("For ", describePart(finding, graph), ", ", finding.message, ".\n\n");
   }
   std::string out =
-      "The arguments are valid, so the call should succeed. No rounding is involved.\n\n";
+      finding.node >= 0 && graph[finding.node].isInvalid
+          ? "The arguments are invalid, so the call should raise an error.\n\n"
+          : "The arguments are valid, so the call should succeed. No rounding is involved.\n\n";
   if (record.overran() && finding.backend == "cuda") {
     out +=
         "Instead it writes outside a tensor's memory. That raises no error by itself, so run the "

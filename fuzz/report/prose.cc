@@ -25,6 +25,14 @@ std::string inPython(const std::string& value) {
   return value == "false" ? "False" : value;
 }
 
+std::string wayInWords(const std::string& way) {
+  if (way == "inplace") return "the in-place form";
+  if (way == "out") return "`out=`";
+  if (way == "backward") return "the backward operator itself";
+  if (way == "invalid gradient") return "an upstream gradient of the wrong shape";
+  return way == "invalid saved" ? "a saved result of the wrong shape" : way;
+}
+
 // Says what one need is about, in the names of the program.
 class Wording {
  public:
@@ -51,6 +59,7 @@ class Wording {
     const bool isUsual = need.value == "contiguous" || need.value == "default" ||
                          aspect == "backward" || aspect == "operands";
     if (isUsual) return {};
+    if (aspect == "way") return wayInWords(need.value);
     if (aspect == "dtype") return need.showing.size() < 3 ? listOf(need.showing, "or") : "";
     if (aspect.starts_with("layout")) {
       const bool any =
@@ -66,6 +75,7 @@ class Wording {
 
   std::string sentence(const std::string& aspect, const Need& need) const {
     if (aspect == "backward") return "The backward pass. Forward alone is fine.";
+    if (aspect == "way") return cat("A call with ", wayInWords(need.value), '.');
     if (aspect == "operands")
       return cat("The ", graph_[node_].op->operands[graph_.operandIds(node_).size() - 1],
                  ". Without it, it is fine.");
@@ -85,6 +95,8 @@ class Wording {
 
  private:
   std::string role(const std::string& aspect) const {
+    if (aspect.ends_with("result"))
+      return graph_.wayOf(node_).via == Via::out ? "`out=` tensor" : "saved result";
     if (aspect.ends_with("cotangent")) return "upstream gradient";
     return std::string(graph_[node_].op->operands[aspect.back() - '1']);
   }
@@ -157,7 +169,7 @@ std::vector<std::string> describeTrigger(const Case& record) {
   sentences.push_back(cat("No smaller input than ", wording.subjectType().shape,
                           " was found to show it with these arguments."));
   if (!record.trigger.needs.contains("dtype"))
-    sentences.emplace_back("It shows in float64, float32, float16 and bfloat16.");
+    sentences.emplace_back("It shows in every other dtype that these values fit.");
   return sentences;
 }
 

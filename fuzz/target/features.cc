@@ -47,6 +47,8 @@ void countSemanticFeatures(const Graph& graph, const Verdict& verdict) {
       count(op, 4, setting, layout);
       count(op, 5, setting, shape);
     }
+    count(op, 8, node.way.via, node.way.invalid,
+          node.way.layout == Layout{} ? layout : classify(node.way.layout, graph[id].type.shape));
     count(op, 6, graph[subject].op != nullptr ? hashOf(graph[subject].op->name) : 0);
     count(op, 7, dtype, verdict.shares[id] * kShareSteps);
   }

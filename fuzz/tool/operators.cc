@@ -11,7 +11,7 @@ int listOperators(bool asJson, const Options& options) {
   const auto row = [&](std::string_view name, std::string_view family,
                        std::string_view attributes) {
     if (asJson) return;
-    std::cout << std::left << std::setw(22) << name << std::setw(13) << family << attributes
+    std::cout << std::left << std::setw(34) << name << std::setw(13) << family << attributes
               << '\n';
   };
   row("operator", "family", "attributes");

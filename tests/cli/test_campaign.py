@@ -18,7 +18,7 @@ FIVE = [
 
 
 def test_five_faults_give_five_reports(tmp_path):
-    with Campaign(tmp_path, plant=",".join(FIVE)) as campaign:
+    with Campaign(tmp_path, "--ops=core", plant=",".join(FIVE)) as campaign:
         status, table, log = campaign.finish(findings=5, programs=10000)
     assert status == 1
     assert campaign.new() == sorted(

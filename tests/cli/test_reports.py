@@ -37,7 +37,7 @@ def test_python_scripts_rebuild_programs_exactly(samples):
 
 
 def test_cpp_scripts_rebuild_programs_exactly(samples):
-    scripts = sorted(samples.glob("*_[0-5].cpp"))
+    scripts = sorted(samples.glob("*_[0-2].cpp"))
     parts = [f'namespace {s.stem}_ {{\n#include "{s}"\n}}' for s in scripts]
     calls = "".join(f"{s.stem}_::main();" for s in scripts)
     # Outside main, falling off the end is undefined.

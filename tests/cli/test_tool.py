@@ -91,10 +91,12 @@ def test_known_issue_still_reproduces_and_is_recognised(issue):
     if release[: len(last)] > last:
         pytest.skip("fixed in this release")
     program = "\n".join(issue["program"])
+    limit = ["--hang-seconds=1"] if "hang" in issue["kinds"] else []
     (listed,) = replay("-", input=program)
-    (reported,) = replay("-", "--known=off", input=program)
+    (reported,) = replay("-", "--known=off", *limit, input=program)
     assert reported["verdict"] == "finding", "fixed in this LibTorch: give the entry a last_release"
-    assert {finding["op"] for finding in reported["findings"]} == {issue["op"]}
+    operators = [issue["op"]] if isinstance(issue["op"], str) else issue["op"]
+    assert {finding["op"] for finding in reported["findings"]} <= set(operators)
     assert listed["verdict"] == ("skipped" if issue.get("avoid") else "known")
     assert issue["id"] in listed["skipped"] + "".join(f["known_issue"] for f in listed["findings"])
 

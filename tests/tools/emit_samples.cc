@@ -10,7 +10,7 @@ namespace {
 
 using namespace opdrift;
 
-constexpr int kProgramsForEachOperator = 24;
+constexpr int kProgramsForEachOperator = 12;
 constexpr Index kMostElements = 3000;
 
 Check checkOfLastNode(const Graph& graph, const Trace& trace, bool ofGradient) {
@@ -31,13 +31,16 @@ int main(int argc, char** argv) {
   for (const Operator& op : allOperators()) {
     for (int number = 0; number < kProgramsForEachOperator; ++number) {
       Dice dice(hashOf(op.name) + number);
-      Builder builder(options.selection, dice, options.selection.drawDType(dice));
+      Builder builder(options.selection, dice,
+                      number % 6 == 1 ? options.selection.drawWholeType(dice)
+                                      : options.selection.drawDType(dice));
       if (number % 3 == 2) builder.grow();
       const ValueId latest = builder.graph().size() - 1;
       if (!builder.addNode(op, latest >= 0 ? std::optional(latest) : std::nullopt)) continue;
       const Graph graph(builder.finish());
       const Verdict verdict = harness.check(graph);
-      if (graph.elements() > kMostElements || verdict.runs.empty() || !verdict.findings.empty())
+      if (graph.elements() > kMostElements || verdict.runs.empty() ||
+          verdict.runs[0].trace.failure || !verdict.findings.empty())
         continue;
       const Check check = checkOfLastNode(graph, verdict.runs[0].trace, number % 2 == 0);
       const std::string stem = cat(argv[1], '/', op.name, '_', number);

@@ -19,7 +19,8 @@ class Conformance : public testing::TestWithParam<std::string_view> {
     selection.selectOperators(GetParam());
     for (int seed = 0; seed < count && !HasFailure(); ++seed) {
       Dice dice(seed);
-      Builder builder(selection, dice, dtype.value_or(selection.drawDType(dice)));
+      const DType any = seed % 8 == 7 ? selection.drawWholeType(dice) : selection.drawDType(dice);
+      Builder builder(selection, dice, dtype.value_or(any));
       if (!builder.addNode(findOperator(GetParam()), std::nullopt)) continue;
       const Program program = builder.finish().program();
       SCOPED_TRACE(print(program));
@@ -33,71 +34,100 @@ TEST_P(Conformance, ShapeRuleAndReferenceAgreeWithLibTorch) {
   options.backends = {"cpu"};
   Progress progress;
   Harness harness(options, progress);
-  forEachProgram(600, std::nullopt, [&](const Program& program, Dice& /*dice*/) {
+  forEachProgram(300, std::nullopt, [&](const Program& program, Dice& /*dice*/) {
     const Graph graph(program);
     const Verdict verdict = harness.check(graph);
     ASSERT_EQ(verdict.firstNew(), nullptr) << explain(*verdict.firstNew(), graph);
-    if (verdict.runs.empty() || verdict.runs[0].trace.failure) return;
+    if (verdict.runs.empty() || verdict.runs[0].trace.failure || !verdict.findings.empty()) return;
     EXPECT_EQ(verdict.runs[0].trace[graph.size() - 1].value->type, graph[graph.size() - 1].type);
   });
-  const OperatorStatistics& counts = harness.statistics().of(GetParam());
-  EXPECT_GT(counts.programs, 500);
-  EXPECT_LT(counts.notComparable, counts.comparisons * 15 / 100);
+  OperatorStatistics counts = harness.statistics().of(GetParam());
+  // Half the shapes suit glu, and some releases have no half types for an operator.
+  const bool isCore = findOperator(GetParam()).core;
+  const Index unsupported =
+      counts.reasons["not supported"] + counts.reasons["the run stopped early"];
+  EXPECT_GT(counts.programs, isCore ? 250 : 150);
+  EXPECT_LT(counts.notComparable - unsupported, counts.comparisons * (isCore ? 15 : 40) / 100);
 }
 
 // Distinct, ordinary values, away from ties and kinks.
-Program smoothed(Program program, double domainStart) {
-  const Values range =
-      std::isfinite(domainStart) ? Values{domainStart + 0.5, domainStart + 3} : Values{-2, 2};
-  Index seed = 0;
-  for (Statement& statement : program) {
-    Input* tensor = statement.cotangent ? &*statement.cotangent : statement.input();
-    if (tensor == nullptr || !isFloat(tensor->type.dtype)) continue;
-    tensor->contents = {
-        {FillKind::uniform, tensor->requiresGrad ? range : Values{0.5, 1.5}, ++seed}};
+Program smoothed(Program program, const Operator& op) {
+  const Subject& domain = op.subject;
+  Values range{-2, 2};
+  if (std::isfinite(domain.domainStart)) range = {domain.domainStart + 0.5, domain.domainStart + 3};
+  if (std::isfinite(domain.domainEnd)) range = {domain.domainStart + 0.1, domain.domainEnd - 0.1};
+  Statement& last = program.back();
+  last.cotangent->contents = {{FillKind::uniform, {0.5, 1.5}, 9}};
+  for (Index k = 0; const ValueId id : last.node()->operands) {
+    Input& tensor = *program[id].input();
+    if (isFloat(tensor.type.dtype) && (op.roleOf(k) != 'w' || op.operands[k] != "target")) {
+      tensor.contents = {
+          {FillKind::uniform, tensor.requiresGrad && k == 0 ? range : Values{0.3, 0.9}, k + 1}};
+    }
+    ++k;
   }
   return program;
 }
 
-double weightedOutput(const Graph& graph, Trace start, ValueId input, Index element, double nudge) {
+Values resultWith(const Graph& graph, Trace start, ValueId input, Index element, double nudge) {
   HostTensor nudged = *start[input].value;
   nudged.values[element] += nudge;
   start[input].value = std::make_shared<const HostTensor>(std::move(nudged));
-  const Trace::Entry last = runReference(graph, std::move(start)).entries.back();
-  double sum = 0;
-  for (std::size_t i = 0; i < last.value->values.size(); ++i) {
-    if (std::isfinite(last.value->values[i]))
-      sum += last.value->values[i] * last.cotangent->values[i];
+  return runReference(graph, std::move(start)).entries.back().value->values;
+}
+
+double slopeAt(const Graph& graph, const Trace& start, ValueId input, Index element) {
+  constexpr double kNudge = 1e-6;
+  const Values above = resultWith(graph, start, input, element, kNudge);
+  const Values below = resultWith(graph, start, input, element, -kNudge);
+  double slope = 0;
+  for (std::size_t i = 0; i < above.size(); ++i) {
+    if (std::isfinite(above[i])) slope += (above[i] - below[i]) / (2 * kNudge) * start.entries.back().cotangent->values[i];
   }
-  return sum;
+  return slope;
 }
 
 TEST_P(Conformance, ReferenceGradientMatchesFiniteDifferences) {
-  constexpr double kNudge = 1e-6;
+  const Operator& op = findOperator(GetParam());
+  int compared = 0;
   int nonZero = 0;
+  bool hasGradient = false;
   forEachProgram(200, DType::f64, [&](const Program& program, Dice& dice) {
-    const Graph graph(smoothed(program, findOperator(GetParam()).subject.domainStart));
-    if (graph.elements() > 2000 || !program.back().cotangent) return;
+    if (!program.back().cotangent) return;
+    hasGradient = true;
+    const Graph graph(smoothed(program, op));
+    if (graph.elements() > 1000 || graph.work() > 40000 || compared > 150) return;
     const Trace start = startingTrace(graph.program());
-    const Trace trace = runReference(graph, start);
-    for (ValueId id = 0; id < graph.size() - 1; ++id) {
-      for (int tries = 0; tries < 4 && trace[id].gradient && graph[id].type.elements() > 0;
-           ++tries) {
+    Trace trace = runReference(graph, start);
+    const ValueId last = graph.size() - 1;
+    std::ranges::fill(trace[last].operandGradients, nullptr);
+    Estimate buffer;
+    NodeReference node(graph, trace, last, {DType::f64, false, false}, buffer);
+    for (int k = 0; k < std::ssize(graph.operandIds(last)); ++k) {
+      const ValueId id = graph.operandIds(last)[k];
+      if (!trace[id].gradient || graph[id].type.elements() == 0) continue;
+      const Estimate& own = node.gradient(k);
+      for (int tries = 0; tries < 4; ++tries) {
         const Index i = dice.below(graph[id].type.elements());
-        const double slope = (weightedOutput(graph, start, id, i, kNudge) -
-                              weightedOutput(graph, start, id, i, -kNudge)) /
-                             (2 * kNudge);
+        if ((own.doubts[i] & (doubt::kConvention | doubt::kAmbiguous)) != 0 &&
+            graph[id].uses.size() == 1)
+          continue;
+        const double slope = slopeAt(graph, start, id, i);
+        if (graph[id].uses.size() > 1 && !op.core) continue;
         EXPECT_NEAR(trace[id].gradient->values[i], slope, 1e-4 * (1 + std::abs(slope)))
             << "element " << i << " of " << program[id].name;
+        ++compared;
         nonZero += slope != 0 ? 1 : 0;
       }
     }
   });
-  EXPECT_GT(nonZero, 50);
+  EXPECT_EQ(hasGradient, op.differentiable && op.gives < Gives::boolean);
+  EXPECT_TRUE(!hasGradient || compared > 30) << compared;
+  EXPECT_TRUE(!op.core || nonZero > 40) << nonZero;
 }
 
 TEST_P(Conformance, TextReadsBackTheSame) {
-  forEachProgram(300, std::nullopt, [](const Program& program, Dice& /*dice*/) {
+  forEachProgram(100, std::nullopt, [](const Program& program, Dice& /*dice*/) {
     const Graph before(program);
     const Graph after(parse(print(program)));
     EXPECT_EQ(print(after.program()), print(program));

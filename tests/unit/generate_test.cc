@@ -60,8 +60,18 @@ void noteInput(const Input& input, const Values& values, std::set<std::string>& 
   }
 }
 
+void noteNode(const Graph& graph, ValueId id, std::set<std::string>& seen) {
+  seen.emplace(graph[id].op->name);
+  seen.insert(cat("via ", kViaNames[static_cast<std::size_t>(graph.wayOf(id).via)]));
+  if (graph[id].isInvalid) seen.emplace("invalid");
+  const std::vector<ValueId>& operands = graph.operandIds(id);
+  if (operands.size() > 1 && graph[id].op->roleOf(1) == 'p' &&
+      graph[operands[0]].type.dtype != graph[operands[1]].type.dtype)
+    seen.emplace("mixed dtypes");
+}
+
 TEST(Generator, EveryKindOfTensorAndGraphComesUpRegularly) {
-  constexpr int kPrograms = 8000;
+  constexpr int kPrograms = 16000;
   const Selection selection;
   std::map<std::string, int> programsWith;
   for (int seed = 0; seed < kPrograms; ++seed) {
@@ -73,7 +83,7 @@ TEST(Generator, EveryKindOfTensorAndGraphComesUpRegularly) {
     for (ValueId id = 0; id < graph.size(); ++id) {
       if (const Input* input = graph.program()[id].input())
         noteInput(*input, start[id].value->values, seen);
-      if (graph[id].op != nullptr) seen.emplace(graph[id].op->name);
+      if (graph[id].op != nullptr) noteNode(graph, id, seen);
       if (graph[id].uses.size() > 1) seen.emplace("branch");
     }
     for (const std::string& kind : seen) ++programsWith[kind];
@@ -85,8 +95,11 @@ TEST(Generator, EveryKindOfTensorAndGraphComesUpRegularly) {
     wanted.push_back(cat("length ", length));
   }
   wanted.insert(wanted.end(), kLayoutNames.begin(), kLayoutNames.end());
-  wanted.insert(wanted.end(), kFloatNames.begin(), kFloatNames.end());
-  for (const Operator& op : allOperators()) wanted.emplace_back(op.name);
+  wanted.insert(wanted.end(), kDTypeNames.begin(), kDTypeNames.end());
+  wanted.insert(wanted.end(),
+                {"via inplace", "via out", "via backward", "invalid", "mixed dtypes"});
+  for (const Operator& op : allOperators())
+    EXPECT_GE(programsWith[cat(op.name)], kPrograms / 2000) << op.name;
   for (const std::string& kind : wanted) EXPECT_GE(programsWith[kind], kPrograms / 400) << kind;
   EXPECT_GT(programsWith["tiny"], kPrograms / 2);
 }

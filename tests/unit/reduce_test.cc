@@ -26,7 +26,8 @@ Specimen reduced(const Graph& graph, const Predicate& holds) {
 }
 
 TEST(Reducer, AnyGraphEndsAsOneNodeOnTinyTensors) {
-  const Selection selection;
+  Selection selection;
+  selection.selectOperators("core");
   for (int seed = 0; seed < 150; ++seed) {
     Dice dice(seed);
     const Graph graph(generate(selection, dice));

@@ -13,10 +13,11 @@ std::string everythingIn(const Graph& graph) {
   std::string text;
   Estimate buffer;
   for (ValueId id = 0; id < graph.size(); ++id) {
+    if (graph[id].isInvalid) continue;
     text +=
         cat(trace[id].value->values, trace[id].gradient ? trace[id].gradient->values : Values{});
     if (graph[id].op == nullptr) continue;
-    NodeReference node(graph, trace, id, {graph[id].type.dtype, false, false}, buffer);
+    NodeReference node(graph, trace, id, {graph[id].operation->dtype, false, false}, buffer);
     text += cat(node.result().error);
     text += cat(buffer.doubts);
   }

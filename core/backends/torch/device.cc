@@ -11,6 +11,7 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "core/backends/torch/dispatch.h"
 #include "core/backends/torch/libtorch.h"
 
 namespace opdrift::libtorch {
@@ -96,7 +97,8 @@ Failure::Cause Device::causeOf(std::string_view message) const {
                          "unspecified launch failure"})) {
     return Failure::Cause::deviceLost;
   }
-  return mentions(message, {"\" not implemented for '", "CUDA out of memory"})
+  return mentions(message, {"\" not implemented for '", "the derivative for 'inplace version",
+                            "CUDA out of memory", kNoSuchOperator})
              ? Failure::Cause::unsupported
              : Failure::Cause::refused;
 }

@@ -2,26 +2,73 @@
 
 #include <ATen/core/dispatch/Dispatcher.h>
 
-namespace opdrift::libtorch {
+#include "core/backends/torch/transfer.h"
 
-std::vector<at::Tensor> dispatch(const AtenCall& call, const std::vector<at::Tensor>& operands) {
+namespace opdrift::libtorch {
+namespace {
+
+using Handle = std::optional<c10::OperatorHandle>;
+
+// The overload that takes the same arguments, and then one tensor to write.
+Handle findOutForm(const c10::OperatorHandle& plain) {
+  const auto& wanted = plain.schema().arguments();
+  const auto sameType = [](const c10::Argument& a, const c10::Argument& b) {
+    return *a.type() == *b.type();
+  };
+  for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
+    if (name.name != plain.schema().name()) continue;
+    const auto op = c10::Dispatcher::singleton().findSchema(name);
+    if (!op) continue;
+    const auto& arguments = op->schema().arguments();
+    if (arguments.size() == wanted.size() + 1 && arguments.back().is_out() &&
+        std::equal(wanted.begin(), wanted.end(), arguments.begin(), sameType))
+      return *op;
+  }
+  return std::nullopt;
+}
+
+c10::OperatorHandle find(const AtenCall& call, bool hasOut) {
+  static auto& known = *new std::unordered_map<std::string, Handle>;
+  const auto [entry, isNew] = known.try_emplace(cat(call.name, hasOut ? '>' : '.', call.overload));
+  if (isNew) {
+    const auto plain =
+        c10::Dispatcher::singleton().findSchema({"aten::" + call.name, call.overload});
+    if (plain) entry->second = hasOut ? findOutForm(*plain) : *plain;
+  }
+  if (!entry->second) throw std::runtime_error(cat(kNoSuchOperator, entry->first));
+  return *entry->second;
+}
+
+}  // namespace
+
+std::vector<at::Tensor> dispatch(const AtenCall& call, const Tensors& tensors) {
   const auto box = [&]<class Argument>(const Argument& argument) -> c10::IValue {
     if constexpr (std::is_same_v<Argument, std::monostate>) {
       return {};
     } else if constexpr (std::is_same_v<Argument, AtenCall::Tensor>) {
-      return operands[argument.operand];
+      const std::array others{&tensors.cotangent, &tensors.result, &tensors.indices};
+      return argument.operand >= 0 ? tensors.operands[argument.operand]
+                                   : *others[-1 - argument.operand];
+    } else if constexpr (std::is_same_v<Argument, AtenCall::Tensors>) {
+      return at::TensorList(tensors.operands).slice(argument.first, argument.count);
+    } else if constexpr (std::is_same_v<Argument, DType>) {
+      return scalarTypeOf(argument);
     } else {
       return argument;
     }
   };
+  const c10::OperatorHandle op = find(call, tensors.out.defined());
+  const auto& wanted = op.schema().arguments();
   std::vector<c10::IValue> stack;
-  stack.reserve(call.arguments.size());
+  stack.reserve(wanted.size());
   for (const AtenCall::Argument& argument : call.arguments)
     stack.push_back(std::visit(box, argument));
-  const std::string name = "aten::" + call.name;
-  c10::Dispatcher::singleton()
-      .findSchemaOrThrow(name.c_str(), call.overload.c_str())
-      .callBoxed(stack);
+  // Later releases add arguments, with defaults.
+  while (stack.size() < wanted.size()) {
+    const c10::Argument& next = wanted[stack.size()];
+    stack.push_back(next.is_out() ? tensors.out : next.default_value().value());
+  }
+  op.callBoxed(stack);
   std::vector<at::Tensor> results;
   results.reserve(stack.size());
   for (c10::IValue& result : stack) results.push_back(std::move(result).toTensor());

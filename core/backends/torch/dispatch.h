@@ -7,6 +7,17 @@
 
 namespace opdrift::libtorch {
 
-std::vector<at::Tensor> dispatch(const AtenCall& call, const std::vector<at::Tensor>& operands);
+// The tensors that a call's arguments stand for.
+struct Tensors {
+  std::vector<at::Tensor> operands;
+  at::Tensor cotangent;
+  at::Tensor result;
+  at::Tensor indices;
+  at::Tensor out;  // If it is defined, the call goes to the overload that writes there.
+};
+
+inline constexpr std::string_view kNoSuchOperator = "this release has no operator ";
+
+std::vector<at::Tensor> dispatch(const AtenCall& call, const Tensors& tensors);
 
 }  // namespace opdrift::libtorch

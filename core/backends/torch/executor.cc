@@ -8,6 +8,7 @@
 #include "core/backends/torch/libtorch.h"
 #include "core/backends/torch/memory.h"
 #include "core/backends/torch/transfer.h"
+#include "core/ops/spelling.h"
 
 namespace opdrift::libtorch {
 namespace {
@@ -45,6 +46,7 @@ class Run {
  private:
   struct Slot {
     at::Tensor value;
+    at::Tensor indices;
     at::Tensor cotangent;
     at::Tensor gradient;
     std::vector<at::Tensor> operandGradients;
@@ -125,6 +127,10 @@ class Run {
       if (const Input* input = graph_.program()[id].input()) {
         if (input->requiresGrad) slots_[id].value.set_requires_grad(true);
       } else {
+        if (graph_[id].isInvalid) {
+          runInvalid(id);
+          continue;
+        }
         runNode(id);
         if (typeOf(slots_[id].value) != graph_[id].type) return false;
       }
@@ -156,21 +162,100 @@ class Run {
         record(slot.operandGradients[k], trace_[id].operandGradients[k]);
     }
     settle();
+    for (ValueId id = 0; id < graph_.size(); ++id) {
+      if (isDirect(id) && reached_[graph_.operandIds(id)[0]] && slots_[id].gradient.defined())
+        runBackwardOperator(id);
+    }
+  }
+
+  bool isDirect(ValueId id) const {
+    return graph_[id].op != nullptr && graph_.wayOf(id).via == Via::backward;
+  }
+
+  at::Tensor blank(const TensorType& type, const Layout& layout) {
+    const Placement placement = place(layout, type.shape);
+    return arrange(memory_->blank(type.dtype, placement.storageElements), type.shape, placement);
+  }
+
+  AtenCall backwardCallOf(ValueId id) const {
+    const std::vector<Operand> operands = graph_.operandsOf(*graph_.program()[id].node());
+    return graph_[id].operation->atenBackward(operands, graph_[id].type);
+  }
+
+  // Autograd has carried the gradient on. What is judged is this call's.
+  void runBackwardOperator(ValueId id) {
+    progress_.enter(id, Phase::backward);
+    const Slot& slot = slots_[id];
+    const auto relaid = [&](const at::Tensor& saved) {
+      return saved.defined() ? blank(typeOf(saved), graph_.wayOf(id).layout).copy_(saved.detach())
+                             : saved;
+    };
+    const Tensors tensors{detachedOperandsOf(id), slot.gradient, relaid(slot.value),
+                          relaid(slot.indices)};
+    // After any download that autograd's own part of the gradient is waiting for.
+    std::erase_if(downloads_,
+                  [&](const Download& d) { return d.to == trace_[id].operandGradients.data(); });
+    record(dispatch(backwardCallOf(id), tensors)[0], trace_[id].operandGradients[0]);
+    settle();
+  }
+
+  // Any error is right, so only the canaries are left to check.
+  void runInvalid(ValueId id) {
+    progress_.enter(id, Phase::forward);
+    const Node& node = *graph_.program()[id].node();
+    // An index that no longer fits would trip a device-side assertion, which is a clean error too.
+    if (device_.handle().is_cuda() &&
+        graph_[id].op->roles.find_first_of("ic") != std::string_view::npos)
+      throw std::runtime_error(cat(kNoSuchOperator, "that may be given wrong indices"));
+    Tensors tensors{detachedOperandsOf(id)};
+    try {
+      const AllocationLimit limit;
+      const std::vector<at::Tensor> results =
+          dispatch(callOf(node, *graph_[id].operation), tensors);
+      if (!node.way.isInvalidForward()) {
+        const auto given = [&](const at::Tensor& like, Invalid when) {
+          const Shape& shape =
+              node.way.invalid == when ? node.way.wrongShape : graph_[id].type.shape;
+          return node.way.invalid == when || when == Invalid::gradient
+                     ? blank({typeOf(like).dtype, shape}, {}).zero_()
+                     : like;
+        };
+        tensors.cotangent = given(results[0], Invalid::gradient);
+        tensors.result = given(results[0], Invalid::saved);
+        if (results.size() > 1) tensors.indices = given(results[1], Invalid::saved);
+        progress_.enter(id, Phase::backward);
+        dispatch(backwardCallOf(id), tensors);
+      }
+      trace_[id].accepted = true;
+    } catch (const std::exception&) {
+      trace_[id].accepted = false;
+    }
+    settle();
+  }
+
+  std::vector<at::Tensor> detachedOperandsOf(ValueId id) const {
+    std::vector<at::Tensor> operands;
+    for (const ValueId operand : graph_.operandIds(id))
+      operands.push_back(slots_[operand].value.detach());
+    return operands;
   }
 
   // A lone consumer adds all of its operand's gradient.
   void shareGradients() {
     for (ValueId id = 0; id < graph_.size(); ++id) {
       const std::vector<Use>& uses = graph_[id].uses;
-      if (!uses.empty() && !hasSeveralConsumers(id))
+      if (!uses.empty() && !hasSeveralConsumers(id) &&
+          !(isDirect(uses[0].node) && uses[0].operand == 0))
         trace_[uses[0].node].operandGradients[uses[0].operand] = trace_[id].gradient;
     }
   }
 
   // A copy that an operator may overwrite. It keeps the strides and the offset, unless they
   // overlap.
-  at::Tensor writableCopy(const at::Tensor& tensor) {
-    if (tensor.numel() == 0 || layoutOf(tensor) == LayoutKind::expanded) return tensor.clone();
+  at::Tensor writableCopy(const at::Tensor& tensor, bool isInput) {
+    const bool mayOverlap =
+        isInput ? layoutOf(tensor) == LayoutKind::expanded : !tensor.is_non_overlapping_and_dense();
+    if (tensor.numel() == 0 || mayOverlap) return tensor.clone();
     const TensorType type = typeOf(tensor);
     const auto elements = static_cast<Index>(tensor.storage().nbytes() / tensor.itemsize());
     return arrange(memory_->blank(type.dtype, elements), type.shape,
@@ -183,6 +268,7 @@ class Run {
     operands.reserve(graph_.operandIds(id).size());
     for (const ValueId operand : graph_.operandIds(id)) {
       at::Tensor tensor = slots_[operand].value;
+      if (!graph_[id].needsGrad && tensor.requires_grad()) tensor = tensor.detach();
       // An alias of its own shows what this node alone adds to a shared operand's gradient.
       if (reached_[id] && tensor.requires_grad() && hasSeveralConsumers(operand)) {
         std::vector<at::Tensor>& kept = slots_[id].operandGradients;
@@ -197,24 +283,29 @@ class Run {
 
   void runNode(ValueId id) {
     progress_.enter(id, Phase::forward);
-    const Operation& operation = *graph_[id].operation;
+    const Node& node = *graph_.program()[id].node();
     Slot& slot = slots_[id];
-    std::vector<at::Tensor> operands = operandsOf(id);
-    if (operation.inPlace()) operands[0] = writableCopy(operands[0]);
-    const auto results = dispatch(operation.aten(static_cast<int>(operands.size())), operands);
+    Tensors tensors{operandsOf(id)};
+    at::Tensor& subject = tensors.operands[0];
+    if (graph_.isInPlace(id))
+      subject = writableCopy(subject, graph_[node.operands[0]].op == nullptr);
+    if (node.way.via == Via::out) tensors.out = blank(graph_[id].type, node.way.layout);
+    const auto results = dispatch(callOf(node, *graph_[id].operation), tensors);
     TORCH_CHECK(results[0].defined(), "the result is undefined");
     // A view may return its operand itself, and two nodes cannot share one hook.
     slot.value =
-        results[0].is_same(operands[0]) && !operation.inPlace() ? results[0].alias() : results[0];
+        results[0].is_same(subject) && !graph_.isInPlace(id) ? subject.alias() : results[0];
+    if (graph_[id].op->returnsIndices) slot.indices = results.at(1);
     if (reached_[id] && slot.value.requires_grad()) {
       slot.value.register_hook([this, id](const at::Tensor& gradient) {
         settle();
         progress_.enter(id, Phase::backward);
         slots_[id].gradient = gradient;
+        if (gradient.defined()) trace_[id].gradientLayout = layoutOf(gradient);
       });
     }
     record(slot.value, trace_[id].value);
-    if (graph_[id].op->returnsIndices) record(results.at(1), trace_[id].indices);
+    record(slot.indices, trace_[id].indices);
     settle();
     if (device_.handle().is_cuda() && !waitsAtEnd_) checkOperandsAreUnchanged(id);
   }

@@ -17,6 +17,10 @@ namespace {
 constexpr std::size_t kAlignment = 64;
 constexpr std::size_t kMostPooledBytes = 1 << 20;
 
+constexpr std::size_t kUsualLimit = std::size_t{1} << 40U;
+constexpr std::size_t kTightLimit = std::size_t{1} << 22U;
+std::size_t largestAllocation = kUsualLimit;
+
 struct Block {
   unsigned char* slot;
   std::size_t capacity;  // Up to the guard page.
@@ -34,7 +38,7 @@ struct Block {
 class Heap {
  public:
   void* allocate(std::size_t size) {
-    TORCH_CHECK(size < std::size_t{1} << 40U, "can't allocate memory: you tried to allocate ", size,
+    TORCH_CHECK(size < largestAllocation, "can't allocate memory: you tried to allocate ", size,
                 " bytes");
     const std::size_t padded = (size + kAlignment - 1) / kAlignment * kAlignment;
     const std::size_t capacity = std::bit_ceil(std::max(padded + kAlignment, page_));
@@ -113,15 +117,21 @@ void release(void* data) {
   if (data != nullptr) heap().release(data);
 }
 
+c10::DataPtr allocateGuarded(std::size_t size) {
+  void* data = size > 0 ? heap().allocate(size) : nullptr;
+  return {data, data, release, c10::Device(c10::kCPU)};
+}
+
 struct GuardAllocator final : c10::Allocator {
-  c10::DataPtr allocate(std::size_t size) override {
-    void* data = size > 0 ? heap().allocate(size) : nullptr;
-    return {data, data, release, c10::Device(c10::kCPU)};
-  }
-  c10::DeleterFnPtr raw_deleter() const override { return release; }
+#if OPDRIFT_TORCH_RELEASE >= 203
+  c10::DataPtr allocate(std::size_t size) override { return allocateGuarded(size); }
   void copy_data(void* to, const void* from, std::size_t size) const override {
     std::memcpy(to, from, size);
   }
+#else
+  c10::DataPtr allocate(std::size_t size) const override { return allocateGuarded(size); }
+#endif
+  c10::DeleterFnPtr raw_deleter() const override { return release; }
 };
 
 }  // namespace
@@ -130,6 +140,9 @@ void installGuardAllocator() {
   static auto* const allocator = new GuardAllocator;
   c10::SetCPUAllocator(allocator, /*priority=*/1);
 }
+
+AllocationLimit::AllocationLimit() { largestAllocation = kTightLimit; }
+AllocationLimit::~AllocationLimit() { largestAllocation = kUsualLimit; }
 
 void checkCanaries() { heap().checkAll(); }
 void reportOverrunsTo(Progress* progress) { heap().reportTo(progress); }

@@ -11,6 +11,14 @@ void installGuardAllocator();
 
 // Aborts if a canary of any live tensor has been overwritten. Freeing a tensor checks it too.
 void checkCanaries();
+// While it lives, a huge tensor is refused as if memory had run out, instead of being filled.
+struct AllocationLimit {
+  AllocationLimit();
+  ~AllocationLimit();
+  AllocationLimit(const AllocationLimit&) = delete;
+  AllocationLimit& operator=(const AllocationLimit&) = delete;
+};
+
 // The progress to mark when that happens.
 void reportOverrunsTo(Progress* progress);
 

@@ -5,7 +5,8 @@
 namespace opdrift::libtorch {
 namespace {
 
-constexpr std::array kScalarTypes{at::kDouble, at::kFloat, at::kHalf, at::kBFloat16, at::kLong};
+constexpr std::array kScalarTypes{at::kDouble, at::kFloat, at::kHalf, at::kBFloat16, at::kLong,
+                                  at::kInt,    at::kShort, at::kChar, at::kByte,     at::kBool};
 
 // Calls `body` with a null pointer to the C++ type of `dtype`.
 template <class Body>
@@ -21,6 +22,15 @@ void withElementType(DType dtype, Body body) {
       return body(static_cast<at::BFloat16*>(nullptr));
     case DType::i64:
       return body(static_cast<std::int64_t*>(nullptr));
+    case DType::i32:
+      return body(static_cast<std::int32_t*>(nullptr));
+    case DType::i16:
+      return body(static_cast<std::int16_t*>(nullptr));
+    case DType::i8:
+      return body(static_cast<std::int8_t*>(nullptr));
+    case DType::u8:
+    case DType::boolean:  // As a byte, so that poison does not pass for true.
+      return body(static_cast<std::uint8_t*>(nullptr));
   }
 }
 

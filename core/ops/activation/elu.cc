@@ -85,7 +85,11 @@ struct Elu : Unary<Elu> {
   }
 };
 
-const bool kEnrolled = enroll<Elu>({.name = "elu", .family = "activation", .core = true});
+const bool kEnrolled = enroll<Elu>({.name = "elu",
+                                    .family = "activation",
+                                    .core = true,
+                                    .forms = kOut,
+                                    .backward = "elu_backward g alpha scale input_scale false 0"});
 
 }  // namespace
 }  // namespace opdrift

@@ -37,7 +37,11 @@ struct Relu : Unary<Relu> {
   }
 };
 
-const bool kEnrolled = enroll<Relu>({.name = "relu", .family = "activation", .core = true});
+const bool kEnrolled = enroll<Relu>({.name = "relu",
+                                     .family = "activation",
+                                     .core = true,
+                                     .subject = {.takes = Takes::numbers},
+                                     .backward = "threshold_backward g y #0"});
 
 }  // namespace
 }  // namespace opdrift

@@ -24,8 +24,11 @@ struct Acosh : Unary<Acosh> {
   }
 };
 
-const bool kEnrolled = enroll<Acosh>(
-    {.name = "acosh", .family = "elementwise", .core = true, .subject = {.domainStart = 1}});
+const bool kEnrolled = enroll<Acosh>({.name = "acosh",
+                                      .family = "elementwise",
+                                      .core = true,
+                                      .subject = {.domainStart = 1},
+                                      .forms = kOutAndInPlace});
 
 }  // namespace
 }  // namespace opdrift

@@ -11,18 +11,12 @@ struct Add : Binary<Add> {
   void draw(Draft& draft) override {
     Binary::draw(draft);
     if (draft.dice.chance(0.3)) alpha = draft.dice.scalar();
+    if (!isFloat(draft.subject.dtype)) alpha = roundTo(draft.subject.dtype, alpha);
   }
 
   Shape resultShape(Operands operands) const override {
-    checkScalar("alpha", alpha, operands[0].type.dtype);
+    checkScalar("alpha", alpha, dtype);
     return Binary::resultShape(operands);
-  }
-
-  AtenCall aten(int /*operands*/) const override {
-    return {"add", {tensor(0), tensor(1), alpha}, "Tensor"};
-  }
-  std::string python(Names operands) const override {
-    return PythonCall("torch.add", operands).with("alpha", alpha, 1.0);
   }
 
   // The CPU kernel rounds alpha, and then its product, to the stored type.
@@ -38,8 +32,12 @@ struct Add : Binary<Add> {
 const bool kEnrolled = enroll<Add>({.name = "add",
                                     .family = "elementwise",
                                     .core = true,
+                                    .subject = {.takes = Takes::everything},
                                     .leastOperands = 2,
-                                    .operands = {"input", "other"}});
+                                    .operands = {"input", "other"},
+                                    .roles = "sp",
+                                    .forms = kOutAndInPlace,
+                                    .aten = "add.Tensor 0 1 alpha=alpha"});
 
 }  // namespace
 }  // namespace opdrift

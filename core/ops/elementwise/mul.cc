@@ -22,8 +22,11 @@ struct Mul : Binary<Mul> {
 const bool kEnrolled = enroll<Mul>({.name = "mul",
                                     .family = "elementwise",
                                     .core = true,
+                                    .subject = {.takes = Takes::everything},
                                     .leastOperands = 2,
-                                    .operands = {"input", "other"}});
+                                    .operands = {"input", "other"},
+                                    .roles = "sp",
+                                    .forms = kOutAndInPlace});
 
 }  // namespace
 }  // namespace opdrift

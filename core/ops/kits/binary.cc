@@ -4,8 +4,6 @@
 
 namespace opdrift {
 
-namespace {
-
 Shape broadcastStrides(const Shape& operand, const Shape& result) {
   Shape strides = contiguousStrides(operand);
   for (std::size_t axis = 0; axis < operand.size(); ++axis) {
@@ -14,8 +12,6 @@ Shape broadcastStrides(const Shape& operand, const Shape& result) {
   strides.insert(strides.begin(), result.size() - operand.size(), 0);
   return strides;
 }
-
-}  // namespace
 
 Shape broadcastShape(const Shape& a, const Shape& b) {
   const Shape& shorter = a.size() < b.size() ? a : b;
@@ -60,12 +56,12 @@ Broadcast::Broadcast(const Values& values, const Shape& shape, const Shape& resu
 }
 
 void sumOverBroadcast(const Precision& precision, const Estimate& terms, const Shape& shape,
-                      const Shape& result, Estimate& out) {
+                      const Shape& result, Estimate& out, double storedRoundings) {
   std::vector<Sum> sums(out.size());
   forEachOffset(result, broadcastStrides(shape, result), [&](Index i, Index offset) {
     sums[offset].add({terms.value[i], terms.error[i], terms.doubts[i]});
   });
-  setTotals(precision, sums, out);
+  setTotals(precision, sums, out, {.more = storedRoundings});
 }
 
 }  // namespace opdrift

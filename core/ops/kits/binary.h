@@ -6,6 +6,9 @@
 namespace opdrift {
 
 Shape broadcastShape(const Shape& a, const Shape& b);
+// The strides under which a row-major operand has the result's shape.
+Shape broadcastStrides(const Shape& operand, const Shape& result);
+
 // A shape that broadcasts against the draft's subject.
 Shape drawPartner(Draft& draft);
 // An operand's values, repeated to the shape of a result.
@@ -21,7 +24,7 @@ class Broadcast {
 
 // Sets each element of `out`, of this shape, to the sum of the terms that were broadcast from it.
 void sumOverBroadcast(const Precision& precision, const Estimate& terms, const Shape& shape,
-                      const Shape& result, Estimate& out);
+                      const Shape& result, Estimate& out, double storedRoundings = 0);
 
 template <class TermAt>
 void sumOverBroadcast(const Precision& precision, const Shape& shape, const Shape& result,
@@ -37,7 +40,9 @@ void sumOverBroadcast(const Precision& precision, const Shape& shape, const Shap
 template <class Definition>
 class Binary : public Operation {
  public:
-  void draw(Draft& draft) override { draft.requests.push_back({drawPartner(draft)}); }
+  void draw(Draft& draft) override {
+    draft.requests.push_back({drawPartner(draft), Request::Kind::partner});
+  }
 
   Shape resultShape(Operands operands) const override {
     return broadcastShape(operands[0].type.shape, operands[1].type.shape);

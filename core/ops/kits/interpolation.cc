@@ -16,10 +16,11 @@ void Interpolation::draw(Draft& draft) {
 }
 
 double Interpolation::work(Operands /*operands*/, const TensorType& result) const {
-  return static_cast<double>(result.elements()) * std::pow(2 * radius(), axes_);
+  return static_cast<double>(result.elements()) * std::pow(2 * radius(), axes());
 }
 
 bool Interpolation::has(std::string_view trait, Operands operands) const {
+  if (trait == "one_column") return resultShape(operands).back() == 1;
   if (trait == "size_unchanged") return resultShape(operands) == operands[0].type.shape;
   if (trait != "position_just_below_pixel") return !alignCorners_ && Resize::has(trait, operands);
   for (const Stretch& stretch : stretches(operands[0].type, 0)) {
@@ -32,9 +33,7 @@ bool Interpolation::has(std::string_view trait, Operands operands) const {
 }
 
 AtenCall Interpolation::aten(int /*operands*/) const {
-  return {cat("upsample_", mode_, axes_, 'd'),
-          {tensor(0), sizeArgument(), alignCorners_, scaleArgument()},
-          "vec"};
+  return {definition->aten, {tensor(0), sizeArgument(), alignCorners_, scaleArgument()}, "vec"};
 }
 
 std::string Interpolation::python(Names operands) const {

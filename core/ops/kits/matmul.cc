@@ -14,19 +14,6 @@ Matrix load(MatrixView view) {
 
 Matrix finitePart(const Matrix& matrix) { return matrix.array().isFinite().select(matrix, 0); }
 
-// The processors' bfloat16 dot-product instructions read a subnormal operand as zero.
-double flushedBelow(const Precision& precision) {
-  return precision.dtype == DType::bf16 ? precision.workTiny : 0;
-}
-
-void addNonFiniteTerm(const Precision& precision, double big, double other, Sum& sum) {
-  if (std::isinf(big) && std::abs(other) <= flushedBelow(precision)) {
-    sum.doubts |= doubt::kMayBeNonFinite;
-  } else {
-    sum.value += big * other;
-  }
-}
-
 void addNonFinite(const Precision& precision, const Matrix& a, const Matrix& b,
                   std::vector<Sum>& sums) {
   for (Index k = 0; k < a.cols(); ++k) {
@@ -44,6 +31,18 @@ void addNonFinite(const Precision& precision, const Matrix& a, const Matrix& b,
 }
 
 }  // namespace
+
+double flushedBelow(const Precision& precision) {
+  return precision.dtype == DType::bf16 ? precision.workTiny : 0;
+}
+
+void addNonFiniteTerm(const Precision& precision, double big, double other, Sum& sum) {
+  if (std::isinf(big) && std::abs(other) <= flushedBelow(precision)) {
+    sum.doubts |= doubt::kMayBeNonFinite;
+  } else {
+    sum.value += big * other;
+  }
+}
 
 std::vector<Sum> multiply(const Precision& precision, MatrixView a, MatrixView b) {
   const Matrix left = load(a);

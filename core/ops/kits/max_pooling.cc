@@ -82,8 +82,9 @@ const std::vector<Choice>& choicesOf(const WindowsOf& windows, const Evaluation&
 
 void windowMaxima(const WindowsOf& windows, const Evaluation& node, Estimate& out) {
   out.exact = true;
+  const double least = isFloat(node.type().dtype) ? -HUGE_VAL : lowest(node.type().dtype);
   for (Index i = 0; const auto [plane, at] : choicesOf(windows, node)) {
-    out.value[i++] = at == kNowhere ? -HUGE_VAL : node.values()[plane + at];
+    out.value[i++] = at == kNowhere ? least : node.values()[plane + at];
   }
 }
 

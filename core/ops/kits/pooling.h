@@ -9,6 +9,10 @@ namespace opdrift {
 // Forward and backward share their work, so the windows are laid out only on demand.
 using WindowsOf = std::function<Windows()>;
 
+inline OperatorInfo poolInfo(std::string_view name, int axes) {
+  return {.name = name, .family = "pool", .core = axes == 2, .subject = {axes + 1, axes + 2, true}};
+}
+
 // The rules that follow from the window alone.
 template <class Window>
 class Pooling : public Operation {

@@ -69,6 +69,32 @@ int Resize::readings(const Evaluation& node) const {
   return mayIgnoreScale(node.type()) ? 1 << axes_ : 1;
 }
 
+// Forward takes a size or a list of scales. Backward takes both sizes, and the scales one by one.
+AtenCall Resize::atenBackward(Operands operands, const TensorType& result) const {
+  const AtenCall forward = aten(1);
+  AtenCall call{definition->backward,
+                {tensor(AtenCall::Tensor::kCotangent),
+                 Shape(result.shape.end() - axes_, result.shape.end()), operands[0].type.shape}};
+  call.arguments.insert(call.arguments.end(), forward.arguments.begin() + 2,
+                        forward.arguments.end() - 1);
+  call.arguments.insert(call.arguments.end(), scale_.begin(), scale_.end());
+  return call;
+}
+
+OperatorInfo resizeInfo(std::string_view name, int axes, std::vector<std::string> traits) {
+  // The later modes have private names.
+  const bool isLater = name.ends_with("_aa") || name.find("exact") != std::string_view::npos;
+  const std::string aten = cat(isLater ? "_" : "", name);
+  traits.emplace_back("size_hides_scale");
+  return {.name = name,
+          .family = "upsample",
+          .core = axes == 2 && !isLater,
+          .subject = {axes + 2, axes + 2, true},
+          .traits = std::move(traits),
+          .aten = aten,
+          .backward = aten + "_backward"};
+}
+
 AtenCall::Argument Resize::sizeArgument() const {
   return size_.empty() ? AtenCall::Argument{} : size_;
 }

@@ -24,11 +24,13 @@ class Resize : public Operation {
   Shape resultShape(Operands operands) const override;
   bool has(std::string_view trait, Operands operands) const override;
   int readings(const Evaluation& node) const override;
+  AtenCall atenBackward(Operands operands, const TensorType& result) const override;
 
  protected:
   // Whether kernels treat these sizes as a special case, and ignore the scale that led to them.
   virtual bool hasShortcut(Index fromSize, Index toSize) const { return fromSize == toSize; }
 
+  int axes() const { return axes_; }
   std::vector<Stretch> stretches(const TensorType& input, int reading) const;
   AtenCall::Argument sizeArgument() const;
   AtenCall::Argument scaleArgument() const;
@@ -43,10 +45,12 @@ class Resize : public Operation {
   Values scale_;
 };
 
+OperatorInfo resizeInfo(std::string_view name, int axes, std::vector<std::string> traits);
+
 // Resizing by a weighted sum of neighbours.
 class Interpolation : public Resize {
  public:
-  Interpolation(int axes, std::string_view mode) : Resize(axes), axes_(axes), mode_(mode) {}
+  Interpolation(int axes, std::string_view mode) : Resize(axes), mode_(mode) {}
 
   Fields fields() override;
   void draw(Draft& draft) override;
@@ -68,12 +72,11 @@ class Interpolation : public Resize {
   virtual Weight weightAt(double distance) const = 0;
   // A bound on the slope of weightAt().
   virtual double steepness() const = 0;
+  virtual AxisMaps maps(const Evaluation& node) const;
 
  private:
   double sourcePosition(const Stretch& stretch, Index to) const;
-  AxisMaps maps(const Evaluation& node) const;
 
-  int axes_;
   std::string_view mode_;
   bool alignCorners_ = false;
 };

@@ -26,6 +26,10 @@ class SlidingWindow {
   double work(const TensorType& input, const TensorType& result) const;
   Windows windows(const TensorType& input) const;
 
+  bool fitsUnpadded(const TensorType& input) const {
+    return std::equal(kernel_.rbegin(), kernel_.rend(), input.shape.rbegin(), std::less_equal());
+  }
+
   // The operand and the window's attributes, in the order that ATen and Python both take.
   std::vector<AtenCall::Argument> atenArguments() const;
   PythonCall python(std::string_view function, Names operands) const;

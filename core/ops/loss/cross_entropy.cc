@@ -1,13 +1,11 @@
 #include <algorithm>
 
+#include "core/ops/kits/indices.h"
 #include "core/ops/kits/lanes.h"
 #include "core/ops/kits/reduction.h"
 
 namespace opdrift {
 namespace {
-
-constexpr Index kDefaultIgnoreIndex = -100;
-constexpr Index kCascadeRun = 16;
 
 int classAxisOf(const TensorType& logits) { return logits.rank() == 1 ? 0 : 1; }
 
@@ -106,16 +104,8 @@ class Terms {
 
   Approx logAt(Index sample, Index c) const { return stored(logs_.at(lanes_[sample][c], p_)); }
 
-  // nll_loss keeps its partial sums in the stored type: on the CPU in a cascade of runs of 16, and
-  // on CUDA, for spatial losses, one for each block. Maintainers have let that stand.
   Approx nllTotal(const Sum& sum) const {
-    Index roundings = 0;
-    for (auto left = static_cast<Index>(sum.terms); left > 1;
-         left = (left + kCascadeRun - 1) / kCascadeRun) {
-      roundings += std::min(left, kCascadeRun);
-    }
-    if (p_.cuda && node_.type().rank() > 2) roundings += 2 * node_.type().size(0);
-    return sum.total(p_, p_.strict ? 0 : static_cast<double>(roundings));
+    return sum.total(p_, nllRoundings(sum.terms, node_.type(), p_));
   }
 
   Approx divisor() const {
@@ -190,24 +180,9 @@ struct CrossEntropy : Operation, Settings {
     if (dice.chance(0.2)) {
       draft.requests.push_back({draft.subject.shape, Request::Kind::probabilities});
     } else {
-      if (dice.chance(0.45))
-        ignoreIndex = dice.oneOf<Index>({0, -1, 255, dice.between(0, classes), classes - 1});
-      Request target{samplesOf(draft.subject), Request::Kind::classes, classes};
-      if (dice.chance(0.55)) target.ignoredClass = ignoreIndex;
-      draft.requests.push_back(target);
+      draft.requests.push_back(drawClasses(dice, samplesOf(draft.subject), classes, ignoreIndex));
     }
     if (dice.chance(0.5)) draft.requests.push_back({{classes}, Request::Kind::weights});
-  }
-
-  void checkClasses(const Operand& target, const Shape& samples, Index classes) const {
-    require(target.type.shape == samples, "a target of classes must have the shape ", samples);
-    // On CUDA a class out of range trips a device-side assertion.
-    for (const double value : storedValues(target.input->contents, target.type)) {
-      const auto label = static_cast<Index>(value);
-      require((label >= 0 && label < classes) || label == ignoreIndex,
-              "the target holds the class ", label, "; it must be from 0 to ", classes - 1,
-              ", or ignore_index");
-    }
   }
 
   Shape resultShape(Operands operands) const override {
@@ -216,7 +191,9 @@ struct CrossEntropy : Operation, Settings {
     require(classes > 0, "cross_entropy needs one class or more");
     require(smoothing >= 0 && smoothing <= 1, "label_smoothing must be from 0 to 1");
     if (operands[1].type.dtype == DType::i64) {
-      checkClasses(operands[1], samplesOf(logits), classes);
+      require(operands[1].type.shape == samplesOf(logits),
+              "a target of classes must have the shape ", samplesOf(logits));
+      checkIndices("target", operands[1], classes, ignoreIndex);
     } else {
       require(operands[1].type == logits, "a target of probabilities must have the shape ",
               logits.shape);
@@ -228,16 +205,9 @@ struct CrossEntropy : Operation, Settings {
     return reduction.resultShape(samplesOf(logits));
   }
 
-  // The CPU kernel ends a run of its cascade at every 16th target, but only if it is not ignored.
   bool has(std::string_view /*trait*/, Operands operands) const override {
-    const Input* target = operands[1].input;
-    if (reduction.isNone() || isFloat(operands[1].type.dtype)) return false;
-    const Values classes = materialize(target->contents, target->type).values;
-    const auto ignored = static_cast<double>(ignoreIndex);
-    for (Index i = 2 * kCascadeRun; i < std::ssize(classes); i += kCascadeRun) {
-      if (classes[i] == ignored && classes[i - kCascadeRun] == ignored) return true;
-    }
-    return false;
+    return !reduction.isNone() && !isFloat(operands[1].type.dtype) &&
+           ignoresEvery16thTarget(*operands[1].input, ignoreIndex);
   }
 
   std::vector<InnerCall> innerCalls(Operands operands) const override {
@@ -274,7 +244,7 @@ const bool kEnrolled = enroll<CrossEntropy>({.name = "cross_entropy",
                                              .subject = {.leastRank = 1},
                                              .leastOperands = 2,
                                              .operands = {"input", "target", "weight"},
-                                             .indexOperand = 1,
+                                             .roles = "scw",
                                              .traits = {"ignores_every_16th_target"}});
 
 }  // namespace

@@ -61,7 +61,9 @@ const bool kEnrolled = enroll<MseLoss>({.name = "mse_loss",
                                         .family = "loss",
                                         .core = true,
                                         .leastOperands = 2,
-                                        .operands = {"input", "target"}});
+                                        .operands = {"input", "target"},
+                                        .forms = kOut,
+                                        .backward = "mse_loss_backward g 0 1 reduction"});
 
 }  // namespace
 }  // namespace opdrift

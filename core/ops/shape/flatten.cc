@@ -37,7 +37,8 @@ struct Flatten : Reshaping {
   }
 };
 
-const bool kEnrolled = enroll<Flatten>({.name = "flatten", .family = "shape", .core = true});
+const bool kEnrolled = enroll<Flatten>(
+    {.name = "flatten", .family = "shape", .core = true, .subject = {.takes = Takes::everything}});
 
 }  // namespace
 }  // namespace opdrift

@@ -40,7 +40,8 @@ struct Permute : Operation {
   }
 };
 
-const bool kEnrolled = enroll<Permute>({.name = "permute", .family = "shape", .core = true});
+const bool kEnrolled = enroll<Permute>(
+    {.name = "permute", .family = "shape", .core = true, .subject = {.takes = Takes::everything}});
 
 }  // namespace
 }  // namespace opdrift

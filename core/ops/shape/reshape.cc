@@ -38,7 +38,8 @@ struct Reshape : Reshaping {
   }
 };
 
-const bool kEnrolled = enroll<Reshape>({.name = "reshape", .family = "shape", .core = true});
+const bool kEnrolled = enroll<Reshape>(
+    {.name = "reshape", .family = "shape", .core = true, .subject = {.takes = Takes::everything}});
 
 }  // namespace
 }  // namespace opdrift

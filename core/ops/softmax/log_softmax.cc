@@ -23,7 +23,11 @@ struct LogSoftmax : AlongAxis {
 };
 
 const bool kEnrolled =
-    enroll<LogSoftmax>({.name = "log_softmax", .family = "softmax", .core = true});
+    enroll<LogSoftmax>({.name = "log_softmax",
+                        .family = "softmax",
+                        .core = true,
+                        .forms = kOut,
+                        .backward = "_log_softmax_backward_data g y dim @dtype"});
 
 }  // namespace
 }  // namespace opdrift

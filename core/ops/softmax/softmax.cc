@@ -37,7 +37,11 @@ struct Softmax : AlongAxis {
   }
 };
 
-const bool kEnrolled = enroll<Softmax>({.name = "softmax", .family = "softmax", .core = true});
+const bool kEnrolled = enroll<Softmax>({.name = "softmax",
+                                        .family = "softmax",
+                                        .core = true,
+                                        .forms = kOut,
+                                        .backward = "_softmax_backward_data g y dim @dtype"});
 
 }  // namespace
 }  // namespace opdrift

@@ -1,0 +1,15 @@
+// Draws how a node is called. It is the same for every operator.
+#pragma once
+
+#include "core/ops/graph.h"
+
+namespace opdrift {
+
+// Mostly leaves it plain. A valid node stays valid.
+void drawWay(Dice& dice, const Graph& graph, Node& node);
+
+// Breaks a valid node's attributes or shapes, and marks it as invalid. If it returns an input, that
+// is to take the place of the operand that has become -1.
+std::optional<Input> spoil(Dice& dice, const Graph& graph, Node& node);
+
+}  // namespace opdrift

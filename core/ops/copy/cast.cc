@@ -1,0 +1,61 @@
+#include "core/ops/kits/movement.h"
+
+namespace opdrift {
+namespace {
+
+struct Cast : Operation {
+  std::string target = "f32";
+
+  Fields fields() override { return {{"dtype", &target, true}}; }
+  void draw(Draft& draft) override { target = draft.dice.pick(kDTypeNames); }
+  std::optional<DType> resultDType() const override { return findDType(target); }
+
+  Shape resultShape(Operands operands) const override {
+    require(resultDType().has_value(), "dtype must be one of ", join(kDTypeNames, ", "));
+    return operands[0].type.shape;
+  }
+
+  AtenCall aten(int /*operands*/) const override {
+    return {"to", {tensor(0), resultDType().value_or(dtype), false, true}, "dtype", {}, true};
+  }
+
+  std::string python(Names operands) const override {
+    return cat(operands[0], ".to(torch.", info(*resultDType()).torchName, ", copy=True)");
+  }
+
+  // A double may go to a half type directly or through float32, and the two can differ at a tie.
+  static void convert(const Values& values, DType from, DType to, Estimate& out) {
+    out.exact = true;
+    for (Index i = 0; i < out.size(); ++i) {
+      const double x = values[i];
+      out.value[i] = roundTo(to, x);
+      const bool fits = x > lowest(to) - 1 && x < info(to).largest + 1;
+      if (isFloat(from) && !isFloat(to) && to != DType::boolean && !fits)
+        out.doubts[i] = doubt::kConvention;
+      const double near = roundTo(DType::f32, x);
+      if (isHalf(to) && near != x &&
+          roundTo(to, near * (1 + 0x1p-22)) != roundTo(to, near * (1 - 0x1p-22)) && !std::isnan(x))
+        out.doubts[i] = doubt::kAmbiguous;
+    }
+  }
+
+  void forward(const Evaluation& node, Estimate& out) const override {
+    if (isReferenceAlone(node) && isFloat(node.resultType.dtype)) {
+      out.value = node.values();
+    } else {
+      convert(node.values(), dtype, node.resultType.dtype, out);
+    }
+  }
+
+  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+    out.value = node.cotangent->values;
+  }
+
+  // Alone, the reference rounds nothing between nodes.
+  static bool isReferenceAlone(const Evaluation& node) { return node.result == nullptr; }
+};
+
+const bool kEnrolled = enroll<Cast>({.name = "to", .family = "copy", .subject = kAnyTensor});
+
+}  // namespace
+}  // namespace opdrift

@@ -1,0 +1,88 @@
+#include "core/ops/kits/movement.h"
+
+namespace opdrift {
+namespace {
+
+struct Pad : Movement {
+  Shape amounts;  // Before and after, from the last axis backwards.
+  std::string mode = "constant";
+  double value = 0;
+
+  Fields fields() override { return {{"pad", &amounts, true}, {"mode", &mode}, {"value", &value}}; }
+
+  Index mostAt(Index size) const {
+    if (mode == "reflect") return size - 1;
+    return mode == "circular" ? size : limits::kTensorElements;
+  }
+
+  void draw(Draft& draft) override {
+    Dice& dice = draft.dice;
+    const int rank = draft.subject.rank();
+    if (rank > 1 && rank < 6 && isFloat(draft.subject.dtype))
+      mode = dice.oneOf({"constant", "reflect", "replicate", "circular"});
+    const Index axes = mode == "constant" ? dice.between(1, rank)
+                                          : std::clamp<Index>(rank - dice.between(1, 2), 1, 3);
+    for (Index k = 0; k < 2 * axes; ++k) {
+      const Index size = draft.subject.size(-1 - k / 2);
+      const bool crops = size > 2 && mode != "circular" && dice.chance(0.1);
+      amounts.push_back(
+          crops ? -1
+                : std::min(
+                      dice.oneOf<Index>({0, 1, 2, dice.between(0, std::min<Index>(size + 1, 20))}),
+                      mostAt(size)));
+    }
+    if (mode == "constant") value = std::clamp(dice.scalar(draft.subject.dtype), -0x1p53, 0x1p53);
+  }
+
+  Shape resultShape(Operands operands) const override {
+    Shape shape = operands[0].type.shape;
+    const Index axes = std::ssize(amounts) / 2;
+    const Index others = std::ssize(shape) - axes;
+    require(mode == "constant" || mode == "reflect" || mode == "replicate" || mode == "circular",
+            "mode must be constant, reflect, replicate or circular");
+    require(amounts.size() % 2 == 0 && axes > 0 && others >= 0,
+            "pad must hold two amounts for each padded axis");
+    require(
+        mode == "constant" ||
+            (axes <= 3 && (others == 1 || others == 2) && value == 0 && isFloat(dtype)),
+        "this mode pads one to three axes of floats, after one or two others, and takes no value");
+    checkExact("value", value, dtype);
+    for (Index k = 0; k < axes; ++k) {
+      Index& size = shape.end()[-1 - k];
+      const Index least = mode == "circular" ? 0 : -(size - 1) / 2;
+      for (const Index amount : {amounts[2 * k], amounts[2 * k + 1]})
+        checkCount("an amount", amount, least, mostAt(size));
+      size += amounts[2 * k] + amounts[2 * k + 1];
+    }
+    return shape;
+  }
+
+  // Here the value is a float whatever the dtype.
+  AtenCall aten(int /*operands*/) const override {
+    return {"pad", {tensor(0), amounts, mode, mode == "constant" ? value : AtenCall::Argument{}}};
+  }
+
+  double fill() const override { return value; }
+
+  int locate(const Evaluation& node, Index /*i*/, Shape& at) const override {
+    for (Index k = 0; k < std::ssize(amounts) / 2; ++k) {
+      const Index size = node.type().size(-1 - k);
+      Index& position = at.end()[-1 - k] -= amounts[2 * k];
+      if (position >= 0 && position < size) continue;
+      if (mode == "constant") return kFill;
+      const Index edge = position < 0 ? 0 : size - 1;
+      position = mode == "circular" ? (position + size) % size
+                                    : (mode == "reflect" ? 2 * edge - position : edge);
+    }
+    return 0;
+  }
+};
+
+const bool kEnrolled =
+    enroll<Pad>({.name = "pad",
+                 .family = "copy",
+                 .subject = {.leastRank = 1, .takes = Takes::everything, .mayBeEmpty = false},
+                 .python = "F.pad"});
+
+}  // namespace
+}  // namespace opdrift

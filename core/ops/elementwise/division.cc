@@ -1,0 +1,106 @@
+// Division with its roundings and remainders, and powers.
+
+#include "core/ops/kits/elementwise.h"
+
+namespace opdrift {
+namespace {
+
+bool isWhole(P p) { return !isFloat(p.x.precision().dtype); }
+
+// Python's remainder, which has the divisor's sign.
+double flooredRemainder(double a, double b) {
+  const double rest = std::fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+// The quotient rounded down or towards zero. Within its own error of a whole number, either side is
+// right.
+Real wholeQuotient(P p, bool floors) {
+  const double a = p.x.value();
+  const double b = p.b.value();
+  Approx quotient = (p.x / p.b).approx;
+  if (std::isinf(a) || std::isinf(b)) return p.exact(quotient.value).with(doubt::kConvention);
+  if (!std::isfinite(quotient.value)) return {quotient, p.x.tape};
+  const double rest = floors ? flooredRemainder(a, b) : std::fmod(a, b);
+  const bool isSure = isWhole(p) || (rest == 0 && std::abs(quotient.value) < 256);
+  const double slip = isSure ? 0 : 2 * stored(quotient).error;
+  const auto whole = [&](double q) { return floors ? std::floor(q) : std::trunc(q); };
+  quotient.error = std::abs(whole(quotient.value + slip) - whole(quotient.value - slip));
+  quotient.value =
+      std::abs(quotient.value) < 0x1p52 ? std::round(a / b - rest / b) : quotient.value;
+  return {quotient, p.x.tape};
+}
+
+Real remainderGradient(P p, bool floors) {
+  return p.operand == 0 ? p.g : -p.g * wholeQuotient(p, floors);
+}
+
+double wholePower(double base, double exponent) {
+  return exponent >= 0 || std::abs(base) == 1 ? std::pow(base, exponent) : 0;
+}
+
+// A power of a half is taken as a root, as in NumPy. The two differ at -0 and at minus infinity.
+Real power(P p, const Real& exponent) {
+  const bool atEnd = std::signbit(p.x.value()) && (p.x.value() == 0 || std::isinf(p.x.value()));
+  return call(std::pow, p.x, exponent)
+      .withIf(atEnd && std::abs(exponent.value()) == 0.5, doubt::kConvention);
+}
+
+Real powerGradient(P p) {
+  if (p.operand == 0) return p.b.value() == 0 ? p.flat() : p.g * (p.b * power(p, p.b - 1));
+  return p.x.value() == 0 ? p.flat() : p.g * (p.y * log(p.x));
+}
+
+const std::array kEnrolled{
+    enrollBinary(
+        {.name = "div",
+         .subject = kEverything,
+         .gives = Gives::floating,
+         .forms = kOutAndInPlace,
+         .aten = ".Tensor"},
+        {.value = [](P p) { return p.x / p.b; },
+         .gradient = [](P p) { return p.operand == 0 ? p.g / p.b : -p.g * (p.x / p.b / p.b); },
+         .scalarOverload = "Scalar"}),
+    enrollBinary({.name = "div_floor",
+                  .subject = kNumbers,
+                  .forms = kOutAndInPlace,
+                  .aten = "div.Tensor_mode 0 1 rounding_mode=#floor",
+                  .python = "torch.div 0 1 rounding_mode=#floor"},
+                 {.value = [](P p) { return wholeQuotient(p, true); },
+                  .gradient = [](P p) { return p.flat(); },
+                  .divides = true,
+                  .scalarOverload = "Scalar_mode"}),
+    enrollBinary({.name = "div_trunc",
+                  .subject = kNumbers,
+                  .forms = kOutAndInPlace,
+                  .aten = "div.Tensor_mode 0 1 rounding_mode=#trunc",
+                  .python = "torch.div 0 1 rounding_mode=#trunc"},
+                 {.value = [](P p) { return wholeQuotient(p, false); },
+                  .gradient = [](P p) { return p.flat(); },
+                  .divides = true,
+                  .scalarOverload = "Scalar_mode"}),
+    enrollBinary({.name = "floor_divide", .subject = kNumbers, .forms = kOutAndInPlace},
+                 {.value = [](P p) { return wholeQuotient(p, true); }, .divides = true}),
+    enrollBinary(
+        {.name = "remainder", .subject = kNumbers, .forms = kOutAndInPlace, .aten = ".Tensor"},
+        {.value = [](P p) { return call(flooredRemainder, p.x, p.b); },
+         .gradient = [](P p) { return remainderGradient(p, true); },
+         .divides = true,
+         .scalarOverload = "Scalar"}),
+    enrollBinary({.name = "fmod", .subject = kNumbers, .forms = kOutAndInPlace, .aten = ".Tensor"},
+                 {.value = [](P p) { return call(std::fmod, p.x, p.b); },
+                  .gradient = [](P p) { return remainderGradient(p, false); },
+                  .divides = true,
+                  .scalarOverload = "Scalar"}),
+    enrollBinary(
+        {.name = "pow",
+         .subject = {.domainStart = 0, .takes = Takes::numbers},
+         .forms = kOutAndInPlace,
+         .aten = ".Tensor_Tensor"},
+        {.value = [](P p) { return isWhole(p) ? call(wholePower, p.x, p.b) : power(p, p.b); },
+         .gradient = powerGradient,
+         .scalarOverload = "Tensor_Scalar"}),
+};
+
+}  // namespace
+}  // namespace opdrift

@@ -1,0 +1,176 @@
+// Operators that read where indices or a mask say.
+
+#include "core/ops/kits/binary.h"
+#include "core/ops/kits/indices.h"
+#include "core/ops/kits/movement.h"
+
+namespace opdrift {
+namespace {
+
+Index indexAt(const Evaluation& node, Index i) { return static_cast<Index>(node.values(1)[i]); }
+
+struct IndexSelect : MovementAlong {
+  void draw(Draft& draft) override {
+    MovementAlong::draw(draft);
+    const Index size = draft.subject.size(axisOf(draft.subject));
+    const Index count = draft.dice.chance(0.03)
+                            ? 0
+                            : draft.dice.length(draft.room * size / draft.subject.elements());
+    draft.requests.push_back({{count}, Request::Kind::classes, size});
+  }
+
+  Shape resultShape(Operands operands) const override {
+    Shape shape = operands[0].type.shape;
+    Index& size = shape[axisOf(operands[0].type)];
+    require(operands[1].type.rank() == 1, "the index must have one axis");
+    checkIndices("index", operands[1], size);
+    size = operands[1].type.elements();
+    return shape;
+  }
+
+  int locate(const Evaluation& node, Index /*i*/, Shape& at) const override {
+    Index& position = at[axisOf(node.type())];
+    position = indexAt(node, position);
+    return 0;
+  }
+};
+
+struct Gather : MovementAlong {
+  void draw(Draft& draft) override {
+    MovementAlong::draw(draft);
+    draft.requests.push_back(drawScatterIndex(draft, axisOf(draft.subject)));
+  }
+
+  Shape resultShape(Operands operands) const override {
+    checkScatterIndex(operands, axisOf(operands[0].type));
+    return operands[1].type.shape;
+  }
+
+  int locate(const Evaluation& node, Index i, Shape& at) const override {
+    at[axisOf(node.type())] = indexAt(node, i);
+    return 0;
+  }
+};
+
+// Rows of a table, or elements of a tensor that is taken as flat.
+struct Lookup : Movement {
+  bool ofRows;
+  Index padding = -1;
+
+  explicit Lookup(bool isEmbedding) : ofRows(isEmbedding) {}
+
+  Fields fields() override { return ofRows ? Fields{{"padding_idx", &padding}} : Fields{}; }
+  Index countOf(const TensorType& table) const { return ofRows ? table.size(0) : table.elements(); }
+
+  void draw(Draft& draft) override {
+    Dice& dice = draft.dice;
+    const Index count = countOf(draft.subject);
+    Shape shape{dice.length(draft.room * count / draft.subject.elements())};
+    if (dice.chance(0.4)) shape.push_back(dice.between(1, 3));
+    draft.requests.push_back({shape, Request::Kind::classes, count});
+    if (ofRows && dice.chance(0.4)) padding = dice.below(count);
+  }
+
+  Shape resultShape(Operands operands) const override {
+    const TensorType& table = operands[0].type;
+    checkIndices("index", operands[1], countOf(table));
+    checkCount("padding_idx", padding, -1, countOf(table) - 1);
+    Shape shape = operands[1].type.shape;
+    if (ofRows) shape.push_back(table.size(1));
+    return shape;
+  }
+
+  int locate(const Evaluation& node, Index i, Shape& at) const override {
+    at = ofRows ? Shape{indexAt(node, i / node.type().size(1)), at.back()}
+                : coordinatesOf(indexAt(node, i), node.type().shape);
+    return 0;
+  }
+
+  // By definition the padding row gets no gradient.
+  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+    Movement::backward(node, operand, out);
+    for (Index k = 0; padding >= 0 && k < node.type().size(1); ++k)
+      out.set(padding * node.type().size(1) + k,
+              Approx{}.withIf(node.gradient == nullptr, doubt::kConvention));
+  }
+};
+
+struct MaskedFill : Movement {
+  double value = 0;
+
+  Fields fields() override { return {{"value", &value, true}}; }
+
+  void draw(Draft& draft) override {
+    Shape shape = draft.subject.shape;
+    for (Index& size : shape) size = draft.dice.chance(0.2) ? 1 : size;
+    draft.requests.push_back({shape, Request::Kind::mask});
+    value = draft.dice.scalar(draft.subject.dtype);
+  }
+
+  Shape resultShape(Operands operands) const override {
+    const Shape& shape = operands[0].type.shape;
+    checkExact("value", value, dtype);
+    require(operands[1].type.rank() == std::ssize(shape) &&
+                broadcastShape(shape, operands[1].type.shape) == shape,
+            "the mask must have the input's axes, and broadcast to its shape");
+    return shape;
+  }
+
+  double fill() const override { return value; }
+
+  int locate(const Evaluation& node, Index /*i*/, Shape& at) const override {
+    Index flat = 0;
+    for (std::size_t axis = 0; axis < at.size(); ++axis)
+      flat = flat * node.type(1).shape[axis] + at[axis] % node.type(1).shape[axis];
+    return node.values(1)[flat] != 0 ? kFill : 0;
+  }
+};
+
+constexpr Subject kIndexed{.leastRank = 1, .takes = Takes::everything, .mayBeEmpty = false};
+
+const std::array kEnrolled{
+    enroll<IndexSelect>({.name = "index_select",
+                         .family = "index",
+                         .subject = kIndexed,
+                         .leastOperands = 2,
+                         .operands = {"input", "index"},
+                         .roles = "si",
+                         .forms = kOut,
+                         .aten = "index_select 0 dim 1",
+                         .python = "torch.index_select 0 dim 1"}),
+    enroll<Gather>({.name = "gather",
+                    .family = "index",
+                    .subject = kIndexed,
+                    .leastOperands = 2,
+                    .operands = {"input", "index"},
+                    .roles = "si",
+                    .forms = kOut,
+                    .aten = "gather 0 dim 1",
+                    .python = "torch.gather 0 dim 1"}),
+    enroll<Lookup>({.name = "take",
+                    .family = "index",
+                    .subject = kIndexed,
+                    .leastOperands = 2,
+                    .operands = {"input", "index"},
+                    .roles = "si",
+                    .forms = kOut},
+                   false),
+    enroll<Lookup>({.name = "embedding",
+                    .family = "index",
+                    .subject = {.leastRank = 2, .mostRank = 2, .mayBeEmpty = false},
+                    .leastOperands = 2,
+                    .operands = {"weight", "indices"},
+                    .roles = "si"},
+                   true),
+    enroll<MaskedFill>({.name = "masked_fill",
+                        .family = "index",
+                        .subject = kAnyTensor,
+                        .leastOperands = 2,
+                        .operands = {"input", "mask"},
+                        .roles = "sm",
+                        .forms = kInPlace,
+                        .aten = "masked_fill.Scalar"}),
+};
+
+}  // namespace
+}  // namespace opdrift

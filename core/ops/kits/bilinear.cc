@@ -1,0 +1,92 @@
+#include "core/ops/kits/bilinear.h"
+
+#include "core/ops/kits/binary.h"
+#include "core/ops/kits/matmul.h"
+
+namespace opdrift {
+
+std::vector<Sum> Bilinear::sumsInto(int target, const Evaluation& node, const Parts& parts,
+                                    Index size) const {
+  const std::array values{target == 0 ? nullptr : &node.cotangent->values, &node.values(parts.left),
+                          &node.values(parts.right)};
+  const int first = (target + 1) % 3;
+  const int second = (target + 2) % 3;
+  std::vector<Sum> sums(size);
+  // alpha may go into either factor, which can then underflow or overflow.
+  const bool scales = parts.alpha != 1 && parts.alpha != 0;
+  const double flushed = flushedBelow(node.precision) +
+                         (scales ? node.precision.storeTiny / std::abs(parts.alpha) : 0);
+  const double largest = scales ? node.precision.storeLargest / std::abs(parts.alpha) : HUGE_VAL;
+  forEachRun(node, [&](const Run& run) {
+    for (Index k = 0; k < run.count; ++k) {
+      const double a = (*values[first])[run.first[first] + k * run.steps[first]];
+      const double b = (*values[second])[run.first[second] + k * run.steps[second]];
+      Sum& sum = sums[run.first[target] + k * run.steps[target]];
+      if (std::isfinite(a) && std::isfinite(b)) {
+        const bool overflows = std::isinf(a * b) || std::max(std::abs(a), std::abs(b)) > largest;
+        sum.add({a * b, flushed * std::abs(a) + flushed * std::abs(b),
+                 overflows ? doubt::kOverflowInside : 0});
+      } else {
+        addNonFiniteTerm(node.precision, std::isfinite(a) ? b : a, std::isfinite(a) ? a : b, sum);
+        ++sum.terms;
+      }
+    }
+  });
+  const auto isFinite = [&](int k) {
+    return std::ranges::all_of(*values[k], [](double x) { return std::isfinite(x); });
+  };
+  if (parts.pads && !(isFinite(first) && isFinite(second))) {
+    for (Sum& sum : sums) sum.doubts |= doubt::kMayBeNonFinite;
+  }
+  return sums;
+}
+
+namespace {
+
+// A kernel may scale each term, the sum or a factor, and with a scale of 0 may read nothing.
+Approx scaled(double by, const Approx& a) {
+  if (by == 1) return a;
+  const Approx result = stored(weighted(stored(a.precision->scalar(by)), a));
+  return result.withIf(by == 0, a.doubts & doubt::kMayBeNonFinite);
+}
+
+}  // namespace
+
+void Bilinear::forward(const Evaluation& node, Estimate& out) const {
+  const Precision& p = node.precision;
+  const Parts parts = partsOf(node);
+  const std::vector<Sum> sums = sumsInto(0, node, parts, out.size());
+  if (parts.bias < 0) return setTotals(p, sums, out, {.more = parts.roundings[0]});
+  const Broadcast bias(node.values(parts.bias), parts.biasShape, node.resultType.shape);
+  for (Index i = 0; i < out.size(); ++i) {
+    // The bias may be any term of the sum, and the product may be stored before it is added.
+    const Approx shift = scaled(parts.beta, p.exact(bias.data()[i]));
+    Sum sum;
+    sum.add(scaled(parts.alpha, stored(sums[i].total(p, parts.roundings[0]))));
+    sum.add(shift);
+    sum.error += sums[i].terms * p.workRoundoff * finiteSize(shift.value);
+    out.set(i, sum.total(p));
+  }
+}
+
+void Bilinear::backward(const Evaluation& node, int operand, Estimate& out) const {
+  const Parts parts = partsOf(node);
+  if (operand == parts.bias) {
+    const auto termAt = [&](Index i, const Precision& p) {
+      return scaled(parts.beta, p.exact(node.cotangent->values[i]));
+    };
+    Estimate terms;
+    terms.reset(node.resultType.elements());
+    terms.setEach(node.precision, termAt);
+    return sumOverBroadcast(node.precision, terms, parts.biasShape, node.resultType.shape, out,
+                            parts.roundings[3]);
+  }
+  const int target = operand == parts.left ? 1 : 2;
+  std::vector<Sum> sums = sumsInto(target, node, parts, out.size());
+  // Where an operand is broadcast, each of its products is stored before they are summed.
+  for (Sum& sum : sums) sum.error += sum.terms * node.precision.storeTiny;
+  for (Index i = 0; i < out.size(); ++i)
+    out.set(i, scaled(parts.alpha, sums[i].total(node.precision, 1 + parts.roundings[target])));
+}
+
+}  // namespace opdrift

@@ -1,0 +1,61 @@
+#include "core/ops/kits/formula.h"
+
+namespace opdrift {
+
+Inputs Formula::inputsOf(const Evaluation& node, Tape& tape, bool inBackward) const {
+  Inputs in{node, tape, {}, inBackward};
+  for (const HostTensor* tensor : node.operands) {
+    Reals& reals = in.operands.emplace_back();
+    reals.reserve(tensor->values.size());
+    for (const double value : tensor->values) {
+      const Real real = tape.exact(value).withIf(
+          inBackward ? !std::isfinite(value) : isConventional(value), doubt::kConvention);
+      reals.push_back(inBackward ? tape.variable(real.approx.withIf(isHuge(value, node.precision),
+                                                                    doubt::kOverflowInside))
+                                 : real);
+    }
+  }
+  return in;
+}
+
+void Formula::forward(const Evaluation& node, Estimate& out) const {
+  Tape tape(node.precision, stores_ == Stores::always);
+  for (Index i = 0; const Real& result : evaluate(inputsOf(node, tape, false)))
+    out.set(i++, result.approx);
+}
+
+void Formula::backward(const Evaluation& node, int operand, Estimate& out) const {
+  const std::vector<Approx>& gradients = node.remembered([&] {
+    Tape tape(node.precision, stores_ != Stores::never);
+    const Reals results = evaluate(inputsOf(node, tape, true));
+    std::vector<Approx> all = tape.gradients(results, node.cotangent->values, addsInPlace());
+    for (Approx& gradient : all)
+      gradient =
+          gradient.withIf(results.size() != node.cotangent->values.size(), doubt::kIllConditioned);
+    return all;
+  });
+  // The operands are the first variables on the tape.
+  Index first = 0;
+  for (int k = 0; k < operand; ++k) first += node.type(k).elements();
+  const Precision& p = node.precision;
+  // A kernel may multiply the cotangent or the result into elements that have no part in them.
+  const auto isFinite = [](double value) { return std::isfinite(value); };
+  const bool spreads = !std::ranges::all_of(node.cotangent->values, isFinite) ||
+                       !std::ranges::all_of(node.result->values, isFinite);
+  // It may take the cotangent in last, after another factor has underflowed.
+  double steepest = 1;
+  for (const double g : node.cotangent->values) steepest = std::max(steepest, finiteSize(g));
+  const double underflow = kStepRoundoffs * steepest * std::max(p.storeTiny, p.workTiny);
+  // And it may divide by a count or a deviation last, after the rest has overflowed.
+  const auto lastDivisor = static_cast<double>(std::max<Index>(node.type().elements(), 256));
+  for (Index i = 0; i < out.size(); ++i) {
+    Approx gradient =
+        gradients[first + i].withIf(!std::isfinite(node.values(operand)[i]), doubt::kConvention);
+    gradient.error += underflow;
+    const bool mayOverflow =
+        (std::abs(gradient.value) + gradient.error) * lastDivisor > p.storeLargest;
+    out.set(i, gradient.withIf(spreads || mayOverflow, doubt::kMayBeNonFinite));
+  }
+}
+
+}  // namespace opdrift

@@ -1,0 +1,67 @@
+#include "core/ops/kits/groups.h"
+
+namespace opdrift {
+
+Groups::Groups(const Shape& shape, const Shape& axes) : members_(product(shape)) {
+  const Shape strides = contiguousStrides(shape);
+  Shape sizes;
+  Shape steps;
+  for (const bool reduced : {false, true}) {
+    for (Index axis = 0; axis < std::ssize(shape); ++axis) {
+      if ((std::ranges::count(axes, axis) > 0) != reduced) continue;
+      (reduced ? length_ : count_) *= shape[axis];
+      sizes.push_back(shape[axis]);
+      steps.push_back(strides[axis]);
+    }
+  }
+  forEachOffset(sizes, steps, [&](Index flat, Index offset) { members_[flat] = offset; });
+}
+
+Fields ReducedAxes::fields() {
+  return {several_ ? Field{"dim", &dims_, true} : Field{"dim", &dim_, true},
+          {"keepdim", &keepdim_}};
+}
+
+void ReducedAxes::draw(Draft& draft) {
+  Dice& dice = draft.dice;
+  const int rank = draft.subject.rank();
+  dim_ = dice.axis(draft.subject.shape);
+  dims_ = dice.permutation(rank);
+  dims_.resize(dice.oneOf<Index>({rank, dice.between(1, rank)}));
+  if (dice.chance(0.4)) dims_ = {dim_};
+  keepdim_ = dice.chance(0.3);
+}
+
+Shape ReducedAxes::axesOf(const TensorType& input) const {
+  Shape axes;
+  for (const Index dim : several_ ? dims_ : Shape{dim_}) {
+    const int axis = checkedAxis("dim", dim, input.rank());
+    require(std::ranges::count(axes, axis) == 0, "dim names axis ", axis, " twice");
+    axes.push_back(axis);
+  }
+  require(!axes.empty(), "dim must name an axis");
+  return axes;
+}
+
+Shape ReducedAxes::resultShape(const TensorType& input) const {
+  const Shape axes = axesOf(input);
+  Shape shape;
+  for (Index axis = 0; axis < input.rank(); ++axis) {
+    const bool reduced = std::ranges::count(axes, axis) > 0;
+    if (!reduced || keepdim_) shape.push_back(reduced ? 1 : input.shape[axis]);
+  }
+  return shape;
+}
+
+bool mayLeaveRange(const Values& factors, const Precision& precision) {
+  double up = 0;
+  double down = 0;
+  for (const double factor : factors) {
+    if (factor != 0 && std::isfinite(factor))
+      (std::abs(factor) > 1 ? up : down) += std::log2(std::abs(factor));
+  }
+  return up + 1 > std::log2(precision.storeLargest) ||
+         down - 1 < std::log2(info(precision.dtype).smallestNormal);
+}
+
+}  // namespace opdrift

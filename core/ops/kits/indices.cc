@@ -1,0 +1,62 @@
+#include "core/ops/kits/indices.h"
+
+namespace opdrift {
+
+constexpr Index kCascadeRun = 16;
+
+void checkIndices(std::string_view name, const Operand& indices, Index count,
+                  std::optional<Index> ignored) {
+  for (const double value : storedValues(indices.input->contents, indices.type)) {
+    const auto index = static_cast<Index>(value);
+    require((index >= 0 && index < count) || index == ignored, "the ", name, " holds the ",
+            ignored ? "class " : "index ", index, "; it must be from 0 to ", count - 1,
+            ignored ? ", or ignore_index" : "");
+  }
+}
+
+Request drawScatterIndex(Draft& draft, int axis) {
+  Shape shape = draft.subject.shape;
+  for (Index& size : shape) size = draft.dice.chance(0.2) ? draft.dice.between(1, size) : size;
+  shape[axis] = draft.dice.length(draft.subject.size(axis) + 2);
+  return {shape, Request::Kind::classes, draft.subject.size(axis)};
+}
+
+void checkScatterIndex(Operands operands, int axis) {
+  const TensorType& input = operands[0].type;
+  const TensorType& index = operands[1].type;
+  require(index.rank() == input.rank() && index.elements() > 0,
+          "the index must have the input's axes, and not be empty");
+  for (int other = 0; other < input.rank(); ++other)
+    require(other == axis || index.size(other) <= input.size(other),
+            "the index may be longer than the input only along dim");
+  checkIndices("index", operands[1], input.size(axis));
+}
+
+Request drawClasses(Dice& dice, Shape shape, Index classes, Index& ignoreIndex) {
+  if (dice.chance(0.45))
+    ignoreIndex = dice.oneOf<Index>({0, -1, 255, dice.between(0, classes), classes - 1});
+  Request target{std::move(shape), Request::Kind::classes, classes};
+  if (dice.chance(0.55)) target.ignoredClass = ignoreIndex;
+  return target;
+}
+
+// On the CPU it sums in a cascade of runs of 16. On CUDA, a spatial loss has one sum for each
+// block. Maintainers have let that stand.
+double nllRoundings(double terms, const TensorType& input, const Precision& precision) {
+  Index roundings = precision.cuda && input.rank() > 2 ? 2 * input.size(0) : 0;
+  for (auto left = static_cast<Index>(terms); left > 1;
+       left = (left + kCascadeRun - 1) / kCascadeRun)
+    roundings += std::min(left, kCascadeRun);
+  return precision.strict ? 0 : static_cast<double>(roundings);
+}
+
+bool ignoresEvery16thTarget(const Input& target, Index ignoreIndex) {
+  const Values classes = materialize(target.contents, target.type).values;
+  const auto ignored = static_cast<double>(ignoreIndex);
+  for (Index i = 2 * kCascadeRun; i < std::ssize(classes); i += kCascadeRun) {
+    if (classes[i] == ignored && classes[i - kCascadeRun] == ignored) return true;
+  }
+  return false;
+}
+
+}  // namespace opdrift

@@ -1,0 +1,185 @@
+// Products of matrices and vectors.
+
+#include "core/ops/kits/bilinear.h"
+#include "core/ops/kits/binary.h"
+
+namespace opdrift {
+namespace {
+
+constexpr int kAnyRank = -1;
+
+struct Form {
+  int leftRank;
+  int rightRank;
+  bool hasBias = false;  // It comes first.
+  bool isOuter = false;  // A column times a row.
+};
+
+// Both factors as batches of matrices.
+struct Sizes {
+  Shape leftBatch;
+  Shape rightBatch;
+  Index rows = 1;
+  Index depth = 1;
+  Index columns = 1;
+};
+
+class Product : public Bilinear {
+ public:
+  explicit Product(Form form) : form_(form) {}
+
+  Fields fields() override {
+    return form_.hasBias ? Fields{{"beta", &beta_}, {"alpha", &alpha_}} : Fields{};
+  }
+
+  void draw(Draft& draft) override {
+    Dice& dice = draft.dice;
+    const TensorType& subject = draft.subject;
+    const auto length = [&](Index other) {
+      return dice.chance(0.03) ? 0 : dice.length(2 * draft.room / std::max<Index>(other, 1));
+    };
+    if (form_.hasBias) return drawFactors(draft, length(subject.elements() / 4));
+    if (form_.isOuter) return draft.requests.push_back({{length(subject.elements())}});
+    const Index rank = form_.rightRank == kAnyRank ? dice.between(1, 4) : form_.rightRank;
+    Shape shape{subject.size(-1)};
+    if (rank > 1)
+      shape.push_back(length(
+          std::max(subject.size(-1), subject.elements() / std::max<Index>(subject.size(-1), 1))));
+    for (Index axis = 3; axis <= rank; ++axis) {
+      const Index own = axis <= subject.rank() ? subject.size(-axis) : dice.between(1, 3);
+      shape.insert(shape.begin(), form_.rightRank == kAnyRank && dice.chance(0.3) ? 1 : own);
+    }
+    draft.requests.push_back({shape});
+  }
+
+  Shape resultShape(Operands operands) const override {
+    const TensorType& left = operands[form_.hasBias ? 1 : 0].type;
+    const TensorType& right = operands.back().type;
+    const auto hasRank = [](const TensorType& type, int rank) {
+      return rank == kAnyRank ? type.rank() > 0 : type.rank() == rank;
+    };
+    require(hasRank(left, form_.leftRank) && hasRank(right, form_.rightRank),
+            "a factor has the wrong number of axes");
+    const Sizes sizes = sizesOf(left, right);
+    require(form_.isOuter || sizes.depth == right.size(right.rank() > 1 ? -2 : -1), "the shapes ",
+            left.shape, " and ", right.shape, " cannot be multiplied");
+    require(form_.leftRank == kAnyRank || sizes.leftBatch == sizes.rightBatch,
+            "the batches must be equal");
+    checkScalar("alpha", alpha_, dtype);
+    checkScalar("beta", beta_, dtype);
+    Shape shape = broadcastShape(sizes.leftBatch, sizes.rightBatch);
+    if (left.rank() > 1 || form_.isOuter) shape.push_back(sizes.rows);
+    if (right.rank() > 1 || form_.isOuter) shape.push_back(sizes.columns);
+    require(!form_.hasBias || broadcastShape(shape, operands[0].type.shape) == shape,
+            "the input must broadcast to ", shape);
+    return shape;
+  }
+
+  double work(Operands operands, const TensorType& result) const override {
+    return 2 * static_cast<double>(result.elements() *
+                                   (form_.isOuter ? 1 : operands.end()[-2].type.size(-1)));
+  }
+
+ private:
+  void drawFactors(Draft& draft, Index depth) {
+    Dice& dice = draft.dice;
+    Shape result = draft.subject.shape;
+    result.insert(result.begin(), (form_.isOuter ? 2 : form_.rightRank) - result.size(), 1);
+    for (Index& size : result) size = size == 1 ? dice.between(1, 5) : size;
+    Shape left = result;
+    Shape right = result;
+    if (form_.isOuter) {
+      left = {result[0]};
+      right = {result[1]};
+    } else if (form_.rightRank == 1) {
+      left.push_back(right[0] = depth);
+    } else {
+      left.back() = right.end()[-2] = depth;
+    }
+    draft.requests = {{left}, {right}};
+    for (double* scale : {&alpha_, &beta_}) {
+      if (dice.chance(0.4))
+        *scale = isFloat(draft.subject.dtype) ? dice.scalar()
+                                              : roundTo(draft.subject.dtype, dice.scalar());
+    }
+  }
+
+  Sizes sizesOf(const TensorType& left, const TensorType& right) const {
+    if (form_.isOuter) return {{}, {}, left.size(0), 1, right.size(0)};
+    const auto batchOf = [](const Shape& shape) {
+      return Shape(shape.begin(), shape.end() - std::min<Index>(std::ssize(shape), 2));
+    };
+    return {batchOf(left.shape), batchOf(right.shape), left.rank() > 1 ? left.size(-2) : 1,
+            left.size(-1), right.rank() > 1 ? right.size(-1) : 1};
+  }
+
+  Parts partsOf(const Evaluation& node) const override {
+    return form_.hasBias ? Parts{1, 2, 0, node.type().shape, alpha_, beta_} : Parts{};
+  }
+
+  void forEachRun(const Evaluation& node,
+                  const std::function<void(const Run&)>& visit) const override {
+    const Parts parts = partsOf(node);
+    const Sizes s = sizesOf(node.type(parts.left), node.type(parts.right));
+    const Shape batch = broadcastShape(s.leftBatch, s.rightBatch);
+    Shape rights(product(batch));
+    forEachOffset(batch, broadcastStrides(s.rightBatch, batch),
+                  [&](Index i, Index right) { rights[i] = right; });
+    forEachOffset(batch, broadcastStrides(s.leftBatch, batch), [&](Index i, Index left) {
+      for (Index row = 0; row < s.rows; ++row) {
+        for (Index column = 0; column < s.columns; ++column) {
+          visit({{(i * s.rows + row) * s.columns + column, (left * s.rows + row) * s.depth,
+                  rights[i] * s.depth * s.columns + column},
+                 {0, 1, s.columns},
+                 s.depth});
+        }
+      }
+    });
+  }
+
+  Form form_;
+  double alpha_ = 1;
+  double beta_ = 1;
+};
+
+bool plain(std::string_view name, Form form) {
+  const bool isAny = form.leftRank == kAnyRank;
+  return enroll<Product>({.name = name,
+                          .family = "linear",
+                          .subject = {.leastRank = isAny ? 1 : form.leftRank,
+                                      .mostRank = isAny ? 5 : form.leftRank,
+                                      .takes = Takes::numbers},
+                          .leastOperands = 2,
+                          .operands = {"input", "other"},
+                          .forms = kOut},
+                         form);
+}
+
+bool withBias(std::string_view name, Form form) {
+  form.hasBias = true;
+  return enroll<Product>(
+      {.name = name,
+       .family = "linear",
+       .subject = {.mostRank = form.isOuter ? 2 : form.rightRank, .takes = Takes::numbers},
+       .leastOperands = 3,
+       .operands = {"input", "left", "right"},
+       .forms = kOutAndInPlace,
+       .aten = cat(name, " 0 1 2 beta=beta alpha=alpha")},
+      form);
+}
+
+const std::array kEnrolled{
+    plain("matmul", {kAnyRank, kAnyRank}),
+    plain("mm", {2, 2}),
+    plain("bmm", {3, 3}),
+    plain("mv", {2, 1}),
+    plain("dot", {1, 1}),
+    plain("outer", {.leftRank = 1, .rightRank = 1, .isOuter = true}),
+    withBias("addmm", {2, 2}),
+    withBias("addmv", {2, 1}),
+    withBias("baddbmm", {3, 3}),
+    withBias("addr", {.leftRank = 1, .rightRank = 1, .isOuter = true}),
+};
+
+}  // namespace
+}  // namespace opdrift

@@ -1,0 +1,77 @@
+#include "core/ops/kits/indices.h"
+#include "core/ops/kits/loss.h"
+
+namespace opdrift {
+namespace {
+
+struct NllLoss : Loss {
+  Index ignoreIndex = kDefaultIgnoreIndex;
+
+  static Shape samplesOf(Shape shape) {
+    shape.erase(shape.begin() + 1);
+    return shape;
+  }
+
+  Fields ownFields() override { return {{"ignore_index", &ignoreIndex}}; }
+
+  void drawOwn(Draft& draft) override {
+    const Index classes = draft.subject.size(1);
+    draft.requests.push_back(
+        drawClasses(draft.dice, samplesOf(draft.subject.shape), classes, ignoreIndex));
+    if (draft.dice.chance(0.5)) draft.requests.push_back({{classes}, Request::Kind::weights});
+  }
+
+  Shape termsShape(Operands operands) const override {
+    const TensorType& input = operands[0].type;
+    checkShapes(operands.subspan(1, 1), samplesOf(input.shape));
+    checkShapes(operands.subspan(2), {input.size(1)});
+    checkIndices("target", operands[1], input.size(1), ignoreIndex);
+    return samplesOf(input.shape);
+  }
+
+  bool has(std::string_view /*trait*/, Operands operands) const override {
+    return !reduction().isNone() && ignoresEvery16thTarget(*operands[1].input, ignoreIndex);
+  }
+
+  // Zero for a sample that is ignored.
+  Real weightOf(const Inputs& in, Index sample) const {
+    const auto target = static_cast<Index>(in[1][sample].value());
+    if (target == ignoreIndex) return in.tape.exact(0);
+    return in.has(2) ? in[2][target].detached() : in.tape.exact(1);
+  }
+
+  Reals terms(const Inputs& in) const override {
+    const Index inner = product(std::span(in.type().shape).subspan(2));
+    Reals all(in[1].size(), in.tape.exact(0));
+    for (Index i = 0; i < std::ssize(all); ++i) {
+      const auto target = static_cast<Index>(in[1][i].value());
+      if (target != ignoreIndex)
+        all[i] =
+            -in[0][(i / inner * in.type().size(1) + target) * inner + i % inner] * weightOf(in, i);
+    }
+    return all;
+  }
+
+  Real reduced(const Inputs& in, const Reals& all) const override {
+    const double roundings =
+        nllRoundings(static_cast<double>(all.size()), in.type(), in.node.precision);
+    const Real total = sum(in.tape, all, roundings);
+    if (!reduction().isMean()) return total;
+    Reals weights(all.size());
+    for (Index i = 0; i < std::ssize(all); ++i) weights[i] = weightOf(in, i);
+    return total / sum(in.tape, weights, roundings);
+  }
+};
+
+const bool kEnrolled = enroll<NllLoss>({.name = "nll_loss",
+                                        .family = "loss",
+                                        .subject = {.leastRank = 2, .mayBeEmpty = false},
+                                        .leastOperands = 2,
+                                        .operands = {"input", "target", "weight"},
+                                        .roles = "siw",
+                                        .traits = {"ignores_every_16th_target"},
+                                        .aten = "nll_loss_nd 0 1 2 reduction ignore_index",
+                                        .python = "F.nll_loss"});
+
+}  // namespace
+}  // namespace opdrift

@@ -1,0 +1,227 @@
+// Losses with one term for each row of a matrix.
+
+#include "core/ops/kits/indices.h"
+#include "core/ops/kits/loss.h"
+
+namespace opdrift {
+namespace {
+
+std::span<const Real> rowOf(const Inputs& in, int operand, Index row) {
+  return std::span(in[operand]).subspan(row * in.type().size(1), in.type().size(1));
+}
+
+class RowLoss : public Loss {
+ protected:
+  virtual Real term(const Inputs& in, Index row) const = 0;
+
+  Field marginField() { return {"margin", &margin_, true}; }
+  double margin() const { return margin_; }
+  void drawMargin(Dice& dice) { margin_ = dice.oneOf({1.0, 0.5, 0.25, 0.75}); }
+
+  Shape rowsOf(Operands operands) const {
+    require(margin_ > 0 && margin_ <= 1, "margin must be above 0, and at most 1");
+    return {operands[0].type.size(0)};
+  }
+
+ private:
+  Reals terms(const Inputs& in) const override {
+    Reals all(in.type().size(0));
+    for (Index row = 0; row < std::ssize(all); ++row) all[row] = term(in, row);
+    return all;
+  }
+
+  double margin_ = 1;
+};
+
+struct CosineEmbedding : RowLoss {
+  Fields ownFields() override { return {marginField()}; }
+
+  void drawOwn(Draft& draft) override {
+    drawMargin(draft.dice);
+    draft.requests = {{draft.subject.shape}, signs({draft.subject.size(0)})};
+  }
+
+  Shape termsShape(Operands operands) const override {
+    checkShapes(operands.first(2), operands[0].type.shape);
+    checkShapes(operands.last(1), rowsOf(operands));
+    checkSigns(operands[2]);
+    return rowsOf(operands);
+  }
+
+  Real term(const Inputs& in, Index row) const override {
+    const auto dot = [&](int a, int b) {
+      Reals products;
+      for (Index k = 0; k < in.type().size(1); ++k)
+        products.push_back(rowOf(in, a, row)[k] * rowOf(in, b, row)[k]);
+      return sum(in.tape, products);
+    };
+    // The kernel keeps this guard as a float32.
+    constexpr double kGuard = 1e-12F;
+    const Real cosine = dot(0, 1) / sqrt((dot(0, 0) + kGuard) * (dot(1, 1) + kGuard));
+    return in[2][row].value() > 0 ? 1 - cosine : max(cosine - margin(), 0);
+  }
+};
+
+struct TripletMargin : RowLoss {
+  static constexpr double kEps = 1e-6;
+  Index p = 2;
+  bool swap = false;
+
+  Fields ownFields() override { return {marginField(), {"p", &p}, {"swap", &swap}}; }
+
+  void drawOwn(Draft& draft) override {
+    drawMargin(draft.dice);
+    p = draft.dice.oneOf<Index>({1, 2, 2, 3});
+    swap = draft.dice.chance(0.4);
+    draft.requests = {{draft.subject.shape}, {draft.subject.shape}};
+  }
+
+  Shape termsShape(Operands operands) const override {
+    require(p >= 1 && p <= 3, "p must be 1, 2 or 3");
+    checkShapes(operands, operands[0].type.shape);
+    return rowsOf(operands);
+  }
+
+  AtenCall aten(int /*operands*/) const override {
+    return {"triplet_margin_loss",
+            {tensor(0), tensor(1), tensor(2), margin(), static_cast<double>(p), kEps, swap,
+             reduction().code()}};
+  }
+
+  Real term(const Inputs& in, Index row) const override {
+    const auto order = static_cast<double>(p);
+    const auto distance = [&](int a, int b) {
+      Reals powers;
+      for (Index k = 0; k < in.type().size(1); ++k)
+        powers.push_back(pow(abs(rowOf(in, a, row)[k] - rowOf(in, b, row)[k] + kEps), order));
+      return pow(sum(in.tape, powers), 1 / order);
+    };
+    return max(
+        margin() + distance(0, 1) - (swap ? min(distance(0, 2), distance(1, 2)) : distance(0, 2)),
+        0);
+  }
+};
+
+// These two kernels skip a hinge that is not positive, and so a NaN.
+struct HingeOverClasses : RowLoss {
+  bool isConventional(double value) const override { return !std::isfinite(value); }
+};
+
+struct MultiMargin : HingeOverClasses {
+  Index p = 1;
+
+  Fields ownFields() override { return {{"p", &p}, marginField()}; }
+
+  void drawOwn(Draft& draft) override {
+    drawMargin(draft.dice);
+    p = draft.dice.between(1, 2);
+    draft.requests.push_back(
+        {{draft.subject.size(0)}, Request::Kind::classes, draft.subject.size(1)});
+    if (draft.dice.chance(0.5))
+      draft.requests.push_back({{draft.subject.size(1)}, Request::Kind::weights});
+  }
+
+  Shape termsShape(Operands operands) const override {
+    require(p == 1 || p == 2, "p must be 1 or 2");
+    checkShapes(operands.subspan(1, 1), rowsOf(operands));
+    checkShapes(operands.subspan(2), {operands[0].type.size(1)});
+    checkIndices("target", operands[1], operands[0].type.size(1));
+    return rowsOf(operands);
+  }
+
+  Real term(const Inputs& in, Index row) const override {
+    const auto x = rowOf(in, 0, row);
+    const auto target = static_cast<Index>(in[1][row].value());
+    Reals hinges;
+    for (Index k = 0; k < std::ssize(x); ++k) {
+      if (k == target) continue;
+      const Real hinge = max(margin() - x[target] + x[k], 0);
+      const Real power = p == 2 ? square(hinge) : hinge;
+      hinges.push_back(in.has(2) ? power * in[2][target] : power);
+    }
+    return sum(in.tape, hinges) / static_cast<double>(x.size());
+  }
+};
+
+// Each row of the target lists its classes, up to the first -1.
+struct MultilabelMargin : HingeOverClasses {
+  void drawOwn(Draft& draft) override {
+    const auto last = static_cast<double>(draft.subject.size(1) - 1);
+    draft.requests.push_back({draft.subject.shape,
+                              Request::Kind::givenIndices,
+                              0,
+                              {},
+                              {FillKind::choice, {-1, 0, last, std::floor(last / 2)}}});
+  }
+
+  Shape termsShape(Operands operands) const override {
+    checkShapes(operands, operands[0].type.shape);
+    checkIndices("target", operands[1], operands[0].type.size(1), -1);
+    return rowsOf(operands);
+  }
+
+  double work(Operands operands, const TensorType& /*result*/) const override {
+    const Input& target = *operands[1].input;
+    const Values classes = materialize(target.contents, target.type).values;
+    const Index length = target.type.size(1);
+    double listed = 0;
+    for (auto row = classes.begin(); row != classes.end(); row += length)
+      listed += static_cast<double>(std::find(row, row + length, -1) - row);
+    return 3 * kFormulaWork * listed * static_cast<double>(length);
+  }
+
+  Real term(const Inputs& in, Index row) const override {
+    const auto x = rowOf(in, 0, row);
+    Shape targets;
+    for (const Real& target : rowOf(in, 1, row)) {
+      if (target.value() < 0) break;
+      targets.push_back(static_cast<Index>(target.value()));
+    }
+    Reals hinges;
+    for (Index k = 0; k < std::ssize(x); ++k) {
+      if (std::ranges::count(targets, k) > 0) continue;
+      for (const Index target : targets) hinges.push_back(max(1 - x[target] + x[k], 0));
+    }
+    return sum(in.tape, hinges) / static_cast<double>(x.size());
+  }
+};
+
+constexpr Subject kMatrix{.leastRank = 2, .mostRank = 2, .mayBeEmpty = false};
+
+const std::array kEnrolled{
+    enroll<CosineEmbedding>({.name = "cosine_embedding_loss",
+                             .family = "loss",
+                             .subject = kMatrix,
+                             .leastOperands = 3,
+                             .operands = {"input1", "input2", "target"},
+                             .roles = "ssw",
+                             .python = "F.cosine_embedding_loss"}),
+    enroll<TripletMargin>({.name = "triplet_margin_loss",
+                           .family = "loss",
+                           .subject = kMatrix,
+                           .leastOperands = 3,
+                           .operands = {"anchor", "positive", "negative"},
+                           .python = "F.triplet_margin_loss"}),
+    enroll<MultiMargin>(
+        {.name = "multi_margin_loss",
+         .family = "loss",
+         .subject = kMatrix,
+         .leastOperands = 2,
+         .operands = {"input", "target", "weight"},
+         .roles = "siw",
+         .forms = kOut,
+         .aten = "multi_margin_loss 0 1 p margin 2 reduction",
+         .python = "F.multi_margin_loss 0 1 p=p margin=margin weight=2 reduction=reduction",
+         .backward = "multi_margin_loss_backward g 0 1 p margin 2 reduction"}),
+    enroll<MultilabelMargin>({.name = "multilabel_margin_loss",
+                              .family = "loss",
+                              .subject = kMatrix,
+                              .leastOperands = 2,
+                              .operands = {"input", "target"},
+                              .roles = "si",
+                              .forms = kOut,
+                              .python = "F.multilabel_margin_loss"}),
+};
+
+}  // namespace
+}  // namespace opdrift

@@ -1,0 +1,329 @@
+// Normalisation. Backward starts from the mean and deviation that forward has stored.
+
+#include "core/ops/kits/formula.h"
+#include "core/ops/kits/groups.h"
+
+namespace opdrift {
+namespace {
+
+Shape axesFrom(Index first, int rank) {
+  Shape axes;
+  for (Index axis = first; axis < rank; ++axis) axes.push_back(axis);
+  return axes;
+}
+
+class Normalisation : public Formula {
+ public:
+  using Formula::Formula;
+
+  void draw(Draft& draft) override {
+    eps_ = draft.dice.oneOf({1e-5, 1e-5, 1e-6, 1e-3, 0.5, 1e-12});
+    const Shape shape = weightShape(draft.subject);
+    for (Index count = draft.dice.between(0, std::min(definition->mostOperands() - 1, 2));
+         count > 0; --count)
+      draft.requests.push_back({shape});
+  }
+
+  Shape resultShape(Operands operands) const override {
+    require(eps_ > 0 && eps_ <= 1, "eps must be above 0, and at most 1");
+    const Shape shape = weightShape(operands[0].type);
+    for (const Operand& operand : operands.subspan(1))
+      require(operand.type.shape == shape, "the other operands must have the shape ", shape);
+    return operands[0].type.shape;
+  }
+
+  double work(Operands /*operands*/, const TensorType& result) const override {
+    return 4 * kFormulaWork * static_cast<double>(result.elements());
+  }
+
+ protected:
+  struct Moments {
+    Real centre;
+    Real variance;
+  };
+
+  Field epsField() { return {"eps", &eps_}; }
+  virtual Shape weightShape(const TensorType& input) const { return {input.size(1)}; }
+  virtual Groups groupsOf(const TensorType& input) const = 0;
+
+  virtual Index weightAt(const TensorType& input, Index i) const {
+    return i / product(std::span(input.shape).subspan(2)) % input.size(1);
+  }
+
+  virtual Moments momentsOf(const Inputs& in, Reals group, Index /*number*/) const {
+    const Real centre = mean(in.tape, group);
+    for (Real& term : group) term = square(term - centre);
+    return {centre, mean(in.tape, group)};
+  }
+
+  // Kernels scale the element and the mean before they subtract, so both count towards the error.
+  virtual Real centred(const Inputs& /*in*/, const Real& x, const Real& centre) const {
+    return (x - centre)
+        .widened(2 * kStepRoundoffs * x.precision().workRoundoff *
+                 (std::abs(x.value()) + std::abs(centre.value())));
+  }
+
+ private:
+  Reals evaluate(const Inputs& in) const override {
+    const Groups all = groupsOf(in.type());
+    Reals results(in[0].size());
+    for (Index group = 0; group < all.count(); ++group) {
+      const Moments moments = momentsOf(in, all.pick(in[0], group), group);
+      const Real scale = 1 / sqrt(moments.variance + eps_);
+      for (const Index i : all[group]) {
+        Real y = centred(in, in[0][i], moments.centre) * scale;
+        // The weight's gradient is scaled last, after its products may have underflowed.
+        if (in.inBackward)
+          y = y.widened(2 * in.node.precision.storeTiny * scale.value() /
+                        std::abs(in.node.cotangent->values[i]));
+        if (in.has(1)) y = y * in[1][weightAt(in.type(), i)];
+        // The whole factor may be formed first, and applied to the element and the mean apart.
+        const Approx factor =
+            in.has(1) ? scale.approx * in[1][weightAt(in.type(), i)].approx : scale.approx;
+        const Approx bias =
+            in.has(2) ? in[2][weightAt(in.type(), i)].approx : factor.precision->exact(0);
+        y = y.with((in.tape.rounded(factor) * in[0][i].approx).carried() |
+                   (bias - factor * moments.centre.approx).carried())
+                .widened(factor.precision->workTiny *
+                         (std::abs(in[0][i].value()) + std::abs(moments.centre.value())));
+        results[i] = in.has(2) ? y + in[2][weightAt(in.type(), i)] : y;
+      }
+    }
+    return results;
+  }
+
+  double eps_ = 1e-5;
+};
+
+struct LayerNorm : Normalisation {
+  Shape normalized;
+
+  explicit LayerNorm(Stores stores = Stores::inBackward) : Normalisation(stores) {}
+
+  Fields fields() override { return {{"normalized_shape", &normalized, true}, epsField()}; }
+
+  void draw(Draft& draft) override {
+    const Shape& shape = draft.subject.shape;
+    normalized.assign(
+        shape.end() - draft.dice.oneOf<Index>({1, draft.dice.between(1, std::ssize(shape))}),
+        shape.end());
+    Normalisation::draw(draft);
+  }
+
+  Shape weightShape(const TensorType& input) const override {
+    require(!normalized.empty() && normalized.size() <= input.shape.size() &&
+                std::equal(normalized.rbegin(), normalized.rend(), input.shape.rbegin()),
+            "normalized_shape must be the end of the input's shape, ", input.shape);
+    return normalized;
+  }
+
+  Groups groupsOf(const TensorType& input) const override {
+    return {input.shape, axesFrom(input.rank() - std::ssize(normalized), input.rank())};
+  }
+
+  Index weightAt(const TensorType& /*input*/, Index i) const override {
+    return i % product(normalized);
+  }
+
+  static bool subtractsFirst(const Inputs& in) { return !in.inBackward && !in.node.precision.half; }
+
+  // Welford's running mean of equal values is exact.
+  Moments momentsOf(const Inputs& in, Reals group, Index number) const override {
+    const auto isFirst = [&](const Real& x) { return x.value() == group[0].value(); };
+    if (!subtractsFirst(in) || !std::ranges::all_of(group, isFirst))
+      return Normalisation::momentsOf(in, std::move(group), number);
+    return {group[0], in.tape.exact(0).with(square(group[0]).approx.carried())};
+  }
+
+  Real centred(const Inputs& in, const Real& x, const Real& centre) const override {
+    return subtractsFirst(in) ? x - centre : Normalisation::centred(in, x, centre);
+  }
+
+  bool addsInPlace() const override { return true; }
+};
+
+struct RmsNorm : LayerNorm {
+  RmsNorm() : LayerNorm(Stores::always) {}
+
+  Moments momentsOf(const Inputs& in, Reals group, Index /*number*/) const override {
+    for (Real& term : group) term = square(term);
+    return {in.tape.exact(0), mean(in.tape, group)};
+  }
+};
+
+struct GroupNorm : Normalisation {
+  Index groups = 1;
+
+  GroupNorm() : Normalisation(Stores::inBackward) {}
+
+  Fields fields() override { return {{"num_groups", &groups, true}, epsField()}; }
+
+  void draw(Draft& draft) override {
+    groups = drawDivisor(draft.dice, draft.subject.size(1));
+    Normalisation::draw(draft);
+  }
+
+  Groups groupsOf(const TensorType& input) const override {
+    return {{input.size(0) * groups, input.elements() / input.size(0) / groups}, {1}};
+  }
+
+  // In channels-last the variance is the mean square less the squared mean, which cancels.
+  // Maintainers dispute whether that is a fault.
+  Moments momentsOf(const Inputs& in, Reals group, Index number) const override {
+    const double roundoffs = kFunctionRoundoffs + static_cast<double>(group.size());
+    Moments moments = Normalisation::momentsOf(in, std::move(group), number);
+    const Real meanSquare = square(moments.centre.detached());
+    if (!in.node.precision.strict)
+      moments.variance =
+          moments.variance.widened(roundoffs * in.node.precision.workRoundoff * meanSquare.value());
+    return moments;
+  }
+
+  Shape resultShape(Operands operands) const override {
+    const TensorType& input = operands[0].type;
+    require(groups > 0 && input.size(1) % groups == 0, "num_groups must divide the channels");
+    require(input.elements() > groups, "there must be more than one value for each group");
+    return Normalisation::resultShape(operands);
+  }
+};
+
+// With a running mean and variance it uses those, as outside training.
+struct BatchNorm : Normalisation {
+  bool perSample;
+
+  // The CPU kernels keep the statistics in the stored type, and normalise with those.
+  explicit BatchNorm(bool isInstanceNorm)
+      : Normalisation(Stores::always), perSample(isInstanceNorm) {}
+
+  Fields fields() override { return {epsField()}; }
+
+  void draw(Draft& draft) override {
+    Normalisation::draw(draft);
+    if (perSample || draft.dice.chance(0.6)) return;
+    draft.requests.resize(3, {weightShape(draft.subject)});
+    draft.requests[2].kind = Request::Kind::weights;
+    draft.requests.push_back(
+        {weightShape(draft.subject), Request::Kind::given, 0, {}, {FillKind::uniform, {0.1, 4}}});
+  }
+
+  Shape resultShape(Operands operands) const override {
+    const TensorType& input = operands[0].type;
+    require(operands.size() != 4, "a running mean needs a running variance");
+    require(
+        operands.size() == 5 || input.elements() > input.size(1) * (perSample ? input.size(0) : 1),
+        "there must be more than one value for each channel");
+    return Normalisation::resultShape(operands);
+  }
+
+  AtenCall aten(int operands) const override {
+    AtenCall call = Normalisation::aten(operands);
+    call.arguments[5] = operands < 5;
+    return call;
+  }
+
+  std::string python(Names operands) const override {
+    const std::string call = Normalisation::python(operands);
+    return perSample || operands.size() == 5
+               ? call
+               : cat(call.substr(0, call.size() - 1), ", training=True)");
+  }
+
+  Groups groupsOf(const TensorType& input) const override {
+    Shape axes = axesFrom(2, input.rank());
+    if (!perSample) axes.push_back(0);
+    return {input.shape, axes};
+  }
+
+  Moments momentsOf(const Inputs& in, Reals group, Index number) const override {
+    return in.has(4) ? Moments{in[3][number], in[4][number]}
+                     : Normalisation::momentsOf(in, std::move(group), number);
+  }
+};
+
+struct WeightNorm : Formula {
+  Index dim = 0;
+
+  WeightNorm() : Formula(Stores::always) {}
+
+  Fields fields() override { return {{"dim", &dim}}; }
+
+  Shape gainShape(const TensorType& input) const {
+    require(dim >= 0 && dim < input.rank(), "dim must be an axis, counted from 0");
+    Shape shape(input.rank(), 1);
+    shape[dim] = input.size(dim);
+    return shape;
+  }
+
+  void draw(Draft& draft) override {
+    dim = draft.dice.below(draft.subject.rank());
+    draft.requests.push_back({gainShape(draft.subject)});
+  }
+
+  Shape resultShape(Operands operands) const override {
+    const Shape gains = gainShape(operands[0].type);
+    require(operands[1].type.shape == gains, "g must have the shape ", gains);
+    return operands[0].type.shape;
+  }
+
+  Reals evaluate(const Inputs& in) const override {
+    Shape axes = axesFrom(0, in.type().rank());
+    std::erase(axes, dim);
+    const Groups all(in.type().shape, axes);
+    Reals results(in[0].size());
+    for (Index group = 0; group < all.count(); ++group) {
+      Reals squares = all.pick(in[0], group);
+      for (Real& term : squares) term = square(term);
+      const Real gain = in[1][group] / sqrt(sum(in.tape, squares));
+      for (const Index i : all[group]) results[i] = in[0][i] * gain;
+    }
+    return results;
+  }
+};
+
+Subject ofRank(int least) { return {.leastRank = least, .mayBeEmpty = false}; }
+
+const std::array kEnrolled{
+    enroll<LayerNorm>({.name = "layer_norm",
+                       .family = "norm",
+                       .subject = ofRank(1),
+                       .operands = {"input", "weight", "bias"},
+                       .aten = "layer_norm 0 normalized_shape 1 2 eps",
+                       .python = "F.layer_norm 0 normalized_shape weight=1 bias=2 eps=eps"}),
+    enroll<RmsNorm>({.name = "rms_norm",
+                     .family = "norm",
+                     .subject = ofRank(1),
+                     .operands = {"input", "weight"},
+                     .aten = "rms_norm 0 normalized_shape 1 eps",
+                     .python = "F.rms_norm 0 normalized_shape weight=1 eps=eps"}),
+    enroll<GroupNorm>({.name = "group_norm",
+                       .family = "norm",
+                       .subject = ofRank(2),
+                       .operands = {"input", "weight", "bias"},
+                       .aten = "group_norm 0 num_groups 1 2 eps",
+                       .python = "F.group_norm 0 num_groups weight=1 bias=2 eps=eps"}),
+    enroll<BatchNorm>({.name = "batch_norm",
+                       .family = "norm",
+                       .subject = ofRank(2),
+                       .operands = {"input", "weight", "bias", "running_mean", "running_var"},
+                       .roles = "sssww",
+                       .aten = "batch_norm 0 1 2 3 4 true #0.1 eps true",
+                       .python = "F.batch_norm 0 3 4 weight=1 bias=2 eps=eps"},
+                      false),
+    enroll<BatchNorm>({.name = "instance_norm",
+                       .family = "norm",
+                       .subject = ofRank(3),
+                       .operands = {"input", "weight", "bias"},
+                       .aten = "instance_norm 0 1 2 None None true #0.1 eps true",
+                       .python = "F.instance_norm 0 weight=1 bias=2 eps=eps"},
+                      true),
+    enroll<WeightNorm>({.name = "weight_norm",
+                        .family = "norm",
+                        .subject = ofRank(2),
+                        .leastOperands = 2,
+                        .operands = {"v", "g"},
+                        .aten = "_weight_norm",
+                        .python = "torch._weight_norm"}),
+};
+
+}  // namespace
+}  // namespace opdrift

@@ -1,0 +1,107 @@
+#include "core/ops/kits/pooling.h"
+
+namespace opdrift {
+namespace {
+
+struct AvgPool : Pooling<SlidingWindow> {
+  int axes;
+  Divisor divisor;
+
+  explicit AvgPool(int count) : Pooling({count, /*dilates=*/false}), axes(count) {}
+
+  Fields fields() override {
+    Fields fields = Pooling::fields();
+    fields.push_back({"count_include_pad", &divisor.countsPadding});
+    if (axes > 1) fields.push_back({"divisor_override", &divisor.fixed});
+    return fields;
+  }
+
+  void draw(Draft& draft) override {
+    Pooling::draw(draft);
+    for (int tries = 0; axes == 3 && tries < 8 && !window().fitsUnpadded(draft.subject); ++tries)
+      Pooling::draw(draft);
+    Dice& dice = draft.dice;
+    divisor.countsPadding = dice.chance(0.5);
+    if (axes > 1 && dice.chance(0.3))
+      divisor.fixed = dice.length(1000) * (dice.chance(0.2) ? -1 : 1);
+  }
+
+  Shape resultShape(Operands operands) const override {
+    // CUDA kernels hold it in an int.
+    require(divisor.fixed >= -INT32_MAX && divisor.fixed <= INT32_MAX,
+            "divisor_override must fit 32 bits");
+    require(axes < 3 || window().fitsUnpadded(operands[0].type),
+            "in 3-D the kernel must fit the input without its padding");
+    return Pooling::resultShape(operands);
+  }
+
+  AtenCall aten(int /*operands*/) const override {
+    AtenCall call{cat(definition->name), window().atenArguments()};
+    call.arguments.emplace_back(divisor.countsPadding);
+    if (axes > 1)
+      call.arguments.push_back(divisor.fixed != 0 ? divisor.fixed : AtenCall::Argument{});
+    return call;
+  }
+
+  AtenCall atenBackward(Operands /*operands*/, const TensorType& /*result*/) const override {
+    AtenCall call = aten(1);
+    call.name = definition->backward;
+    call.arguments.insert(call.arguments.begin(), tensor(AtenCall::Tensor::kCotangent));
+    return call;
+  }
+
+  std::string python(Names operands) const override {
+    return window()
+        .python(cat("F.", definition->name), operands)
+        .with("count_include_pad", divisor.countsPadding, true)
+        .with("divisor_override", divisor.fixed, Index{0});
+  }
+
+  void forward(const Evaluation& node, Estimate& out) const override {
+    windowAverages(windowsOf(node), divisor, node, out);
+  }
+
+  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+    windowAveragesGradient(windowsOf(node), divisor, node, out);
+  }
+};
+
+struct AdaptiveAvgPool : Pooling<AdaptiveWindow> {
+  explicit AdaptiveAvgPool(int axes) : Pooling(AdaptiveWindow(axes)) {}
+
+  AtenCall aten(int /*operands*/) const override {
+    return {cat(definition->name), window().atenArguments()};
+  }
+  std::string python(Names operands) const override {
+    return window().python(cat("F.", definition->name), operands);
+  }
+
+  void forward(const Evaluation& node, Estimate& out) const override {
+    windowAverages(windowsOf(node), {.adaptive = true}, node, out);
+  }
+
+  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+    windowAveragesGradient(windowsOf(node), {.adaptive = true}, node, out);
+  }
+};
+
+// In 1-D these are views round the 2-D kernels, with no other forms.
+template <class Definition>
+bool pool(std::string_view name, int axes, std::string backward) {
+  OperatorInfo info = poolInfo(name, axes);
+  info.forms = axes > 1 ? kOut : kNoForms;
+  info.backward = std::move(backward);
+  return enroll<Definition>(info, axes);
+}
+
+const std::array kEnrolled{
+    pool<AvgPool>("avg_pool1d", 1, ""),
+    pool<AvgPool>("avg_pool2d", 2, "avg_pool2d_backward"),
+    pool<AvgPool>("avg_pool3d", 3, "avg_pool3d_backward"),
+    pool<AdaptiveAvgPool>("adaptive_avg_pool1d", 1, ""),
+    pool<AdaptiveAvgPool>("adaptive_avg_pool2d", 2, "_adaptive_avg_pool2d_backward g 0"),
+    pool<AdaptiveAvgPool>("adaptive_avg_pool3d", 3, "_adaptive_avg_pool3d_backward g 0"),
+};
+
+}  // namespace
+}  // namespace opdrift

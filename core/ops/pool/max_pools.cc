@@ -1,0 +1,61 @@
+#include "core/ops/kits/pooling.h"
+
+namespace opdrift {
+namespace {
+
+struct MaxPool : MaxPooling<SlidingWindow> {
+  explicit MaxPool(int axes) : MaxPooling({axes, /*dilates=*/true}) {}
+
+  bool has(std::string_view /*trait*/, Operands operands) const override {
+    return std::ranges::any_of(window().windows(operands[0].type), [](const auto& spans) {
+      return std::ranges::count(spans, 0, &Span::count) > 0;
+    });
+  }
+
+  AtenCall aten(int /*operands*/) const override {
+    return {cat(definition->name, "_with_indices"), window().atenArguments()};
+  }
+
+  std::string python(Names operands) const override {
+    return window().python(cat("F.", definition->name), operands).with("return_indices", true);
+  }
+};
+
+struct AdaptiveMaxPool : MaxPooling<AdaptiveWindow> {
+  explicit AdaptiveMaxPool(int axes) : MaxPooling(AdaptiveWindow(axes)) {}
+
+  AtenCall aten(int /*operands*/) const override {
+    return {cat(definition->name), window().atenArguments()};
+  }
+
+  std::string python(Names operands) const override {
+    return window().python(cat("F.", definition->name), operands).with("return_indices", true);
+  }
+};
+
+bool sliding(std::string_view name, int axes) {
+  OperatorInfo info = poolInfo(name, axes);
+  info.subject.takes = axes > 1 ? Takes::numbers : Takes::floats;
+  info.returnsIndices = true;
+  info.traits = {"window_of_padding_alone"};
+  if (axes > 1)
+    info.backward =
+        cat(name, "_with_indices_backward g 0 kernel stride padding dilation ceil_mode indices");
+  return enroll<MaxPool>(info, axes);
+}
+
+bool adaptive(std::string_view name, int axes) {
+  OperatorInfo info = poolInfo(name, axes);
+  info.returnsIndices = true;
+  if (axes > 1) info.backward = cat(name, "_backward g 0 indices");
+  return enroll<AdaptiveMaxPool>(info, axes);
+}
+
+const std::array kEnrolled{
+    sliding("max_pool1d", 1),           sliding("max_pool2d", 2),
+    sliding("max_pool3d", 3),           adaptive("adaptive_max_pool1d", 1),
+    adaptive("adaptive_max_pool2d", 2), adaptive("adaptive_max_pool3d", 3),
+};
+
+}  // namespace
+}  // namespace opdrift

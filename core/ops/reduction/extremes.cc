@@ -1,0 +1,175 @@
+// Reductions and scans that select an element, and those of truth values.
+
+#include "core/ops/kits/groups.h"
+
+namespace opdrift {
+namespace {
+
+// Whether `a` is a better choice than `b`. NaN beats everything.
+bool beats(double a, double b, bool largest) {
+  return !std::isnan(b) && (std::isnan(a) || (largest ? a > b : a < b));
+}
+
+// `best`, or the position that the backend chose if that holds the same value.
+Index follow(const Values& lane, Index best, Index last, const HostTensor* chosen, Index i) {
+  const double at = chosen != nullptr ? chosen->values[i] : -1;
+  const bool isAsGood = at >= 0 && at <= static_cast<double>(last) &&
+                        sameValue(lane[static_cast<Index>(at)], lane[best]);
+  return isAsGood ? static_cast<Index>(at) : best;
+}
+
+struct Choice {
+  Index position;  // Along the axis.
+  Index element;
+};
+
+// The values, the indices and the gradient all follow from the choices.
+template <class Base>
+class Selecting : public Base {
+ public:
+  using Base::Base;
+
+  void forward(const Evaluation& node, Estimate& out) const override {
+    if (this->definition->gives == Gives::index) return selection(node, out);
+    out.exact = true;
+    for (Index i = 0; const Choice& choice : choices(node))
+      out.value[i++] = node.values()[choice.element];
+  }
+
+  void selection(const Evaluation& node, Estimate& out) const override {
+    out.exact = true;
+    for (Index i = 0; const Choice& choice : choices(node))
+      out.value[i++] = static_cast<double>(choice.position);
+  }
+
+  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+    std::vector<Sum> sums(out.size());
+    for (Index i = 0; const Choice& choice : choices(node))
+      sums[choice.element].add(node.cotangentAt(i++));
+    // The shares are scattered into the result, and so added in the stored type.
+    setTotals(node.precision, sums, out, {1, -1});
+  }
+
+ protected:
+  virtual std::vector<Choice> choices(const Evaluation& node) const = 0;
+};
+
+struct Extreme : Selecting<Reducing<Operation>> {
+  bool largest;
+
+  explicit Extreme(bool isMax) : Selecting(false), largest(isMax) {}
+
+  std::vector<Choice> choices(const Evaluation& node) const override {
+    const Groups all = groups(node.type());
+    std::vector<Choice> found;
+    for (Index i = 0; i < all.count(); ++i) {
+      const Values lane = all.pick(node.values(), i);
+      Index best = 0;
+      for (Index k = 1; k < std::ssize(lane); ++k)
+        best = beats(lane[k], lane[best], largest) ? k : best;
+      best = follow(lane, best, std::ssize(lane) - 1,
+                    definition->returnsIndices ? node.indices : node.result, i);
+      found.push_back({best, all[i][best]});
+    }
+    return found;
+  }
+};
+
+struct RunningExtreme : Selecting<Operation> {
+  bool largest;
+  Index dim = 0;
+
+  explicit RunningExtreme(bool isMax) : largest(isMax) {}
+
+  Fields fields() override { return {{"dim", &dim, true}}; }
+  void draw(Draft& draft) override { dim = draft.dice.axis(draft.subject.shape); }
+
+  Shape resultShape(Operands operands) const override {
+    checkedAxis("dim", dim, operands[0].type.rank());
+    return operands[0].type.shape;
+  }
+
+  std::vector<Choice> choices(const Evaluation& node) const override {
+    const Groups all(node.type().shape, {checkedAxis("dim", dim, node.type().rank())});
+    std::vector<Choice> found(node.values().size());
+    for (Index i = 0; i < all.count(); ++i) {
+      const Values lane = all.pick(node.values(), i);
+      for (Index k = 0, best = 0; k < std::ssize(lane); ++k) {
+        best = beats(lane[k], lane[best], largest) ? k : best;
+        const Index at = follow(lane, best, k, node.indices, all[i][k]);
+        found[all[i][k]] = {at, all[i][at]};
+      }
+    }
+    return found;
+  }
+};
+
+struct Truth : Reducing<Operation> {
+  bool needsAll;
+
+  explicit Truth(bool isAll) : Reducing(false), needsAll(isAll) {}
+
+  // For compatibility, bytes give bytes.
+  std::optional<DType> resultDType() const override {
+    return dtype == DType::u8 ? dtype : DType::boolean;
+  }
+
+  void forward(const Evaluation& node, Estimate& out) const override {
+    const Groups all = groups(node.type());
+    for (Index i = 0; i < all.count(); ++i) {
+      const Index zeros = std::ranges::count(all.pick(node.values(), i), 0.0);
+      out.value[i] = (needsAll ? zeros == 0 : zeros < std::ssize(all[i])) ? 1 : 0;
+    }
+  }
+};
+
+constexpr Subject kAny{.leastRank = 1, .takes = Takes::everything};
+constexpr Subject kNumbers{.leastRank = 1, .takes = Takes::numbers, .mayBeEmpty = false};
+
+const std::array kEnrolled{
+    enroll<Extreme>({.name = "max",
+                     .family = "reduction",
+                     .subject = kNumbers,
+                     .returnsIndices = true,
+                     .aten = "max.dim"},
+                    true),
+    enroll<Extreme>({.name = "min",
+                     .family = "reduction",
+                     .subject = kNumbers,
+                     .returnsIndices = true,
+                     .aten = "min.dim"},
+                    false),
+    enroll<Extreme>({.name = "argmax",
+                     .family = "reduction",
+                     .subject = kNumbers,
+                     .gives = Gives::index,
+                     .forms = kOut},
+                    true),
+    enroll<Extreme>({.name = "argmin",
+                     .family = "reduction",
+                     .subject = kNumbers,
+                     .gives = Gives::index,
+                     .forms = kOut},
+                    false),
+    enroll<RunningExtreme>(
+        {.name = "cummax", .family = "scan", .subject = kAny, .returnsIndices = true}, true),
+    enroll<RunningExtreme>(
+        {.name = "cummin", .family = "scan", .subject = kAny, .returnsIndices = true}, false),
+    enroll<Truth>({.name = "all",
+                   .family = "reduction",
+                   .subject = kAny,
+                   .differentiable = false,
+                   .forms = kOut,
+                   .aten = "all.dim"},
+                  true),
+    enroll<Truth>({.name = "any",
+                   .family = "reduction",
+                   .subject = kAny,
+                   .differentiable = false,
+                   .forms = kOut,
+                   .aten = "any.dim"},
+                  false),
+};
+
+}  // namespace
+}  // namespace opdrift

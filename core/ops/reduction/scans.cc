@@ -1,0 +1,129 @@
+// Running sums and products.
+
+#include "core/ops/kits/formula.h"
+#include "core/ops/kits/groups.h"
+
+namespace opdrift {
+namespace {
+
+template <class Base>
+struct Scan : Base {
+  using Base::Base;
+
+  Index dim = 0;
+
+  Fields fields() override { return {{"dim", &dim, true}}; }
+  void draw(Draft& draft) override { dim = draft.dice.axis(draft.subject.shape); }
+
+  Shape resultShape(Operands operands) const override {
+    checkedAxis("dim", dim, operands[0].type.rank());
+    return operands[0].type.shape;
+  }
+
+  Groups lanes(const TensorType& type) const {
+    return {type.shape, {checkedAxis("dim", dim, type.rank())}};
+  }
+};
+
+struct Cumsum : Scan<Operation> {
+  void run(const Evaluation& node, const Values& values, bool backward, Estimate& out) const {
+    const Groups all = lanes(node.type());
+    for (Index lane = 0; lane < all.count(); ++lane) {
+      Sum sum;
+      for (Index k = 0, length = std::ssize(all[lane]); k < length; ++k) {
+        const Index i = all[lane][backward ? length - 1 - k : k];
+        sum.add({values[i]});
+        // CUDA's scan keeps its partial sums in the stored type, and maintainers call that
+        // expected.
+        out.set(i, sum.total(node.precision, node.precision.cuda ? sum.terms : 0));
+      }
+    }
+  }
+
+  void forward(const Evaluation& node, Estimate& out) const override {
+    run(node, node.values(), false, out);
+  }
+
+  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+    run(node, node.cotangent->values, true, out);
+  }
+};
+
+struct Cumprod : Scan<Formula> {
+  Cumprod() : Scan(Stores::inBackward) {}
+
+  Reals evaluate(const Inputs& in) const override {
+    const Precision& p = in.node.precision;
+    const Groups all = lanes(in.type());
+    Reals results(in[0].size());
+    for (Index lane = 0; lane < all.count(); ++lane) {
+      const bool leaves = mayLeaveRange(all.pick(in.node.values(), lane), p);
+      Real running = in.tape.exact(1).withIf(leaves, doubt::kOverflowInside);
+      for (const Index i : all[lane]) {
+        running = running * in[0][i].withIf(leaves, doubt::kOverflowInside);
+        if (p.cuda) running.approx = stored(running.approx);
+        results[i] = running;
+      }
+    }
+    return results;
+  }
+
+  // The kernel sums the products of the cotangent and the result, and then divides by the input.
+  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+    Formula::backward(node, operand, out);
+    const Groups all = lanes(node.type());
+    for (Index lane = 0; lane < all.count(); ++lane) {
+      Sum rest;
+      for (auto i = all[lane].rbegin(); i != all[lane].rend(); ++i) {
+        rest.add(stored(node.cotangentAt(*i) * node.precision.exact(node.result->values[*i])));
+        const Approx quotient = stored(rest.total(node.precision)) / node.at(0, *i);
+        out.error[*i] += finiteSize(quotient.error);
+        out.doubts[*i] |= quotient.doubts;
+      }
+    }
+  }
+};
+
+struct LogCumsumExp : Scan<Formula> {
+  LogCumsumExp() : Scan(Stores::always) {}
+
+  double work(Operands /*operands*/, const TensorType& result) const override {
+    return 10 * kFormulaWork * static_cast<double>(result.elements());
+  }
+
+  Reals evaluate(const Inputs& in) const override {
+    const Groups all = lanes(in.type());
+    Reals results = in[0];
+    for (Index lane = 0; lane < all.count(); ++lane) {
+      for (std::size_t k = 1; k < all[lane].size(); ++k) {
+        results[all[lane][k]] =
+            logSumExp(in.tape, std::array{results[all[lane][k - 1]], in[0][all[lane][k]]});
+      }
+    }
+    return results;
+  }
+};
+
+constexpr Subject kAny{.leastRank = 1, .takes = Takes::everything};
+
+const std::array kEnrolled{
+    enroll<Cumsum>({.name = "cumsum",
+                    .family = "scan",
+                    .subject = kAny,
+                    .gives = Gives::widened,
+                    .forms = kOutAndInPlace}),
+    enroll<Cumprod>({.name = "cumprod",
+                     .family = "scan",
+                     .subject = kAny,
+                     .gives = Gives::widened,
+                     .forms = kOut}),
+    // Its backward works in logarithms of the cotangent, for which there is no bound here.
+    enroll<LogCumsumExp>({.name = "logcumsumexp",
+                          .family = "scan",
+                          .subject = {1},
+                          .differentiable = false,
+                          .forms = kOut}),
+};
+
+}  // namespace
+}  // namespace opdrift

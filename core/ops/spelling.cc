@@ -1,0 +1,153 @@
+#include "core/ops/spelling.h"
+
+#include "core/ir/scanner.h"
+#include "core/ops/attributes.h"
+#include "core/ops/kits/python.h"
+
+namespace opdrift {
+namespace {
+
+using Argument = AtenCall::Argument;
+
+Fields fieldsOf(const Operation& operation) {
+  return const_cast<Operation&>(operation).fields();  // Only read.
+}
+
+// Integer tensors refuse a scalar that is a float.
+Argument argumentOf(const Literal& literal, DType dtype) {
+  if (const auto* real = std::get_if<double>(&literal);
+      real && !isFloat(dtype) && *real == std::floor(*real) && std::abs(*real) <= 0x1p63)
+    return static_cast<Index>(*real);
+  return std::visit([](const auto& value) { return Argument(value); }, literal);
+}
+
+Argument attribute(std::string_view word, const Operation& operation, bool forAten) {
+  const bool optional = word.ends_with('?');
+  word.remove_suffix(optional ? 1 : 0);
+  const Fields fields = fieldsOf(operation);
+  const auto field = std::ranges::find(fields, word, &Field::name);
+  if (field == fields.end()) throw std::logic_error(cat("a spelling names no attribute: ", word));
+  const Literal value = valueOf(*field);
+  if (optional && (value == Literal(Shape{}) || value == Literal(std::string()))) return {};
+  if (forAten && word == "reduction") {
+    const auto& name = std::get<std::string>(value);
+    return Index{name == "none" ? 0 : 2 - (name == "mean" ? 1 : 0)};
+  }
+  return argumentOf(value, operation.dtype);
+}
+
+Argument argumentOf(std::string_view word, const Operation& operation, int operands,
+                    const TensorType* subject, bool forAten) {
+  using Tensor = AtenCall::Tensor;
+  if (word[0] >= '0' && word[0] <= '9')
+    return word[0] - '0' < operands ? Tensor{word[0] - '0'} : Argument{};
+  if (word[0] == '#') return argumentOf(Scanner(word.substr(1)).literal(), DType::f64);
+  if (word == "*") return AtenCall::Tensors{0, operands};
+  if (word == "g") return Tensor{Tensor::kCotangent};
+  if (word == "y") return Tensor{Tensor::kResult};
+  if (word == "indices") return Tensor{Tensor::kIndices};
+  if (word == "@shape") return subject->shape;
+  if (word == "@dtype") return operation.dtype;
+  if (word == "None") return {};
+  if (word == "true" || word == "false") return word == "true";
+  return attribute(word, operation, forAten);
+}
+
+void addArguments(AtenCall& call, std::span<const std::string_view> words,
+                  const Operation& operation, int operands, const TensorType* subject,
+                  bool forAten) {
+  for (std::string_view word : words) {
+    if (const std::size_t equals = word.find('='); equals != std::string_view::npos) {
+      call.keywords.emplace_back(word.substr(0, equals));
+      word.remove_prefix(equals + 1);
+    }
+    call.arguments.push_back(argumentOf(word, operation, operands, subject, forAten));
+  }
+}
+
+}  // namespace
+
+AtenCall spell(std::string_view spelling, const Operation& operation, int operands,
+               const TensorType* subject) {
+  const bool isMethod = spelling.starts_with('.');
+  const std::vector<std::string_view> words = split(spelling.substr(isMethod ? 1 : 0), ' ');
+  const std::vector<std::string_view> name = split(words[0], '.');
+  AtenCall call{.name = std::string(name[0]),
+                .overload = std::string(name.size() > 1 ? name[1] : ""),
+                .isMethod = isMethod};
+  addArguments(call, std::span(words).subspan(1), operation, operands, subject, true);
+  if (words.size() > 1) return call;
+  for (int k = 0; k < operation.definition->mostOperands(); ++k)
+    call.arguments.push_back(k < operands ? AtenCall::Tensor{k} : Argument{});
+  for (const Field& field : fieldsOf(operation))
+    call.arguments.push_back(attribute(field.name, operation, true));
+  return call;
+}
+
+AtenCall callOf(const Node& node, const Operation& operation) {
+  AtenCall call = operation.aten(static_cast<int>(node.operands.size()));
+  if (node.way.via != Via::inPlace) return call;
+  call.name += '_';
+  call.isMethod = operation.definition->family != "activation";
+  return call;
+}
+
+std::vector<std::string> pythonArguments(const AtenCall& call, const NameOf& nameOf) {
+  const auto text = [&]<class Value>(const Value& value) -> std::string {
+    if constexpr (std::is_same_v<Value, std::monostate>) {
+      return "None";
+    } else if constexpr (std::is_same_v<Value, AtenCall::Tensor>) {
+      return nameOf(value.operand);
+    } else if constexpr (std::is_same_v<Value, AtenCall::Tensors>) {
+      std::vector<std::string> names(value.count);
+      for (int k = 0; k < value.count; ++k) names[k] = nameOf(value.first + k);
+      return cat('[', join(names, ", "), ']');
+    } else if constexpr (std::is_same_v<Value, DType>) {
+      return cat("torch.", info(value).torchName);
+    } else {
+      return toPython(value);
+    }
+  };
+  std::vector<std::string> arguments;
+  const std::size_t positional = call.arguments.size() - call.keywords.size();
+  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
+    const std::string value = std::visit(text, call.arguments[i]);
+    if (i < positional) {
+      arguments.push_back(value);
+    } else if (value != "None") {
+      arguments.push_back(cat(call.keywords[i - positional], '=', value));
+    }
+  }
+  return arguments;
+}
+
+AtenCall Operation::aten(int operands) const {
+  return spell(definition->aten.empty() ? definition->name : std::string_view(definition->aten),
+               *this, operands);
+}
+
+AtenCall Operation::atenBackward(Operands operands, const TensorType& /*result*/) const {
+  return spell(definition->backward, *this, static_cast<int>(operands.size()), &operands[0].type);
+}
+
+std::string Operation::python(std::span<const std::string> operands) const {
+  const std::vector<std::string_view> words = split(definition->python, ' ');
+  const int count = static_cast<int>(operands.size());
+  AtenCall call;
+  addArguments(call, std::span(words).subspan(1), *this, count, nullptr, false);
+  if (words.size() == 1) {
+    for (int k = 0; k < count; ++k) call.arguments.emplace_back(AtenCall::Tensor{k});
+    for (const Attribute& given : attributesOf(*definition, const_cast<Operation&>(*this))) {
+      call.keywords.push_back(given.name);
+      call.arguments.push_back(argumentOf(given.value, dtype));
+    }
+  }
+  const std::vector<std::string> arguments =
+      pythonArguments(call, [&](int k) { return operands[k]; });
+  if (words[0].starts_with('.'))
+    return cat(arguments[0], words[0], '(', join(std::span(arguments).subspan(1), ", "), ')');
+  return cat(words[0].empty() ? cat("torch.", definition->name) : cat(words[0]), '(',
+             join(arguments, ", "), ')');
+}
+
+}  // namespace opdrift

@@ -1,0 +1,148 @@
+#include "core/ops/kits/formula.h"
+
+namespace opdrift {
+namespace {
+
+const std::vector<std::string> kPaddings{"zeros", "border", "reflection"};
+
+// With linear interpolation.
+struct GridSample : Formula {
+  std::string padding = "zeros";
+  bool alignCorners = false;
+
+  GridSample() : Formula(Stores::always) {}
+
+  Fields fields() override {
+    return {{"padding_mode", &padding}, {"align_corners", &alignCorners, true}};
+  }
+
+  void draw(Draft& draft) override {
+    Dice& dice = draft.dice;
+    padding = dice.pick(kPaddings);
+    alignCorners = dice.chance(0.5);
+    const int axes = draft.subject.rank() - 2;
+    Shape grid{draft.subject.size(0)};
+    for (Index room = draft.room / 4 / draft.subject.size(0) / draft.subject.size(1);
+         std::ssize(grid) <= axes; room /= grid.back())
+      grid.push_back(dice.length(room));
+    grid.push_back(axes);
+    draft.requests.push_back({grid});
+  }
+
+  Shape resultShape(Operands operands) const override {
+    const TensorType& input = operands[0].type;
+    const TensorType& grid = operands[1].type;
+    require(std::ranges::count(kPaddings, padding) == 1, "padding_mode must be one of ",
+            join(kPaddings, ", "));
+    require(grid.rank() == input.rank() && grid.size(0) == input.size(0) &&
+                grid.size(-1) == input.rank() - 2,
+            "the grid must have the input's batch and axes, and end with one coordinate for each "
+            "spatial axis");
+    Shape shape{input.size(0), input.size(1)};
+    shape.insert(shape.end(), grid.shape.begin() + 1, grid.shape.end() - 1);
+    return shape;
+  }
+
+  double work(Operands /*operands*/, const TensorType& result) const override {
+    return 20 * kFormulaWork * static_cast<double>(result.elements());
+  }
+
+  // Positions are clipped, perhaps to a last pixel whose number the dtype cannot hold.
+  bool has(std::string_view trait, Operands operands) const override {
+    const auto rounds = [&](Index size) {
+      return roundTo(dtype, static_cast<double>(size - 1)) != static_cast<double>(size - 1);
+    };
+    return padding != "zeros" &&
+           (trait == "clips" ||
+            std::ranges::any_of(std::span(operands[0].type.shape).subspan(2), rounds));
+  }
+
+  AtenCall aten(int /*operands*/) const override {
+    return {"grid_sampler",
+            {tensor(0), tensor(1), Index{0},
+             Index{std::ranges::find(kPaddings, padding) - kPaddings.begin()}, alignCorners}};
+  }
+
+  Real positionOf(const Real& coordinate, double size) const {
+    Real position =
+        alignCorners ? (coordinate + 1) / 2 * (size - 1) : ((coordinate + 1) * size - 1) / 2;
+    const double low = alignCorners ? 0 : -0.5;
+    const double span = alignCorners ? size - 1 : size;
+    if (padding == "reflection" && span > 0) {
+      const Real from = position - low;
+      position =
+          span - abs(abs(from - 2 * span * std::round(from.value() / (2 * span))) - span) + low;
+    }
+    if (padding != "zeros") position = min(max(position, 0), size - 1);
+    // The numbers of its neighbours are rounded too.
+    return position.widened(coordinate.precision().storeRoundoff *
+                            (std::abs(position.value()) + 1));
+  }
+
+  struct Corner {
+    Index offset;
+    Real weight;
+  };
+
+  // Nothing where a position is too uncertain to name its neighbours.
+  std::optional<std::vector<Corner>> cornersOf(const Inputs& in, Index point) const {
+    const int axes = in.type().rank() - 2;
+    std::vector<Corner> corners{{0, in.tape.exact(1)}};
+    for (int axis = 0; axis < axes; ++axis) {
+      const Index size = in.type().size(axis + 2);
+      const Real position =
+          positionOf(in[1][(point + 1) * axes - 1 - axis], static_cast<double>(size));
+      if (!(position.approx.error < 0.5 && std::abs(position.value()) < 0x1p30) ||
+          position.approx.doubts != 0)
+        return std::nullopt;
+      std::vector<Corner> next;
+      const Index nearest = std::llround(position.value());
+      for (Index at = std::max<Index>(nearest - 1, 0); at <= std::min(nearest + 1, size - 1);
+           ++at) {
+        const Real weight = max(1 - abs(position - static_cast<double>(at)), 0);
+        for (const Corner& corner : corners) {
+          if (weight.value() + weight.approx.error > 0)
+            next.push_back({corner.offset * size + at, corner.weight * weight});
+        }
+      }
+      corners = std::move(next);
+    }
+    return corners;
+  }
+
+  Reals evaluate(const Inputs& in) const override {
+    const Index channels = in.type().size(1);
+    const Index plane = product(std::span(in.type().shape).subspan(2));
+    const Index points = product(std::span(in.node.resultType.shape).subspan(2));
+    Reals results(in.node.resultType.elements());
+    for (Index point = 0; point < in.type().size(0) * points; ++point) {
+      const auto corners = cornersOf(in, point);
+      // Then no one can say where its gradient goes.
+      if (!corners && in.inBackward) return {};
+      for (Index c = point / points * channels; c < (point / points + 1) * channels; ++c) {
+        Reals terms;
+        for (const Corner& corner : corners.value_or(std::vector<Corner>{}))
+          terms.push_back(in[0][c * plane + corner.offset] * corner.weight);
+        results[c * points + point % points] =
+            sum(in.tape, terms, static_cast<double>(terms.size()))
+                .withIf(!corners, doubt::kIllConditioned);
+      }
+    }
+    return results;
+  }
+
+  bool addsInPlace() const override { return true; }
+  bool isConventional(double value) const override { return !std::isfinite(value); }
+};
+
+const bool kEnrolled =
+    enroll<GridSample>({.name = "grid_sample",
+                        .family = "upsample",
+                        .subject = {.leastRank = 4, .mostRank = 5, .mayBeEmpty = false},
+                        .leastOperands = 2,
+                        .operands = {"input", "grid"},
+                        .traits = {"clips", "clips_past_edge"},
+                        .python = "F.grid_sample"});
+
+}  // namespace
+}  // namespace opdrift
