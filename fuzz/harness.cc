@@ -1,8 +1,8 @@
 #include "fuzz/harness.h"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "core/backends/torch/libtorch.h"
 #include "core/reduce/inner.h"
 #include "fuzz/log.h"
@@ -51,16 +51,27 @@ std::string Harness::reasonToSkip(const Graph& graph) const {
   return {};
 }
 
-Verdict Harness::check(const Graph& graph, const std::function<bool(const Finding&)>& isOnRecord) {
+std::optional<Graph> Harness::nextStep(Trainer& trainer, const Verdict& last) {
+  if (last.runs.empty() || !last.findings.empty() || last.runs.back().trace.failure)
+    return std::nullopt;
+  try {
+    return trainer.after(last.runs.back().trace);
+  } catch (const BadInput&) {
+    ++statistics_.skipped["training left an operator's domain"];
+    return std::nullopt;
+  }
+}
+
+Verdict Harness::checkAt(Pace pace, const Graph& graph, const IsOnRecord& isOnRecord) {
   Verdict verdict{.skipped = reasonToSkip(graph)};
   if (!verdict.skipped.empty()) {
     ++statistics_.skipped[verdict.skipped];
     return verdict;
   }
-  verdict = run(graph, pace_, statistics_);
+  verdict = run(graph, pace, statistics_);
   const Finding* finding = verdict.firstNew();
   if (finding == nullptr || (isOnRecord && isOnRecord(*finding))) return verdict;
-  if (pace_ == Pace::together && finding->backend != "cpu" && !verdict.lostDevice()) {
+  if (pace == Pace::together && finding->backend != "cpu" && !verdict.lostDevice()) {
     // A later kernel may have written over what was read back at the end.
     Statistics uncounted;
     if (Verdict placed = run(graph, Pace::nodeByNode, uncounted); placed.firstNew() != nullptr)

@@ -43,6 +43,12 @@ void setFeedback(Options& options, std::string_view name) {
   options.feedback = static_cast<Feedback>(found - names.begin());
 }
 
+void setSize(Options& options, std::string_view value) {
+  if (value != "giant") return options.selection.selectSize(positiveNumber(value));
+  options.selection.selectGiant();
+  options.hangSeconds = kGiantHangSeconds;
+}
+
 void setKnown(Options& options, std::string_view value) {
   if (value == "off") {
     options.usesBuiltInIssues = false;
@@ -77,8 +83,8 @@ const std::vector<OptionSpec>& optionSpecs() {
        [](Options& o, Value value) { o.selection.selectOperators(value); }},
       {"--dtypes", "f32,bf16", "Only these element types",
        [](Options& o, Value value) { o.selection.selectDTypes(value); }},
-      {"--size", "10", "Make tensors this many times the usual size",
-       [](Options& o, Value value) { o.selection.selectSize(positiveNumber(value)); }},
+      {"--size", "10", "Make tensors this many times the usual size, or past 2^31 elements (giant)",
+       setSize},
       {"--known", "off",
        "Report known issues too (off), or add a file of them to the built-in list", setKnown},
       {"--strict", "", "Also report disputed kinds, such as overflow inside an operator",
@@ -87,8 +93,8 @@ const std::vector<OptionSpec>& optionSpecs() {
        [](Options& o, Value value) { o.tolerance = positiveNumber(value); }},
       {"--hang-seconds", "15", "How long one operator may run before it counts as a hang",
        [](Options& o, Value value) { o.hangSeconds = positiveNumber(value); }},
-      {"--feedback", "semantic",
-       "What keeps an input in the corpus: semantic, breakpoints or blind", setFeedback},
+      {"--feedback", "semantic", "What keeps an input in the corpus: semantic or blind",
+       setFeedback},
       {"--count-blocks", "", "Count the blocks of LibTorch that fuzzing reaches",
        [](Options& o, Value) { o.countsBlocks = true; }},
       {"--node-by-node", "", "Wait for the GPU after every node, not once a program",

@@ -7,8 +7,11 @@
 
 namespace opdrift {
 
-// What tells libFuzzer to keep an input.
+// What tells libFuzzer to keep an input. Breakpoints find faults later, and are kept for measuring.
 enum class Feedback : std::uint8_t { blind, semantic, breakpoints };
+
+// A kernel may take this long over billions of elements.
+inline constexpr double kGiantHangSeconds = 600;
 
 struct Options {
   std::vector<std::string> backends;  // Empty for the CPU, and CUDA if it is usable.

@@ -133,7 +133,8 @@ class Judgement {
         id, Part::result, 0, *result, node.readings(),
         [&](int reading) -> const Estimate& { return node.result(reading); }, any);
     if (!graph_[id].op->returnsIndices) return;
-    if (const HostTensor* indices = typed(id, Part::indices, 0, {DType::i64, result->type.shape})) {
+    if (const HostTensor* indices =
+            typed(id, Part::indices, 0, {graph_[id].op->indices, result->type.shape})) {
       judge(
           id, Part::indices, 0, *indices, 1, [&](int) -> const Estimate& { return node.indices(); },
           any);

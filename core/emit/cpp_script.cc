@@ -134,7 +134,7 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
       } else if constexpr (std::is_same_v<Argument, AtenCall::Tensors>) {
         std::vector<std::string> names(argument.count);
         for (int k = 0; k < argument.count; ++k) names[k] = nameOf(argument.first + k);
-        return cat('{', join(names, ", "), '}');
+        return cat("at::TensorList{", join(names, ", "), '}');
       } else if constexpr (std::is_same_v<Argument, bool>) {
         return argument ? "true" : "false";
       } else if constexpr (std::is_same_v<Argument, Shape>) {
@@ -157,6 +157,11 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
     arguments.reserve(call.arguments.size());
     for (const AtenCall::Argument& argument : call.arguments)
       arguments.push_back(std::visit(spell, argument));
+    // The overload that is named after its first keyword takes a Scalar there, and another a bool.
+    if (!call.keywords.empty() && call.keywords[0] == call.overload) {
+      std::string& argument = arguments.end()[-std::ssize(call.keywords)];
+      argument = cat("at::Scalar(", argument, ')');
+    }
     // None is the default of every optional argument, and spelling it out can make a call
     // ambiguous.
     while (arguments.back() == "{}" && call.keywords.size() + call.overload.size() > 0)

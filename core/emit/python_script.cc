@@ -111,10 +111,9 @@ class PythonWriter : public Writer {
                out.empty() ? "" : ", out=", out, ')');
   }
 
-  std::string plainCallText(ValueId id, const std::vector<std::string>& operands) const override {
-    // Python's own checks would hide what the kernel does with invalid arguments.
-    if (graph()[id].isInvalid) return Writer::plainCallText(id, operands);
-    return graph()[id].operation->python(operands);
+  std::string ownSpelling(const Operation& operation,
+                          std::span<const std::string> operands) const override {
+    return operation.python(operands);
   }
 
   std::string pairOf(const std::string& first, const std::string& second) const override {

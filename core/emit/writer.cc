@@ -122,17 +122,41 @@ void Writer::writeNode(ValueId id) {
   if (graph_.isInPlace(id)) operands[0] = writableCopy(id, operands[0]);
   const std::string out = node.way.via == Via::out ? names_[id] + "_out" : "";
   if (!out.empty()) writeTensor(out, outTensorOf(graph_, id));
-  const bool isPlain = node.way.via == Via::plain || node.way.via == Via::backward;
-  declare(
-      graph_[id].op->returnsIndices ? pairOf(names_[id], names_[id] + "_indices") : names_[id],
-      isPlain
-          ? plainCallText(id, operands)
-          : callText(callOf(node, *graph_[id].operation), [&](int k) { return operands[k]; }, out));
+  const Operation& operation = *graph_[id].operation;
+  if (const auto seed = operation.seed()) statement(cat(function("manual_seed"), '(', *seed, ')'));
+  const Index before = node.way.rowsBefore;
+  for (int k = 0; before > 0 && k < operation.operandsWithRows(graph_.operandsOf(node)); ++k) {
+    const Shape padding = paddingForRows(graph_[node.operands[k]].type.rank(), before);
+    operands[k] = cat(function("constant_pad_nd"), '(', operands[k], ", ", list(padding), ')');
+  }
+  // Python's own checks would hide what the kernel does with invalid arguments.
+  const bool isPlain =
+      (node.way.via == Via::plain || node.way.via == Via::backward) && !graph_[id].isInvalid;
+  const std::string own = isPlain ? ownSpelling(operation, operands) : "";
+  std::vector<std::string> results{names_[id]};
+  if (graph_[id].op->returnsIndices) results.push_back(names_[id] + "_indices");
+  declare(results.size() > 1 ? pairOf(results[0], results[1]) : results[0],
+          own.empty() ? writeSteps(id, operands, out) : own);
+  for (const std::string& result : results) {
+    if (before > 0)
+      statement(
+          cat(result, " = ", result, ".narrow(0, ", before, ", ", graph_[id].type.size(0), ')'));
+  }
 }
 
-std::string Writer::plainCallText(ValueId id, const std::vector<std::string>& operands) const {
-  const AtenCall call = graph_[id].operation->aten(static_cast<int>(operands.size()));
-  return callText(call, [&](int k) { return operands[k]; }, "");
+std::string Writer::writeSteps(ValueId id, const std::vector<std::string>& operands,
+                               const std::string& out) {
+  constexpr int kFirstStep = AtenCall::Tensor::kFirstStep;
+  const AtenCall call = callOf(*graph_.program()[id].node(), *graph_[id].operation);
+  const auto nameOf = [&](int k) {
+    return k < kFirstStep ? operands[k] : cat(names_[id], '_', k - kFirstStep);
+  };
+  for (int k = kFirstStep; const AtenCall& step : call.steps) {
+    const std::string text = callText(step, nameOf, "");
+    step.name.ends_with('_') ? statement(text) : declare(nameOf(k), text);
+    ++k;
+  }
+  return callText(call, nameOf, out);
 }
 
 std::string Writer::writableCopy(ValueId id, const std::string& x) {
@@ -219,7 +243,7 @@ void Writer::writeCheck() {
   std::string tensor = check_.target == Target::result ? names_[check_.node] : "grad";
   if (check_.target == Target::indices) {
     tensor = names_[check_.node] + "_indices";
-    type.dtype = DType::i64;
+    type.dtype = graph_[check_.node].op->indices;
   }
   if (check_.expected.empty()) return assertType(tensor, type);
   const auto onHost = [&](const std::optional<Shape>& position) {

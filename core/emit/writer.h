@@ -42,7 +42,11 @@ class Writer {
   // `out` is empty, or names the tensor to write into.
   virtual std::string callText(const AtenCall& call, const NameOf& nameOf,
                                const std::string& out) const = 0;
-  virtual std::string plainCallText(ValueId id, const std::vector<std::string>& operands) const;
+  // How people write the call, if that is not as the dispatcher has it.
+  virtual std::string ownSpelling(const Operation& /*operation*/,
+                                  std::span<const std::string> /*operands*/) const {
+    return {};
+  }
   virtual std::string pairOf(const std::string& first, const std::string& second) const = 0;
   // Runs the statements that `body` writes, and lets them raise an error.
   virtual void tolerating(const std::function<void()>& body) = 0;
@@ -62,6 +66,9 @@ class Writer {
   std::string storedElements(const Input& input) const;
   void writeTensor(const std::string& name, const Input& input);
   void writeNode(ValueId id);
+  // Writes all but the last of a node's calls, and returns that one.
+  std::string writeSteps(ValueId id, const std::vector<std::string>& operands,
+                         const std::string& out);
   std::string writableCopy(ValueId id, const std::string& x);
   std::string relaid(const std::string& x, const Shape& shape, const Layout& layout) const;
   void writeInvalid(ValueId id);

@@ -14,6 +14,9 @@ namespace {
 constexpr Index kMostTensorElements = 40000;
 constexpr Index kMostProgramElements = 100000;
 constexpr double kMostWork = 600000;
+constexpr Index kMostElementsInTraining = 3000;
+
+constexpr double kTrainingChance = 0.03;
 
 // Large tensors are rare because they are slow, but the thresholds of kernels lie among them.
 Index drawRoom(Dice& dice) {
@@ -46,6 +49,9 @@ std::optional<ValueId> Builder::tryAdd(Node node) {
   try {
     Graph::Value value = graph_.check(node);
     const Index elements = value.type.elements();
+    // One such node fills a device.
+    if (node.way.rowsBefore > 0 && (!selection_.isGiant() || graph_.hasRowsBefore()))
+      node.way.rowsBefore = 0;
     if (!selection_.admits(*value.op) || !selection_.admits(graph_[node.operands[0]].type.dtype) ||
         !isAffordable(value.type.shape) ||
         graph_.elements() + elements > kMostProgramElements * selection_.size() ||
@@ -60,6 +66,7 @@ std::optional<ValueId> Builder::tryAdd(Node node) {
 }
 
 DType Builder::dtypeFor(const Subject& wanted) const {
+  if (wanted.takes == Takes::bytes) return DType::i8;
   const bool isWhole = (prefersWhole_ && wanted.accepts(wholeType_)) || !wanted.accepts(dtype_);
   return isWhole ? wholeType_ : dtype_;
 }
@@ -134,7 +141,7 @@ std::optional<ValueId> Builder::addNode(const Operator& op, std::optional<ValueI
   if (!inherited.empty()) {
     if (const auto id = tryAdd({node->op, node->operands, inherited})) return id;
   }
-  drawWay(dice_, graph_, *node);
+  selection_.isGiant() ? drawRowsBefore(dice_, graph_, *node) : drawWay(dice_, graph_, *node);
   return tryAdd(std::move(*node));
 }
 
@@ -178,6 +185,24 @@ void Builder::inheritCotangent(ValueId id, Input cotangent) {
   }
 }
 
+void Builder::drawTraining() {
+  const Operator& op = findOperator(dice_.oneOf({"sgd", "adam"}));
+  if (!selection_.admits(op) || graph_.elements() > kMostElementsInTraining ||
+      graph_.hasRowsBefore())
+    return;
+  const std::unique_ptr<Operation> update = op.make();
+  Draft draft{dice_, graph_[0].type, room_};
+  update->definition = &op;
+  update->draw(draft);
+  Training training{std::string(op.name), attributesOf(op, *update), dice_.between(1, 4)};
+  std::erase_if(training.attributes, [](const Attribute& given) { return given.name == "step"; });
+  try {
+    graph_.setTraining(std::make_shared<const Training>(std::move(training)));
+  } catch (const BadInput&) {
+    return;  // It has no parameter.
+  }
+}
+
 Graph Builder::finish() {
   while (graph_.nodeCount() == 0) {
     graph_ = {};
@@ -194,8 +219,9 @@ Graph Builder::finish() {
   }
   for (ValueId id = 0; id < graph_.size(); ++id) {
     if (graph_[id].op == nullptr && graph_[id].uses.empty())
-      return Graph(withoutUnusedInputs(graph_.program()));
+      graph_ = Graph(withoutUnusedInputs(graph_.program()));
   }
+  if (dice_.chance(kTrainingChance)) drawTraining();
   return std::move(graph_);
 }
 

@@ -29,10 +29,11 @@ class Builder {
   // Keeps a cotangent, reshaped if need be.
   void inheritCotangent(ValueId id, Input cotangent);
 
-  // Starts the backward pass from every output.
+  // Starts the backward pass from every output, and now and then trains the program.
   Graph finish();
 
  private:
+  void drawTraining();
   std::optional<Node> draftNode(const Operator& op, std::optional<ValueId> subject);
   std::optional<ValueId> drawSubject(const Operator& op);
   ValueId suited(const Subject& wanted, std::optional<ValueId> subject);

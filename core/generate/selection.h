@@ -16,6 +16,9 @@ class Selection {
   // How many times the usual size the tensors are.
   void selectSize(double times);
   Index size() const { return size_; }
+  // Calls get so many rows before their own that they pass 2^31 or 2^32 elements.
+  void selectGiant() { isGiant_ = true; }
+  bool isGiant() const { return isGiant_; }
 
   bool admits(const Operator& op) const;
   bool admits(DType dtype) const;
@@ -38,6 +41,7 @@ class Selection {
   std::vector<DType> floats_;
   std::vector<DType> wholes_;
   Index size_ = 1;
+  bool isGiant_ = false;
 };
 
 }  // namespace opdrift

@@ -1,6 +1,7 @@
 #include "core/generate/ways.h"
 
 #include <utility>
+
 #include "core/generate/tensors.h"
 #include "core/ir/edit.h"
 #include "core/ops/attributes.h"
@@ -74,6 +75,16 @@ void drawWay(Dice& dice, const Graph& graph, Node& node) {
   if (way.via != Via::inPlace) way.layout = drawLayout(dice, value->type.shape);
   way.layout.expanded.clear();
   node.way = way;
+}
+
+void drawRowsBefore(Dice& dice, const Graph& graph, Node& node) {
+  node.way.rowsBefore = 1;
+  const std::optional<Graph::Value> value = valueIfValid(graph, node);
+  node.way.rowsBefore = 0;
+  if (!value) return;
+  const TensorType& subject = graph[node.operands[0]].type;
+  const Index rows = (Index{1} << dice.between(31, 32)) / longestRow(subject, value->type);
+  node.way.rowsBefore = rows + 1 - dice.below(subject.size(0));
 }
 
 std::optional<Input> spoil(Dice& dice, const Graph& graph, Node& node) {

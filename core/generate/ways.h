@@ -12,4 +12,7 @@ void drawWay(Dice& dice, const Graph& graph, Node& node);
 // is to take the place of the operand that has become -1.
 std::optional<Input> spoil(Dice& dice, const Graph& graph, Node& node);
 
+// If the node allows it, puts its rows across or past element 2^31 or 2^32.
+void drawRowsBefore(Dice& dice, const Graph& graph, Node& node);
+
 }  // namespace opdrift

@@ -144,6 +144,8 @@ bool readWay(std::string_view name, Scanner& line, Way& way) {
     way.invalid = readChoice<Invalid>(name, line, kInvalidNames);
   } else if (name == "wrong_shape") {
     way.wrongShape = line.integers('[', ']');
+  } else if (name == "rows_before") {
+    way.rowsBefore = line.integer("a number of rows");
   } else if (name == "layout") {
     Scanner ahead = line;
     require(ahead.word("a layout") != "channels_last",
@@ -155,6 +157,13 @@ bool readWay(std::string_view name, Scanner& line, Way& way) {
   return true;
 }
 
+std::string_view readName(Scanner& line, Settings& settings) {
+  const std::string_view name = line.word("an attribute such as dim=1");
+  settings.add(name);
+  line.expect('=', "after an attribute's name");
+  return name;
+}
+
 class Parser {
  public:
   // Returns false at `end`.
@@ -164,6 +173,8 @@ class Parser {
       readDefinition(first, line, number);
     } else if (first == "backward") {
       readBackward(line, number);
+    } else if (first == "train") {
+      readTraining(line, number);
     } else if (first != "end" || !line.atEnd()) {
       line.unexpected(cat("'=' after the name ", quote(first)));
     } else {
@@ -211,9 +222,7 @@ class Parser {
     Node node{std::string(op), line.list('(', ')', [&] { return readReference(line); })};
     Settings settings;
     while (!line.atEnd()) {
-      const std::string_view name = line.word("an attribute such as dim=1");
-      settings.add(name);
-      line.expect('=', "after an attribute's name");
+      const std::string_view name = readName(line, settings);
       if (!readWay(name, line, node.way))
         node.attributes.push_back({std::string(name), line.literal()});
     }
@@ -229,6 +238,22 @@ class Parser {
     require(!statement.cotangent->requiresGrad, "a cotangent takes no 'grad'; remove it");
   }
 
+  void readTraining(Scanner& line, int number) {
+    require(nodes_ > 0, "'train' goes after the nodes that it repeats");
+    require(!program_[0].training, "the program is already trained; keep one 'train' line");
+    Training training{.optimizer = std::string(line.word("an optimizer such as sgd")),
+                      .line = number};
+    for (Settings settings; !line.atEnd();) {
+      const std::string_view name = readName(line, settings);
+      if (name == "steps") {
+        training.steps = line.integer("a number of steps");
+      } else {
+        training.attributes.push_back({std::string(name), line.literal()});
+      }
+    }
+    program_[0].training = std::make_shared<const Training>(std::move(training));
+  }
+
   Program program_;
   int inputs_ = 0;
   int nodes_ = 0;
@@ -239,6 +264,10 @@ class Parser {
 Program parse(std::string_view bytes) {
   require(std::ssize(bytes) <= limits::kFileBytes, "the file is too large; the limit is ",
           limits::kFileBytes, " bytes");
+  return parseAnySize(bytes);
+}
+
+Program parseAnySize(std::string_view bytes) {
   const std::vector<SourceLine> lines = sourceLines(bytes);
   require(!lines.empty(), "line 1: there is no program; expected the header 'opdrift ",
           kFormatVersion, '\'');

@@ -7,5 +7,7 @@ namespace opdrift {
 
 // Checks the syntax and the limits on size. Throws BadInput, naming the line.
 Program parse(std::string_view bytes);
+// For text that we wrote ourselves. A step of training spells out every parameter.
+Program parseAnySize(std::string_view bytes);
 
 }  // namespace opdrift

@@ -51,6 +51,11 @@ void writeTensor(std::string& out, const Input& input) {
   if (input.requiresGrad) out += " grad";
 }
 
+void writeAttributes(std::string& out, const Attributes& attributes) {
+  for (const Attribute& attribute : attributes)
+    write(out, ' ', attribute.name, '=', print(attribute.value));
+}
+
 void writeStatement(std::string& out, const Program& program, ValueId id) {
   const Statement& statement = program[id];
   write(out, statement.name, " = ");
@@ -61,14 +66,14 @@ void writeStatement(std::string& out, const Program& program, ValueId id) {
     write(out, std::exchange(before, ", "), program[operand].name);
   }
   out += ')';
-  for (const Attribute& attribute : node.attributes)
-    write(out, ' ', attribute.name, '=', print(attribute.value));
+  writeAttributes(out, node.attributes);
   const Way& way = node.way;
   if (way.via != Via::plain) write(out, " via=", kViaNames[static_cast<std::size_t>(way.via)]);
   if (way.layout != Layout{}) writeLayout(out += " layout=", way.layout, false);
   if (way.isInvalid())
     write(out, " invalid=", kInvalidNames[static_cast<std::size_t>(way.invalid)]);
   if (way.invalid >= Invalid::gradient) write(out, " wrong_shape=", way.wrongShape);
+  if (way.rowsBefore > 0) write(out, " rows_before=", way.rowsBefore);
 }
 
 }  // namespace
@@ -103,6 +108,11 @@ std::string print(const Program& program) {
     if (!statement.cotangent) continue;
     write(out, "backward ", statement.name, ' ');
     writeTensor(out, *statement.cotangent);
+    out += '\n';
+  }
+  if (const Training* training = program.empty() ? nullptr : program[0].training.get()) {
+    write(out, "train ", training->optimizer, " steps=", training->steps);
+    writeAttributes(out, training->attributes);
     out += '\n';
   }
   out += "end\n";

@@ -1,6 +1,7 @@
 // A program as it is written. core/ops/graph.h gives it a meaning.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <variant>
 
@@ -42,7 +43,8 @@ struct Way {
   Via via = Via::plain;
   Layout layout;  // Of the out= tensor, or of the results that the backward operator is given.
   Invalid invalid = Invalid::no;
-  Shape wrongShape;  // Of an invalid gradient or saved result.
+  Shape wrongShape;      // Of an invalid gradient or saved result.
+  Index rowsBefore = 0;  // Rows of zeros that the call gets too, ahead of those that are judged.
 
   bool isInvalid() const { return invalid != Invalid::no; }
   bool isInvalidForward() const { return isInvalid() && invalid < Invalid::gradient; }
@@ -57,6 +59,14 @@ struct Node {
   Way way;
 };
 
+// The program is repeated, and each input with a gradient is updated in between.
+struct Training {
+  std::string optimizer;
+  Attributes attributes;
+  Index steps = 1;
+  int line = 0;
+};
+
 struct Statement {
   std::string name;
   std::variant<Input, Node> definition;
@@ -64,6 +74,7 @@ struct Statement {
   std::optional<Input> cotangent;
   int line = 0;
   int cotangentLine = 0;
+  std::shared_ptr<const Training> training;  // The whole program's, kept with its first statement.
 
   const Input* input() const { return std::get_if<Input>(&definition); }
   const Node* node() const { return std::get_if<Node>(&definition); }

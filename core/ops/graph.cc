@@ -18,8 +18,8 @@ Index checkedStorage(const Input& input) {
                   place(input.contents.layout, input.type.shape).storageElements);
 }
 
-constexpr std::array<std::string_view, 4> kTakes{"floats", "floats or integers", "any dtype",
-                                                 "integers or bool"};
+constexpr std::array<std::string_view, 5> kTakes{"floats", "floats or integers", "any dtype",
+                                                 "integers or bool", "i8"};
 
 void checkRole(const Operator& op, Operands operands, Index i) {
   const TensorType& subject = operands[0].type;
@@ -95,8 +95,19 @@ void checkIsInvalid(const Operator& op, const Operation& operation, Operands ope
   refuse("the call is valid, so it takes no invalid=");
 }
 
+void checkRowsBefore(const Way& way, const Graph::Value& value, Operands operands) {
+  require(way == Way{.rowsBefore = way.rowsBefore}, "rows_before= takes no via= and no invalid=");
+  require(operands[0].type.rank() > 0 && operands[0].type.elements() > 0 &&
+              !value.operation->inPlace() && value.operation->operandsWithRows(operands) > 0,
+          "rows_before= needs a call that works on each row of axis 0 apart");
+  const Index most = limits::kElementsBefore / longestRow(operands[0].type, value.type);
+  require(way.rowsBefore > 0 && way.rowsBefore <= most, "here rows_before must be from 0 to ",
+          most);
+}
+
 void checkWay(const Way& way, const Graph::Value& value, Operands operands) {
   const Operator& op = *value.op;
+  if (way.rowsBefore != 0) checkRowsBefore(way, value, operands);
   const bool offered = way.via == Via::plain || (way.via == Via::out && (op.forms & kOut) != 0) ||
                        (way.via == Via::inPlace && (op.forms & kInPlace) != 0) ||
                        (way.via == Via::backward && !op.backward.empty());
@@ -121,7 +132,9 @@ void checkWay(const Way& way, const Graph::Value& value, Operands operands) {
 Graph::Graph(Program program) {
   program_.reserve(program.size());
   values_.reserve(program.size());
+  auto training = program.empty() ? nullptr : std::move(program[0].training);
   for (Statement& statement : program) add(std::move(statement));
+  if (training) setTraining(std::move(training));
 }
 
 std::vector<Operand> Graph::operandsOf(const Node& node) const {
@@ -212,6 +225,51 @@ void Graph::setCotangent(ValueId id, Input cotangent) {
     elements_ += elements;
   });
   program_[id].cotangent = std::move(cotangent);
+}
+
+void Graph::setTraining(std::shared_ptr<const Training> training) {
+  onLine(training->line, [&] {
+    const Operator& op = findOperator(training->optimizer);
+    require(op.isOptimizer(), op.name, " is not an optimizer; use sgd or adam");
+    require(training->steps >= 1 && training->steps <= limits::kSteps, "steps must be from 1 to ",
+            limits::kSteps);
+    require(std::ranges::count(training->attributes, "step", &Attribute::name) == 0,
+            "training counts its own steps; did you mean steps=?");
+    const std::unique_ptr<Operation> update = bindAttributes(op, training->attributes);
+    const std::vector<ValueId> ids = parameters();
+    require(!ids.empty(),
+            "training needs an input marked 'grad', and a 'backward' line that reaches it");
+    Index elements = 0;
+    for (const ValueId id : ids) {
+      elements += values_[id].type.elements();
+      checkedShape(op, *update,
+                   std::vector<Operand>(op.leastOperands, {values_[id].type, false, nullptr}));
+    }
+    require(std::ssize(ids) <= limits::kTrainedInputs && elements <= limits::kTrainedElements,
+            "too much is trained; the limits are ", limits::kTrainedInputs, " inputs and ",
+            limits::kTrainedElements, " elements");
+  });
+  program_[0].training = std::move(training);
+}
+
+std::vector<ValueId> Graph::parameters() const {
+  const std::vector<bool> reached = reachedByBackward();
+  std::vector<ValueId> ids;
+  for (ValueId id = 0; id < size(); ++id) {
+    if (reached[id] && values_[id].op == nullptr && values_[id].type.elements() > 0)
+      ids.push_back(id);
+  }
+  return ids;
+}
+
+bool Graph::hasRowsBefore() const {
+  return std::ranges::any_of(program_, [](const Statement& statement) {
+    return statement.node() != nullptr && statement.node()->way.rowsBefore > 0;
+  });
+}
+
+Index longestRow(const TensorType& subject, const TensorType& result) {
+  return std::max(subject.elements(), result.elements()) / subject.size(0);
 }
 
 int Graph::nodeCount() const {

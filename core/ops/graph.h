@@ -32,6 +32,8 @@ class Graph {
   // The same for a node, given what check() has just made of it.
   ValueId add(Statement statement, Value checked);
   void setCotangent(ValueId id, Input cotangent);
+  // Call it last.
+  void setTraining(std::shared_ptr<const Training> training);
   // What add() would make of a node.
   Value check(const Node& node) const;
 
@@ -45,6 +47,10 @@ class Graph {
   }
   std::vector<Operand> operandsOf(const Node& node) const;
 
+  const Training* training() const { return program_[0].training.get(); }
+  // The inputs that the backward pass reaches, and that are not empty.
+  std::vector<ValueId> parameters() const;
+  bool hasRowsBefore() const;
   int nodeCount() const;
   Index elements() const { return elements_; }
   double work() const { return work_; }
@@ -59,6 +65,9 @@ class Graph {
   Index elements_ = 0;
   double work_ = 0;
 };
+
+// The elements in one row along axis 0, of whichever has more.
+Index longestRow(const TensorType& subject, const TensorType& result);
 
 // The out= tensor of a node that has one. It starts as NaN, or as a value that stands out.
 Input outTensorOf(const Graph& graph, ValueId id);

@@ -66,6 +66,8 @@ struct AtenCall {
     static constexpr int kCotangent = -1;
     static constexpr int kResult = -2;
     static constexpr int kIndices = -3;
+    // From here on: the results of the call's earlier steps.
+    static constexpr int kFirstStep = 100;
 
     int operand;
   };
@@ -81,6 +83,7 @@ struct AtenCall {
   std::string overload;
   std::vector<std::string> keywords;  // Of the last arguments, which Python takes only by name.
   bool isMethod = false;              // C++ has it only on a tensor.
+  std::vector<AtenCall> steps;  // Made first, for an operator that Python composes of several.
 };
 
 // Another operator that a node's kernels call, forward or backward.
@@ -137,9 +140,13 @@ class Operation {
   // Whether a property from OperatorInfo::traits holds. Known issues are narrowed by these.
   virtual bool has(std::string_view /*trait*/, Operands /*operands*/) const { return false; }
   virtual bool inPlace() const { return false; }
+  // How many of the first operands have rows along axis 0 that each give one row of the result.
+  virtual int operandsWithRows(Operands /*operands*/) const { return 0; }
+  // For an operator that draws random numbers.
+  virtual std::optional<Index> seed() const { return std::nullopt; }
   virtual std::vector<InnerCall> innerCalls(Operands /*operands*/) const { return {}; }
 
-  // By default these two follow the operator's spellings.
+  // By default these two follow the operator's spellings. With no Python, scripts make the call.
   virtual AtenCall aten(int operands) const;
   virtual std::string python(std::span<const std::string> operands) const;
   // The call that gives the first operand's gradient, for an operator that has a spelling of it.

@@ -14,6 +14,7 @@ std::vector<Operator>& table() {
 }  // namespace
 
 bool Subject::accepts(DType dtype) const {
+  if (takes == Takes::bytes) return dtype == DType::i8;
   if (takes == Takes::numbers) return dtype != DType::boolean;
   return takes == Takes::everything || isFloat(dtype) == (takes == Takes::floats);
 }

@@ -1,15 +1,15 @@
 // The table of operators. Each one enters itself from its own file.
 #pragma once
 
+#include <functional>
 #include <memory>
 
-#include <functional>
 #include "core/ir/limits.h"
 #include "core/ops/operation.h"
 
 namespace opdrift {
 
-enum class Takes : std::uint8_t { floats, numbers, everything, wholes };
+enum class Takes : std::uint8_t { floats, numbers, everything, wholes, bytes };
 
 // What an operator accepts as its first operand.
 struct Subject {
@@ -50,6 +50,7 @@ struct OperatorInfo {
   // gradient. p: any dtype, promoted. i: an input of i64. c: `s` or `i`. m: bool.
   std::string_view roles;
   bool returnsIndices = false;
+  DType indices = DType::i64;
   std::vector<std::string> traits;
   Gives gives = Gives::same;
   bool differentiable = true;
@@ -66,6 +67,7 @@ struct Operator : OperatorInfo {
   char roleOf(Index operand) const { return operand < std::ssize(roles) ? roles[operand] : 's'; }
   int mostOperands() const { return static_cast<int>(operands.size()); }
   bool isLoss() const { return family == "loss"; }
+  bool isOptimizer() const { return family == "optimizer"; }
   // Views are the glue that any graph may need.
   bool isView() const { return family == "shape"; }
 };

@@ -42,12 +42,18 @@ Argument argumentOf(std::string_view word, const Operation& operation, int opera
   if (word[0] >= '0' && word[0] <= '9')
     return word[0] - '0' < operands ? Tensor{word[0] - '0'} : Argument{};
   if (word[0] == '#') return argumentOf(Scanner(word.substr(1)).literal(), DType::f64);
+  if (word[0] == '$') return Tensor{Tensor::kFirstStep + word[1] - '0'};
+  if (word == "[]") return AtenCall::Tensors{0, 0};
+  if (word[0] == '[')
+    return AtenCall::Tensors{Tensor::kFirstStep + word[2] - '0',
+                             word[3] == ':' ? word[4] - '0' : 1};
   if (word == "*") return AtenCall::Tensors{0, operands};
   if (word == "g") return Tensor{Tensor::kCotangent};
   if (word == "y") return Tensor{Tensor::kResult};
   if (word == "indices") return Tensor{Tensor::kIndices};
   if (word == "@shape") return subject->shape;
   if (word == "@dtype") return operation.dtype;
+  if (word[0] == '@') return findDType(word.substr(1)).value();
   if (word == "None") return {};
   if (word == "true" || word == "false") return word == "true";
   return attribute(word, operation, forAten);
@@ -69,6 +75,12 @@ void addArguments(AtenCall& call, std::span<const std::string_view> words,
 
 AtenCall spell(std::string_view spelling, const Operation& operation, int operands,
                const TensorType* subject) {
+  if (const std::size_t last = spelling.rfind(';'); last != std::string_view::npos) {
+    AtenCall call = spell(trim(spelling.substr(last + 1)), operation, operands, subject);
+    for (const std::string_view step : split(spelling.substr(0, last), ';'))
+      call.steps.push_back(spell(trim(step), operation, operands, subject));
+    return call;
+  }
   const bool isMethod = spelling.starts_with('.');
   const std::vector<std::string_view> words = split(spelling.substr(isMethod ? 1 : 0), ' ');
   const std::vector<std::string_view> name = split(words[0], '.');
@@ -90,6 +102,12 @@ AtenCall callOf(const Node& node, const Operation& operation) {
   call.name += '_';
   call.isMethod = operation.definition->family != "activation";
   return call;
+}
+
+Shape paddingForRows(int rank, Index rows) {
+  Shape padding(2 * rank);
+  padding.end()[-2] = rows;
+  return padding;
 }
 
 std::vector<std::string> pythonArguments(const AtenCall& call, const NameOf& nameOf) {

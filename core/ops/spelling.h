@@ -8,7 +8,9 @@
 //                   if a ? follows
 //   g, y, indices   for a backward operator: the cotangent, the result and its indices
 //   @shape, @dtype  of the first operand
-//   None, true, false, #1, #0.5
+//   None, true, false, #1, #0.5, #[-1], @f32
+//   $0, $1, ...     the result of an earlier step, where "; " joins several calls
+//   [$0], [$0:3], []  a list of one, of three in a row, or of none
 //   key=word        an argument that Python takes by name
 //
 // A name alone takes all the operands and then the attributes, in order. With no spelling, the
@@ -24,6 +26,9 @@ AtenCall spell(std::string_view spelling, const Operation& operation, int operan
 
 // The node's forward call, in place if that is its way. For out=, the caller adds the tensor.
 AtenCall callOf(const Node& node, const Operation& operation);
+
+// The padding that puts `rows` rows of zeros before a tensor of this rank.
+Shape paddingForRows(int rank, Index rows);
 
 // Names the tensor that an argument stands for.
 using NameOf = std::function<std::string(int operand)>;

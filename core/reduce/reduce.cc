@@ -79,7 +79,8 @@ Cost costOf(const Graph& graph) {
       cost.tensors += static_cast<int>(node->operands.size());
       cost.attributes += node->attributes.size() + (node->way.via == Via::plain ? 0 : 1);
       cost.layouts += costOf(node->way.layout);
-      cost.attributeSize += costOf(Literal(node->way.wrongShape));
+      cost.attributeSize +=
+          costOf(Literal(node->way.wrongShape)) + static_cast<double>(node->way.rowsBefore);
       for (const Attribute& attribute : node->attributes)
         cost.attributeSize += costOf(attribute.value);
     }

@@ -154,6 +154,7 @@ bool simplifyWays(const Specimen& specimen, const Attempt& attempt) {
       ways.emplace_back(way).layout = layout;
     for (const Literal& shape : plainer(Literal(way.wrongShape)))
       ways.emplace_back(way).wrongShape = std::get<Shape>(shape);
+    ways.emplace_back(way).rowsBefore /= 2;
     for (const Way& plain : ways) {
       Program program = graph.program();
       program[id].node()->way = plain;

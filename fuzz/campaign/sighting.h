@@ -8,7 +8,8 @@ namespace opdrift {
 
 struct Sighting {
   std::string program;
-  // Absent if the worker was killed, which need not have been the program's doing.
+  // Absent if the worker was killed, which need not have been the program's doing, and if it came
+  // in a later step of training.
   std::optional<Finding> finding;
 };
 

@@ -15,7 +15,7 @@ bool Case::overran() const {
   return finding.kind == Kind::crash && finding.message.ends_with(kOverrunMessage);
 }
 
-Graph Case::graph() const { return Graph(parse(program)); }
+Graph Case::graph() const { return Graph(parseAnySize(program)); }
 
 const KnownIssue* matchStored(const KnownIssues& known, const Finding& finding,
                               const Graph& graph) {

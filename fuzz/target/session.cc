@@ -64,30 +64,44 @@ void Session::test(std::string_view bytes) {
   countFeature(0);
   time().enter(Stage::parse);
   const std::shared_ptr<const Graph> graph = decodeOrCount(bytes);
-  if (graph && worker_ && worker_->steering().avoids(*graph)) {
-    ++harness_.statistics().skipped["steered round a crash or hang on record"];
-  } else if (graph) {
+  if (graph) {
     // Printed now, because a signal handler cannot. What the mutator wrote needs no printing.
     const bool isPrinted = bytes.starts_with("opdrift") && bytes.find('#') == std::string::npos &&
                            bytes.find('\r') == std::string::npos;
-    judge(*graph, isPrinted ? bytes : std::string_view(print(graph->program())));
+    judgeEachStep(*graph, isPrinted ? bytes : std::string_view(print(graph->program())));
   }
   time().enter(Stage::engine);
 }
 
-void Session::judge(const Graph& graph, std::string_view text) {
-  const tripwire::Watch watch(graph, text);
+void Session::judgeEachStep(const Graph& graph, std::string_view text) {
+  Verdict verdict = judge(graph, text, false);
+  if (graph.training() == nullptr) return;
+  Trainer trainer(graph);
+  while (const std::optional<Graph> step = harness_.nextStep(trainer, verdict))
+    verdict = judge(*step, text, true);
+}
+
+Verdict Session::judge(const Graph& graph, std::string_view text, bool isLaterStep) {
+  if (worker_ && worker_->steering().avoids(graph)) {
+    ++harness_.statistics().skipped["steered round a crash or hang on record"];
+    return {};
+  }
+  const tripwire::Watch watch(graph, text, isLaterStep);
   // Flushed first, so that the file ends with the program that a crash came in.
-  if (record_.is_open() && harness_.reasonToSkip(graph).empty()) record_ << text << std::flush;
+  if (record_.is_open() && harness_.reasonToSkip(graph).empty())
+    record_ << (isLaterStep ? print(graph.program()) : text) << std::flush;
   breakpoints::beginProgram();
-  Verdict verdict = harness_.check(graph, [&](const Finding& finding) {
+  const auto isOnRecord = [&](const Finding& finding) {
     return worker_ && !finding.isFatal() && worker_->steering().explains(finding, graph);
-  });
+  };
+  // A fresh process could not place an error, as it has only the text.
+  Verdict verdict =
+      isLaterStep ? harness_.checkNodeByNode(graph, isOnRecord) : harness_.check(graph, isOnRecord);
   time().enter(Stage::engine);
   placeLostDevice(verdict, graph, text);
   const bool isFinding = verdict.firstNew() != nullptr || verdict.lostDevice();
   if (worker_) {
-    handOver(verdict, graph);
+    handOver(verdict, graph, isLaterStep ? text : "");
   } else if (isFinding) {
     const Finding& finding = verdict.findings.front();
     logInfo(status());
@@ -98,6 +112,7 @@ void Session::judge(const Graph& graph, std::string_view text) {
   if (options_.feedback == Feedback::semantic && !isFinding && !verdict.runs.empty())
     countSemanticFeatures(graph, verdict);
   harness_.statistics().blocks = breakpoints::reached();
+  return verdict;
 }
 
 void Session::placeLostDevice(Verdict& verdict, const Graph& graph, std::string_view text) {
@@ -115,10 +130,10 @@ void Session::placeLostDevice(Verdict& verdict, const Graph& graph, std::string_
   }
 }
 
-void Session::handOver(const Verdict& verdict, const Graph& graph) {
+void Session::handOver(const Verdict& verdict, const Graph& graph, std::string_view training) {
   if (verdict.findings.empty()) return;
   try {
-    worker_->offer(verdict.findings.front(), graph);
+    worker_->offer(verdict.findings.front(), graph, training);
   } catch (const BadInput& error) {
     // The program stays in the slot, for the supervisor or the next run to take.
     logError(error.what());

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <chrono>
-
 #include <fstream>
+
 #include "fuzz/harness.h"
 #include "fuzz/target/command_line.h"
 #include "fuzz/target/mutator.h"
@@ -34,9 +34,10 @@ class Session {
   Stopwatch& time() { return harness_.statistics().time; }
   void arm();
   std::shared_ptr<const Graph> decodeOrCount(std::string_view bytes);
-  void judge(const Graph& graph, std::string_view text);
+  void judgeEachStep(const Graph& graph, std::string_view text);
+  Verdict judge(const Graph& graph, std::string_view text, bool isLaterStep);
   void placeLostDevice(Verdict& verdict, const Graph& graph, std::string_view text);
-  void handOver(const Verdict& verdict, const Graph& graph);
+  void handOver(const Verdict& verdict, const Graph& graph, std::string_view training);
   void keepInTouch();
   std::string status();
   void saveStatistics();

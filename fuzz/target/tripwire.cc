@@ -18,7 +18,7 @@ namespace {
 
 struct Signal {
   int number;
-  struct sigaction previous{};
+  struct sigaction previous {};
 };
 
 // A signal handler can reach nothing but globals.
@@ -28,6 +28,7 @@ struct State {
   Slot* slot = nullptr;
   std::atomic<const Graph*> graph = nullptr;
   std::string_view text;
+  bool isLaterStep = false;  // Then the graph's nodes are not those of the text.
   std::atomic<bool> hung = false;
   std::atomic<bool> reported = false;
 } state;
@@ -55,7 +56,8 @@ void reportDeath(std::string_view verb, std::string_view cause) {
   const std::string_view kind = nameOf(fate);
   const std::string_view op = operatorAt(*graph, node, phase);
   const std::string_view backend = state.progress->backend.load();
-  if (state.slot != nullptr) state.slot->record({fate, node, phase, backend, verb, cause});
+  if (state.slot != nullptr && !state.isLaterStep)
+    state.slot->record({fate, node, phase, backend, verb, cause});
   say({"\nFinding      ", kind, ":", op, ":", backend, "\nOperator     ", op, "\n"});
   if (node >= 0) say({"Node         ", graph->program()[node].name, "\n"});
   say({"Side         ", backend, " is wrong\nWhat         ", placeOf(phase), " ", verb, cause,
@@ -105,7 +107,7 @@ void install(Progress& progress, const Options& options, Slot* slot) {
     stack = {.ss_sp = memory.data(), .ss_size = memory.size()};
     sigaltstack(&stack, nullptr);
   }
-  struct sigaction action{};
+  struct sigaction action {};
   action.sa_sigaction = onSignal;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   for (Signal& signal : state.signals) sigaction(signal.number, &action, &signal.previous);
@@ -113,8 +115,9 @@ void install(Progress& progress, const Options& options, Slot* slot) {
   std::thread(watchForHangs, pthread_self(), options).detach();
 }
 
-Watch::Watch(const Graph& graph, std::string_view text) {
+Watch::Watch(const Graph& graph, std::string_view text, bool isLaterStep) {
   state.text = text;
+  state.isLaterStep = isLaterStep;
   state.graph = &graph;
   if (state.slot != nullptr) state.slot->begin(text);
 }

@@ -14,7 +14,8 @@ void install(Progress& progress, const Options& options, Slot* slot);
 // Marks the program that is running, for as long as it lives.
 class Watch {
  public:
-  Watch(const Graph& graph, std::string_view text);
+  // For a later step of training, `text` is the program that it comes from.
+  Watch(const Graph& graph, std::string_view text, bool isLaterStep);
   ~Watch();
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;

@@ -15,7 +15,8 @@ class Worker {
   void refreshSteering() { steering_ = Steering::load(folder_); }
 
   // Throws BadInput if it cannot be saved.
-  void offer(const Finding& finding, const Graph& graph);
+  // `training` is the program of which the graph is a later step, if it is one.
+  void offer(const Finding& finding, const Graph& graph, std::string_view training);
 
  private:
   CampaignFolder folder_;

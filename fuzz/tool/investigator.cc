@@ -121,11 +121,18 @@ void Investigator::shrink(const Graph& graph, Case& record) {
   record = std::move(reduced);
 }
 
-std::optional<Case> Investigator::investigate(const Graph& graph,
+Graph Investigator::culpableStep(const Graph& graph, bool isFirst) {
+  if (graph.training() == nullptr) return graph;
+  std::optional<Graph> step = isFirst ? std::nullopt : sandbox_.check(graph).step;
+  return step ? std::move(*step) : untrained(graph);
+}
+
+std::optional<Case> Investigator::investigate(const Graph& original,
                                               const std::optional<Finding>& seen) {
+  const Graph graph = culpableStep(original, seen.has_value());
   sandbox_.restart();
   Case record{.program = print(graph.program())};
-  record.original = record.program;
+  record.original = print(original.program());
   if (seen) {
     record.finding = *seen;
     measureReproduction(graph, record);

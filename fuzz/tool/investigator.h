@@ -16,9 +16,11 @@ class Investigator {
   const std::string& whyNothing() const { return whyNothing_; }
 
   // `seen` is what a worker reported. It makes a case even if it never shows again.
-  std::optional<Case> investigate(const Graph& graph, const std::optional<Finding>& seen = {});
+  std::optional<Case> investigate(const Graph& original, const std::optional<Finding>& seen = {});
 
  private:
+  // Of a training run, the one plain program that has the finding.
+  Graph culpableStep(const Graph& graph, bool isFirst);
   std::optional<Finding> firstFinding(const Graph& graph, double hangSeconds);
   std::optional<Finding> sameFinding(const Graph& graph, const Finding& wanted, double hangSeconds);
   void measureReproduction(const Graph& graph, Case& record);

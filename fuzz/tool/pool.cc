@@ -40,6 +40,7 @@ Pool::Pool(CampaignFolder folder, CampaignSettings settings, const Options& opti
       arguments_(options.arguments),
       backends_(options.backends),
       cudaDevices_(cudaDevices),
+      isGiant_(options.selection.isGiant()),
       onSighting_(std::move(onSighting)),
       workers_(settings_.jobs > 0 ? settings_.jobs : std::max(defaultJobs(), cudaDevices)),
       seed_(settings_.seed ? *settings_.seed : std::random_device()()) {
@@ -72,7 +73,7 @@ void Pool::start(int number) {
       command.end(),
       {"--stats=" + worker.statistics.string(), "--campaign=" + folder_.root.string(),
        cat("--worker=", number), cat("-seed=", mix(mix(seed_) + starts_) % INT32_MAX + 1),
-       cat("-rss_limit_mb=", kMemoryLimitMb), "-verbosity=0", "-handle_xfsz=0",
+       cat("-rss_limit_mb=", isGiant_ ? 0 : kMemoryLimitMb), "-verbosity=0", "-handle_xfsz=0",
        "-exact_artifact_path=/dev/null", fs::absolute(folder_.corpus()).string()});
   for (const std::string& corpus : settings_.corpora)
     command.push_back(fs::absolute(corpus).string());

@@ -50,6 +50,7 @@ class Pool {
   std::vector<std::string> arguments_;
   std::vector<std::string> backends_;
   int cudaDevices_;
+  bool isGiant_;
   std::function<void(const Sighting&)> onSighting_;
   std::vector<Worker> workers_;
   Statistics finished_;

@@ -45,10 +45,14 @@ std::string_view outcomeOf(const Verdict& verdict) {
 json describeAsJson(const Graph& graph, const Verdict& verdict, const OperatorStatistics& total) {
   json findings = json::array();
   for (const Finding& finding : verdict.findings) findings.push_back(toJson(finding));
-  return {{"verdict", outcomeOf(verdict)},    {"findings", findings},
-          {"skipped", verdict.skipped},       {"comparisons", total.comparisons},
-          {"not_comparable", total.reasons},  {"worst_distance", total.worst},
-          {"program", print(graph.program())}};
+  return {{"verdict", outcomeOf(verdict)},
+          {"findings", findings},
+          {"skipped", verdict.skipped},
+          {"comparisons", total.comparisons},
+          {"not_comparable", total.reasons},
+          {"worst_distance", total.worst},
+          {"program", print(graph.program())},
+          {"step", verdict.step ? print(verdict.step->program()) : ""}};
 }
 
 std::string describe(const Graph& graph, const Verdict& verdict, const Sandbox& sandbox) {
@@ -62,11 +66,15 @@ std::string describe(const Graph& graph, const Verdict& verdict, const Sandbox& 
     out = cat(total.comparisons - total.notComparable, " of ", total.comparisons,
               " comparisons agree, the worst at ", roughly(total.worst), " of its bound");
   }
+  if (verdict.step) out += ", after the first run of the training";
+  for (const auto& [reason, count] : sandbox.statistics().skipped)
+    out += cat("; training stopped early (", reason, ')');
   for (const auto& [reason, count] : total.reasons)
     out += cat("; ", count, " not comparable (", reason, ')');
   out += '\n';
   for (const Finding& finding : verdict.findings) {
-    out += '\n' + explain(finding, graph, sandbox.known().find(finding.known));
+    out += '\n' + explain(finding, verdict.step ? *verdict.step : graph,
+                          sandbox.known().find(finding.known));
   }
   if (const Finding* finding = verdict.firstNew()) {
     out += cat('\n', print(graph.program()), "\nDEDUP_TOKEN: ", finding->signature(), "\n\n");

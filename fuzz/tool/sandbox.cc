@@ -56,12 +56,18 @@ void serve(int socket, Options options, Progress& progress) {
   Harness harness(options, progress);
   send(socket, {{"description", harness.describe()},
                 {"cuda_devices", harness.usesCuda() ? libtorch::cudaDevices() : 0}});
+  Graph first;
+  std::optional<Trainer> trainer;
   while (const std::optional<json> request = receive(socket)) {
-    const Verdict verdict = harness.check(Graph(parse(request->get<std::string>())));
+    const Graph graph(parseAnySize(request->at("program").get<std::string>()));
+    const Verdict verdict = harness.check(graph);
+    if (!request->at("is_step")) trainer.emplace(first = graph);
+    const std::optional<Graph> next = harness.nextStep(*trainer, verdict);
     json findings = json::array();
     for (const Finding& finding : verdict.findings) findings.push_back(toJson(finding));
     send(socket, {{"findings", findings},
                   {"skipped", verdict.skipped},
+                  {"next", next ? print(next->program()) : ""},
                   {"spent", verdict.lostDevice()},
                   {"statistics", toJson(std::exchange(harness.statistics(), {}))}});
   }
@@ -146,13 +152,13 @@ int Sandbox::stop() {
   return status;
 }
 
-std::string_view Sandbox::awaitReply(double hangSeconds) const {
+std::string_view Sandbox::awaitReply(double hangSeconds, bool limitsMemory) const {
   HangWatch watch(*progress_, hangSeconds);
   pollfd reply{socket_, POLLIN, 0};
   whileWaiting_();
   while (poll(&reply, 1, static_cast<int>(HangWatch::kTick.count())) <= 0) {
     if (watch.tick()) return kHangMessage;
-    if (residentMb(child_) > kMemoryLimitMb) return kOutOfMemoryMessage;
+    if (limitsMemory && residentMb(child_) > kMemoryLimitMb) return kOutOfMemoryMessage;
     whileWaiting_();
   }
   return {};
@@ -164,15 +170,32 @@ Verdict Sandbox::died(const Graph& graph, std::string_view cause) {
   Finding finding = stoppedAt(cause == kHangMessage ? Kind::hang : Kind::crash, graph,
                               progress_->backend.load(), progress_->node, progress_->phase, cause);
   if (const KnownIssue* issue = known_.match(finding, graph, nullptr)) finding.known = issue->id;
-  statistics_ = {.programs = 1};
+  ++statistics_.programs;
   return {{std::move(finding)}};
 }
 
 Verdict Sandbox::check(const Graph& graph, double hangSeconds) {
+  statistics_ = {};
+  std::string next;
+  Verdict verdict = checkOne(graph, hangSeconds, next);
+  while (!next.empty()) {
+    Graph step(parseAnySize(next));
+    verdict = checkOne(step, hangSeconds, next);
+    if (!verdict.findings.empty()) verdict.step = std::move(step);
+    // The steps so far have run, and the statistics count the one that has not.
+    verdict.skipped.clear();
+  }
+  return verdict;
+}
+
+Verdict Sandbox::checkOne(const Graph& graph, double hangSeconds, std::string& next) {
   if (child_ < 0) start();
-  send(socket_, print(graph.program()));
-  if (const std::string_view cause = awaitReply(hangSeconds); !cause.empty())
-    return died(graph, cause);
+  send(socket_,
+       {{"program", print(graph.program())}, {"is_step", !std::exchange(next, {}).empty()}});
+  const bool isGiant = graph.hasRowsBefore();
+  const std::string_view cause =
+      awaitReply(isGiant ? std::max(hangSeconds, kGiantHangSeconds) : hangSeconds, !isGiant);
+  if (!cause.empty()) return died(graph, cause);
   const std::optional<json> reply = receive(socket_);
   if (!reply) return died(graph, {});
   if (reply->contains("refusal") || reply->at("spent")) stop();
@@ -180,7 +203,8 @@ Verdict Sandbox::check(const Graph& graph, double hangSeconds) {
   Verdict verdict{.skipped = reply->at("skipped")};
   for (const json& finding : reply->at("findings"))
     verdict.findings.push_back(findingFromJson(finding));
-  statistics_ = statisticsFromJson(reply->at("statistics"));
+  statistics_.add(statisticsFromJson(reply->at("statistics")));
+  next = reply->at("next");
   return verdict;
 }
 

@@ -39,7 +39,9 @@ class Sandbox {
   void start();
   int stop();
   // Empty once a reply is there, or else why none will come.
-  std::string_view awaitReply(double hangSeconds) const;
+  std::string_view awaitReply(double hangSeconds, bool limitsMemory) const;
+  // `next` holds the text of this program if it is a later step of training, and gets the next one.
+  Verdict checkOne(const Graph& graph, double hangSeconds, std::string& next);
   Verdict died(const Graph& graph, std::string_view cause);
 
   Options options_;

@@ -63,9 +63,9 @@ def write_program(path, *lines):
 
 
 @functools.cache
-def planted_faults():
+def planted_faults(listing="list"):
     """Each fault's name, its signature, and whether it needs the simulated device."""
-    rows = [line.split() for line in opdrift("--version", plant="list").stdout.splitlines()]
+    rows = [line.split() for line in opdrift("--version", plant=listing).stdout.splitlines()]
     return [(row[0], row[1], row[2] == "cuda") for row in rows if len(row) == 3]
 
 

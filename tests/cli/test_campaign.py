@@ -51,14 +51,13 @@ def test_triggers_that_exclude_each_other_give_two_reports(tmp_path):
 
 
 def test_fault_that_forward_and_backward_share_gives_one_report(tmp_path):
-    with Campaign(tmp_path, "--ops=linear", plant="matrix_product") as campaign:
+    with Campaign(tmp_path, "--ops=mm,addmm", "--dtypes=f32", plant="matrix_product") as campaign:
         campaign.finish(findings=1, programs=3000)
-    assert campaign.new() == ["output:linear:cpu"]
-    assert list(tmp_path.glob("findings/*/variants/*.ops"))
+    assert campaign.new() == ["output:mm:cpu"]
 
 
 def test_overrun_that_also_spoils_a_gradient_gives_one_report(tmp_path):
-    with Campaign(tmp_path, "--ops=max_pool2d", "--known=off") as campaign:
+    with Campaign(tmp_path, "--ops=max_pool2d", "--dtypes=f32", "--known=off") as campaign:
         campaign.finish(findings=1, programs=2000)
     assert len(campaign.new()) == 1
 

@@ -15,6 +15,15 @@ def test_sound_device_raises_no_finding(tmp_path):
     assert json.loads(stats.read_text())["programs"] > 4500
 
 
+def test_legitimate_differences_raise_no_finding(tmp_path):
+    sound = {"plant": "cuda_arithmetic", "cuda": True, "cwd": tmp_path}
+    ops = "--ops=elementwise,activation,softmax,reduction,scan,index,linear,loss"
+    assert tokens(fuzz_ops(ops, "-seed=1", "-runs=5000", **sound)) == []
+    # The two sides do differ, which a plain threshold takes for a fault.
+    assert tokens(fuzz_ops("--tolerance=1e-9", SEEDS / "exp.ops", **sound)) != []
+    assert tokens(fuzz_ops("--tolerance=1e-9", SEEDS / "exp.ops", cuda=True)) == []
+
+
 def test_both_sides_are_judged():
     (alone,) = replay(SEEDS / "report_e.ops")
     (both,) = replay(SEEDS / "report_e.ops", "--backends=cpu,cuda:0", cuda=True)
@@ -84,7 +93,7 @@ def transfers(*arguments):
 
 def test_a_program_takes_one_upload_one_download_and_one_wait():
     program = SEEDS / "report_e.ops"
-    once, twice = transfers(program), transfers(program, program)
+    once, twice = transfers("--ops=core", program), transfers("--ops=core", program, program)
     assert [b - a for a, b in zip(once, twice)] == [1, 1, 1]
     assert transfers("--node-by-node", program)[2] > once[2] + 16
 

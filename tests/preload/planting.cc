@@ -22,18 +22,30 @@ class FaultyKernel : public c10::OperatorKernel {
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
                   torch::jit::Stack* stack) {
     Call call{torch::jit::last(*stack, op.schema().arguments().size()).vec()};
+    const bool hasOut = !insideFault && op.schema().arguments().back().is_out();
+    const at::Tensor before = hasOut ? call.arguments.back().toTensor().clone() : at::Tensor();
     op.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER,
                                                   c10::DispatchKey::BackendSelect),
                        stack);
     if (insideFault) return;
-    call.result = torch::jit::peek(*stack, 0, op.schema().returns().size()).toTensor();
+    // What returns nothing works in place, on a list.
+    const std::size_t results = op.schema().returns().size();
+    call.result = results > 0 ? torch::jit::peek(*stack, 0, results).toTensor()
+                              : call.arguments[0].toTensorVector()[0];
+    if (results > 1) call.second = torch::jit::peek(*stack, 1, results);
     insideFault = true;
     const auto leave = c10::make_scope_exit([] { insideFault = false; });
     const at::AutoDispatchBelowADInplaceOrView unrecorded;
-    const Where here = call.result.is_cuda() ? Where::cuda : Where::cpu;
+    const Where here = call.result.defined() && call.result.is_cuda() ? Where::cuda : Where::cpu;
     for (const Fault& fault : faults_) {
       const bool applies = fault.where == here || fault.where == Where::both;
-      if (applies && call.result.numel() > 0 && fault.trigger(call)) fault.effect(call);
+      if (!applies || !call.result.defined() || call.result.numel() == 0 || !fault.trigger(call))
+        continue;
+      if (fault.effect != nullptr) {
+        fault.effect(call);
+      } else {
+        call.result.copy_(before);
+      }
     }
   }
 
@@ -60,6 +72,8 @@ TORCH_LIBRARY_IMPL(aten, BackendSelect, library) {
   };
   offer(faults(), ",list,");
   offer(deepFaults(), ",list-deep,");
+  offer(familyFaults(), ",list-families,");
+  offer(cudaArithmetic(), "");
   for (auto& [kernel, planted] : byKernel) {
     library.impl(kernel.c_str(), torch::CppFunction::makeFromBoxedFunctor(
                                      std::make_unique<FaultyKernel>(std::move(planted))));

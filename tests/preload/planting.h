@@ -1,6 +1,6 @@
 // Faults planted in LibTorch's kernels. OPDRIFT_PLANT holds their names, with commas between;
 // OPDRIFT_PLANT=list prints each name with the signature that it should get, and list-deep
-// does so for the deep ones.
+// and list-families do so for the other two tables.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -14,6 +14,7 @@ namespace planted {
 struct Call {
   std::vector<c10::IValue> arguments;
   at::Tensor result;
+  c10::IValue second;
 
   const at::Tensor& tensor(int i) const { return arguments[i].toTensor(); }
   bool has(int i) const {
@@ -35,11 +36,13 @@ struct Fault {
   const char* signature;  // Null for one that serves a single test, and is not listed.
   const char* kernel;
   bool (*trigger)(const Call&);
-  void (*effect)(const Call&);
+  void (*effect)(const Call&);  // If it is null, the kernel leaves its out= tensor as it was.
   Where where = Where::cpu;
 };
 
 const std::vector<Fault>& faults();
 const std::vector<Fault>& deepFaults();
+const std::vector<Fault>& familyFaults();
+const std::vector<Fault>& cudaArithmetic();
 
 }  // namespace planted

@@ -30,6 +30,28 @@ TEST(KnownIssues, AnEntryMatchesOnlyItsOwnCondition) {
   EXPECT_FALSE(matches("f16", "ceil_mode=true", Kind::output, "cuda"));
 }
 
+TEST(KnownIssues, FactsNarrowWhatIsAvoided) {
+  const KnownIssues known(
+      parseKnownIssues(
+          R"({"format": 1, "issues": [{"id": "a", "op": ["add", "mul"], "kinds": ["crash"],
+      "avoid": true, "cause": "c", "when": {"facts": ["input|other: nan", "other: strided"]}}]})"),
+      "2.14.1");
+  const auto avoids = [&](std::string_view other, std::string_view rest) {
+    return known.toAvoid(
+               graphOf(cat("x = input f32[2] values=[1,2]\nb = input f32[2] ", other, '\n', rest)),
+               "cpu") != nullptr;
+  };
+  EXPECT_TRUE(avoids("values=[1,nan] layout=sliced(0,2,0)", "y = mul(x, b)"));
+  EXPECT_FALSE(avoids("values=[1,nan] layout=sliced(0,2,0)", "y = sub(x, b)"));
+  EXPECT_FALSE(avoids("values=[1,nan] layout=offset(1)", "y = add(x, b)"));
+  EXPECT_FALSE(avoids("values=[1,2] layout=sliced(0,2,0)", "y = add(x, b)"));
+  // What another node will give is not known in time.
+  EXPECT_TRUE(avoids("values=[1,2]", "c = relu(b)\ny = add(x, c)"));
+  EXPECT_TRUE(mentions(
+      refusalOf([] { parseKnownIssues(fileWith(R"(, "when": {"facts": ["input: strded"]})")); }),
+      "did you mean 'strided'?"));
+}
+
 TEST(KnownIssues, AnEntryAppliesOnlyToItsReleases) {
   const auto issues =
       parseKnownIssues(fileWith(R"(, "first_release": "2.4.0", "last_release": "2.10")"));

@@ -19,7 +19,8 @@ namespace {
 
 // The same on both sides of every comparison: full float32, and a fixed order of summation.
 void configure() {
-  // oneDNN would otherwise keep a kernel for every shape that it has seen.
+  // oneDNN and cuDNN would otherwise keep a kernel for every shape that they have seen.
+  setenv("TORCH_CUDNN_V8_API_LRU_CACHE_LIMIT", "64", 0);
   setenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0", 0);
   at::set_num_threads(1);
   // Deprecation notices and hints would repeat for as long as the fuzzer runs.
@@ -86,6 +87,12 @@ Device::Device(std::string_view name) : handle_(parseDevice(name)) {
   if (handle_.is_cuda()) startCuda(handle_);
 }
 
+void Device::seed(Index seed) const {
+  at::Generator generator = at::globalContext().defaultGenerator(handle_);
+  const std::lock_guard<std::mutex> lock(generator.mutex());
+  generator.set_current_seed(seed);
+}
+
 Failure::Cause Device::causeOf(std::string_view message) const {
   try {
     if (handle_.is_cuda()) torch::cuda::synchronize(handle_.index());
@@ -97,8 +104,9 @@ Failure::Cause Device::causeOf(std::string_view message) const {
                          "unspecified launch failure"})) {
     return Failure::Cause::deviceLost;
   }
-  return mentions(message, {"\" not implemented for '", "the derivative for 'inplace version",
-                            "CUDA out of memory", kNoSuchOperator})
+  return mentions(message,
+                  {"\" not implemented for '", "the derivative for 'inplace version",
+                   "CUDA out of memory", "Too much shared memory required", kNoSuchOperator})
              ? Failure::Cause::unsupported
              : Failure::Cause::refused;
 }

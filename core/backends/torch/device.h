@@ -17,6 +17,7 @@ class Device {
   c10::Device handle() const { return handle_; }
   const char* name() const { return handle_.is_cuda() ? "cuda" : "cpu"; }
   Failure::Cause causeOf(std::string_view message) const;
+  void seed(Index seed) const;
 
  private:
   c10::Device handle_;

@@ -39,18 +39,21 @@ c10::OperatorHandle find(const AtenCall& call, bool hasOut) {
   return *entry->second;
 }
 
-}  // namespace
-
-std::vector<at::Tensor> dispatch(const AtenCall& call, const Tensors& tensors) {
+std::vector<at::Tensor> dispatchOne(const AtenCall& call, const Tensors& tensors,
+                                    at::TensorList steps) {
+  const auto from = [&](int first) {
+    constexpr int kFirstStep = AtenCall::Tensor::kFirstStep;
+    return first < kFirstStep ? at::TensorList(tensors.operands).slice(first)
+                              : steps.slice(first - kFirstStep);
+  };
   const auto box = [&]<class Argument>(const Argument& argument) -> c10::IValue {
     if constexpr (std::is_same_v<Argument, std::monostate>) {
       return {};
     } else if constexpr (std::is_same_v<Argument, AtenCall::Tensor>) {
       const std::array others{&tensors.cotangent, &tensors.result, &tensors.indices};
-      return argument.operand >= 0 ? tensors.operands[argument.operand]
-                                   : *others[-1 - argument.operand];
+      return argument.operand >= 0 ? from(argument.operand)[0] : *others[-1 - argument.operand];
     } else if constexpr (std::is_same_v<Argument, AtenCall::Tensors>) {
-      return at::TensorList(tensors.operands).slice(argument.first, argument.count);
+      return from(argument.first).slice(0, argument.count);
     } else if constexpr (std::is_same_v<Argument, DType>) {
       return scalarTypeOf(argument);
     } else {
@@ -61,8 +64,11 @@ std::vector<at::Tensor> dispatch(const AtenCall& call, const Tensors& tensors) {
   const auto& wanted = op.schema().arguments();
   std::vector<c10::IValue> stack;
   stack.reserve(wanted.size());
-  for (const AtenCall::Argument& argument : call.arguments)
-    stack.push_back(std::visit(box, argument));
+  for (const AtenCall::Argument& argument : call.arguments) {
+    c10::IValue& value = stack.emplace_back(std::visit(box, argument));
+    if (value.isInt() && wanted[stack.size() - 1].type()->kind() == c10::TypeKind::FloatType)
+      value = static_cast<double>(value.toInt());
+  }
   // Later releases add arguments, with defaults.
   while (stack.size() < wanted.size()) {
     const c10::Argument& next = wanted[stack.size()];
@@ -73,6 +79,18 @@ std::vector<at::Tensor> dispatch(const AtenCall& call, const Tensors& tensors) {
   results.reserve(stack.size());
   for (c10::IValue& result : stack) results.push_back(std::move(result).toTensor());
   return results;
+}
+
+}  // namespace
+
+std::vector<at::Tensor> dispatch(const AtenCall& call, const Tensors& tensors) {
+  std::vector<at::Tensor> steps;
+  steps.reserve(call.steps.size());
+  for (const AtenCall& step : call.steps) {
+    const std::vector<at::Tensor> results = dispatchOne(step, tensors, steps);
+    steps.push_back(results.empty() ? at::Tensor() : results[0]);
+  }
+  return dispatchOne(call, tensors, steps);
 }
 
 }  // namespace opdrift::libtorch

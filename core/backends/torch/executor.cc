@@ -71,7 +71,10 @@ class Run {
   }
 
   void fail(std::string_view message) {
-    const Failure::Cause cause = overran_ ? Failure::Cause::overran : device_.causeOf(message);
+    Failure::Cause cause = overran_ ? Failure::Cause::overran : device_.causeOf(message);
+    // Kernels may refuse what needs 64-bit indices, and memory may run out.
+    if (cause == Failure::Cause::refused && graph_.hasRowsBefore())
+      cause = Failure::Cause::unsupported;
     trace_.failure = {cause, progress_.node, progress_.phase, std::string(trim(message))};
     // A sticky error shows at whichever call comes next.
     if (waitsAtEnd_ && cause == Failure::Cause::deviceLost) {
@@ -203,10 +206,13 @@ class Run {
   void runInvalid(ValueId id) {
     progress_.enter(id, Phase::forward);
     const Node& node = *graph_.program()[id].node();
-    // An index that no longer fits would trip a device-side assertion, which is a clean error too.
-    if (device_.handle().is_cuda() &&
-        graph_[id].op->roles.find_first_of("ic") != std::string_view::npos)
-      throw std::runtime_error(cat(kNoSuchOperator, "that may be given wrong indices"));
+    // An index or a probability that is out of range would trip a device-side assertion, which is
+    // a clean error too.
+    const Operator& op = *graph_[id].op;
+    const bool mayAssert = op.roles.find_first_of("ic") != std::string_view::npos ||
+                           (op.isLoss() && std::isfinite(op.subject.domainEnd));
+    if (device_.handle().is_cuda() && mayAssert)
+      throw std::runtime_error(cat(kNoSuchOperator, "that may be given values out of range"));
     Tensors tensors{detachedOperandsOf(id)};
     try {
       const AllocationLimit limit;
@@ -281,6 +287,21 @@ class Run {
     return operands;
   }
 
+  std::vector<at::Tensor> callWithRowsBefore(ValueId id, Tensors tensors) const {
+    const Node& node = *graph_.program()[id].node();
+    const Index before = node.way.rowsBefore;
+    for (int k = 0; k < graph_[id].operation->operandsWithRows(graph_.operandsOf(node)); ++k) {
+      const Shape padding = paddingForRows(graph_[node.operands[k]].type.rank(), before);
+      tensors.operands[k] =
+          dispatch({"constant_pad_nd", {AtenCall::Tensor{k}, padding}}, tensors)[0];
+    }
+    std::vector<at::Tensor> results = dispatch(callOf(node, *graph_[id].operation), tensors);
+    // A copy, so that a device sends back only these rows.
+    for (at::Tensor& result : results)
+      result = result.narrow(0, before, graph_[id].type.size(0)).clone();
+    return results;
+  }
+
   void runNode(ValueId id) {
     progress_.enter(id, Phase::forward);
     const Node& node = *graph_.program()[id].node();
@@ -290,7 +311,10 @@ class Run {
     if (graph_.isInPlace(id))
       subject = writableCopy(subject, graph_[node.operands[0]].op == nullptr);
     if (node.way.via == Via::out) tensors.out = blank(graph_[id].type, node.way.layout);
-    const auto results = dispatch(callOf(node, *graph_[id].operation), tensors);
+    if (const auto seed = graph_[id].operation->seed()) device_.seed(*seed);
+    const auto results = node.way.rowsBefore > 0
+                             ? callWithRowsBefore(id, tensors)
+                             : dispatch(callOf(node, *graph_[id].operation), tensors);
     TORCH_CHECK(results[0].defined(), "the result is undefined");
     // A view may return its operand itself, and two nodes cannot share one hook.
     slot.value =

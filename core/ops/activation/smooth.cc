@@ -14,8 +14,6 @@ constexpr double kSeluScale = 1.0507009873554804934193349852946;
 constexpr double kCubic = 0.044715;
 constexpr double kSqrtTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 
-Real tanh(const Real& x) { return call(std::tanh, x); }
-
 // x times a gate that closes at minus infinity. The usual formulas give NaN there, where the limit
 // is 0, and maintainers have not settled that.
 Real gated(P p, const Real& gate) {

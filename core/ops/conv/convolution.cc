@@ -35,7 +35,7 @@ class Convolution : public Bilinear {
     Shape weight = transposed_ ? Shape{channels, each} : Shape{each * groups_, channels / groups_};
     for (int axis = 0; axis < axes_; ++axis) {
       const Index size = draft.subject.size(axis + 2);
-      Index kernel = dice.oneOf<Index>({1, 1, 2, 3, 3, dice.length(9 / axes_)});
+      Index kernel = dice.oneOf<Index>({1, 1, 2, 3, 3, dice.length(10 / axes_)});
       stride_[axis] = dice.oneOf<Index>({1, 1, 1, 2, 3});
       padding_[axis] = dice.oneOf<Index>({0, 0, 1, kernel / 2, kernel});
       dilation_[axis] = dice.oneOf<Index>({1, 1, 1, 2, 3});
@@ -107,7 +107,9 @@ class Convolution : public Bilinear {
     return {.bias = node.operands.size() == 3 ? 2 : -1,
             .biasShape = bias,
             .pads = true,
-            .roundings = {transposed_ ? taps : 0, transposed_ ? 0 : taps, samples, samples}};
+            .roundings = {transposed_ ? taps : 0, transposed_ ? 0 : taps, samples, samples},
+            .transforms =
+                node.precision.cuda && taps > 2 && product(stride_) * product(dilation_) == 1};
   }
 
   // Where a tap of the kernel falls in the wide plane, or -1 for the padding.

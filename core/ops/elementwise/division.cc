@@ -22,7 +22,9 @@ Real wholeQuotient(P p, bool floors) {
   if (std::isinf(a) || std::isinf(b)) return p.exact(quotient.value).with(doubt::kConvention);
   if (!std::isfinite(quotient.value)) return {quotient, p.x.tape};
   const double rest = floors ? flooredRemainder(a, b) : std::fmod(a, b);
-  const bool isSure = isWhole(p) || (rest == 0 && std::abs(quotient.value) < 256);
+  // CUDA multiplies by a number's reciprocal, and so can fall short of a whole quotient.
+  const bool inverts = p.byNumber && !floors && p.x.precision().cuda && !p.isStrict();
+  const bool isSure = isWhole(p) || (rest == 0 && std::abs(quotient.value) < 256 && !inverts);
   const double slip = isSure ? 0 : 2 * stored(quotient).error;
   const auto whole = [&](double q) { return floors ? std::floor(q) : std::trunc(q); };
   quotient.error = std::abs(whole(quotient.value + slip) - whole(quotient.value - slip));
@@ -42,8 +44,14 @@ double wholePower(double base, double exponent) {
 // A power of a half is taken as a root, as in NumPy. The two differ at -0 and at minus infinity.
 Real power(P p, const Real& exponent) {
   const bool atEnd = std::signbit(p.x.value()) && (p.x.value() == 0 || std::isinf(p.x.value()));
-  return call(std::pow, p.x, exponent)
-      .withIf(atEnd && std::abs(exponent.value()) == 0.5, doubt::kConvention);
+  const Real result = call(std::pow, p.x, exponent)
+                          .withIf(atEnd && std::abs(exponent.value()) == 0.5, doubt::kConvention);
+  const Precision& precision = p.x.precision();
+  if (!precision.cuda || !precision.half || exponent.value() != -2 || p.x.value() == 0)
+    return result;
+  // CUDA inverts a square that it has stored.
+  const Approx inverse = precision.exact(1) / stored(p.x.approx * p.x.approx);
+  return result.widened(inverse.error).with(inverse.doubts);
 }
 
 Real powerGradient(P p) {

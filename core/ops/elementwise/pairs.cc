@@ -37,6 +37,11 @@ bool ternary(OperatorInfo info, Rule rule) {
   return enroll(std::move(info), std::move(rule));
 }
 
+// There, what is not yet scaled can overflow.
+Real scaledLastOnCuda(const Real& result, const Real& unscaled) {
+  return result.withIf(result.precision().cuda, unscaled.approx.carried());
+}
+
 const std::array kEnrolled{
     // The CPU kernel rounds alpha, and then its product, to the stored type.
     enrollBinary({.name = "sub",
@@ -120,14 +125,14 @@ const std::array kEnrolled{
              .subject = kNumbers,
              .forms = kOutAndInPlace,
              .aten = "addcmul 0 1 2 value=value"},
-            {.value = [](P p) { return p.x + p.s[0] * p.b * p.c; },
+            {.value = [](P p) { return scaledLastOnCuda(p.x + p.s[0] * p.b * p.c, p.b * p.c); },
              .gradient =
                  [](P p) {
                    return p.operand == 0 ? p.g : p.g * ((p.operand == 1 ? p.c : p.b) * p.s[0]);
                  },
              .scalars = {{"value", 1}}}),
     ternary({.name = "addcdiv", .forms = kOutAndInPlace, .aten = "addcdiv 0 1 2 value=value"},
-            {.value = [](P p) { return p.x + p.s[0] * p.b / p.c; },
+            {.value = [](P p) { return scaledLastOnCuda(p.x + p.s[0] * p.b / p.c, p.b / p.c); },
              .gradient =
                  [](P p) {
                    if (p.operand == 0) return p.g;

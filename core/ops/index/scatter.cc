@@ -2,6 +2,7 @@
 
 #include "core/ops/kits/indices.h"
 #include "core/ops/kits/movement.h"
+#include "core/ops/spelling.h"
 
 namespace opdrift {
 namespace {
@@ -138,7 +139,11 @@ struct Unpool : Scattering {
     return shape;
   }
 
-  AtenCall aten(int /*operands*/) const override {
+  AtenCall aten(int operands) const override {
+    if (axes == 1)
+      return spell(cat("unsqueeze 0 #-1; unsqueeze 1 #-1; max_unpool2d $0 $1 #", Shape{size[0], 1},
+                       "; squeeze.dim $2 #-1"),
+                   *this, operands);
     AtenCall call{std::string(definition->name), {tensor(0), tensor(1), size}};
     if (axes == 3) call.arguments.insert(call.arguments.end(), {Shape(3, 2), Shape(3, 0)});
     return call;
@@ -187,6 +192,7 @@ const std::array kEnrolled{
     scatter("scatter_add", "", true, false),
     scatter("index_copy", "", false, true),
     scatter("index_add", "", true, true),
+    unpool("max_unpool1d", 1),
     unpool("max_unpool2d", 2),
     unpool("max_unpool3d", 3),
 };

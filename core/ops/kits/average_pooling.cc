@@ -83,7 +83,12 @@ void windowAveragesGradient(const WindowsOf& windows, Divisor divisor, const Eva
   const auto divisions = static_cast<double>(plan.maps.size() * (p.cuda ? 3 : 2));
   applyTransposedMaps(plan.maps, shares, p, {1, divisions}, out);
   const double limit = p.cuda ? 1 / info(p.dtype).smallestNormal : p.storeLargest;
-  if (std::ranges::any_of(plan.divisors, [&](double by) { return std::abs(by) > limit; })) {
+  // CUDA's 3-D kernel may sum before it divides.
+  const bool sumOverflows =
+      p.cuda && plan.maps.size() == 3 && !divisor.adaptive &&
+      largestFinite(node.cotangent->values) * static_cast<double>(shares.size()) > p.workLargest;
+  if (sumOverflows ||
+      std::ranges::any_of(plan.divisors, [&](double by) { return std::abs(by) > limit; })) {
     for (auto& doubts : out.doubts) doubts |= doubt::kOverflowInside;
   }
 }

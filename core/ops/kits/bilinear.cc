@@ -4,6 +4,24 @@
 #include "core/ops/kits/matmul.h"
 
 namespace opdrift {
+namespace {
+
+// cuDNN's source is closed, so the two factors are estimates.
+void allowForTransforms(const Values& a, const Values& b, const Precision& p,
+                        std::vector<Sum>& sums) {
+  const double left = largestFinite(a);
+  const double right = largestFinite(b);
+  double terms = 1;
+  for (const Sum& sum : sums) terms = std::max(terms, sum.terms);
+  const double slack = (p.half ? 8 : 256) * p.storeRoundoff * std::sqrt(terms) * left * right;
+  const bool overflows = std::max({left * right, left, right}) * 256 > p.storeLargest;
+  for (Sum& sum : sums) {
+    sum.error += finiteSize(slack);
+    sum.doubts |= overflows ? doubt::kOverflowInside : 0;
+  }
+}
+
+}  // namespace
 
 std::vector<Sum> Bilinear::sumsInto(int target, const Evaluation& node, const Parts& parts,
                                     Index size) const {
@@ -38,6 +56,7 @@ std::vector<Sum> Bilinear::sumsInto(int target, const Evaluation& node, const Pa
   if (parts.pads && !(isFinite(first) && isFinite(second))) {
     for (Sum& sum : sums) sum.doubts |= doubt::kMayBeNonFinite;
   }
+  if (parts.transforms) allowForTransforms(*values[first], *values[second], node.precision, sums);
   return sums;
 }
 

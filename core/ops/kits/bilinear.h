@@ -24,6 +24,8 @@ class Bilinear : public Operation {
     // How often a partial sum is stored: for the result, and the gradients of the factors and the
     // bias.
     std::array<double, 4> roundings{};
+    // A Winograd or FFT kernel may run, which spreads the largest terms' rounding over a plane.
+    bool transforms = false;
   };
 
   // `count` terms, whose elements of the result and the two factors advance by `steps`.

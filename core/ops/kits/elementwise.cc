@@ -70,6 +70,8 @@ class Elementwise : public Operation {
     return shape;
   }
 
+  int operandsWithRows(Operands operands) const override { return operands.size() == 1 ? 1 : 0; }
+
   // The one trait: the quotient of the lowest integer and -1, which does not fit, may come up.
   bool has(std::string_view /*trait*/, Operands operands) const override {
     const auto mayHold = [](const Operand& operand, double value) {
@@ -137,7 +139,11 @@ class Elementwise : public Operation {
       Values deciding(out.size());
       for (Index i = 0; i < out.size(); ++i) deciding[i] = node.values()[i] == kink ? 0 : 1;
       settleKinks(
-          node, deciding, [&](Index i) { return Sides{gradientAt(i, -1), gradientAt(i, 1)}; }, out);
+          node, deciding,
+          [&](Index i) {
+            return Sides{gradientAt(i, -1), gradientAt(i, 1)};
+          },
+          out);
     }
     settleNans(node, out);
   }
@@ -201,6 +207,7 @@ class Elementwise : public Operation {
     const Real zero = tape.exact(0);
     Point point{zero, tape.exact(other_.empty() ? 0 : other_[0]), zero, {}, mode_, 0, zero, zero};
     for (std::size_t i = 0; i < rule_.scalars.size(); ++i) point.s[i] = zero.scalar(scalars_[i]);
+    point.byNumber = !other_.empty();
     return point;
   }
 

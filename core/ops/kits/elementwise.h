@@ -19,6 +19,7 @@ struct Point {
   Real y;
   int side = 1;
   mutable bool atKink = false;
+  bool byNumber = false;  // The second operand is the attribute `other`.
 
   // Whether a > b. Where they are equal, a gradient is asked for under both answers.
   bool above(double a, double b) const {

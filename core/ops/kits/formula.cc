@@ -19,7 +19,8 @@ Inputs Formula::inputsOf(const Evaluation& node, Tape& tape, bool inBackward) co
 }
 
 void Formula::forward(const Evaluation& node, Estimate& out) const {
-  Tape tape(node.precision, stores_ == Stores::always);
+  Tape tape(node.precision, stores_ == Stores::always ||
+                                (stores_ == Stores::inBackwardAndOnCuda && node.precision.cuda));
   for (Index i = 0; const Real& result : evaluate(inputsOf(node, tape, false)))
     out.set(i++, result.approx);
 }
@@ -28,7 +29,7 @@ void Formula::backward(const Evaluation& node, int operand, Estimate& out) const
   const std::vector<Approx>& gradients = node.remembered([&] {
     Tape tape(node.precision, stores_ != Stores::never);
     const Reals results = evaluate(inputsOf(node, tape, true));
-    std::vector<Approx> all = tape.gradients(results, node.cotangent->values, addsInPlace());
+    std::vector<Approx> all = tape.gradients(results, node.cotangent->values, sumsInPlace());
     for (Approx& gradient : all)
       gradient =
           gradient.withIf(results.size() != node.cotangent->values.size(), doubt::kIllConditioned);
@@ -43,8 +44,7 @@ void Formula::backward(const Evaluation& node, int operand, Estimate& out) const
   const bool spreads = !std::ranges::all_of(node.cotangent->values, isFinite) ||
                        !std::ranges::all_of(node.result->values, isFinite);
   // It may take the cotangent in last, after another factor has underflowed.
-  double steepest = 1;
-  for (const double g : node.cotangent->values) steepest = std::max(steepest, finiteSize(g));
+  const double steepest = std::max(1.0, largestFinite(node.cotangent->values));
   const double underflow = kStepRoundoffs * steepest * std::max(p.storeTiny, p.workTiny);
   // And it may divide by a count or a deviation last, after the rest has overflowed.
   const auto lastDivisor = static_cast<double>(std::max<Index>(node.type().elements(), 256));

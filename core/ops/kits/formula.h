@@ -10,7 +10,8 @@ namespace opdrift {
 enum class Stores : std::uint8_t {
   never,
   inBackward,  // Forward is one kernel. Backward is composed, or starts from rounded statistics.
-  always,      // It is composed of other operators.
+  inBackwardAndOnCuda,  // There, forward starts from rounded statistics too.
+  always,               // It is composed of other operators.
 };
 
 struct Inputs {
@@ -38,8 +39,7 @@ class Formula : public Operation {
   virtual Reals evaluate(const Inputs& in) const = 0;
   // Whether this input leaves the forward result to convention.
   virtual bool isConventional(double value) const { return std::isinf(value); }
-  // Whether backward adds each part of an operand's gradient straight into it.
-  virtual bool addsInPlace() const { return false; }
+  virtual InPlace sumsInPlace() const { return InPlace::none; }
 
  private:
   Inputs inputsOf(const Evaluation& node, Tape& tape, bool inBackward) const;

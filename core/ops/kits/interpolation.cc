@@ -81,7 +81,10 @@ void Interpolation::forward(const Evaluation& node, Estimate& out) const {
   const AxisMaps& weights = node.remembered([&] { return maps(node); });
   applyMaps(weights, node.values(), node.precision, out);
   // The first axis may overshoot into overflow, though the next would bring the value back.
-  const auto isHuge = [&](double x) { return finiteSize(x) > node.precision.workLargest / 2; };
+  // CUDA's antialiasing stores that.
+  const double limit =
+      node.precision.cuda ? node.precision.storeLargest : node.precision.workLargest;
+  const auto isHuge = [&](double x) { return finiteSize(x) > limit / 2; };
   if (std::ranges::none_of(node.values(), isHuge)) return;
   Values huge(node.values().size());
   std::ranges::transform(node.values(), huge.begin(),

@@ -11,6 +11,12 @@ using Names = std::span<const std::string>;
 
 inline AtenCall::Argument tensor(int operand) { return AtenCall::Tensor{operand}; }
 
+inline double largestFinite(const Values& values) {
+  double most = 0;
+  for (const double value : values) most = std::max(most, finiteSize(value));
+  return most;
+}
+
 // None, where the node has no such operand.
 inline AtenCall::Argument optionalTensor(int operand, int operands) {
   return operand < operands ? tensor(operand) : AtenCall::Argument{};

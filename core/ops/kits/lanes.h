@@ -44,6 +44,9 @@ class AlongAxis : public Operation {
     axisOf(operands[0].type);
     return operands[0].type.shape;
   }
+  int operandsWithRows(Operands operands) const override {
+    return axisOf(operands[0].type) > 0 ? 1 : 0;
+  }
   AtenCall aten(int /*operands*/) const override {
     return {std::string(name_), {tensor(0), dim_, {}}, "int"};
   }

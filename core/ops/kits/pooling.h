@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+
 #include "core/ops/kits/window.h"
 
 namespace opdrift {
@@ -27,6 +28,7 @@ class Pooling : public Operation {
   double work(Operands operands, const TensorType& result) const override {
     return window_.work(operands[0].type, result);
   }
+  int operandsWithRows(Operands /*operands*/) const override { return 1; }
 
  protected:
   const Window& window() const { return window_; }

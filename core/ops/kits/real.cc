@@ -72,7 +72,7 @@ Real Tape::record(const Approx& approx, std::span<const Partial> partials) {
 }
 
 std::vector<Approx> Tape::gradients(const Reals& results, const Values& cotangent,
-                                    bool addsInPlace) const {
+                                    InPlace inPlace) const {
   // Autograd adds a few parts of a gradient one tensor at a time. More than that is a reduction.
   constexpr double kMostParts = 4;
   // A kernel may multiply the cotangent by its smallest factor first.
@@ -87,8 +87,9 @@ std::vector<Approx> Tape::gradients(const Reals& results, const Values& cotangen
   for (std::size_t id = ends_.size(); id-- > 0;) {
     const Sum& sum = sums[id];
     const std::size_t first = id > 0 ? ends_[id - 1] : 0;
-    const double parts =
-        addsInPlace && first == ends_[id] ? sum.terms : std::min(sum.terms, kMostParts);
+    const bool isInPlace =
+        inPlace == InPlace::all || (inPlace == InPlace::operands && first == ends_[id]);
+    const double parts = isInPlace ? sum.terms : std::min(sum.terms, kMostParts);
     const Approx total = sum.terms > 1 ? sum.total(precision_, stores_ ? parts : 0)
                                        : Approx{sum.value, sum.error, sum.doubts, &precision_};
     gradients[id] = total.withIf(!std::isfinite(total.value), doubt::kConvention);
@@ -170,9 +171,19 @@ Real pow(const Real& a, double exponent) {
   if (exponent == 1) return a;
   const auto power = [&](double by) {
     const auto ofSize = [](double x, double y) { return std::pow(std::max(x, 0.0), y); };
-    return a.value() >= 0 ? call(ofSize, a, a.scalar(by)) : call(std::pow, a, a.scalar(by));
+    // An exponent such as 1/3 is the result of a step, which kernels take in their own way.
+    const bool isRounded = by * 256 != std::floor(by * 256);
+    const Real rounded =
+        a.scalar(by).widened(isRounded ? a.precision().workRoundoff * (1 + std::abs(by)) : 0);
+    return a.value() >= 0 ? call(ofSize, a, rounded) : call(std::pow, a, rounded);
   };
   return from(a, power(exponent).approx, [&] { return (exponent * power(exponent - 1)).approx; });
+}
+
+Real tanh(const Real& a) {
+  const Real result = call(std::tanh, a);
+  return exactly(from(a, result.approx, [&] { return (1 - square(result)).approx; }),
+                 result.approx);
 }
 
 Real sigmoid(const Real& a) {
@@ -237,6 +248,16 @@ Real sum(Tape& tape, std::span<const Real> terms, double storedRoundings) {
 
 Real mean(Tape& tape, std::span<const Real> terms) {
   return sum(tape, terms) / static_cast<double>(terms.size());
+}
+
+Real centreOf(Tape& tape, std::span<const Real> terms) {
+  const Real centre = mean(tape, terms);
+  // CUDA merges partial moments by the square of their means' difference, times both counts.
+  double most = 0;
+  for (const Real& term : terms) most = std::max(most, finiteSize(term.value()));
+  const double reach = 2 * most * static_cast<double>(terms.size());
+  const Precision& p = centre.precision();
+  return centre.withIf(p.cuda && reach * reach > p.workLargest, doubt::kOverflowInside);
 }
 
 Real logSumExp(Tape& tape, std::span<const Real> terms) {

@@ -26,6 +26,9 @@ struct Real {
 };
 using Reals = std::vector<Real>;
 
+// Which sums a backward kernel keeps in the stored type, part by part.
+enum class InPlace : std::uint8_t { none, operands, all };
+
 class Tape {
  public:
   struct Partial {
@@ -40,9 +43,9 @@ class Tape {
   // The result of one step, with its slope towards each of the numbers that it was made from.
   Real record(const Approx& approx, std::span<const Partial> partials);
   Approx rounded(const Approx& approx) const { return storedIf(stores_, approx); }
-  // The gradient of every variable, by its id. A kernel that `addsInPlace` rounds it for each part.
+  // The gradient of every variable, by its id.
   std::vector<Approx> gradients(const Reals& results, const Values& cotangent,
-                                bool addsInPlace) const;
+                                InPlace inPlace) const;
 
  private:
   const Precision& precision_;
@@ -79,6 +82,7 @@ Real log(const Real& a);
 Real log1p(const Real& a);
 Real sqrt(const Real& a);
 Real pow(const Real& a, double exponent);
+Real tanh(const Real& a);
 Real sigmoid(const Real& a);
 inline Real square(const Real& a) { return a * a; }
 
@@ -101,6 +105,8 @@ inline Real min(const Real& a, double b) { return min(a, a.scalar(b)); }
 // In any order. `storedRoundings` says how often a partial sum is rounded to a half type.
 Real sum(Tape& tape, std::span<const Real> terms, double storedRoundings = 0);
 Real mean(Tape& tape, std::span<const Real> terms);
+// The mean, as a kernel for the variance takes it.
+Real centreOf(Tape& tape, std::span<const Real> terms);
 Real logSumExp(Tape& tape, std::span<const Real> terms);
 
 }  // namespace opdrift

@@ -23,6 +23,7 @@ class Resize : public Operation {
   void draw(Draft& draft) override;
   Shape resultShape(Operands operands) const override;
   bool has(std::string_view trait, Operands operands) const override;
+  int operandsWithRows(Operands /*operands*/) const override { return 1; }
   int readings(const Evaluation& node) const override;
   AtenCall atenBackward(Operands operands, const TensorType& result) const override;
 

@@ -10,6 +10,7 @@ template <class Definition>
 class Unary : public Operation {
  public:
   Shape resultShape(Operands operands) const override { return operands[0].type.shape; }
+  int operandsWithRows(Operands /*operands*/) const override { return 1; }
 
   void forward(const Evaluation& node, Estimate& out) const override {
     const double* x = node.values().data();

@@ -17,13 +17,31 @@ void checkEach(std::string_view name, const Shape& values, Index least) {
 
 }  // namespace
 
-SlidingWindow::SlidingWindow(int axes, bool dilates)
-    : axes_(axes), dilates_(dilates), padding_(axes, 0), dilation_(axes, 1) {}
+void forEachWindow(const TensorType& input, const Windows& windows,
+                   const std::function<void(const Shape&)>& visit) {
+  const int first = input.rank() - static_cast<int>(windows.size());
+  const Shape strides = contiguousStrides(input.shape);
+  const std::function<void(int, const Shape&)> extend = [&](int axis, const Shape& starts) {
+    if (axis == input.rank()) return visit(starts);
+    for (const Span& span : windows[axis - first]) {
+      Shape members;
+      for (const Index start : starts) {
+        for (Index k = 0; k < span.count; ++k)
+          members.push_back(start + (span.first + k * span.step) * strides[axis]);
+      }
+      extend(axis + 1, members);
+    }
+  };
+  for (Index plane = 0; plane < input.elements(); plane += strides[first - 1])
+    extend(first, {plane});
+}
+
+SlidingWindow::SlidingWindow(int axes, bool dilates, bool pads)
+    : axes_(axes), dilates_(dilates), pads_(pads), padding_(axes, 0), dilation_(axes, 1) {}
 
 Fields SlidingWindow::fields() {
-  Fields fields{{"kernel", &kernel_, true, axes_},
-                {"stride", &stride_, false, axes_},
-                {"padding", &padding_, false, axes_}};
+  Fields fields{{"kernel", &kernel_, true, axes_}, {"stride", &stride_, false, axes_}};
+  if (pads_) fields.push_back({"padding", &padding_, false, axes_});
   if (dilates_) fields.push_back({"dilation", &dilation_, false, axes_});
   fields.push_back({"ceil_mode", &ceilMode_});
   return fields;
@@ -42,7 +60,7 @@ void SlidingWindow::drawAxis(Dice& dice, int axis, Index size, bool pads, bool d
 
 void SlidingWindow::draw(Draft& draft) {
   Dice& dice = draft.dice;
-  const bool pads = dice.chance(0.55);
+  const bool pads = pads_ && dice.chance(0.55);
   const bool dilates = dilates_ && dice.chance(0.4);
   const bool square = dice.chance(0.25);
   ceilMode_ = dice.chance(0.45);

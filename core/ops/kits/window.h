@@ -16,9 +16,13 @@ struct Span {
 // For each pooled axis, one span for each position of the result.
 using Windows = std::vector<std::vector<Span>>;
 
+// Calls `visit` with the elements of each window, in the order of the result.
+void forEachWindow(const TensorType& input, const Windows& windows,
+                   const std::function<void(const Shape&)>& visit);
+
 class SlidingWindow {
  public:
-  SlidingWindow(int axes, bool dilates);
+  SlidingWindow(int axes, bool dilates, bool pads = true);
 
   Fields fields();
   void draw(Draft& draft);
@@ -26,6 +30,7 @@ class SlidingWindow {
   double work(const TensorType& input, const TensorType& result) const;
   Windows windows(const TensorType& input) const;
 
+  const Shape& kernel() const { return kernel_; }
   bool fitsUnpadded(const TensorType& input) const {
     return std::equal(kernel_.rbegin(), kernel_.rend(), input.shape.rbegin(), std::less_equal());
   }
@@ -41,6 +46,7 @@ class SlidingWindow {
 
   int axes_;
   bool dilates_;
+  bool pads_;
   Shape kernel_;
   Shape stride_;  // Empty for the kernel's size.
   Shape padding_;

@@ -80,6 +80,14 @@ class Product : public Bilinear {
                                    (form_.isOuter ? 1 : operands.end()[-2].type.size(-1)));
   }
 
+  std::vector<InnerCall> innerCalls(Operands /*operands*/) const override {
+    constexpr int kG = InnerCall::kCotangent;
+    const int left = form_.hasBias ? 1 : 0;
+    return {{"mm", {{left}, {left + 1}}},
+            {"mm", {{kG}, {left + 1, true}}},
+            {"mm", {{left, true}, {kG}}}};
+  }
+
  private:
   void drawFactors(Draft& draft, Index depth) {
     Dice& dice = draft.dice;
@@ -142,6 +150,21 @@ class Product : public Bilinear {
   double beta_ = 1;
 };
 
+// Bytes, summed in 32 bits.
+struct IntegerProduct : Product {
+  IntegerProduct() : Product({2, 2}) {}
+
+  std::vector<InnerCall> innerCalls(Operands /*operands*/) const override { return {}; }
+  // The one trait: an operand may have a stride of 0, even on an axis of size 1.
+  bool has(std::string_view /*trait*/, Operands operands) const override {
+    return std::ranges::any_of(operands, [](const Operand& operand) {
+      return operand.input == nullptr || !operand.input->contents.layout.expanded.empty();
+    });
+  }
+
+  std::optional<DType> resultDType() const override { return DType::i32; }
+};
+
 bool plain(std::string_view name, Form form) {
   const bool isAny = form.leftRank == kAnyRank;
   return enroll<Product>({.name = name,
@@ -175,6 +198,15 @@ const std::array kEnrolled{
     plain("mv", {2, 1}),
     plain("dot", {1, 1}),
     plain("outer", {.leftRank = 1, .rightRank = 1, .isOuter = true}),
+    enroll<IntegerProduct>({.name = "int_mm",
+                            .family = "linear",
+                            .subject = {.leastRank = 2, .mostRank = 2, .takes = Takes::bytes},
+                            .leastOperands = 2,
+                            .operands = {"input", "other"},
+                            .traits = {"stride_of_zero"},
+                            .differentiable = false,
+                            .aten = "_int_mm",
+                            .python = "torch._int_mm"}),
     withBias("addmm", {2, 2}),
     withBias("addmv", {2, 1}),
     withBias("baddbmm", {3, 3}),

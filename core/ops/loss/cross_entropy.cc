@@ -185,6 +185,10 @@ struct CrossEntropy : Operation, Settings {
     if (dice.chance(0.5)) draft.requests.push_back({{classes}, Request::Kind::weights});
   }
 
+  int operandsWithRows(Operands operands) const override {
+    return reduction.isNone() && operands[0].type.rank() > 1 ? 2 : 0;
+  }
+
   Shape resultShape(Operands operands) const override {
     const TensorType& logits = operands[0].type;
     const Index classes = logits.size(classAxisOf(logits));

@@ -105,6 +105,13 @@ struct TripletMargin : RowLoss {
 // These two kernels skip a hinge that is not positive, and so a NaN.
 struct HingeOverClasses : RowLoss {
   bool isConventional(double value) const override { return !std::isfinite(value); }
+
+  // CUDA divides each row's term before it sums them, so each can underflow.
+  Real reduced(const Inputs& in, const Reals& all) const override {
+    const Precision& p = in.node.precision;
+    return Loss::reduced(in, all).widened(p.cuda ? static_cast<double>(all.size()) * p.storeTiny
+                                                 : 0);
+  }
 };
 
 struct MultiMargin : HingeOverClasses {
@@ -169,6 +176,9 @@ struct MultilabelMargin : HingeOverClasses {
       listed += static_cast<double>(std::find(row, row + length, -1) - row);
     return 3 * kFormulaWork * listed * static_cast<double>(length);
   }
+
+  // Once for each class that is listed.
+  InPlace sumsInPlace() const override { return InPlace::operands; }
 
   Real term(const Inputs& in, Index row) const override {
     const auto x = rowOf(in, 0, row);

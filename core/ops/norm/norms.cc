@@ -51,7 +51,7 @@ class Normalisation : public Formula {
   }
 
   virtual Moments momentsOf(const Inputs& in, Reals group, Index /*number*/) const {
-    const Real centre = mean(in.tape, group);
+    const Real centre = centreOf(in.tape, group);
     for (Real& term : group) term = square(term - centre);
     return {centre, mean(in.tape, group)};
   }
@@ -86,6 +86,11 @@ class Normalisation : public Formula {
                    (bias - factor * moments.centre.approx).carried())
                 .widened(factor.precision->workTiny *
                          (std::abs(in[0][i].value()) + std::abs(moments.centre.value())));
+        // CUDA takes the weight in before the deviation.
+        if (in.has(1) && in.node.precision.cuda)
+          y = y.with(
+              (in[1][weightAt(in.type(), i)].approx * (in[0][i].approx - moments.centre.approx))
+                  .carried());
         results[i] = in.has(2) ? y + in[2][weightAt(in.type(), i)] : y;
       }
     }
@@ -127,10 +132,10 @@ struct LayerNorm : Normalisation {
 
   static bool subtractsFirst(const Inputs& in) { return !in.inBackward && !in.node.precision.half; }
 
-  // Welford's running mean of equal values is exact.
+  // Welford's running mean of equal values is exact. CUDA's merge of such means is not.
   Moments momentsOf(const Inputs& in, Reals group, Index number) const override {
     const auto isFirst = [&](const Real& x) { return x.value() == group[0].value(); };
-    if (!subtractsFirst(in) || !std::ranges::all_of(group, isFirst))
+    if (in.node.precision.cuda || !subtractsFirst(in) || !std::ranges::all_of(group, isFirst))
       return Normalisation::momentsOf(in, std::move(group), number);
     return {group[0], in.tape.exact(0).with(square(group[0]).approx.carried())};
   }
@@ -139,7 +144,7 @@ struct LayerNorm : Normalisation {
     return subtractsFirst(in) ? x - centre : Normalisation::centred(in, x, centre);
   }
 
-  bool addsInPlace() const override { return true; }
+  InPlace sumsInPlace() const override { return InPlace::operands; }
 };
 
 struct RmsNorm : LayerNorm {
@@ -154,7 +159,7 @@ struct RmsNorm : LayerNorm {
 struct GroupNorm : Normalisation {
   Index groups = 1;
 
-  GroupNorm() : Normalisation(Stores::inBackward) {}
+  GroupNorm() : Normalisation(Stores::inBackwardAndOnCuda) {}
 
   Fields fields() override { return {{"num_groups", &groups, true}, epsField()}; }
 
@@ -273,8 +278,19 @@ struct WeightNorm : Formula {
     for (Index group = 0; group < all.count(); ++group) {
       Reals squares = all.pick(in[0], group);
       for (Real& term : squares) term = square(term);
-      const Real gain = in[1][group] / sqrt(sum(in.tape, squares));
-      for (const Index i : all[group]) results[i] = in[0][i] * gain;
+      const Precision& p = in.node.precision;
+      const Real norm = sqrt(sum(in.tape, squares));
+      // CUDA multiplies by g before it divides, and its backward cubes the norm's reciprocal.
+      const bool cubeOverflows =
+          p.cuda && in.inBackward && 2 * std::pow(norm.value(), -3) > p.workLargest;
+      const Real gain = (in[1][group] / norm).withIf(cubeOverflows, doubt::kOverflowInside);
+      for (const Index i : all[group]) {
+        results[i] = in[0][i] * gain;
+        if (p.cuda)
+          results[i] = results[i]
+                           .widened(p.workTiny / norm.value())
+                           .with((in[0][i].approx * in[1][group].approx).carried());
+      }
     }
     return results;
   }

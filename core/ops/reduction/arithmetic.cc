@@ -81,7 +81,7 @@ struct Moment : Reduce {
   }
 
   Real reduce(const Inputs& in, Reals group) const override {
-    const Real centre = mean(in.tape, group);
+    const Real centre = centreOf(in.tape, group);
     for (Real& term : group) term = square(term - centre);
     const double freedom = static_cast<double>(std::ssize(group)) - static_cast<double>(correction);
     const Real variance =

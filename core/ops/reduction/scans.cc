@@ -76,7 +76,10 @@ struct Cumprod : Scan<Formula> {
       Sum rest;
       for (auto i = all[lane].rbegin(); i != all[lane].rend(); ++i) {
         rest.add(stored(node.cotangentAt(*i) * node.precision.exact(node.result->values[*i])));
-        const Approx quotient = stored(rest.total(node.precision)) / node.at(0, *i);
+        // CUDA's scans keep their partial sums in the stored type.
+        const Approx quotient =
+            stored(rest.total(node.precision, node.precision.cuda ? rest.terms : 0)) /
+            node.at(0, *i);
         out.error[*i] += finiteSize(quotient.error);
         out.doubts[*i] |= quotient.doubts;
       }

@@ -4,16 +4,26 @@ namespace opdrift {
 namespace {
 
 const std::vector<std::string> kPaddings{"zeros", "border", "reflection"};
+const std::vector<std::string> kModes{"bilinear", "nearest", "bicubic"};
 
-// With linear interpolation.
+// Keys' kernel, with the constant that PyTorch uses.
+Real cubic(const Real& distance) {
+  constexpr double kA = -0.75;
+  const Real near = min(distance, 1);
+  const Real far = min(max(distance, 1), 2);
+  return (((kA + 2) * near - (kA + 3)) * near * near + 1) +
+         (((kA * far - 5 * kA) * far + 8 * kA) * far - 4 * kA);
+}
+
 struct GridSample : Formula {
+  std::string mode = "bilinear";
   std::string padding = "zeros";
   bool alignCorners = false;
 
   GridSample() : Formula(Stores::always) {}
 
   Fields fields() override {
-    return {{"padding_mode", &padding}, {"align_corners", &alignCorners, true}};
+    return {{"mode", &mode}, {"padding_mode", &padding}, {"align_corners", &alignCorners, true}};
   }
 
   void draw(Draft& draft) override {
@@ -21,6 +31,7 @@ struct GridSample : Formula {
     padding = dice.pick(kPaddings);
     alignCorners = dice.chance(0.5);
     const int axes = draft.subject.rank() - 2;
+    if (dice.chance(0.4)) mode = axes == 2 ? dice.pick(kModes) : "nearest";
     Shape grid{draft.subject.size(0)};
     for (Index room = draft.room / 4 / draft.subject.size(0) / draft.subject.size(1);
          std::ssize(grid) <= axes; room /= grid.back())
@@ -34,6 +45,8 @@ struct GridSample : Formula {
     const TensorType& grid = operands[1].type;
     require(std::ranges::count(kPaddings, padding) == 1, "padding_mode must be one of ",
             join(kPaddings, ", "));
+    require(std::ranges::count(kModes, mode) == 1, "mode must be one of ", join(kModes, ", "));
+    require(mode != "bicubic" || input.rank() == 4, "bicubic sampling needs 4 axes");
     require(grid.rank() == input.rank() && grid.size(0) == input.size(0) &&
                 grid.size(-1) == input.rank() - 2,
             "the grid must have the input's batch and axes, and end with one coordinate for each "
@@ -44,7 +57,7 @@ struct GridSample : Formula {
   }
 
   double work(Operands /*operands*/, const TensorType& result) const override {
-    return 20 * kFormulaWork * static_cast<double>(result.elements());
+    return (mode == "bicubic" ? 60 : 20) * kFormulaWork * static_cast<double>(result.elements());
   }
 
   // Positions are clipped, perhaps to a last pixel whose number the dtype cannot hold.
@@ -59,13 +72,15 @@ struct GridSample : Formula {
 
   AtenCall aten(int /*operands*/) const override {
     return {"grid_sampler",
-            {tensor(0), tensor(1), Index{0},
+            {tensor(0), tensor(1), Index{std::ranges::find(kModes, mode) - kModes.begin()},
              Index{std::ranges::find(kPaddings, padding) - kPaddings.begin()}, alignCorners}};
   }
 
-  Real positionOf(const Real& coordinate, double size) const {
-    Real position =
-        alignCorners ? (coordinate + 1) / 2 * (size - 1) : ((coordinate + 1) * size - 1) / 2;
+  Real unnormalised(const Real& coordinate, double size) const {
+    return alignCorners ? (coordinate + 1) / 2 * (size - 1) : ((coordinate + 1) * size - 1) / 2;
+  }
+
+  Real padded(Real position, double size) const {
     const double low = alignCorners ? 0 : -0.5;
     const double span = alignCorners ? size - 1 : size;
     if (padding == "reflection" && span > 0) {
@@ -73,10 +88,7 @@ struct GridSample : Formula {
       position =
           span - abs(abs(from - 2 * span * std::round(from.value() / (2 * span))) - span) + low;
     }
-    if (padding != "zeros") position = min(max(position, 0), size - 1);
-    // The numbers of its neighbours are rounded too.
-    return position.widened(coordinate.precision().storeRoundoff *
-                            (std::abs(position.value()) + 1));
+    return padding != "zeros" ? min(max(position, 0), size - 1) : position;
   }
 
   struct Corner {
@@ -84,26 +96,50 @@ struct GridSample : Formula {
     Real weight;
   };
 
-  // Nothing where a position is too uncertain to name its neighbours.
+  // Along one axis. Nothing where a position is too uncertain to name its neighbours.
+  std::optional<std::vector<Corner>> neighboursOf(const Real& coordinate, Index size) const {
+    const auto length = static_cast<double>(size);
+    const bool isCubic = mode == "bicubic";
+    Real position = unnormalised(coordinate, length);
+    // Bicubic sampling pads each neighbour instead.
+    if (!isCubic) position = padded(position, length);
+    // The numbers of the neighbours are rounded too.
+    position = position.widened(coordinate.precision().storeRoundoff *
+                                (std::abs(position.value()) + (isCubic ? 2 * length : 1)));
+    const double error = position.approx.error;
+    if (!(error < (isCubic ? 0.05 : 0.5) && std::abs(position.value()) < 0x1p20) ||
+        position.approx.doubts != 0)
+      return std::nullopt;
+    const double nearest = std::round(position.value());
+    if (mode == "nearest" && std::abs(position.value() - nearest) + error >= 0.5)
+      return std::nullopt;
+    const int reach = mode == "nearest" ? 0 : 1 + static_cast<int>(isCubic);
+    std::vector<Corner> neighbours;
+    for (int k = -reach; k <= reach; ++k) {
+      const Real distance = abs(position - (nearest + k));
+      const double at =
+          isCubic ? padded(coordinate.exact(nearest + k), length).value() : nearest + k;
+      if (at < 0 || at >= length ||
+          (reach > 0 && distance.value() - distance.approx.error >= reach))
+        continue;
+      const Real weight = isCubic ? cubic(distance) : max(1 - distance, 0);
+      neighbours.push_back({std::llround(at), reach == 0 ? coordinate.exact(1) : weight});
+    }
+    return neighbours;
+  }
+
   std::optional<std::vector<Corner>> cornersOf(const Inputs& in, Index point) const {
     const int axes = in.type().rank() - 2;
     std::vector<Corner> corners{{0, in.tape.exact(1)}};
     for (int axis = 0; axis < axes; ++axis) {
       const Index size = in.type().size(axis + 2);
-      const Real position =
-          positionOf(in[1][(point + 1) * axes - 1 - axis], static_cast<double>(size));
-      if (!(position.approx.error < 0.5 && std::abs(position.value()) < 0x1p30) ||
-          position.approx.doubts != 0)
-        return std::nullopt;
+      const auto neighbours = neighboursOf(in[1][(point + 1) * axes - 1 - axis], size);
+      if (!neighbours) return std::nullopt;
       std::vector<Corner> next;
-      const Index nearest = std::llround(position.value());
-      for (Index at = std::max<Index>(nearest - 1, 0); at <= std::min(nearest + 1, size - 1);
-           ++at) {
-        const Real weight = max(1 - abs(position - static_cast<double>(at)), 0);
-        for (const Corner& corner : corners) {
-          if (weight.value() + weight.approx.error > 0)
-            next.push_back({corner.offset * size + at, corner.weight * weight});
-        }
+      for (const Corner& neighbour : *neighbours) {
+        for (const Corner& corner : corners)
+          next.push_back(
+              {corner.offset * size + neighbour.offset, corner.weight * neighbour.weight});
       }
       corners = std::move(next);
     }
@@ -131,7 +167,8 @@ struct GridSample : Formula {
     return results;
   }
 
-  bool addsInPlace() const override { return true; }
+  // A position's gradient is summed over the channels in the stored type too.
+  InPlace sumsInPlace() const override { return InPlace::all; }
   bool isConventional(double value) const override { return !std::isfinite(value); }
 };
 

@@ -45,6 +45,17 @@ struct Antialiased : Filter {
     return cat(call.substr(0, call.size() - 1), ", antialias=True)");
   }
 
+  // CUDA stores the product of the two weights, which can underflow.
+  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+    Filter::backward(node, operand, out);
+    if (!node.precision.cuda || !node.precision.half) return;
+    const double underflow = 16 * largestFinite(node.cotangent->values) * node.precision.storeTiny;
+    for (Index i = 0; i < out.size(); ++i) {
+      out.error[i] += underflow;
+      if (std::isinf(out.value[i])) out.doubts[i] |= doubt::kMayBeNonFinite;
+    }
+  }
+
   AxisMap mapOf(const Stretch& stretch, const Precision& p) const {
     const double width = std::max(stretch.ratio, 1.0);
     const double reach = static_cast<double>(this->radius()) * width + 1;

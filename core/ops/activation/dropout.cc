@@ -1,0 +1,77 @@
+#include "core/ops/kits/kit.h"
+#include "core/ops/spelling.h"
+
+namespace opdrift {
+namespace {
+
+// It is judged on the mask that the backend drew. Alone, the reference keeps everything.
+struct Dropout : Operation {
+  double p = 0.5;
+  Index drawnFrom = 0;
+
+  Fields fields() override { return {{"p", &p}, {"seed", &drawnFrom, true}}; }
+
+  void draw(Draft& draft) override {
+    p = draft.dice.oneOf({0.5, 0.5, 0.1, 0.1, 0.9, 0.0, 1.0});
+    drawnFrom = draft.dice.below(1000);
+  }
+
+  Shape resultShape(Operands operands) const override {
+    require(p == 1 || (p >= 0 && p <= 0.999), "p must be from 0 to 0.999, or 1");
+    require(drawnFrom >= 0, "seed must be 0 or more");
+    return operands[0].type.shape;
+  }
+
+  std::optional<Index> seed() const override { return drawnFrom; }
+  double scale() const { return p == 1 ? 0 : 1 / (1 - p); }
+
+  AtenCall atenBackward(Operands /*operands*/, const TensorType& /*result*/) const override {
+    return spell(cat(definition->backward, " g indices #", scale()), *this, 1);
+  }
+
+  bool keeps(const Evaluation& node, Index i) const {
+    return p == 0 || (p < 1 && (node.indices == nullptr || node.indices->values[i] != 0));
+  }
+
+  void mask(const Evaluation& node, const Values& values, Estimate& out) const {
+    const Precision& precision = node.precision;
+    // The CUDA kernel takes the reciprocal of a rounded 1 - p.
+    const Approx factor = stored(precision.exact(scale()) * precision.exact(1));
+    for (Index i = 0; i < out.size(); ++i)
+      out.set(i,
+              weighted(keeps(node, i) ? factor : precision.exact(0), precision.exact(values[i])));
+  }
+
+  void forward(const Evaluation& node, Estimate& out) const override {
+    mask(node, node.values(), out);
+  }
+
+  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+    mask(node, node.cotangent->values, out);
+  }
+
+  // A mask that keeps far too much or too little is shown against one that keeps its share. By
+  // Hoeffding's bound a sound one strays so far once in 10^15 draws.
+  void selection(const Evaluation& node, Estimate& out) const override {
+    out.exact = true;
+    const auto count = static_cast<double>(out.size());
+    double kept = 0;
+    for (Index i = 0; i < out.size(); ++i) kept += out.value[i] = keeps(node, i) ? 1 : 0;
+    if (node.indices == nullptr || std::abs(kept - (1 - p) * count) <= std::sqrt(18 * count))
+      return;
+    for (Index i = 0; i < out.size(); ++i)
+      out.value[i] = static_cast<double>(i) < (1 - p) * count ? 1 : 0;
+  }
+};
+
+const bool kEnrolled = enroll<Dropout>({.name = "dropout",
+                                        .family = "activation",
+                                        .subject = {.mayBeEmpty = false},
+                                        .returnsIndices = true,
+                                        .indices = DType::boolean,
+                                        .aten = "native_dropout 0 p true",
+                                        .python = "torch.native_dropout 0 p true",
+                                        .backward = "native_dropout_backward"});
+
+}  // namespace
+}  // namespace opdrift

@@ -1,0 +1,90 @@
+// Losses that Python composes of other operators.
+
+#include "core/ops/kits/loss.h"
+#include "core/ops/spelling.h"
+
+namespace opdrift {
+namespace {
+
+class Composed : public Loss {
+ public:
+  // The spelling gives the terms.
+  AtenCall aten(int operands) const override {
+    if (reduction().isNone()) return Loss::aten(operands);
+    const std::string& steps = definition->aten;
+    return spell(cat(steps, "; ", reduction().name(), " $", std::ranges::count(steps, ';')), *this,
+                 operands);
+  }
+};
+
+struct Gaussian : Composed {
+  void drawOwn(Draft& draft) override {
+    const Fill variance{FillKind::uniform, {0.001, draft.dice.oneOf({0.01, 4.0, 1000.0})}};
+    draft.requests = {{draft.subject.shape},
+                      {draft.subject.shape, Request::Kind::given, 0, {}, variance}};
+  }
+
+  Shape termsShape(Operands operands) const override {
+    checkShapes(operands, operands[0].type.shape);
+    checkValues("var must be an input of 0.00001 or more, which Python does not clamp", operands[2],
+                [](double x) { return x >= 1e-5; });
+    return operands[0].type.shape;
+  }
+
+  Reals terms(const Inputs& in) const override {
+    Reals all(in[0].size());
+    for (std::size_t i = 0; i < all.size(); ++i)
+      all[i] = 0.5 * (log(in[2][i]) + square(in[0][i] - in[1][i]) / in[2][i]);
+    return all;
+  }
+};
+
+// It takes the mean over each row.
+struct MultilabelSoftMargin : Composed {
+  void drawOwn(Draft& draft) override {
+    draft.requests.push_back(
+        {draft.subject.shape, Request::Kind::given, 0, {}, {FillKind::integers, {0, 1}}});
+  }
+
+  Shape termsShape(Operands operands) const override {
+    checkShapes(operands, operands[0].type.shape);
+    return {operands[0].type.size(0)};
+  }
+
+  Reals terms(const Inputs& in) const override {
+    const auto softplus = [&](const Real& x) {
+      return logSumExp(in.tape, std::array{x.exact(0), x});
+    };
+    Reals all;
+    for (Index i = 0; i < std::ssize(in[0]);) {
+      Reals row;
+      for (; std::ssize(row) < in.type().size(1); ++i)
+        row.push_back(in[1][i] * softplus(-in[0][i]) + (1 - in[1][i]) * softplus(in[0][i]));
+      all.push_back(mean(in.tape, row));
+    }
+    return all;
+  }
+};
+
+const std::array kEnrolled{
+    enroll<Gaussian>({.name = "gaussian_nll_loss",
+                      .family = "loss",
+                      .leastOperands = 3,
+                      .operands = {"input", "target", "var"},
+                      .aten = "log 2; sub.Tensor 0 1; pow.Tensor_Scalar $1 #2; div.Tensor $2 2; "
+                              "add.Tensor $0 $3; mul.Scalar $4 #0.5",
+                      .python = "F.gaussian_nll_loss"}),
+    enroll<MultilabelSoftMargin>(
+        {.name = "multilabel_soft_margin_loss",
+         .family = "loss",
+         .subject = {.leastRank = 2, .mostRank = 2, .mayBeEmpty = false},
+         .leastOperands = 2,
+         .operands = {"input", "target"},
+         .roles = "sw",
+         .aten = "log_sigmoid 0; mul.Tensor 1 $0; rsub.Scalar 1 #1; neg 0; log_sigmoid $3; "
+                 "mul.Tensor $2 $4; add.Tensor $1 $5; neg $6; mean.dim $7 #[1]",
+         .python = "F.multilabel_soft_margin_loss"}),
+};
+
+}  // namespace
+}  // namespace opdrift

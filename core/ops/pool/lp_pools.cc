@@ -1,0 +1,106 @@
+// Power-average pooling, as Python composes it.
+
+#include "core/ops/kits/formula.h"
+#include "core/ops/kits/window.h"
+#include "core/ops/spelling.h"
+
+namespace opdrift {
+namespace {
+
+struct LpPool : Formula {
+  int axes;
+  SlidingWindow window;
+  double order = 2;
+
+  explicit LpPool(int count)
+      : Formula(Stores::always), axes(count), window(count, /*dilates=*/false, /*pads=*/false) {}
+
+  Fields fields() override {
+    Fields fields = window.fields();
+    fields.push_back({"norm_type", &order});
+    return fields;
+  }
+
+  void draw(Draft& draft) override {
+    window.draw(draft);
+    order = draft.dice.oneOf({1.0, 2.0, 2.0, 3.0, 4.0, 1.5});
+  }
+
+  Shape resultShape(Operands operands) const override {
+    checkExact("norm_type", order, DType::bf16);
+    require(order >= 1 && order <= 8, "norm_type must be from 1 to 8");
+    const Shape shape = window.resultShape(operands[0].type);
+    require(window.fitsUnpadded(operands[0].type), "the kernel must fit the input");
+    return shape;
+  }
+
+  double work(Operands operands, const TensorType& result) const override {
+    return 3 * kFormulaWork * window.work(operands[0].type, result);
+  }
+
+  AtenCall aten(int operands) const override {
+    double area = 1;
+    for (const Index length : window.kernel()) area *= static_cast<double>(length);
+    return spell(
+        cat("pow.Tensor_Scalar 0 norm_type; avg_pool", axes, "d $0 kernel stride #", Shape(axes, 0),
+            " ceil_mode; sign $1; abs $1; relu $3; mul.Tensor $2 $4; mul.Scalar $5 #", area,
+            "; pow.Tensor_Scalar $6 #", 1 / order),
+        *this, operands);
+  }
+
+  // In one axis Python takes the kernel as a lone number.
+  std::string python(Names operands) const override {
+    if (axes > 1) return Formula::python(operands);
+    const std::string call = Formula::python(operands);
+    const std::string kernel = toPython(window.kernel());
+    return std::string(call).replace(call.find(kernel), kernel.size(), cat(window.kernel()[0]));
+  }
+
+  Reals evaluate(const Inputs& in) const override {
+    Reals powers = in[0];
+    for (Real& x : powers) x = pow(x, order);
+    Reals results;
+    forEachWindow(in.type(), window.windows(in.type()), [&](const Shape& members) {
+      Reals terms;
+      for (const Index i : members) terms.push_back(powers[i]);
+      // A window that overhangs is scaled up to the kernel's size.
+      const Real average = mean(in.tape, terms);
+      const Real total = average * static_cast<double>(product(window.kernel()));
+      // The signs that Python puts round the average have no slope at 0 or at NaN.
+      const bool isFlat = average.approx.mayBeZero() || std::isnan(average.value());
+      const Doubts doubts = in.inBackward && isFlat ? doubt::kConvention : 0;
+      results.push_back(pow(total * in.tape.exact(1).with(doubts), 1 / order));
+    });
+    return results;
+  }
+
+  // An element outside every window still gets its power's slope times zero.
+  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+    Formula::backward(node, operand, out);
+    for (Index i = 0; i < out.size(); ++i) {
+      const double slope = order * std::pow(node.values()[i], order - 1);
+      if (!(2 * std::abs(slope) < node.precision.storeLargest))
+        out.doubts[i] |= doubt::kMayBeNonFinite;
+    }
+  }
+
+  InPlace sumsInPlace() const override { return InPlace::operands; }
+};
+
+bool lpPool(std::string_view name, int axes) {
+  return enroll<LpPool>(
+      {.name = name,
+       .family = "pool",
+       .subject = {.leastRank = axes + 1,
+                   .mostRank = axes + 2,
+                   .isImage = true,
+                   .domainStart = 0,
+                   .mayBeEmpty = false},
+       .python = cat("F.", name, " 0 norm_type kernel stride=stride? ceil_mode=ceil_mode")},
+      axes);
+}
+
+const std::array kEnrolled{lpPool("lp_pool1d", 1), lpPool("lp_pool2d", 2), lpPool("lp_pool3d", 3)};
+
+}  // namespace
+}  // namespace opdrift

@@ -1,0 +1,63 @@
+// One fault for each kit and each way of calling that the core operators do not have.
+
+#include "tests/preload/effects.h"
+
+namespace planted {
+
+const std::vector<Fault>& familyFaults() {
+  static const std::vector<Fault> all{
+      {"sin_hundred_ulps", "output:sin:cpu", "sin", [](C c) { return is(c.result, at::kFloat); },
+       addHundredUlps},
+      {"integer_sub_tail", "output:sub:cpu", "sub.Tensor",
+       [](C c) { return is(c.result, at::kShort); }, zeroLast},
+      {"promoted_div", "output:div:cpu", "div.Tensor",
+       [](C c) {
+         return c.tensor(0).scalar_type() != c.tensor(1).scalar_type() && c.tensor(1).dim() > 0 &&
+                !c.tensor(1).is_floating_point() && !c.tensor(0).is_floating_point();
+       },
+       growByTenth},
+      {"tanh_in_place_strided", "output:tanh:cpu", "tanh_",
+       [](C c) { return !c.result.is_contiguous(); }, zeroLast},
+      {"softplus_gradient_strided", "gradient:softplus:cpu", "softplus_backward",
+       [](C c) { return !c.tensor(1).is_contiguous(); }, growByTenth},
+      {"sigmoid_gradient_saved_strided", "gradient:sigmoid:cpu", "sigmoid_backward",
+       [](C c) { return !c.tensor(1).is_non_overlapping_and_dense(); }, growByTenth},
+      {"var_several_axes", "output:var:cpu", "var.correction",
+       [](C c) { return c.arguments[1].toIntVector().size() > 1; }, growByTenth},
+      {"layer_norm_gradient", "gradient:layer_norm:cpu", "native_layer_norm_backward",
+       [](C c) { return c.result.size(-1) > 16; }, growByTenth},
+      {"conv_dilated", "output:conv2d:cpu", "convolution", [](C c) { return c.entry(5, 0) > 1; },
+       growByTenth},
+      {"gather_last", "output:gather:cpu", "gather", [](C c) { return c.result.dim() == 3; },
+       zeroLast},
+      {"huber_gradient", "gradient:huber_loss:cpu", "huber_loss_backward",
+       [](C c) { return c.integer(3) == 1; }, growByTenth},
+      {"fused_adam_late", "output:adam:cpu", "_fused_adam_",
+       [](C c) { return c.arguments[5].toTensorVector()[0].item<float>() == 3; }, growByTenth},
+      {"foreach_sgd", "output:sgd:cpu", "_foreach_add_.List",
+       [](C c) { return c.result.dim() == 2; }, zeroLast},
+      {"dropout_scale", "output:dropout:cpu", "native_dropout",
+       [](C c) { return c.real(1) == 0.1; }, growByTenth},
+      {"dropout_drops_all", "output:dropout:cpu", "native_dropout",
+       [](C c) { return c.real(1) < 1; },
+       [](C c) {
+         c.result.zero_();
+         c.second.toTensor().zero_();
+       }},
+      {"fractional_pool", "output:fractional_max_pool2d:cpu", "fractional_max_pool2d",
+       [](C c) { return c.result.size(-1) > 2; }, zeroLast},
+      {"softmax_far_rows", nullptr, "_softmax", [](C c) { return c.result.numel() > 65536; },
+       zeroLast},
+      {"relu_traps_once_trained", nullptr, "relu", [](C c) { return any(c.tensor(0).gt(2.5)); },
+       segfault},
+      {"exp_out_unwritten", "output:exp:cpu", "exp.out",
+       [](C c) { return !c.result.is_contiguous(); }, leaveLastUnwritten},
+      {"cuda_exp_out_overruns", "crash:exp:cuda", "exp.out",
+       [](C c) { return c.result.numel() > 4; }, overrunByOneByte, Where::cuda},
+      {"cuda_exp_out_unwritten", "output:exp:cuda", "exp.out",
+       [](C c) { return c.result.numel() > 4; }, nullptr, Where::cuda},
+  };
+  return all;
+}
+
+}  // namespace planted
