@@ -71,6 +71,10 @@ Rules Options::rules() const {
     for (KnownIssue& issue : parseKnownIssues(builtInKnownIssues()))
       issues.push_back(std::move(issue));
   }
+  std::erase_if(issues, [](const KnownIssue& issue) {
+    return !issue.kernels.empty() &&
+           std::ranges::count(issue.kernels, libtorch::cpuCapability()) == 0;
+  });
   return {strict, tolerance, KnownIssues(std::move(issues), libtorch::version())};
 }
 

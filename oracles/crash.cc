@@ -12,6 +12,11 @@ std::string_view operatorAt(const Graph& graph, ValueId node, Phase phase) {
   return graph[node].op->name;
 }
 
+std::string_view detailAt(const Graph& graph, ValueId node) {
+  if (node < 0 || node >= graph.size() || !graph[node].isInvalid) return {};
+  return graph.wayOf(node).isInvalidForward() ? "invalid" : "invalid_backward";
+}
+
 std::string_view placeOf(Phase phase) {
   constexpr std::array<std::string_view, 5> kPlaces{
       "the process, outside any kernel,", "a copy of a tensor", "the forward pass",
@@ -38,6 +43,7 @@ Finding stoppedAt(Kind kind, const Graph& graph, std::string_view backend, Value
   return {.kind = kind,
           .op = std::string(operatorAt(graph, node, phase)),
           .backend = std::string(backend),
+          .detail = std::string(detailAt(graph, node)),
           .node = node,
           .part = phase == Phase::backward ? Part::operandGradient : Part::result,
           .message = cat(placeOf(phase), ' ', what)};

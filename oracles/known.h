@@ -35,6 +35,7 @@ struct KnownIssue {
   std::string cause;
   std::string program;
   std::string upstream;
+  std::vector<std::string> kernels;  // The vector instructions that LibTorch must be using.
 };
 
 std::string_view builtInKnownIssues();

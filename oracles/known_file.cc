@@ -101,7 +101,7 @@ Condition readCondition(const json& when, const Operator& op) {
 KnownIssue readIssue(const json& entry, std::string_view name) {
   checkKeys(entry, "an issue",
             {"id", "op", "kinds", "backends", "first_release", "last_release", "when", "avoid",
-             "cause", "program", "upstream"});
+             "cause", "program", "upstream", "kernels"});
   const Operator& op = findOperator(name);
   chosen<int>(entry, "backends", Words{"cpu", "cuda"});
   KnownIssue issue{text(entry, "id", true),
@@ -114,7 +114,8 @@ KnownIssue readIssue(const json& entry, std::string_view name) {
                    flag(entry, "avoid"),
                    text(entry, "cause", true),
                    join(words(entry, "program"), "\n"),
-                   text(entry, "upstream", false)};
+                   text(entry, "upstream", false),
+                   words(entry, "kernels")};
   require(!issue.id.empty() && !issue.kinds.empty(),
           "\"id\" and \"kinds\" must be given, and not be empty");
   require(!issue.avoid ||

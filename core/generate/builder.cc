@@ -121,7 +121,11 @@ std::optional<Node> Builder::draftNode(const Operator& op, std::optional<ValueId
   Node node{std::string(op.name), {suited(op.subject, subject)}};
   const TensorType type = graph_[node.operands[0]].type;
   if (!op.subject.accepts(type)) return std::nullopt;
-  Draft draft{dice_, type, std::max(room_ * selection_.size(), type.elements())};
+  Draft draft{dice_,
+              type,
+              std::max(room_ * selection_.size(), type.elements()),
+              {},
+              graph_.program()[node.operands[0]].input()};
   const std::unique_ptr<Operation> operation = op.make();
   operation->definition = &op;
   operation->draw(draft);
@@ -227,7 +231,7 @@ Graph Builder::finish() {
 
 Graph generate(const Selection& selection, Dice& dice) {
   constexpr double kWholeChance = 0.14;
-  constexpr double kInvalidChance = 0.04;
+  constexpr double kInvalidChance = 0.08;
   Builder builder(
       selection, dice,
       dice.chance(kWholeChance) ? selection.drawWholeType(dice) : selection.drawDType(dice));

@@ -57,6 +57,7 @@ struct Draft {
   const TensorType& subject;
   Index room;  // The most elements that a new tensor should have.
   std::vector<Request> requests;
+  const Input* input = nullptr;  // The subject, if it is one.
 };
 
 // A call through LibTorch's dispatcher.

@@ -32,8 +32,17 @@ void replaceNonFinite(Contents& contents, double replacement) {
   for (Patch& patch : contents.patches) replace(patch.value);
 }
 
+// Kernels guess a memory format even from the strides of axes of size 1.
+std::string_view nameOfLayout(const Layout& layout, const Shape& shape) {
+  const LayoutKind kind = classify(layout, shape);
+  if (kind != LayoutKind::contiguous || std::ranges::is_sorted(layout.order)) return nameOf(kind);
+  const bool isChannelsLast =
+      shape.size() > 2 && layout.order == channelsLastOrder(static_cast<int>(shape.size()));
+  return nameOf(isChannelsLast ? LayoutKind::channelsLast : LayoutKind::permuted);
+}
+
 void addTensorFacts(const Input& tensor, const std::string& role, Facts& facts) {
-  facts["layout of " + role] = nameOf(classify(tensor.contents.layout, tensor.type.shape));
+  facts["layout of " + role] = nameOfLayout(tensor.contents.layout, tensor.type.shape);
   facts["values of " + role] = kindOfValues(tensor.contents);
 }
 
@@ -109,7 +118,7 @@ Facts factsOf(const Graph& graph, ValueId id) {
       addTensorFacts(*input, cat("operand ", k + 1), facts);
   }
   if (node.way.via >= Via::out)
-    facts["layout of the result"] = nameOf(classify(node.way.layout, graph[id].type.shape));
+    facts["layout of the result"] = nameOfLayout(node.way.layout, graph[id].type.shape);
   if (statement.cotangent && graph[id].uses.empty())
     addTensorFacts(*statement.cotangent, "the cotangent", facts);
   return facts;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fuzz/campaign/json_file.h"
+#include "oracles/crash.h"
 
 namespace opdrift {
 
@@ -82,7 +83,10 @@ bool Steering::avoids(const Graph& graph) const {
   for (const auto& [key, detour] : detours_) {
     for (ValueId id = 0; detour.fatal && id < graph.size(); ++id) {
       if (graph[id].op == nullptr || graph[id].op->name != detour.op) continue;
-      if (detour.backward && !graph.reachedByBackward()[id]) continue;
+      const std::string_view detail = detailAt(graph, id);
+      if (detail.empty() ? key.find(":invalid") != std::string::npos : !key.ends_with(detail))
+        continue;
+      if (detail.empty() && detour.backward && !graph.reachedByBackward()[id]) continue;
       if (detour.pending || detour.covers(graph, id)) return true;
     }
   }

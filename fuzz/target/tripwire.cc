@@ -56,13 +56,15 @@ void reportDeath(std::string_view verb, std::string_view cause) {
   const std::string_view kind = nameOf(fate);
   const std::string_view op = operatorAt(*graph, node, phase);
   const std::string_view backend = state.progress->backend.load();
+  const std::string_view detail = detailAt(*graph, node);
+  const std::string_view colon = detail.empty() ? "" : ":";
   if (state.slot != nullptr && !state.isLaterStep)
     state.slot->record({fate, node, phase, backend, verb, cause});
-  say({"\nFinding      ", kind, ":", op, ":", backend, "\nOperator     ", op, "\n"});
+  say({"\nFinding      ", kind, ":", op, ":", backend, colon, detail, "\nOperator     ", op, "\n"});
   if (node >= 0) say({"Node         ", graph->program()[node].name, "\n"});
   say({"Side         ", backend, " is wrong\nWhat         ", placeOf(phase), " ", verb, cause,
        "\n"});
-  finishReport({kind, ":", op, ":", backend});
+  finishReport({kind, ":", op, ":", backend, colon, detail});
 }
 
 void onSignal(int number, siginfo_t* details, void* context) {

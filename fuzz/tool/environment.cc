@@ -57,9 +57,10 @@ std::optional<std::string> matchingPython() {
         {python, "-c", "from importlib.metadata import version; print(version('torch'))"},
         kQuerySeconds);
     const std::string_view version = trim(query.output);
-    if (query.succeeded() &&
-        version.substr(0, version.find_first_not_of("0123456789.")) == libtorch::version())
-      return python;
+    // A build may add to the number, as in 2.1.0.post103 or 2.14.1+cpu.
+    std::string_view release = version.substr(0, version.find_first_not_of("0123456789."));
+    release.remove_suffix(release.ends_with('.') ? 1 : 0);
+    if (query.succeeded() && release == libtorch::version()) return python;
   }
   return std::nullopt;
 }

@@ -17,7 +17,7 @@ def test_crash_on_invalid_arguments_is_a_finding_and_an_error_is_not(tmp_path):
     assert fuzz_ops(refused).returncode == 0
     call = "y = log_softmax(x) dim=0 via=backward invalid=saved wrong_shape=[129,1]"
     result, folder = report(write_program(tmp_path / "b.ops", x, call), tmp_path, "--known=off")
-    assert (result.returncode, folder.name) == (1, "crash-log_softmax-cpu")
+    assert (result.returncode, folder.name) == (1, "crash-log_softmax-cpu-invalid_backward")
     assert "should raise an error" in (folder / "issue.md").read_text()
     assert run(python(), "-m", "py_compile", folder / "repro.py").returncode == 0
 

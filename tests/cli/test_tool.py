@@ -1,6 +1,7 @@
 """opdrift replay, show, ops and doctor."""
 
 import json
+from pathlib import Path
 
 import pytest
 from support import ELU, ROOT, SEEDS, doctor_says, opdrift, replay, tokens, write_program
@@ -92,8 +93,13 @@ def test_known_issue_still_reproduces_and_is_recognised(issue):
         pytest.skip("fixed in this release")
     program = "\n".join(issue["program"])
     limit = ["--hang-seconds=1"] if "hang" in issue["kinds"] else []
-    (listed,) = replay("-", input=program)
-    (reported,) = replay("-", "--known=off", *limit, input=program)
+    env = {}
+    if "kernels" in issue:
+        if "avx512_bf16" not in Path("/proc/cpuinfo").read_text():
+            pytest.skip("this processor has other kernels")
+        env = {"ATEN_CPU_CAPABILITY": "avx512", "ONEDNN_MAX_CPU_ISA": "AVX512_CORE_BF16"}
+    (listed,) = replay("-", input=program, env=env)
+    (reported,) = replay("-", "--known=off", *limit, input=program, env=env)
     assert reported["verdict"] == "finding", "fixed in this LibTorch: give the entry a last_release"
     operators = [issue["op"]] if isinstance(issue["op"], str) else issue["op"]
     assert {finding["op"] for finding in reported["findings"]} <= set(operators)

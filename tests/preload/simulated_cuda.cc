@@ -170,6 +170,12 @@ C10_REGISTER_GUARD_IMPL(CUDA, Guard);
 
 // One kernel for each operator, because a blanket fallback would rank below composite kernels.
 TORCH_LIBRARY_IMPL(aten, CUDA, library) {
+  // There is no cuDNN to choose.
+  constexpr auto declines = [](const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+    torch::jit::drop(*stack, op.schema().arguments().size());
+    stack->emplace_back(false);
+  };
+  library.impl("_use_cudnn_ctc_loss", torch::CppFunction::makeFromBoxedFunction<+declines>());
   c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
     const auto op = dispatcher.findSchema(name);

@@ -104,9 +104,9 @@ Failure::Cause Device::causeOf(std::string_view message) const {
                          "unspecified launch failure"})) {
     return Failure::Cause::deviceLost;
   }
-  return mentions(message,
-                  {"\" not implemented for '", "the derivative for 'inplace version",
-                   "CUDA out of memory", "Too much shared memory required", kNoSuchOperator})
+  return mentions(message, {" not implemented for ", "' with arguments from the '",
+                            "the derivative for 'inplace version", "CUDA out of memory",
+                            "Too much shared memory required", kNoSuchOperator})
              ? Failure::Cause::unsupported
              : Failure::Cause::refused;
 }

@@ -77,15 +77,18 @@ class Convolution : public Bilinear {
   }
 
   bool has(std::string_view trait, Operands operands) const override {
+    if (trait == "grouped") return groups_ > 1;
+    const auto holdsAt = [&](int axis) {
+      const Index size = operands[0].type.size(axis + 2);
+      const Index kernel = operands[1].type.size(axis + 2);
+      const Index reach = dilation_[axis] * (kernel - 1);
+      if (trait == "dilated_unit_kernel") return dilation_[axis] > 1 && kernel == 1;
+      if (trait == "kernel_outgrows_plane")
+        return reach >= (transposed_ ? resultSize(axis, size, kernel) : size);
+      return (padding_[axis] > 0 && dilation_[axis] > size) || padding_[axis] > reach;
+    };
     for (int axis = 0; axis < axes_; ++axis) {
-      if (trait == "dilated_unit_kernel") {
-        if (dilation_[axis] > 1 && operands[1].type.size(axis + 2) == 1) return true;
-        continue;
-      }
-      const bool skipsInput =
-          padding_[axis] > 0 && dilation_[axis] > operands[0].type.size(axis + 2);
-      if (skipsInput || padding_[axis] > dilation_[axis] * (operands[1].type.size(axis + 2) - 1))
-        return true;
+      if (holdsAt(axis)) return true;
     }
     return false;
   }
@@ -165,7 +168,8 @@ bool convolution(std::string_view name, int axes, bool transposed) {
                               .subject = {axes + 2, axes + 2, true},
                               .leastOperands = 2,
                               .operands = {"input", "weight", "bias"},
-                              .traits = {"window_of_padding_alone", "dilated_unit_kernel"},
+                              .traits = {"window_of_padding_alone", "dilated_unit_kernel",
+                                         "kernel_outgrows_plane", "grouped"},
                               .aten = cat(name, transposed && axes > 1 ? ".input" : ""),
                               .python = cat("F.", name)},
                              axes, transposed);

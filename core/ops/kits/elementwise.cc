@@ -40,8 +40,15 @@ class Elementwise : public Operation {
   void draw(Draft& draft) override {
     Dice& dice = draft.dice;
     const DType subject = draft.subject.dtype;
+    // A limit matters most where an element lies just on it.
+    const bool meetsData = draft.input != nullptr && !rule_.scalars.empty() && dice.chance(0.3);
+    const Values data = meetsData ? storedValues(draft.input->contents, draft.subject) : Values{};
+    const double element = data.empty() ? NAN : dice.pick(data);
     for (std::size_t i = 0; i < rule_.scalars.size(); ++i) {
       if (dice.chance(0.7)) scalars_[i] = drawScalar(dice, rule_.scalars[i], subject);
+      if (rule_.scalars[i].kind >= Scalar::Kind::exact && std::isfinite(element) &&
+          dice.chance(0.6))
+        scalars_[i] = rule_.scalars[i].kind == Scalar::Kind::exact ? element : std::abs(element);
       scalars_[i] = rule_.scalars[i].kind >= Scalar::Kind::exact ? roundTo(subject, scalars_[i])
                                                                  : scalars_[i];
     }

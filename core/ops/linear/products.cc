@@ -155,10 +155,13 @@ struct IntegerProduct : Product {
   IntegerProduct() : Product({2, 2}) {}
 
   std::vector<InnerCall> innerCalls(Operands /*operands*/) const override { return {}; }
-  // The one trait: an operand may have a stride of 0, even on an axis of size 1.
+  // The one trait: an operand may have a stride of 0, or an odd one on an axis of size 1.
   bool has(std::string_view /*trait*/, Operands operands) const override {
     return std::ranges::any_of(operands, [](const Operand& operand) {
-      return operand.input == nullptr || !operand.input->contents.layout.expanded.empty();
+      if (operand.input == nullptr) return true;
+      const Layout& layout = operand.input->contents.layout;
+      return !layout.expanded.empty() ||
+             (layout != Layout{} && std::ranges::count(operand.type.shape, 1) > 0);
     });
   }
 
@@ -203,7 +206,7 @@ const std::array kEnrolled{
                             .subject = {.leastRank = 2, .mostRank = 2, .takes = Takes::bytes},
                             .leastOperands = 2,
                             .operands = {"input", "other"},
-                            .traits = {"stride_of_zero"},
+                            .traits = {"odd_stride"},
                             .differentiable = false,
                             .aten = "_int_mm",
                             .python = "torch._int_mm"}),

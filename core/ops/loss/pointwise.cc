@@ -71,6 +71,18 @@ struct Pointwise : Loss {
     return operands[0].type.shape;
   }
 
+  // binary_cross_entropy takes its weight in last, after the rest may have overflowed.
+  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+    Loss::backward(node, operand, out);
+    if (definition->subject.domainEnd != 1) return;
+    const double steepest = 2 * largestFinite(node.cotangent->values);
+    for (Index i = 0; i < out.size(); ++i) {
+      const double x = node.values()[i];
+      if (steepest > node.precision.storeLargest * x * (1 - x))
+        out.doubts[i] |= doubt::kMayBeNonFinite;
+    }
+  }
+
   Reals terms(const Inputs& in) const override {
     Reals all(in[0].size());
     for (std::size_t i = 0; i < all.size(); ++i)

@@ -42,6 +42,7 @@ class Normalisation : public Formula {
     Real variance;
   };
 
+  double eps() const { return eps_; }
   Field epsField() { return {"eps", &eps_}; }
   virtual Shape weightShape(const TensorType& input) const { return {input.size(1)}; }
   virtual Groups groupsOf(const TensorType& input) const = 0;
@@ -152,7 +153,11 @@ struct RmsNorm : LayerNorm {
 
   Moments momentsOf(const Inputs& in, Reals group, Index /*number*/) const override {
     for (Real& term : group) term = square(term);
-    return {in.tape.exact(0), mean(in.tape, group)};
+    // Where it is composed, backward cubes the scale.
+    const Real squares = mean(in.tape, group);
+    const bool cubeOverflows = in.inBackward && 2 * std::pow(squares.value() + eps(), -1.5) >
+                                                    in.node.precision.storeLargest;
+    return {in.tape.exact(0), squares.withIf(cubeOverflows, doubt::kOverflowInside)};
   }
 };
 

@@ -68,7 +68,11 @@ struct LpPool : Formula {
       const Real total = average * static_cast<double>(product(window.kernel()));
       // The signs that Python puts round the average have no slope at 0 or at NaN.
       const bool isFlat = average.approx.mayBeZero() || std::isnan(average.value());
-      const Doubts doubts = in.inBackward && isFlat ? doubt::kConvention : 0;
+      Doubts doubts = in.inBackward && isFlat ? doubt::kConvention : 0;
+      // Odd powers can cancel, and the root of a sum below 0 is NaN.
+      const auto isNegative = [](const Real& term) { return term.value() < 0; };
+      if (isFlat && order > 1 && std::ranges::any_of(terms, isNegative))
+        doubts |= doubt::kMayBeNonFinite;
       results.push_back(pow(total * in.tape.exact(1).with(doubts), 1 / order));
     });
     return results;
