@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+
 #include "oracles/drift.h"
 #include "oracles/known.h"
 

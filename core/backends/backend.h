@@ -2,8 +2,8 @@
 #pragma once
 
 #include <atomic>
-
 #include <functional>
+
 #include "core/ir/trace.h"
 #include "core/ops/graph.h"
 

@@ -2,6 +2,7 @@
 // docs/judging.md explains the model.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 

@@ -80,7 +80,7 @@ bool enroll(Operator op);
 
 // The arguments go to the constructor, for definitions that serve several operators.
 template <class Definition, class... Arguments>
-bool enroll(OperatorInfo info, Arguments... arguments) {
+bool enroll(OperatorInfo info, const Arguments&... arguments) {
   return enroll({std::move(info), [=] { return std::make_unique<Definition>(arguments...); }});
 }
 

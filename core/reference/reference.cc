@@ -1,4 +1,5 @@
 #include "core/reference/reference.h"
+
 #include <utility>
 
 namespace opdrift {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+
 #include "core/ir/trace.h"
 #include "core/ops/graph.h"
 

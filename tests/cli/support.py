@@ -26,6 +26,8 @@ def environment(plant=None, cuda=False):
         "LD_PRELOAD": " ".join(preload),
         "OPDRIFT_PLANT": plant or "",
         "CUDA_VISIBLE_DEVICES": "",
+        # Naming LibTorch's frames takes libFuzzer seconds at each finding.
+        "UBSAN_OPTIONS": "symbolize=0",
     }
 
 

@@ -1,7 +1,7 @@
 """The oracles fire in every kit, and under every way of calling an operator."""
 
 import pytest
-from support import fuzz_ops, planted_faults, report, run, python, tokens, write_program
+from support import fuzz_ops, planted_faults, python, report, run, tokens, write_program
 
 
 @pytest.mark.parametrize(("fault", "signature", "cuda"), planted_faults("list-families"))

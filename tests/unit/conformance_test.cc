@@ -42,11 +42,12 @@ TEST_P(Conformance, ShapeRuleAndReferenceAgreeWithLibTorch) {
     EXPECT_EQ(verdict.runs[0].trace[graph.size() - 1].value->type, graph[graph.size() - 1].type);
   });
   OperatorStatistics counts = harness.statistics().of(GetParam());
-  // Half the shapes suit glu, and some releases have no half types for an operator.
+  // Under half the shapes suit glu or fractional_max_pool3d, and some releases have no half types
+  // for an operator.
   const bool isCore = findOperator(GetParam()).core;
   const Index unsupported =
       counts.reasons["not supported"] + counts.reasons["the run stopped early"];
-  EXPECT_GT(counts.programs, isCore ? 250 : 150);
+  EXPECT_GT(counts.programs, isCore ? 250 : 100);
   EXPECT_LT(counts.notComparable - unsupported, counts.comparisons * (isCore ? 15 : 40) / 100);
 }
 
@@ -82,7 +83,8 @@ double slopeAt(const Graph& graph, const Trace& start, ValueId input, Index elem
   const Values below = resultWith(graph, start, input, element, -kNudge);
   double slope = 0;
   for (std::size_t i = 0; i < above.size(); ++i) {
-    if (std::isfinite(above[i])) slope += (above[i] - below[i]) / (2 * kNudge) * start.entries.back().cotangent->values[i];
+    if (std::isfinite(above[i]))
+      slope += (above[i] - below[i]) / (2 * kNudge) * start.entries.back().cotangent->values[i];
   }
   return slope;
 }

@@ -17,12 +17,12 @@ Handle findOutForm(const c10::OperatorHandle& plain) {
   };
   for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
     if (name.name != plain.schema().name()) continue;
-    const auto op = c10::Dispatcher::singleton().findSchema(name);
+    auto op = c10::Dispatcher::singleton().findSchema(name);
     if (!op) continue;
     const auto& arguments = op->schema().arguments();
     if (arguments.size() == wanted.size() + 1 && arguments.back().is_out() &&
         std::equal(wanted.begin(), wanted.end(), arguments.begin(), sameType))
-      return *op;
+      return op;
   }
   return std::nullopt;
 }
@@ -33,7 +33,7 @@ c10::OperatorHandle find(const AtenCall& call, bool hasOut) {
   if (isNew) {
     const auto plain =
         c10::Dispatcher::singleton().findSchema({"aten::" + call.name, call.overload});
-    if (plain) entry->second = hasOut ? findOutForm(*plain) : *plain;
+    if (plain) entry->second = hasOut ? findOutForm(*plain) : plain;
   }
   if (!entry->second) throw std::runtime_error(cat(kNoSuchOperator, entry->first));
   return *entry->second;

@@ -33,7 +33,8 @@ class Run {
   }
 
   Trace finish() {
-    if (waitsAtEnd_ && !(trace_.failure && trace_.failure->cause == Failure::Cause::deviceLost)) {
+    const bool isLost = trace_.failure && trace_.failure->cause == Failure::Cause::deviceLost;
+    if (waitsAtEnd_ && !isLost) {
       guarded([&] {
         progress_.enter(-1, Phase::waiting);
         fetch();
@@ -251,7 +252,7 @@ class Run {
     for (ValueId id = 0; id < graph_.size(); ++id) {
       const std::vector<Use>& uses = graph_[id].uses;
       if (!uses.empty() && !hasSeveralConsumers(id) &&
-          !(isDirect(uses[0].node) && uses[0].operand == 0))
+          (!isDirect(uses[0].node) || uses[0].operand > 0))
         trace_[uses[0].node].operandGradients[uses[0].operand] = trace_[id].gradient;
     }
   }

@@ -8,6 +8,7 @@
 #include <bit>
 #include <cstring>
 #include <mutex>
+
 #include "core/backends/torch/transfer.h"
 
 namespace opdrift::libtorch {

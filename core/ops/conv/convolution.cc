@@ -78,6 +78,8 @@ class Convolution : public Bilinear {
 
   bool has(std::string_view trait, Operands operands) const override {
     if (trait == "grouped") return groups_ > 1;
+    if (trait == "strided_unit_kernel")
+      return product(stride_) > 1 && product(std::span(operands[1].type.shape).subspan(2)) == 1;
     const auto holdsAt = [&](int axis) {
       const Index size = operands[0].type.size(axis + 2);
       const Index kernel = operands[1].type.size(axis + 2);
@@ -169,7 +171,7 @@ bool convolution(std::string_view name, int axes, bool transposed) {
                               .leastOperands = 2,
                               .operands = {"input", "weight", "bias"},
                               .traits = {"window_of_padding_alone", "dilated_unit_kernel",
-                                         "kernel_outgrows_plane", "grouped"},
+                                         "kernel_outgrows_plane", "strided_unit_kernel", "grouped"},
                               .aten = cat(name, transposed && axes > 1 ? ".input" : ""),
                               .python = cat("F.", name)},
                              axes, transposed);

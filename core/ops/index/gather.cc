@@ -46,6 +46,10 @@ struct Gather : MovementAlong {
     return operands[1].type.shape;
   }
 
+  bool has(std::string_view /*trait*/, Operands operands) const override {
+    return indexIsSmaller(operands, axisOf(operands[0].type));
+  }
+
   int locate(const Evaluation& node, Index i, Shape& at) const override {
     at[axisOf(node.type())] = indexAt(node, i);
     return 0;
@@ -144,6 +148,7 @@ const std::array kEnrolled{
                     .leastOperands = 2,
                     .operands = {"input", "index"},
                     .roles = "si",
+                    .traits = {"index_is_smaller"},
                     .forms = kOut,
                     .aten = "gather 0 dim 1",
                     .python = "torch.gather 0 dim 1"}),

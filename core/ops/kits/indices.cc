@@ -32,6 +32,12 @@ void checkScatterIndex(Operands operands, int axis) {
   checkIndices("index", operands[1], input.size(axis));
 }
 
+bool indexIsSmaller(Operands operands, int axis) {
+  Shape shape = operands[1].type.shape;
+  shape[axis] = operands[0].type.size(axis);
+  return shape != operands[0].type.shape;
+}
+
 Request drawClasses(Dice& dice, Shape shape, Index classes, Index& ignoreIndex) {
   if (dice.chance(0.45))
     ignoreIndex = dice.oneOf<Index>({0, -1, 255, dice.between(0, classes), classes - 1});

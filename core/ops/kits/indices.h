@@ -14,6 +14,8 @@ void checkIndices(std::string_view name, const Operand& indices, Index count,
 // The index of gather or scatter: along `axis` any length, and elsewhere no longer than the input.
 Request drawScatterIndex(Draft& draft, int axis);
 void checkScatterIndex(Operands operands, int axis);
+// Whether it is shorter than the input on another axis.
+bool indexIsSmaller(Operands operands, int axis);
 
 // Draws ignore_index, and asks for a target of classes.
 Request drawClasses(Dice& dice, Shape shape, Index classes, Index& ignoreIndex);

@@ -12,8 +12,10 @@ const std::vector<Movement::Source>& Movement::sourcesOf(const Evaluation& node)
       at = next;
       const int operand = locate(node, i, at);
       sources[i] = {operand, operand == kFill ? 0 : flatIndex(at, node.type(operand).shape)};
-      for (std::size_t axis = shape.size(); axis-- > 0 && ++next[axis] == shape[axis];)
+      for (Index axis = std::ssize(shape) - 1; axis >= 0; --axis) {
+        if (++next[axis] < shape[axis]) break;
         next[axis] = 0;
+      }
     }
     return sources;
   });

@@ -77,7 +77,7 @@ class Optimizer : public Formula {
     std::string text = cat(isAlone ? "." : "_foreach_", name);
     if (name == "add_" && others.size() > 0) {
       text += isAlone ? ".Tensor" : ".List";
-    } else if (scalar && !(isAlone && others.size() > 1)) {
+    } else if (scalar && (!isAlone || others.size() < 2)) {
       text += ".Scalar";
     }
     const auto add = [&](int k) { text += isAlone ? cat(" $", k) : cat(" [$", k, ']'); };

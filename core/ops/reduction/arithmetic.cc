@@ -25,36 +25,34 @@ class Reduce : public Reducing<Formula> {
 // A reduction with no attributes of its own, for which infinities have their usual meaning.
 class Plain : public Reduce {
  public:
-  using Function = Real (*)(const Inputs&, Reals);
+  using Function = Real (*)(const Inputs&, Reals&);
 
   Plain(bool severalAxes, Stores stores, Function function)
       : Reduce(severalAxes, stores), function_(function) {}
 
  private:
-  Real reduce(const Inputs& in, Reals group) const override {
-    return function_(in, std::move(group));
-  }
+  Real reduce(const Inputs& in, Reals group) const override { return function_(in, group); }
   bool isConventional(double /*value*/) const override { return false; }
 
   Function function_;
 };
 
-Real total(const Inputs& in, Reals group) { return sum(in.tape, group); }
-Real average(const Inputs& in, Reals group) { return mean(in.tape, group); }
-Real most(const Inputs& /*in*/, Reals group) { return largest(group); }
-Real softMost(const Inputs& in, Reals group) { return logSumExp(in.tape, group); }
+Real total(const Inputs& in, Reals& group) { return sum(in.tape, group); }
+Real average(const Inputs& in, Reals& group) { return mean(in.tape, group); }
+Real most(const Inputs& /*in*/, Reals& group) { return largest(group); }
+Real softMost(const Inputs& in, Reals& group) { return logSumExp(in.tape, group); }
 
-Real least(const Inputs& /*in*/, Reals group) {
+Real least(const Inputs& /*in*/, Reals& group) {
   for (Real& term : group) term = -term;
   return -largest(group);
 }
 
-Real totalOfNumbers(const Inputs& in, Reals group) {
+Real totalOfNumbers(const Inputs& in, Reals& group) {
   std::erase_if(group, [](const Real& term) { return std::isnan(term.value()); });
   return sum(in.tape, group);
 }
 
-Real productOf(const Inputs& in, Reals group) {
+Real productOf(const Inputs& in, Reals& group) {
   Values factors;
   for (const Real& factor : group) factors.push_back(factor.value());
   Real result =
@@ -116,7 +114,7 @@ struct VectorNorm : Reduce {
 
   Real reduce(const Inputs& in, Reals group) const override {
     for (Real& term : group) term = ord == 0 ? term.exact(term.value() != 0 ? 1 : 0) : abs(term);
-    if (std::isinf(ord)) return ord > 0 ? largest(group) : least(in, std::move(group));
+    if (std::isinf(ord)) return ord > 0 ? largest(group) : least(in, group);
     if (ord == 0) return sum(in.tape, group);
     for (Real& term : group) term = pow(term, ord);
     const Real norm = pow(sum(in.tape, group), 1 / ord);

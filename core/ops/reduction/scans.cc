@@ -74,14 +74,15 @@ struct Cumprod : Scan<Formula> {
     const Groups all = lanes(node.type());
     for (Index lane = 0; lane < all.count(); ++lane) {
       Sum rest;
-      for (auto i = all[lane].rbegin(); i != all[lane].rend(); ++i) {
-        rest.add(stored(node.cotangentAt(*i) * node.precision.exact(node.result->values[*i])));
+      for (std::size_t k = all[lane].size(); k > 0; --k) {
+        const Index i = all[lane][k - 1];
+        rest.add(stored(node.cotangentAt(i) * node.precision.exact(node.result->values[i])));
         // CUDA's scans keep their partial sums in the stored type.
         const Approx quotient =
             stored(rest.total(node.precision, node.precision.cuda ? rest.terms : 0)) /
-            node.at(0, *i);
-        out.error[*i] += finiteSize(quotient.error);
-        out.doubts[*i] |= quotient.doubts;
+            node.at(0, i);
+        out.error[i] += finiteSize(quotient.error);
+        out.doubts[i] |= quotient.doubts;
       }
     }
   }

@@ -107,9 +107,8 @@ struct GridSample : Formula {
     position = position.widened(coordinate.precision().storeRoundoff *
                                 (std::abs(position.value()) + (isCubic ? 2 * length : 1)));
     const double error = position.approx.error;
-    if (!(error < (isCubic ? 0.05 : 0.5) && std::abs(position.value()) < 0x1p20) ||
-        position.approx.doubts != 0)
-      return std::nullopt;
+    const bool isSure = error < (isCubic ? 0.05 : 0.5) && std::abs(position.value()) < 0x1p20;
+    if (!isSure || position.approx.doubts != 0) return std::nullopt;
     const double nearest = std::round(position.value());
     if (mode == "nearest" && std::abs(position.value() - nearest) + error >= 0.5)
       return std::nullopt;

@@ -33,8 +33,8 @@ template <class Filter>
 struct Antialiased : Filter {
   using Filter::Filter;
 
-  Fields fields() override { return Resize::fields(); }
-  void draw(Draft& draft) override { Resize::draw(draft); }
+  Fields fields() override { return Resize::fields(); }      // NOLINT(bugprone-parent-virtual-call)
+  void draw(Draft& draft) override { Resize::draw(draft); }  // NOLINT(bugprone-parent-virtual-call)
 
   double work(Operands operands, const TensorType& result) const override {
     return Filter::work(operands, result) + 16 * static_cast<double>(operands[0].type.elements());

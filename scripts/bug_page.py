@@ -1,0 +1,84 @@
+"""Writes docs/bugs.md from the known issues, after trying each on the builds that it is given.
+
+    python3 scripts/bug_page.py "$(./dev build --torch 2.1.0)" ... "$(./dev build)"
+
+The last build's Python also runs each issue's repro.py.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+HELD_TO_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
+
+INTRODUCTION = """# Bugs found
+
+These are the faults that opdrift has found in LibTorch {release} on the CPU, and they make up the
+built-in [known issues](known-issues.md). `scripts/bug_page.py` writes this page. It replays each
+program on the builds of {releases}, and runs its `repro.py` in plain Python on {release}.
+
+A release is listed if this very program fails there. "No report found" means that a model's search
+of PyTorch's issues found none of the same fault, not that there is none. To get a report that can be
+filed, save a program and run `opdrift report FILE --known=off --out DIR`.
+
+| Fault | Releases | `repro.py` | Upstream |
+| --- | --- | --- | --- |"""
+
+
+def opdrift(build: str, issue: Any, *arguments: str) -> str:
+    held = {} if "AVX512" in issue.get("kernels", []) else HELD_TO_AVX2
+    return subprocess.run(
+        [f"{build}/opdrift", *arguments, "-", "--known=off", "--hang-seconds=2"],
+        input="\n".join(issue["program"]),
+        env={**os.environ, **held},
+        capture_output=True,
+        text=True,
+        check=False,
+    ).stdout
+
+
+def release_of(build: str) -> str:
+    text = subprocess.check_output([f"{build}/opdrift", "doctor"], text=True)
+    return str(re.findall(r"^LibTorch +([0-9.]+)", text, re.MULTILINE)[0])
+
+
+def row_of(issue: Any, builds: dict[str, str]) -> str:
+    releases = [
+        release
+        for release, build in builds.items()
+        if json.loads(opdrift(build, issue, "replay", "--json"))[0]["verdict"] == "finding"
+    ]
+    with tempfile.TemporaryDirectory() as out:
+        said = opdrift([*builds.values()][-1], issue, "report", f"--out={out}")
+    script = "Fails" if "fails as it should" in said else "**Does not show it**"
+    address = issue.get("upstream", "")
+    upstream = f"[{address.rsplit('/', 1)[-1]}]({address})" if address else "No report found"
+    where = "All" if len(releases) == len(builds) else ", ".join(releases)
+    return f"| [`{issue['id']}`](#{issue['id']}) | {where} | {script} | {upstream} |"
+
+
+def section_of(issue: Any) -> str:
+    return "\n".join(
+        [f"\n## {issue['id']}\n", issue["cause"], "\n```text", *issue["program"], "```"]
+    )
+
+
+def main() -> None:
+    builds = {release_of(build): build for build in sys.argv[1:]} or sys.exit(__doc__)
+    issues = json.loads((ROOT / "oracles/known_issues.json").read_text())["issues"]
+    issues.sort(key=lambda issue: issue["id"])
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        rows = list(pool.map(lambda issue: row_of(issue, builds), issues))
+    head = INTRODUCTION.format(release=[*builds][-1], releases=", ".join(builds))
+    (ROOT / "docs/bugs.md").write_text("\n".join([head, *rows, *map(section_of, issues)]) + "\n")
+
+
+if __name__ == "__main__":
+    main()
