@@ -50,7 +50,16 @@ struct Job {
     }
   }
 
+  // A release may lack a dtype or a gradient.
   void run() {
+    try {
+      forwardAndBackward();
+    } catch (const std::exception&) {
+      values.clear();
+    }
+  }
+
+  void forwardAndBackward() {
     std::vector<at::Tensor> outputs;
     std::vector<at::Tensor> leaves;
     for (ValueId id = 0; id < graph.size(); ++id) {
@@ -58,7 +67,7 @@ struct Job {
         if (graph[id].needsGrad) leaves.push_back(values[id]);
         continue;
       }
-      // What is invalid may write anywhere, and nothing here would catch that.
+      // What is invalid may ask for any amount of memory, and nothing here would stop that.
       if (graph[id].isInvalid) continue;
       const Node& node = *graph.program()[id].node();
       Tensors tensors;
@@ -92,6 +101,10 @@ std::vector<Job> readJobs(std::istream& file) {
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
   at::set_num_threads(1);
+  struct Silence : c10::WarningHandler {
+    void process(const c10::Warning& /*warning*/) override {}
+  } silence;
+  c10::WarningUtils::set_warning_handler(&silence);
   std::ifstream file(argv[1]);
   Index programs = 0;
   Index elements = 0;

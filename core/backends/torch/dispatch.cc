@@ -7,7 +7,8 @@
 namespace opdrift::libtorch {
 namespace {
 
-using Handle = std::optional<c10::OperatorHandle>;
+// Old releases have an optional of their own.
+using Handle = decltype(c10::Dispatcher::singleton().findSchema({"", ""}));
 
 // The overload that takes the same arguments, and then one tensor to write.
 Handle findOutForm(const c10::OperatorHandle& plain) {
@@ -24,7 +25,7 @@ Handle findOutForm(const c10::OperatorHandle& plain) {
         std::equal(wanted.begin(), wanted.end(), arguments.begin(), sameType))
       return op;
   }
-  return std::nullopt;
+  return {};
 }
 
 c10::OperatorHandle find(const AtenCall& call, bool hasOut) {

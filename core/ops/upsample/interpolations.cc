@@ -33,6 +33,7 @@ template <class Filter>
 struct Antialiased : Filter {
   using Filter::Filter;
 
+  // It has no align_corners.
   Fields fields() override { return Resize::fields(); }      // NOLINT(bugprone-parent-virtual-call)
   void draw(Draft& draft) override { Resize::draw(draft); }  // NOLINT(bugprone-parent-virtual-call)
 
