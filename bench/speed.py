@@ -58,7 +58,7 @@ def show(cost: Cost) -> None:
 def speed(bench: Bench) -> bool:
     """Judged programs a CPU-second, beside the same ones on bare LibTorch and a Python loop."""
     loop = [bench.python(), str(Path(__file__).with_name("python_loop.py")), "4"]
-    over_bare, over_python = [], []
+    over_bare, over_python, when_large = [], [], []
     for seed in range(1, bench.seeds + 1):
         print(f"Seed {seed}, {PROGRAMS} programs of --ops=core:")
         python = float(subprocess.check_output(loop))
@@ -66,10 +66,14 @@ def speed(bench: Bench) -> bool:
         print(f"  Python loop      {python:7.0f} a CPU-second  {1e6 / python:6.0f} us")
         over_bare.append(cost.ours / cost.bare)
         over_python.append(1e6 / cost.ours / python)
-    print("With tensors ten times the usual size:")
-    show(cost_of(bench, PROGRAMS // 5, 1, "--size=10"))
+        print(f"Seed {seed}, with tensors ten times the usual size:")
+        show(large := cost_of(bench, PROGRAMS // 10, seed, "--size=10"))
+        when_large.append(large.ours / large.bare)
     print(f"In the median, opdrift costs {statistics.median(over_bare):.2f} times bare LibTorch")
     print(f"and does {statistics.median(over_python):.2f} times the Python loop.")
+    print(
+        f"With the larger tensors it costs {statistics.median(when_large):.2f} times bare LibTorch."
+    )
     return True
 
 
