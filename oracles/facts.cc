@@ -80,6 +80,7 @@ bool tensorHas(std::string_view name, std::string_view property, const Graph& gr
     return has(knownOf(type, &result), property);
   }
   if (name == "cotangent") {
+    if (!graph.reachedByBackward()[id]) return false;
     const auto& own = graph.program()[id].cotangent;
     if (trace != nullptr && (*trace)[id].gradientLayout)
       return has({type, (*trace)[id].gradientLayout,
@@ -111,6 +112,8 @@ std::vector<std::string> wordsAmong(std::string_view text,
 
 }  // namespace
 
+bool isOneValue(std::string_view tensor) { return tensor == "actual" || tensor == "element"; }
+
 Fact parseFact(std::string_view text, const Operator& op) {
   const std::vector<std::string_view> sides = split(text, ':');
   require(sides.size() == 2, "a fact is written as \"input: strided\", not ", quote(text));
@@ -122,16 +125,24 @@ Fact parseFact(std::string_view text, const Operator& op) {
   properties.insert(properties.end(), kDTypeNames.begin(), kDTypeNames.end());
   for (const ValueClass& kind : kValueClasses) properties.emplace_back(kind.name);
   for (int rank = 0; rank <= limits::kRank; ++rank) properties.push_back(cat("rank", rank));
-  return {wordsAmong(sides[0], tensors), wordsAmong(sides[1], properties)};
+  Fact fact{wordsAmong(sides[0], tensors), wordsAmong(sides[1], properties)};
+  for (const std::string& property : fact.properties) {
+    const bool isOfActual = property == "close" || property == "index";
+    const bool isOfValue = std::ranges::count(kValueClasses, property, &ValueClass::name) > 0;
+    for (const std::string& tensor : fact.tensors) {
+      require(isOfActual ? tensor == "actual" : isOfValue || !isOneValue(tensor), quote(property),
+              " cannot be said of ", quote(tensor));
+    }
+  }
+  return fact;
 }
 
 bool holds(const Fact& fact, const Graph& graph, ValueId id, const Trace* trace,
            const Finding* finding) {
   return std::ranges::any_of(fact.tensors, [&](const std::string& name) {
     return std::ranges::any_of(fact.properties, [&](const std::string& property) {
-      return name == "actual" || name == "element"
-                 ? worstHas(name, property, graph, id, trace, finding)
-                 : tensorHas(name, property, graph, id, trace);
+      return isOneValue(name) ? worstHas(name, property, graph, id, trace, finding)
+                              : tensorHas(name, property, graph, id, trace);
     });
   });
 }

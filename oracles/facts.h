@@ -22,4 +22,7 @@ Fact parseFact(std::string_view text, const Operator& op);
 bool holds(const Fact& fact, const Graph& graph, ValueId id, const Trace* trace,
            const Finding* finding);
 
+// Whether it names an element that only a finding has.
+bool isOneValue(std::string_view tensor);
+
 }  // namespace opdrift

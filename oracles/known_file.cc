@@ -104,6 +104,8 @@ KnownIssue readIssue(const json& entry, std::string_view name) {
              "cause", "program", "upstream", "kernels"});
   const Operator& op = findOperator(name);
   chosen<int>(entry, "backends", Words{"cpu", "cuda"});
+  chosen<int>(entry, "kernels",
+              Words{"DEFAULT", "NO AVX", "AVX2", "AVX512", "SVE256", "VSX", "Z VECTOR"});
   KnownIssue issue{text(entry, "id", true),
                    std::string(op.name),
                    chosen<Kind>(entry, "kinds", kKindNames),
@@ -123,6 +125,9 @@ KnownIssue readIssue(const json& entry, std::string_view name) {
           "\"avoid\" is decided before the node runs, so it cannot depend on \"message\", "
           "\"layouts\" or "
           "\"at_nan\"");
+  for (const Fact& fact : issue.when.facts)
+    require(!issue.avoid || std::ranges::none_of(fact.tensors, isOneValue),
+            "\"avoid\" is decided before the node runs, so a fact cannot name actual or element");
   if (!issue.program.empty()) Graph(parse(issue.program)).size();
   return issue;
 }

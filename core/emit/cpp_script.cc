@@ -178,9 +178,11 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
     return cat('[', first, ", ", second, ']');
   }
 
-  void tolerating(const std::function<void()>& body) override {
+  void expectingError(const std::function<void()>& body) override {
     line("try {");
     indented("  ", body);
+    line("  std::cerr << \"the invalid arguments were accepted\\n\";");
+    line("  std::exit(1);");
     line("} catch (const std::exception&) {  // The arguments are invalid, so that is right.");
     line("}");
   }

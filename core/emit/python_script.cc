@@ -120,11 +120,13 @@ class PythonWriter : public Writer {
     return cat(first, ", ", second);
   }
 
-  void tolerating(const std::function<void()>& body) override {
+  void expectingError(const std::function<void()>& body) override {
     line("try:");
     indented("    ", body);
     line("except (RuntimeError, ValueError, IndexError, MemoryError):");
     line("    pass  # The arguments are invalid, so an error is the right answer.");
+    line("else:");
+    line("    raise AssertionError(\"the invalid arguments were accepted\")");
   }
 
   void differentiate(const std::vector<std::string>& outputs,

@@ -185,7 +185,7 @@ void Writer::indented(std::string_view indent, const std::function<void()>& body
 }
 
 void Writer::writeInvalid(ValueId id) {
-  tolerating([&] {
+  expectingError([&] {
     writeNode(id);
     if (!graph_.wayOf(id).isInvalidForward()) writeBackwardOperator(id);
   });

@@ -48,8 +48,8 @@ class Writer {
     return {};
   }
   virtual std::string pairOf(const std::string& first, const std::string& second) const = 0;
-  // Runs the statements that `body` writes, and lets them raise an error.
-  virtual void tolerating(const std::function<void()>& body) = 0;
+  // Runs the statements that `body` writes, which must raise an error.
+  virtual void expectingError(const std::function<void()>& body) = 0;
   // Leaves the gradient of the first of `inputs` in `grad`.
   virtual void differentiate(const std::vector<std::string>& outputs,
                              const std::vector<std::string>& inputs,

@@ -236,7 +236,11 @@ Graph generate(const Selection& selection, Dice& dice) {
       selection, dice,
       dice.chance(kWholeChance) ? selection.drawWholeType(dice) : selection.drawDType(dice));
   if (dice.chance(kInvalidChance)) {
-    builder.addInvalidNode(selection.drawOperator(dice));
+    // Backward operators are few, but trust their callers most.
+    const Operator* op = &selection.drawOperator(dice);
+    for (int tries = dice.chance(0.5) ? 16 : 0; tries > 0 && op->backward.empty(); --tries)
+      op = &selection.drawOperator(dice);
+    builder.addInvalidNode(*op);
     return builder.finish();
   }
   const Index nodes = dice.oneOf<Index>(

@@ -90,7 +90,7 @@ void drawRowsBefore(Dice& dice, const Graph& graph, Node& node) {
 std::optional<Input> spoil(Dice& dice, const Graph& graph, Node& node) {
   const Operator& op = findOperator(node.op);
   const std::optional<Graph::Value> value = valueIfValid(graph, node);
-  if (value && !op.backward.empty() && dice.chance(0.4)) {
+  if (value && !op.backward.empty() && dice.chance(0.6)) {
     node.way = {Via::backward,
                 {},
                 dice.oneOf({Invalid::gradient, Invalid::saved}),

@@ -110,7 +110,10 @@ void checkContents(const Contents& contents, const TensorType& type) {
     whole = whole && fits(patch.value);
   }
   require(whole || isFloat(type.dtype), "a tensor of ", info(type.dtype).name,
-          " holds whole numbers within its range, as from fill=integers(0,1)");
+          " holds whole numbers within its range, as from fill=integers(0,1)",
+          type.dtype == DType::i64
+              ? "; they pass through float64, so the largest is 9223372036854774784"
+              : "");
 }
 
 Values storedValues(const Contents& contents, const TensorType& type) {

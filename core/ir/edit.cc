@@ -60,7 +60,13 @@ void convert(Program& program, DType dtype) {
   const DType from = mainDType(program);
   for (Statement& statement : program) {
     Input* tensor = statement.cotangent ? &*statement.cotangent : statement.input();
-    if (tensor != nullptr && tensor->type.dtype == from) tensor->type.dtype = dtype;
+    if (tensor == nullptr || tensor->type.dtype != from) continue;
+    tensor->type.dtype = dtype;
+    if (isFloat(from) || isFloat(dtype) || lowest(from) == 0) continue;
+    // What goes wrong at one integer type's end goes wrong at another's.
+    const auto move = [&](double& value) { value = value == lowest(from) ? lowest(dtype) : value; };
+    std::ranges::for_each(tensor->contents.fill.arguments, move);
+    for (Patch& patch : tensor->contents.patches) move(patch.value);
   }
 }
 

@@ -82,7 +82,11 @@ std::string suggest(std::string_view word, const std::vector<std::string>& choic
   word = word.substr(0, kLongestQuote);
   const auto nearest = std::ranges::min_element(
       choices, {}, [&](const std::string& choice) { return editDistance(word, choice); });
-  return cat("did you mean '", *nearest, "'?");
+  constexpr std::size_t kMostListed = 16;
+  const bool isFar = 2 * editDistance(word, *nearest) >= word.size() && choices.size() > 1 &&
+                     choices.size() <= kMostListed;
+  return cat("did you mean '", *nearest, "'?",
+             isFar ? cat(" The choices are ", join(choices, ", ")) : "");
 }
 
 }  // namespace opdrift

@@ -50,6 +50,7 @@ Field setAttribute(const Operator& op, const Fields& fields, const Attribute& at
     std::vector<std::string> names;
     names.reserve(fields.size());
     for (const Field& known : fields) names.emplace_back(known.name);
+    require(!fields.empty(), op.name, " takes no attributes");
     refuse(op.name, " has no attribute ", quote(attribute.name), "; ",
            suggest(attribute.name, names));
   }

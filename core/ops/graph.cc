@@ -112,7 +112,10 @@ void checkWay(const Way& way, const Graph::Value& value, Operands operands) {
                        (way.via == Via::inPlace && (op.forms & kInPlace) != 0) ||
                        (way.via == Via::backward && !op.backward.empty());
   require(offered && (way.via == Via::plain || !value.operation->inPlace()), op.name,
-          " cannot be called via=", kViaNames[static_cast<std::size_t>(way.via)]);
+          " cannot be called via=", kViaNames[static_cast<std::size_t>(way.via)],
+          way.via == Via::inPlace && op.core && op.family == "activation"
+              ? "; relu and elu take inplace=true"
+              : "");
   require(way.via != Via::inPlace || value.type == operands[0].type,
           "in place, the result must have the first operand's shape and dtype");
   require(way.via >= Via::out || way.layout == Layout{}, "layout= needs via=out or via=backward");
@@ -215,6 +218,8 @@ void Graph::setCotangent(ValueId id, Input cotangent) {
   onLine(program_[id].cotangentLine, [&] {
     const Value& value = values_[id];
     require(value.op != nullptr, "backward starts from the result of an operator, not an input");
+    require(wayOf(id).via != Via::out && !value.isInvalid,
+            "no gradient flows through via=out or an invalid call; remove this line");
     require(value.needsGrad, "backward needs an input marked 'grad' that this tensor depends on");
     if (cotangent.type != value.type) {
       refuse("the cotangent is ", toString(cotangent.type), "; it must be ", toString(value.type),

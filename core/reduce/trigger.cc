@@ -35,6 +35,7 @@ void replaceNonFinite(Contents& contents, double replacement) {
 // Kernels guess a memory format even from the strides of axes of size 1.
 std::string_view nameOfLayout(const Layout& layout, const Shape& shape) {
   const LayoutKind kind = classify(layout, shape);
+  if (!layout.expanded.empty()) return nameOf(LayoutKind::expanded);
   if (kind != LayoutKind::contiguous || std::ranges::is_sorted(layout.order)) return nameOf(kind);
   const bool isChannelsLast =
       shape.size() > 2 && layout.order == channelsLastOrder(static_cast<int>(shape.size()));

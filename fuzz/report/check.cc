@@ -34,12 +34,14 @@ std::optional<double> toleranceFor(const std::vector<Sample>& samples, const Sam
   return std::nullopt;
 }
 
+// The gaps in a layout hold NaN too.
 bool hasFiniteInputs(const Graph& graph) {
   return std::ranges::all_of(graph.program(), [](const Statement& statement) {
     const Input* tensor = statement.cotangent ? &*statement.cotangent : statement.input();
     return tensor == nullptr ||
-           std::ranges::all_of(storedValues(tensor->contents, tensor->type),
-                               [](double value) { return std::isfinite(value); });
+           (tensor->contents.layout.slice.isDense() &&
+            std::ranges::all_of(storedValues(tensor->contents, tensor->type),
+                                [](double value) { return std::isfinite(value); }));
   });
 }
 

@@ -55,6 +55,8 @@ std::string valuesSection(const Finding& finding, const Graph& graph) {
                " can cause here, in any order of summation.\n\n");
   }
   const bool bothFinite = std::isfinite(worst.reference) && std::isfinite(finding.actual());
+  if (!isFloat(graph[finding.node].type.dtype))
+    return out + "The result is made of integers, so nothing is rounded.\n\n";
   return out + (bothFinite
                     ? "The operator only selects or copies values, so nothing is rounded.\n\n"
                     : "Rounding neither makes nor removes a NaN or an infinity here, as nothing "

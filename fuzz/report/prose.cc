@@ -45,6 +45,15 @@ class Wording {
     return hasCulprit() && record_.isMinimal && subjectType().elements() > kLargeOperand;
   }
 
+  // The operands' dtypes, if they are promoted.
+  std::string mixedDTypes() const {
+    const std::vector<ValueId>& operands = graph_.operandIds(node_);
+    if (operands.size() < 2 || graph_[node_].op->roleOf(1) != 'p') return {};
+    const DType other = graph_[operands[1]].type.dtype;
+    if (other == subjectType().dtype) return {};
+    return cat("operands of ", info(subjectType().dtype).torchName, " and ", info(other).torchName);
+  }
+
   std::vector<std::string> otherAttributes() const {
     std::vector<std::string> settings;
     for (const Attribute& attribute : graph_.program()[node_].node()->attributes) {
@@ -59,7 +68,10 @@ class Wording {
     const bool isUsual = need.value == "contiguous" || need.value == "default" ||
                          aspect == "backward" || aspect == "operands";
     if (isUsual) return {};
-    if (aspect == "way") return wayInWords(need.value);
+    // The result's layout says as much.
+    const bool isSaid =
+        need.value == "out" && record_.trigger.needs.contains("layout of the result");
+    if (aspect == "way") return isSaid ? "" : wayInWords(need.value);
     if (aspect == "dtype") return need.showing.size() < 3 ? listOf(need.showing, "or") : "";
     if (aspect.starts_with("layout")) {
       const bool any =
@@ -96,7 +108,9 @@ class Wording {
  private:
   std::string role(const std::string& aspect) const {
     if (aspect.ends_with("result"))
-      return graph_.wayOf(node_).via == Via::out ? "`out=` tensor" : "saved result";
+      return graph_.wayOf(node_).via == Via::out
+                 ? "`out=` tensor"
+                 : (graph_[node_].op->returnsIndices ? "indices" : "saved result");
     if (aspect.ends_with("cotangent")) return "upstream gradient";
     return std::string(graph_[node_].op->operands[aspect.back() - '1']);
   }
@@ -142,6 +156,8 @@ std::string titleOf(const Case& record) {
     if (std::string words = wording.brief(aspect, need); !words.empty())
       conditions.push_back(std::move(words));
   }
+  if (wording.hasCulprit() && !wording.mixedDTypes().empty())
+    conditions.push_back(wording.mixedDTypes());
   if (wording.hasCulprit() && (conditions.empty() || wording.isLarge())) {
     conditions.push_back(cat("an input of shape ", wording.subjectType().shape));
   }
@@ -166,10 +182,15 @@ std::vector<std::string> describeTrigger(const Case& record) {
     sentences.push_back(
         cat(listOf(others, "and"), ", for which no simpler value was found that shows it."));
   }
-  sentences.push_back(cat("No smaller input than ", wording.subjectType().shape,
-                          " was found to show it with these arguments."));
+  if (!wording.mixedDTypes().empty())
+    sentences.push_back(cat("It was found with ", wording.mixedDTypes(), '.'));
+  if (wording.subjectType().elements() > 1)
+    sentences.push_back(cat("No smaller input than ", wording.subjectType().shape,
+                            " was found to show it with these arguments."));
   if (!record.trigger.needs.contains("dtype"))
-    sentences.emplace_back("It shows in every other dtype that these values fit.");
+    sentences.emplace_back(
+        "It shows in every other dtype that was tried, and that the operator and these values "
+        "allow.");
   return sentences;
 }
 

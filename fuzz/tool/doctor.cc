@@ -1,5 +1,6 @@
 #include <iomanip>
 #include <iostream>
+#include <set>
 
 #include "core/backends/torch/libtorch.h"
 #include "core/ir/parse.h"
@@ -70,7 +71,11 @@ int doctor(const Options& options) {
       python ? cat(*python, " has this torch")
              : cat("none found with this torch; fuzzing needs none, and 'pip install torch==",
                    libtorch::version(), "' gives one"));
-  row("Known issues", cat(options.rules().known.all().size(), " apply to this release"));
+  // An entry is kept once for each of its operators.
+  const KnownIssues known = options.rules().known;
+  std::set<std::string_view> entries;
+  for (const KnownIssue& issue : known.all()) entries.insert(issue.id);
+  row("Known issues", cat(entries.size(), " apply to this release"));
   return healthy ? kNothingNew : kFoundSomething;
 }
 

@@ -23,6 +23,7 @@ constexpr double kScriptSeconds = 120;
 
 // The reducer tries other dtypes and inner operators, whatever the run was about.
 Options unrestricted(Options options) {
+  options.selection.check();
   options.selection = {};
   return options;
 }

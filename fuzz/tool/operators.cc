@@ -5,26 +5,52 @@
 #include "fuzz/tool/commands.h"
 
 namespace opdrift {
+namespace {
+
+using Words = std::vector<std::string_view>;
+
+nlohmann::json describe(const Operator& op) {
+  Words attributes;
+  Words required;
+  for (const Field& field : op.make()->fields()) {
+    attributes.push_back(field.name);
+    if (field.required) required.push_back(field.name);
+  }
+  Words vias;
+  if ((op.forms & kInPlace) != 0) vias.emplace_back("inplace");
+  if ((op.forms & kOut) != 0) vias.emplace_back("out");
+  if (!op.backward.empty()) vias.emplace_back("backward");
+  Words dtypes;
+  for (const std::string_view name : kDTypeNames) {
+    if (op.subject.accepts(*findDType(name))) dtypes.push_back(name);
+  }
+  return {{"name", op.name},
+          {"family", op.family},
+          {"core", op.core},
+          {"operands", op.operands},
+          {"attributes", attributes},
+          {"required", required},
+          {"via", vias},
+          {"dtypes", dtypes},
+          {"traits", op.traits}};
+}
+
+void printRow(std::string_view name, std::string_view family, std::string_view rest) {
+  std::cout << std::left << std::setw(34) << name << std::setw(13) << family << rest << '\n';
+}
+
+}  // namespace
 
 int listOperators(bool asJson, const Options& options) {
   nlohmann::json list = nlohmann::json::array();
-  const auto row = [&](std::string_view name, std::string_view family,
-                       std::string_view attributes) {
-    if (asJson) return;
-    std::cout << std::left << std::setw(34) << name << std::setw(13) << family << attributes
-              << '\n';
-  };
-  row("operator", "family", "attributes");
+  if (!asJson) printRow("operator", "family", "(operands) attributes");
   for (const Operator& op : allOperators()) {
     if (!options.selection.admits(op)) continue;
-    std::vector<std::string_view> attributes;
-    for (const Field& field : op.make()->fields()) attributes.push_back(field.name);
-    row(op.name, op.family, join(attributes, " "));
-    list.push_back({{"name", op.name},
-                    {"family", op.family},
-                    {"core", op.core},
-                    {"attributes", attributes},
-                    {"traits", op.traits}});
+    list.push_back(describe(op));
+    const std::vector<std::string> attributes = list.back()["attributes"];
+    if (!asJson)
+      printRow(op.name, op.family,
+               trim(cat('(', join(op.operands, ", "), ") ", join(attributes, " "))));
   }
   if (asJson) std::cout << formatJson(list);
   return kNothingNew;

@@ -19,7 +19,7 @@ def test_crash_on_invalid_arguments_is_a_finding_and_an_error_is_not(tmp_path):
     result, folder = report(write_program(tmp_path / "b.ops", x, call), tmp_path, "--known=off")
     assert (result.returncode, folder.name) == (1, "crash-log_softmax-cpu-invalid_backward")
     assert "should raise an error" in (folder / "issue.md").read_text()
-    assert run(python(), "-m", "py_compile", folder / "repro.py").returncode == 0
+    assert "fails as it should" in result.stdout
 
 
 def test_fault_in_rows_far_into_a_tensor_is_found_on_those_rows_alone(tmp_path):

@@ -50,6 +50,14 @@ TEST(KnownIssues, FactsNarrowWhatIsAvoided) {
   EXPECT_TRUE(mentions(
       refusalOf([] { parseKnownIssues(fileWith(R"(, "when": {"facts": ["input: strded"]})")); }),
       "did you mean 'strided'?"));
+  for (const auto& [entry, advice] : std::vector<std::pair<std::string, std::string>>{
+           {R"(, "when": {"facts": ["actual: strided"]})", "cannot be said of"},
+           {R"(, "when": {"facts": ["input: close"]})", "cannot be said of"},
+           {R"(, "avoid": true, "when": {"facts": ["actual: nan"]})", "before the node runs"},
+           {R"(, "kernels": ["avx512"])", "AVX512"}}) {
+    const std::string file = fileWith(entry);
+    EXPECT_TRUE(mentions(refusalOf([&] { parseKnownIssues(file); }), advice));
+  }
 }
 
 TEST(KnownIssues, AnEntryAppliesOnlyToItsReleases) {
