@@ -156,10 +156,13 @@ Trigger learnTrigger(const Specimen& specimen, const Predicate& holds) {
   if (culprit < 0 || graph[culprit].op == nullptr) return {};
   const Facts facts = factsOf(graph, culprit);
   Trigger trigger{{}, graph[graph.operandIds(culprit)[0]].type.elements()};
-  // No valid program differs from an invalid one in that alone.
-  if (graph[culprit].isInvalid)
-    trigger.needs["way"] = {
+  // No valid program differs from an invalid one in that alone, nor one that is invalid otherwise.
+  if (graph[culprit].isInvalid) {
+    Need& need = trigger.needs["way"] = {
         facts.at("way"), {facts.at("way")}, {kViaNames.begin(), kViaNames.end()}};
+    for (const std::string_view kind : kInvalidNames) need.hiding.insert(cat("invalid ", kind));
+    need.hiding.erase(need.value);
+  }
   for (Program& program : neighboursOf(specimen)) {
     const std::optional<Graph> neighbour = mended(std::move(program));
     if (!neighbour) continue;

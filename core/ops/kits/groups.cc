@@ -53,6 +53,16 @@ Shape ReducedAxes::resultShape(const TensorType& input) const {
   return shape;
 }
 
+Real normInBackward(const Real& norm, double order, const HostTensor& cotangent) {
+  if (order == 1 || order == 2) return norm;
+  const double power = std::pow(norm.value(), order - 1);
+  const bool leaves = std::ranges::any_of(cotangent.values, [&](double g) {
+    return mayLeaveRange({power, g, 4}, norm.precision()) ||
+           mayLeaveRange({1 / power, g, 4}, norm.precision());
+  });
+  return leaves ? norm * norm.exact(1).with(doubt::kOverflowInside) : norm;
+}
+
 bool mayLeaveRange(const Values& factors, const Precision& precision) {
   double up = 0;
   double down = 0;

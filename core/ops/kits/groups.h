@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/ops/kits/kit.h"
+#include "core/ops/kits/real.h"
 
 namespace opdrift {
 
@@ -70,5 +71,9 @@ class Reducing : public Base {
 
 // Whether a product of these, taken in some order, may leave the range of the stored type.
 bool mayLeaveRange(const Values& factors, const Precision& precision);
+
+// Backward multiplies the cotangent by a power of the input, and divides by that of the norm, which
+// may leave the range.
+Real normInBackward(const Real& norm, double order, const HostTensor& cotangent);
 
 }  // namespace opdrift

@@ -1,5 +1,6 @@
 // Losses with one term for each row of a matrix.
 
+#include "core/ops/kits/groups.h"
 #include "core/ops/kits/indices.h"
 #include "core/ops/kits/loss.h"
 
@@ -94,7 +95,8 @@ struct TripletMargin : RowLoss {
       Reals powers;
       for (Index k = 0; k < in.type().size(1); ++k)
         powers.push_back(pow(abs(rowOf(in, a, row)[k] - rowOf(in, b, row)[k] + kEps), order));
-      return pow(sum(in.tape, powers), 1 / order);
+      const Real norm = pow(sum(in.tape, powers), 1 / order);
+      return in.inBackward ? normInBackward(norm, order, *in.node.cotangent) : norm;
     };
     return max(
         margin() + distance(0, 1) - (swap ? min(distance(0, 2), distance(1, 2)) : distance(0, 2)),

@@ -118,14 +118,7 @@ struct VectorNorm : Reduce {
     if (ord == 0) return sum(in.tape, group);
     for (Real& term : group) term = pow(term, ord);
     const Real norm = pow(sum(in.tape, group), 1 / ord);
-    if (!in.inBackward || ord == 1 || ord == 2) return norm;
-    // Backward multiplies the cotangent by a power of the input, and divides by that of the norm.
-    const double power = std::pow(norm.value(), ord - 1);
-    const bool leaves = std::ranges::any_of(in.node.cotangent->values, [&](double g) {
-      return mayLeaveRange({power, g, 4}, in.node.precision) ||
-             mayLeaveRange({1 / power, g, 4}, in.node.precision);
-    });
-    return leaves ? norm * in.tape.exact(1).with(doubt::kOverflowInside) : norm;
+    return in.inBackward ? normInBackward(norm, ord, *in.node.cotangent) : norm;
   }
 };
 

@@ -1,0 +1,41 @@
+"""Right results at the edge of a type's range, which a simpler reference takes for faults."""
+
+import pytest
+from support import replay, write_program
+
+PROGRAMS = {
+    "rounded exponent of a root": [
+        "x = input f64[1] values=[-3.75e-76] grad",
+        "y = linalg_vector_norm(x) dim=[0] ord=1.5",
+        "backward y f64[] values=[1]",
+    ],
+    "power of a distance overflows": [
+        "x = input f16[1,1] values=[0.66]",
+        "p = input f16[1,1] values=[0.6465] grad",
+        "y = triplet_margin_loss(x, p, x) margin=1 p=3",
+        "backward y f16[] values=[-20]",
+    ],
+    "weight of zero after an overflow": [
+        "x = input f16[] values=[0.99] grad",
+        "t = input f16[] values=[0]",
+        "y = binary_cross_entropy(x, t, t)",
+        "backward y f16[] values=[948]",
+    ],
+    "position's gradient over many channels": [
+        "x = input bf16[1,536,1,1] fill=constant(1)",
+        "grid = input bf16[1,1,1,2] fill=constant(1) grad",
+        "y = grid_sample(x, grid) align_corners=false",
+        "backward y bf16[1,536,1,1] fill=constant(1)",
+    ],
+    "slope outside every window": [
+        "x = input f32[1,2] values=[1,-1] grad",
+        "y = lp_pool1d(x) kernel=1 stride=2 norm_type=1.5",
+        "backward y f32[1,1] values=[1]",
+    ],
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_right_result_raises_no_finding(name, tmp_path):
+    (result,) = replay(write_program(tmp_path / "p.ops", *PROGRAMS[name]), "--known=off")
+    assert result["verdict"] == "agrees"
