@@ -28,6 +28,9 @@ Options unrestricted(Options options) {
   return options;
 }
 
+// A stray access shrinks into a division by an empty size, which is another fault.
+bool trapsOnDivision(const Finding& finding) { return finding.message.ends_with("SIGFPE"); }
+
 double distanceOf(const Finding& finding) {
   return finding.worst ? finding.worst->distance : HUGE_VAL;
 }
@@ -54,8 +57,9 @@ std::optional<Finding> Investigator::firstFinding(const Graph& graph, double han
 std::optional<Finding> Investigator::sameFinding(const Graph& graph, const Finding& wanted,
                                                  double hangSeconds) {
   std::optional<Finding> finding = firstFinding(graph, hangSeconds);
-  const bool isSame =
-      finding && finding->signature() == wanted.signature() && finding->known == wanted.known;
+  const bool isSame = finding && finding->signature() == wanted.signature() &&
+                      finding->known == wanted.known &&
+                      trapsOnDivision(*finding) == trapsOnDivision(wanted);
   return isSame ? finding : std::nullopt;
 }
 

@@ -18,6 +18,7 @@ def test_crash_on_invalid_arguments_is_a_finding_and_an_error_is_not(tmp_path):
     call = "y = log_softmax(x) dim=0 via=backward invalid=saved wrong_shape=[129,1]"
     result, folder = report(write_program(tmp_path / "b.ops", x, call), tmp_path, "--known=off")
     assert (result.returncode, folder.name) == (1, "crash-log_softmax-cpu-invalid_backward")
+    assert "SIGSEGV" in (folder / "issue.md").read_text()
     assert "should raise an error" in (folder / "issue.md").read_text()
     assert "fails as it should" in result.stdout
 

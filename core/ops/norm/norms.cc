@@ -155,9 +155,9 @@ struct RmsNorm : LayerNorm {
     for (Real& term : group) term = square(term);
     // Where it is composed, backward cubes the scale.
     const Real squares = mean(in.tape, group);
-    const bool cubeOverflows = in.inBackward && 2 * std::pow(squares.value() + eps(), -1.5) >
-                                                    in.node.precision.storeLargest;
-    return {in.tape.exact(0), squares.withIf(cubeOverflows, doubt::kOverflowInside)};
+    const double cube = std::pow(squares.value() + eps(), -1.5);
+    const bool leavesRange = in.inBackward && mayLeaveRange({cube, 2}, in.node.precision);
+    return {in.tape.exact(0), squares.withIf(leavesRange, doubt::kOverflowInside)};
   }
 };
 
