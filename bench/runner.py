@@ -46,7 +46,9 @@ class Bench:
     def environment(self, plant: str = "", cuda: bool = False) -> dict[str, str]:
         libraries = ["libsimulated_cuda.so"] * cuda + ["libplanted_faults.so"] * bool(plant)
         preload = " ".join(str(self.bin.parent / "lib" / name) for name in libraries)
-        return {**os.environ, "LD_PRELOAD": preload, "OPDRIFT_PLANT": plant}
+        # Naming LibTorch's frames after a finding is no part of the search.
+        quick = {"UBSAN_OPTIONS": "symbolize=0"}
+        return {**os.environ, **quick, "LD_PRELOAD": preload, "OPDRIFT_PLANT": plant}
 
     def faults(self, listing: str = "list") -> list[Fault]:
         text = subprocess.check_output(

@@ -12,9 +12,10 @@ std::string_view operatorAt(const Graph& graph, ValueId node, Phase phase) {
   return graph[node].op->name;
 }
 
-std::string_view detailAt(const Graph& graph, ValueId node) {
+std::string_view detailAt(const Graph& graph, ValueId node, Phase phase) {
   if (node < 0 || node >= graph.size() || !graph[node].isInvalid) return {};
-  return graph.wayOf(node).isInvalidForward() ? "invalid" : "invalid_backward";
+  if (graph.wayOf(node).isInvalidForward()) return "invalid";
+  return phase == Phase::backward ? "invalid_backward" : "";
 }
 
 std::string_view placeOf(Phase phase) {
@@ -43,7 +44,7 @@ Finding stoppedAt(Kind kind, const Graph& graph, std::string_view backend, Value
   return {.kind = kind,
           .op = std::string(operatorAt(graph, node, phase)),
           .backend = std::string(backend),
-          .detail = std::string(detailAt(graph, node)),
+          .detail = std::string(detailAt(graph, node, phase)),
           .node = node,
           .part = phase == Phase::backward ? Part::operandGradient : Part::result,
           .message = cat(placeOf(phase), ' ', what)};

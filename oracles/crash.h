@@ -15,7 +15,7 @@ inline constexpr std::string_view kOutOfMemoryMessage = "ran out of memory";
 std::string_view operatorAt(const Graph& graph, ValueId node, Phase phase);
 // The signature's detail for a failure at this node. A missing check of arguments is another fault
 // than a crash on valid ones.
-std::string_view detailAt(const Graph& graph, ValueId node);
+std::string_view detailAt(const Graph& graph, ValueId node, Phase phase);
 std::string_view placeOf(Phase phase);
 std::string_view signalName(int number);
 

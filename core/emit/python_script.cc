@@ -107,8 +107,9 @@ class PythonWriter : public Writer {
 
   std::string callText(const AtenCall& call, const NameOf& nameOf,
                        const std::string& out) const override {
-    return cat("torch.ops.aten.", call.name, '(', join(pythonArguments(call, nameOf), ", "),
-               out.empty() ? "" : ", out=", out, ')');
+    return cat("torch.ops.aten.", call.name,
+               out.empty() && !call.overload.empty() ? '.' + call.overload : "", '(',
+               join(pythonArguments(call, nameOf), ", "), out.empty() ? "" : ", out=", out, ')');
   }
 
   std::string ownSpelling(const Operation& operation,

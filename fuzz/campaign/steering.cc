@@ -83,7 +83,8 @@ bool Steering::avoids(const Graph& graph) const {
   for (const auto& [key, detour] : detours_) {
     for (ValueId id = 0; detour.fatal && id < graph.size(); ++id) {
       if (graph[id].op == nullptr || graph[id].op->name != detour.op) continue;
-      const std::string_view detail = detailAt(graph, id);
+      const std::string_view detail =
+          detailAt(graph, id, detour.backward ? Phase::backward : Phase::forward);
       if (detail.empty() ? key.find(":invalid") != std::string::npos : !key.ends_with(detail))
         continue;
       if (detail.empty() && detour.backward && !graph.reachedByBackward()[id]) continue;

@@ -56,7 +56,7 @@ void reportDeath(std::string_view verb, std::string_view cause) {
   const std::string_view kind = nameOf(fate);
   const std::string_view op = operatorAt(*graph, node, phase);
   const std::string_view backend = state.progress->backend.load();
-  const std::string_view detail = detailAt(*graph, node);
+  const std::string_view detail = detailAt(*graph, node, phase);
   const std::string_view colon = detail.empty() ? "" : ":";
   if (state.slot != nullptr && !state.isLaterStep)
     state.slot->record({fate, node, phase, backend, verb, cause});

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <chrono>
 
+#include "core/ir/edit.h"
 #include "core/ir/print.h"
 #include "core/reduce/inner.h"
+#include "core/reduce/variants.h"
 #include "fuzz/campaign/steering.h"
 #include "fuzz/process.h"
 #include "fuzz/tool/environment.h"
@@ -132,9 +134,25 @@ Graph Investigator::culpableStep(const Graph& graph, bool isFirst) {
   return step ? std::move(*step) : untrained(graph);
 }
 
+void Investigator::preferValidCall(Graph& graph, Finding& finding) {
+  Program program = graph.program();
+  Node& node = *program[finding.node].node();
+  node.way = {};
+  if (Input* subject = program[node.operands[0]].input())
+    subject->requiresGrad = isFloat(subject->type.dtype);
+  program[finding.node].cotangent = plainInput(graph[finding.node].type);
+  std::optional<Graph> valid = mended(std::move(program));
+  const std::optional<Finding> found = valid ? firstFinding(*valid, hangSeconds_) : std::nullopt;
+  if (!found || found->kind != finding.kind || found->op != finding.op) return;
+  graph = std::move(*valid);
+  finding = *found;
+}
+
 std::optional<Case> Investigator::investigate(const Graph& original,
-                                              const std::optional<Finding>& seen) {
-  const Graph graph = culpableStep(original, seen.has_value());
+                                              const std::optional<Finding>& sighted) {
+  Graph graph = culpableStep(original, sighted.has_value());
+  std::optional<Finding> seen = sighted;
+  if (seen && seen->detail == "invalid_backward") preferValidCall(graph, *seen);
   sandbox_.restart();
   Case record{.program = print(graph.program())};
   record.original = print(original.program());

@@ -15,12 +15,15 @@ class Investigator {
   // Why the last program gave no case.
   const std::string& whyNothing() const { return whyNothing_; }
 
-  // `seen` is what a worker reported. It makes a case even if it never shows again.
-  std::optional<Case> investigate(const Graph& original, const std::optional<Finding>& seen = {});
+  // `sighted` is what a worker reported. It makes a case even if it never shows again.
+  std::optional<Case> investigate(const Graph& original,
+                                  const std::optional<Finding>& sighted = {});
 
  private:
   // Of a training run, the one plain program that has the finding.
   Graph culpableStep(const Graph& graph, bool isFirst);
+  // A crash that also comes with the right shapes is no missing check.
+  void preferValidCall(Graph& graph, Finding& finding);
   std::optional<Finding> firstFinding(const Graph& graph, double hangSeconds);
   std::optional<Finding> sameFinding(const Graph& graph, const Finding& wanted, double hangSeconds);
   void measureReproduction(const Graph& graph, Case& record);

@@ -12,6 +12,7 @@ from support import (
     compile_cpp,
     opdrift,
     python,
+    replay,
     report,
     run,
     write_program,
@@ -124,10 +125,15 @@ def test_reduce_prints_the_threshold_of_the_fault(tmp_path):
 def test_reduce_takes_raw_bytes(tmp_path):
     for byte in range(200):
         (tmp_path / str(byte)).write_bytes(bytes([byte]))
-    results = json.loads(opdrift("replay", "--json", tmp_path, plant="matrix_product").stdout)
+    results = replay(tmp_path, "--ops=core", plant="matrix_product")
     raw = next(result["file"] for result in results if result["verdict"] == "finding")
     assert (
-        len(re.findall(r"= (?!input)", opdrift("reduce", raw, plant="matrix_product").stdout)) == 1
+        len(
+            re.findall(
+                r"= (?!input)", opdrift("reduce", raw, "--ops=core", plant="matrix_product").stdout
+            )
+        )
+        == 1
     )
 
 

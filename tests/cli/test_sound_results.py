@@ -27,6 +27,18 @@ PROGRAMS = {
         "y = grid_sample(x, grid) align_corners=false",
         "backward y bf16[1,536,1,1] fill=constant(1)",
     ],
+    "scaled factor underflows beside an infinity": [
+        "x = input f32[] values=[1]",
+        "a = input f32[1] values=[-1e-45]",
+        "b = input f32[1] values=[inf]",
+        "y = addr(x, a, b) alpha=0.5",
+    ],
+    "scaled partial sum overflows": [
+        "x = input f32[] values=[0]",
+        "a = input f32[2,7] fill=constant(1.7e38)",
+        "b = input f32[7,1536] fill=uniform(-1,1) seed=72110",
+        "y = addmm(x, a, b) alpha=2",
+    ],
     "slope outside every window": [
         "x = input f32[1,2] values=[1,-1] grad",
         "y = lp_pool1d(x) kernel=1 stride=2 norm_type=1.5",

@@ -36,7 +36,12 @@ def test_selection_holds_for_seeds_and_mutants(tmp_path):
     )
     stats = json.loads((tmp_path / "s.json").read_text())
     judged = {name: op["dtypes"] for name, op in stats["operators"].items() if op["programs"]}
-    assert judged.keys() - {"reshape", "flatten", "permute"} == {"elu", "softmax", "log_softmax"}
+    assert judged.keys() - {"reshape", "flatten", "permute"} == {
+        "elu",
+        "softmax",
+        "log_softmax",
+        "softmin",
+    }
     assert all(dtypes == ["bf16"] for dtypes in judged.values())
     assert stats["skipped"]["outside --ops or --dtypes"] > 10
 

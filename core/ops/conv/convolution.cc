@@ -80,6 +80,7 @@ class Convolution : public Bilinear {
     if (trait == "grouped") return groups_ > 1;
     if (trait == "strided_unit_kernel")
       return product(stride_) > 1 && product(std::span(operands[1].type.shape).subspan(2)) == 1;
+    if (trait == "stride_outgrows_row") return stride_.back() > operands[0].type.size(-1);
     const auto holdsAt = [&](int axis) {
       const Index size = operands[0].type.size(axis + 2);
       const Index kernel = operands[1].type.size(axis + 2);
@@ -165,16 +166,17 @@ class Convolution : public Bilinear {
 };
 
 bool convolution(std::string_view name, int axes, bool transposed) {
-  return enroll<Convolution>({.name = name,
-                              .family = "conv",
-                              .subject = {axes + 2, axes + 2, true},
-                              .leastOperands = 2,
-                              .operands = {"input", "weight", "bias"},
-                              .traits = {"window_of_padding_alone", "dilated_unit_kernel",
-                                         "kernel_outgrows_plane", "strided_unit_kernel", "grouped"},
-                              .aten = cat(name, transposed && axes > 1 ? ".input" : ""),
-                              .python = cat("F.", name)},
-                             axes, transposed);
+  return enroll<Convolution>(
+      {.name = name,
+       .family = "conv",
+       .subject = {axes + 2, axes + 2, true},
+       .leastOperands = 2,
+       .operands = {"input", "weight", "bias"},
+       .traits = {"window_of_padding_alone", "dilated_unit_kernel", "kernel_outgrows_plane",
+                  "strided_unit_kernel", "stride_outgrows_row", "grouped"},
+       .aten = cat(name, transposed && axes > 1 ? ".input" : ""),
+       .python = cat("F.", name)},
+      axes, transposed);
 }
 
 const std::array kEnrolled{

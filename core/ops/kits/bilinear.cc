@@ -46,10 +46,15 @@ std::vector<Sum> Bilinear::sumsInto(int target, const Evaluation& node, const Pa
                  overflows ? doubt::kOverflowInside : 0});
       } else {
         addNonFiniteTerm(node.precision, std::isfinite(a) ? b : a, std::isfinite(a) ? a : b, sum);
+        // Scaled by alpha, the finite factor may become 0.
+        if (scales && std::min(std::abs(a), std::abs(b)) <= flushed)
+          sum.doubts |= doubt::kMayBeNonFinite;
         ++sum.terms;
       }
     }
   });
+  // It may go into a partial sum too, before other terms cancel that.
+  for (Sum& sum : sums) sum.doubts |= sum.magnitude > largest ? doubt::kOverflowInside : 0;
   const auto isFinite = [&](int k) {
     return std::ranges::all_of(*values[k], [](double x) { return std::isfinite(x); });
   };
