@@ -6,6 +6,26 @@
 namespace opdrift {
 namespace {
 
+// The range in which a factor keeps its value, whether or not alpha goes into it.
+struct SafeRange {
+  bool scales;
+  double least;
+  double most;
+};
+
+void addTerm(const Precision& p, double a, double b, SafeRange range, Sum& sum) {
+  if (std::isfinite(a) && std::isfinite(b)) {
+    const bool overflows = std::isinf(a * b) || std::max(std::abs(a), std::abs(b)) > range.most;
+    return sum.add({a * b, range.least * std::abs(a) + range.least * std::abs(b),
+                    overflows ? doubt::kOverflowInside : 0});
+  }
+  addNonFiniteTerm(p, std::isfinite(a) ? b : a, std::isfinite(a) ? a : b, sum);
+  // Scaled by alpha, the finite factor may become 0.
+  if (range.scales && std::min(std::abs(a), std::abs(b)) <= range.least)
+    sum.doubts |= doubt::kMayBeNonFinite;
+  ++sum.terms;
+}
+
 // cuDNN's source is closed, so the two factors are estimates.
 void allowForTransforms(const Values& a, const Values& b, const Precision& p,
                         std::vector<Sum>& sums) {
@@ -39,18 +59,8 @@ std::vector<Sum> Bilinear::sumsInto(int target, const Evaluation& node, const Pa
     for (Index k = 0; k < run.count; ++k) {
       const double a = (*values[first])[run.first[first] + k * run.steps[first]];
       const double b = (*values[second])[run.first[second] + k * run.steps[second]];
-      Sum& sum = sums[run.first[target] + k * run.steps[target]];
-      if (std::isfinite(a) && std::isfinite(b)) {
-        const bool overflows = std::isinf(a * b) || std::max(std::abs(a), std::abs(b)) > largest;
-        sum.add({a * b, flushed * std::abs(a) + flushed * std::abs(b),
-                 overflows ? doubt::kOverflowInside : 0});
-      } else {
-        addNonFiniteTerm(node.precision, std::isfinite(a) ? b : a, std::isfinite(a) ? a : b, sum);
-        // Scaled by alpha, the finite factor may become 0.
-        if (scales && std::min(std::abs(a), std::abs(b)) <= flushed)
-          sum.doubts |= doubt::kMayBeNonFinite;
-        ++sum.terms;
-      }
+      addTerm(node.precision, a, b, {scales, flushed, largest},
+              sums[run.first[target] + k * run.steps[target]]);
     }
   });
   // It may go into a partial sum too, before other terms cancel that.
