@@ -37,7 +37,7 @@ def test_page_draws_findings_copies_the_issue_and_keeps_text_as_text(tmp_path):
     )
     out = tmp_path / "out"
     with Campaign(
-        out, "--ops=linear,elu", plant="linear_expanded_bias_refused,elu_hundred_ulps"
+        out, "--ops=core", plant="linear_expanded_bias_refused,elu_hundred_ulps"
     ) as campaign:
         campaign.finish(findings=2)
     probed = tmp_path / "probed.html"
