@@ -47,7 +47,7 @@ TEST_P(Conformance, ShapeRuleAndReferenceAgreeWithLibTorch) {
   const bool isCore = findOperator(GetParam()).core;
   const Index unsupported =
       counts.reasons["not supported"] + counts.reasons["the run stopped early"];
-  EXPECT_GT(counts.programs, isCore ? 250 : 100);
+  EXPECT_GT(counts.programs, isCore ? 250 : (GetParam() == "fractional_max_pool3d" ? 100 : 150));
   EXPECT_LT(counts.notComparable - unsupported, counts.comparisons * (isCore ? 15 : 40) / 100);
 }
 
