@@ -157,8 +157,10 @@ class Campaign {
   void triage(const fs::path& path) {
     const Sighting sighting = loadSighting(path);
     const Graph graph(parse(sighting.program));
-    std::optional<Finding> seen = sighting.finding;
-    if (seen && seen->isFatal()) onDeath(sighting);
+    // Workers must be steered round this program's operator, which reduction may leave behind.
+    const std::optional<Finding> seen =
+        sighting.finding ? sighting.finding : investigator_.sight(graph);
+    if (seen && seen->isFatal()) onDeath({sighting.program, seen});
     if (seen && steering_.explains(*seen, graph) && ledger_.holds(keyOf(*seen))) {
       steering_.noteRepeat(*seen);
     } else if (std::optional<Case> record = investigator_.investigate(graph, seen)) {

@@ -42,10 +42,20 @@ double distanceOf(const Finding& finding) {
 Investigator::Investigator(const Options& options, std::function<bool()> whileBusy)
     : sandbox_(unrestricted(options)),
       whileBusy_(whileBusy ? std::move(whileBusy) : [] { return false; }),
-      hangSeconds_(options.hangSeconds),
-      // Each step that keeps a hang waits this long, so the full wait is saved for the result.
-      quickHangSeconds_(std::min(hangSeconds_, sandbox_.cudaDevices() > 0 ? 2.0 : 0.3)) {
+      hangSeconds_(options.hangSeconds) {
   sandbox_.whileWaiting([this] { whileBusy_(); });
+}
+
+// Each step that keeps a hang waits this long, so the full wait is saved for the result.
+double Investigator::waitFor(const Finding& wanted) const {
+  if (wanted.kind != Kind::hang) return hangSeconds_;
+  return std::min(hangSeconds_, wanted.backend == "cuda" ? 2.0 : 0.3);
+}
+
+std::optional<Finding> Investigator::sight(const Graph& graph) {
+  Verdict verdict = sandbox_.check(graph);
+  if (verdict.findings.empty() || verdict.step) return std::nullopt;
+  return std::move(verdict.findings.front());
 }
 
 std::optional<Finding> Investigator::firstFinding(const Graph& graph, double hangSeconds) {
@@ -71,7 +81,7 @@ void Investigator::measureReproduction(const Graph& graph, Case& record) {
   record.attempts = hangs ? 2 : kAttempts;
   record.reproduced = 0;
   for (int attempt = 0; attempt < record.attempts; ++attempt) {
-    const auto again = sameFinding(graph, record.finding, hangs ? quickHangSeconds_ : hangSeconds_);
+    const auto again = sameFinding(graph, record.finding, waitFor(record.finding));
     if (again && record.reproduced++ == 0) record.finding = *again;
   }
 }
@@ -81,7 +91,7 @@ void Investigator::moveInside(Specimen& specimen, Finding& finding) {
   for (Graph& inner : innerPrograms(specimen.graph, specimen.culprit)) {
     if (inner[inner.size() - 1].op->name == finding.op) continue;
     const std::optional<Finding> inside =
-        firstFinding(inner, finding.kind == Kind::hang ? quickHangSeconds_ : hangSeconds_);
+        firstFinding(inner, waitFor(finding));
     if (!inside || inside->kind != finding.kind || inside->node != inner.size() - 1 ||
         !inside->known.empty())
       continue;
@@ -100,7 +110,7 @@ void Investigator::shrink(const Graph& graph, Case& record) {
   double leastDistance = std::min(distanceOf(wanted), kConvincingDistance);
   const Predicate holds = [&](const Graph& candidate) -> std::optional<ValueId> {
     for (int attempt = 0; attempt < attempts; ++attempt) {
-      const auto finding = sameFinding(candidate, wanted, hangs ? quickHangSeconds_ : hangSeconds_);
+      const auto finding = sameFinding(candidate, wanted, waitFor(wanted));
       if (finding && distanceOf(*finding) >= leastDistance) return finding->node;
     }
     return std::nullopt;
@@ -122,7 +132,7 @@ void Investigator::shrink(const Graph& graph, Case& record) {
       (hangs && !stopped && !sameFinding(specimen.graph, wanted, hangSeconds_)))
     return;
   for (const Graph& inner : innerPrograms(specimen.graph, specimen.culprit)) {
-    const std::optional<Finding> inside = firstFinding(inner, quickHangSeconds_);
+    const std::optional<Finding> inside = firstFinding(inner, waitFor(wanted));
     if (inside && keyOf(*inside) != keyOf(wanted)) reduced.innerKeys.push_back(keyOf(*inside));
   }
   record = std::move(reduced);

@@ -15,11 +15,14 @@ class Investigator {
   // Why the last program gave no case.
   const std::string& whyNothing() const { return whyNothing_; }
 
+  // What the program itself shows, for a worker that was killed before it could say.
+  std::optional<Finding> sight(const Graph& graph);
   // `sighted` is what a worker reported. It makes a case even if it never shows again.
   std::optional<Case> investigate(const Graph& original,
                                   const std::optional<Finding>& sighted = {});
 
  private:
+  double waitFor(const Finding& wanted) const;
   // Of a training run, the one plain program that has the finding.
   Graph culpableStep(const Graph& graph, bool isFirst);
   // A crash that also comes with the right shapes is no missing check.
@@ -33,7 +36,6 @@ class Investigator {
   Sandbox sandbox_;
   std::function<bool()> whileBusy_;
   double hangSeconds_;
-  double quickHangSeconds_;
   std::vector<std::pair<std::string, std::string>> environment_;
   std::string whyNothing_;
 };

@@ -75,6 +75,13 @@ def test_campaign_goes_on_past_a_sticky_error_a_hang_and_a_kill(tmp_path):
     assert campaign.summary()["skipped"]["steered round a crash or hang on record"] > 0
 
 
+def test_workers_are_steered_round_a_kill_inside_another_operator(tmp_path):
+    with Campaign(tmp_path, "--ops=softmin,relu", plant="softmax_gets_killed") as campaign:
+        campaign.finish(findings=1, programs=3000)
+    steering = json.loads((tmp_path / "work/steering.json").read_text())
+    assert "crash:softmin:cpu" in steering
+
+
 def test_finding_that_does_not_reproduce_is_kept_and_marked(tmp_path):
     (seen,) = replay(write_program(tmp_path / "p.ops", *ELU), plant="elu_hundred_ulps")
     inbox = tmp_path / "out/work/inbox"
