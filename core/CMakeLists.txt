@@ -7,6 +7,7 @@ function(opdrift_library name kind)
 endfunction()
 
 opdrift_library(ir STATIC)
+opdrift_library(system STATIC opdrift_ir)
 
 # Operators enrol themselves, so nothing refers to them and a static library would lose them.
 opdrift_library(ops OBJECT opdrift_ir)
@@ -16,3 +17,9 @@ opdrift_library(generate STATIC opdrift_ops)
 opdrift_library(reference STATIC opdrift_ops)
 opdrift_library(emit STATIC opdrift_ops)
 opdrift_library(reduce STATIC opdrift_reference)
+
+file(GLOB worker_sources CONFIGURE_DEPENDS backends/worker/*.cc)
+add_library(opdrift_worker STATIC ${worker_sources})
+target_link_libraries(opdrift_worker PUBLIC opdrift_emit opdrift_system nlohmann_json::nlohmann_json)
+opdrift_precompile(opdrift_worker <nlohmann/json.hpp>)
+opdrift_embed(opdrift_worker workerSource "${CMAKE_CURRENT_SOURCE_DIR}/backends/worker/worker.py")

@@ -1,7 +1,7 @@
 # What fuzz_ops and opdrift share. None of it is compiled again for another LibTorch release.
-add_library(opdrift_harness STATIC files.cc harness.cc log.cc options.cc process.cc)
+add_library(opdrift_harness STATIC files.cc harness.cc log.cc options.cc)
 target_link_libraries(opdrift_harness
-  PUBLIC opdrift_generate opdrift_oracles opdrift_reduce PRIVATE opdrift_torch spdlog::spdlog_header_only)
+  PUBLIC opdrift_generate opdrift_oracles opdrift_reduce opdrift_worker PRIVATE opdrift_torch spdlog::spdlog_header_only)
 
 file(GLOB campaign_sources CONFIGURE_DEPENDS campaign/*.cc)
 add_library(opdrift_campaign STATIC ${campaign_sources})
@@ -45,7 +45,7 @@ target_link_libraries(opdrift PRIVATE opdrift_report CLI11::CLI11)
 target_compile_definitions(opdrift PRIVATE OPDRIFT_VERSION="${PROJECT_VERSION}")
 
 # These wait for other processes most of the time, and take long to compile at -O3.
-foreach(target opdrift opdrift_report opdrift_emit)
+foreach(target opdrift opdrift_report opdrift_emit opdrift_worker)
   target_compile_options(${target} PRIVATE -O1)
 endforeach()
 

@@ -5,7 +5,9 @@
 
 #include "core/backends/torch/libtorch.h"
 #include "core/reduce/inner.h"
+#include "core/reduce/narrow.h"
 #include "fuzz/log.h"
+#include "oracles/crash.h"
 
 namespace opdrift {
 
@@ -16,14 +18,14 @@ bool Verdict::lostDevice() const {
 }
 
 Harness::Harness(const Options& options, Progress& progress)
-    : selection_(options.selection),
-      choseBackends_(!options.backends.empty()),
-      pace_(options.pace),
-      progress_(progress),
-      judge_(options.rules()) {
-  selection_.check();
-  for (const std::string& name : options.backends) backends_.push_back(libtorch::open(name));
-  if (choseBackends_) return;
+    : options_(options), pace_(options.pace), progress_(progress), judge_(options.rules()) {
+  options.selection.check();
+  for (const std::string& name : options.backends) {
+    if (!parseTarget(name)) backends_.push_back(libtorch::open(name));
+  }
+  for (const PythonBackend& python : options.pythons)
+    backends_.push_back(worker::open(python.target, options.hangSeconds));
+  if (!backends_.empty()) return;
   backends_.push_back(libtorch::open("cpu"));
   try {
     if (libtorch::cudaDevices() > 0) backends_.push_back(libtorch::open("cuda"));
@@ -32,17 +34,35 @@ Harness::Harness(const Options& options, Progress& progress)
   }
 }
 
+const Target* Harness::targetOf(std::string_view backend) const {
+  const PythonBackend* python = options_.findPython(backend);
+  return python != nullptr ? &python->target : nullptr;
+}
+
+bool Harness::usesCuda() const {
+  return std::ranges::any_of(
+      backends_, [](const auto& backend) { return backend->name() == std::string_view("cuda"); });
+}
+
 std::string Harness::describe() const {
-  std::vector<std::string_view> names;
-  names.reserve(backends_.size());
-  for (const auto& backend : backends_) names.emplace_back(backend->name());
-  return cat("LibTorch ", libtorch::version(), ": ",
-             !choseBackends_ && names.size() == 1 ? "no GPU is usable, so " : "", "comparing ",
-             join(names, " and "), " with the float64 reference");
+  std::vector<std::string> names;
+  for (const auto& backend : backends_) {
+    names.emplace_back(backend->name());
+    const PythonBackend* python = options_.findPython(backend->name());
+    if (python == nullptr) continue;
+    std::vector<std::string> versions;
+    for (const auto& [module, version] : python->offers.versions)
+      versions.push_back(cat(module, ' ', printable(version)));
+    names.back() += cat(" (", join(versions, ", "), ')');
+  }
+  return cat(
+      names.size() > options_.pythons.size() ? cat("LibTorch ", libtorch::version(), ": ") : "",
+      options_.backends.empty() && names.size() == 1 ? "no GPU is usable, so " : "", "comparing ",
+      join(names, " and "), " with the float64 reference");
 }
 
 std::string Harness::reasonToSkip(const Graph& graph) const {
-  if (!selection_.admits(graph)) return "outside --ops or --dtypes";
+  if (!options_.selection.admits(graph)) return "outside --ops or --dtypes";
   for (const auto& backend : backends_) {
     if (const KnownIssue* issue = judge_.rules().known.toAvoid(graph, backend->name())) {
       return "known crash " + issue->id;
@@ -54,6 +74,8 @@ std::string Harness::reasonToSkip(const Graph& graph) const {
 std::optional<Graph> Harness::nextStep(Trainer& trainer, const Verdict& last) {
   if (last.runs.empty() || !last.findings.empty() || last.runs.back().trace.failure)
     return std::nullopt;
+  // An exported model has no gradients.
+  if (last.runs.back().fuses() && last.runs.back().target->isOnnx()) return std::nullopt;
   try {
     return trainer.after(last.runs.back().trace);
   } catch (const BadInput&) {
@@ -71,14 +93,55 @@ Verdict Harness::checkAt(Pace pace, const Graph& graph, const IsOnRecord& isOnRe
   verdict = run(graph, pace, statistics_);
   const Finding* finding = verdict.firstNew();
   if (finding == nullptr || (isOnRecord && isOnRecord(*finding))) return verdict;
-  if (pace == Pace::together && finding->backend != "cpu" && !verdict.lostDevice()) {
-    // A later kernel may have written over what was read back at the end.
+  const Target* target = targetOf(finding->backend);
+  const bool paceMatters =
+      target != nullptr ? target->isOnnx() && !finding->endsRun() : finding->backend == "cuda";
+  if (pace == Pace::together && paceMatters && !verdict.lostDevice()) {
+    // A later kernel may have written over what was read back at the end. Of a wrong model, only
+    // the slower run says whose fault it is.
     Statistics uncounted;
     if (Verdict placed = run(graph, Pace::nodeByNode, uncounted); placed.firstNew() != nullptr)
       verdict = std::move(placed);
   }
   Judge::addEndToEnd(graph, verdict.runs, verdict.findings);
-  if (!verdict.lostDevice()) blameInnerOperator(graph, verdict.findings.front());
+  if (!verdict.lostDevice() && target == nullptr)
+    blameInnerOperator(graph, verdict.findings.front());
+  return verdict;
+}
+
+Verdict Harness::narrowed(const Graph& graph, Verdict verdict) {
+  const Finding* whole = verdict.firstNew();
+  const Target* target = whole != nullptr ? targetOf(whole->backend) : nullptr;
+  if (target == nullptr || graph.nodeCount() == 1) return verdict;
+  // Eager mode places all but what stops the backward pass.
+  if (!target->fuses() && !(whole->endsRun() && whole->isInBackward())) return verdict;
+  for (Graph& part : partsOf(graph)) {
+    if (!reasonToSkip(part).empty()) continue;
+    Statistics uncounted;
+    Verdict own = run(part, Pace::nodeByNode, uncounted);
+    std::erase_if(own.findings, [&](const Finding& finding) {
+      return finding.backend != whole->backend ||
+             (finding.kind != whole->kind && (finding.endsRun() || whole->endsRun()));
+    });
+    if (own.findings.empty()) continue;
+    if (!own.findings.front().known.empty()) ++statistics_.known[own.findings.front().known];
+    Judge::addEndToEnd(part, own.runs, own.findings);
+    own.step = std::move(part);
+    return own;
+  }
+  return verdict;
+}
+
+Verdict Harness::retirePythons(const Graph& graph) {
+  Verdict verdict;
+  for (const auto& backend : backends_) {
+    const Run run{backend->name(),
+                  backend->isCuda(),
+                  {.failure = backend->retire()},
+                  targetOf(backend->name())};
+    if (std::optional<Finding> finding = judgeFailure(graph, run))
+      verdict.findings.push_back(std::move(*finding));
+  }
   return verdict;
 }
 
@@ -88,7 +151,7 @@ Verdict Harness::run(const Graph& graph, Pace pace, Statistics& statistics) {
   Verdict verdict;
   std::vector<std::function<Trace()>> results;
   for (const auto& backend : backends_) {
-    verdict.runs.push_back({backend->name(), backend->isCuda()});
+    verdict.runs.push_back({backend->name(), backend->isCuda(), {}, targetOf(backend->name())});
     results.push_back(backend->start(graph, start, pace, progress_));
   }
   // The CPU comes first, so it is judged while the device is still at work.
@@ -97,6 +160,7 @@ Verdict Harness::run(const Graph& graph, Pace pace, Statistics& statistics) {
     verdict.runs[i].trace = std::exchange(results[i], nullptr)();
   });
   verdict.shares = judge_.shares();
+  verdict.shares.resize(graph.size());  // A backend that fuses nodes gives none.
   return verdict;
 }
 

@@ -12,7 +12,9 @@ struct Verdict {
   std::string skipped;            // Why the program did not run, if it did not.
   std::vector<Run> runs;
   Values shares;  // For each value, its largest error on the last backend as a share of the bound.
-  std::optional<Graph> step;  // From the sandbox: the step of training that the findings are about.
+  // What the findings are about, if not the program itself: the part that it was narrowed to, or
+  // from the sandbox a step of training.
+  std::optional<Graph> step;
 
   const Finding* firstNew() const {
     return !findings.empty() && findings.front().known.empty() ? &findings.front() : nullptr;
@@ -30,33 +32,40 @@ class Harness {
 
   // A finding for which `isOnRecord` holds is returned as it is, without a closer look.
   Verdict check(const Graph& graph, const IsOnRecord& isOnRecord = {}) {
-    return checkAt(pace_, graph, isOnRecord);
+    return narrowed(graph, checkAt(pace_, graph, isOnRecord));
   }
+  // Lets each Python shut down. An unclean exit is laid on this program, which was its last.
+  Verdict retirePythons(const Graph& graph);
 
   // The next program of a training run, if the last one left something to go on from. It starts
   // from the last backend's own state.
   std::optional<Graph> nextStep(Trainer& trainer, const Verdict& last);
   // The same as check(), but an error is always laid on its node.
   Verdict checkNodeByNode(const Graph& graph, const IsOnRecord& isOnRecord) {
-    return checkAt(Pace::nodeByNode, graph, isOnRecord);
+    return narrowed(graph, checkAt(Pace::nodeByNode, graph, isOnRecord));
   }
+  // The same as check(), but a finding stays on this program even where a part of it would do.
+  Verdict checkWhole(const Graph& graph) { return checkAt(pace_, graph, {}); }
 
   // Empty for a program that check() would run.
   std::string reasonToSkip(const Graph& graph) const;
   Statistics& statistics() { return statistics_; }
   const KnownIssues& known() const { return judge_.rules().known; }
-  bool usesCuda() const { return backends_.back()->isCuda(); }
+  // Whether the linked LibTorch does.
+  bool usesCuda() const;
   // One line on what is compared with what.
   std::string describe() const;
 
  private:
   Verdict checkAt(Pace pace, const Graph& graph, const IsOnRecord& isOnRecord);
+  // Names the culprit for a backend that cannot.
+  Verdict narrowed(const Graph& graph, Verdict verdict);
+  const Target* targetOf(std::string_view backend) const;
   Verdict run(const Graph& graph, Pace pace, Statistics& statistics);
   // If an operator that the culprit calls is wrong on the same inputs, the finding takes its name.
   void blameInnerOperator(const Graph& graph, Finding& finding);
 
-  Selection selection_;
-  bool choseBackends_;
+  Options options_;
   Pace pace_;
   Progress& progress_;
   Judge judge_;

@@ -17,22 +17,60 @@ double positiveNumber(std::string_view text) {
   return value;
 }
 
+// With no device number and no path.
+std::string plainNameOf(std::string_view backend) {
+  if (const std::optional<Target> target = parseTarget(backend)) return target->name();
+  if (backend == "cpu" || backend == "cuda" || backend.starts_with("cuda:"))
+    return cat(backend.substr(0, 4));
+  std::vector<std::string> names{"cpu", "cuda", "cuda:0"};
+  names.insert(names.end(), kFrameworkNames.begin(), kFrameworkNames.end());
+  refuse("there is no backend ", quote(backend), "; ",
+         suggest(backend.substr(0, backend.find('@')), names));
+}
+
 void setBackends(Options& options, std::string_view names) {
   options.backends.clear();
   for (const std::string_view entry : split(names, ',')) {
-    const std::string_view name = trim(entry);
-    if (name != "cpu" && name != "cuda" && !name.starts_with("cuda:")) {
-      refuse("there is no backend ", quote(name), "; ", suggest(name, {"cpu", "cuda", "cuda:0"}));
-    }
-    const auto isSameKind = [&](const std::string& other) {
-      return (other == "cpu") == (name == "cpu");
-    };
-    require(std::ranges::none_of(options.backends, isSameKind),
-            "name cpu once and one CUDA device at most");
-    options.backends.emplace_back(name);
+    const std::string name = plainNameOf(trim(entry));
+    require(std::ranges::count(options.backends, name, plainNameOf) == 0,
+            parseTarget(name) ? "name each backend once; 'opdrift bisect' compares environments"
+                              : "name cpu once and one CUDA device at most");
+    options.backends.emplace_back(trim(entry));
   }
   // A shared fault goes under the first.
-  std::ranges::sort(options.backends);
+  std::ranges::sort(options.backends, {}, [](const std::string& backend) {
+    const std::optional<Target> target = parseTarget(backend);
+    return std::pair(target ? static_cast<int>(target->framework) : -1, backend);
+  });
+}
+
+// The one on the PATH is the user's choice, if it has the framework.
+PythonBackend inspected(Target target) {
+  if (!target.python.empty()) return {target, worker::inspect(target)};
+  target.python = "python3";
+  try {
+    return {target, worker::inspect(target)};
+  } catch (const BadInput&) {
+    const std::vector<std::string> beside = pythonsBesideLibTorch();
+    if (beside.empty() || !target.usesTorch()) throw;
+    target.python = beside.front();
+    return {target, worker::inspect(target)};
+  }
+}
+
+// The issues that hold for one backend, under its name. PyTorch's own kernels are at work in every
+// backend that imports it: in `torch` for all it computes, and elsewhere in the eager stage.
+std::vector<KnownIssue> issuesFor(const Target& target, const std::vector<KnownIssue>& all) {
+  std::vector<KnownIssue> issues;
+  for (const KnownIssue& issue : all) {
+    const bool isInherited =
+        target.usesTorch() && (issue.avoid || !target.fuses()) &&
+        std::ranges::count(issue.backends, target.cudaDevice ? "cuda" : "cpu") > 0;
+    if (isInherited || issue.backends.empty() ||
+        std::ranges::count(issue.backends, target.name()) > 0)
+      issues.emplace_back(issue).backends = {target.name()};
+  }
+  return issues;
 }
 
 void setFeedback(Options& options, std::string_view name) {
@@ -75,14 +113,73 @@ Rules Options::rules() const {
     return !issue.kernels.empty() &&
            std::ranges::count(issue.kernels, libtorch::cpuCapability()) == 0;
   });
-  return {strict, tolerance, KnownIssues(std::move(issues), libtorch::version())};
+  KnownIssues known;
+  for (const PythonBackend& python : pythons)
+    known.add(issuesFor(python.target, issues), python.version());
+  std::erase_if(issues, [](KnownIssue& issue) {
+    if (issue.backends.empty()) issue.backends = {"cpu", "cuda"};
+    std::erase_if(issue.backends,
+                  [](const std::string& name) { return parseTarget(name).has_value(); });
+    return issue.backends.empty();
+  });
+  known.add(std::move(issues), libtorch::version());
+  return {strict, tolerance, std::move(known)};
+}
+
+void Options::settle() {
+  pythons.clear();
+  const auto wasGiven = [&](std::string_view option) {
+    return std::ranges::any_of(arguments,
+                               [&](const std::string& given) { return given.starts_with(option); });
+  };
+  for (const std::string& backend : backends) {
+    std::optional<Target> target = parseTarget(backend);
+    if (!target) continue;
+    if (target->framework == Framework::command) target->command = command;
+    require(target->framework != Framework::command || !command.empty(),
+            "the backend 'command' needs --command, as in --command='my-compiler {model}'");
+    const PythonBackend& python = pythons.emplace_back(inspected(*target));
+    Repertoire& repertoire = selection.repertoire;
+    repertoire.rawCalls = false;
+    repertoire.outForms = repertoire.outForms && !target->fuses();
+    repertoire.compiles = repertoire.compiles || (target->fuses() && target->usesTorch());
+    if (!target->fuses()) repertoire.queries = python.offers.queries;
+    if (!target->usesTorch() && !wasGiven("--ops=")) selection.selectOperators("core,sgd");
+    if (!target->usesTorch() && !wasGiven("--dtypes=")) selection.selectDTypes("f32");
+  }
+  require(
+      command.empty() || findPython("command") != nullptr || findPython("command:cuda") != nullptr,
+      "--command needs --backends=command");
+  require(pythons.empty() || !selection.isGiant(), "--size=giant is for the backends cpu and cuda");
+}
+
+const PythonBackend* Options::findPython(std::string_view backend) const {
+  const auto found = std::ranges::find(
+      pythons, backend, [](const PythonBackend& each) { return each.target.name(); });
+  return found != pythons.end() ? &*found : nullptr;
+}
+
+std::vector<std::string> pythonsBesideLibTorch() {
+  // LibTorch is a conda prefix, or PREFIX/lib/pythonX.Y/site-packages/torch.
+  const std::filesystem::path folder = libtorch::folder();
+  std::vector<std::string> pythons;
+  for (const std::filesystem::path& path :
+       {folder / "bin/python", folder / "../../../../bin/python"}) {
+    if (std::error_code ignored; exists(path, ignored))
+      pythons.push_back(path.lexically_normal().string());
+  }
+  return pythons;
 }
 
 const std::vector<OptionSpec>& optionSpecs() {
   using Value = std::string_view;
   static const std::vector<OptionSpec> specs{
-      {"--backends", "cpu,cuda", "What to run. Default: cpu, and cuda when a GPU is usable",
+      {"--backends", "cpu,cuda",
+       "What to run: cpu, cuda, or NAME[:DEVICE][@PYTHON] for torch, torchscript, compile, "
+       "onnxruntime, command or jittor. Default: cpu, and cuda when a GPU is usable",
        setBackends},
+      {"--command", "'cc {model}'", "The ONNX compiler that the backend 'command' runs",
+       [](Options& o, Value value) { o.command = parseCommand(value); }},
       {"--ops", "elu,pool", "Only these operators or families, plus the views that a graph needs",
        [](Options& o, Value value) { o.selection.selectOperators(value); }},
       {"--dtypes", "f32,bf16", "Only these element types",

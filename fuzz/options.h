@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/backends/backend.h"
+#include "core/backends/worker/python.h"
 #include "core/generate/selection.h"
 #include "oracles/judge.h"
 
@@ -13,8 +14,18 @@ enum class Feedback : std::uint8_t { blind, semantic, breakpoints };
 // A kernel may take this long over billions of elements.
 inline constexpr double kGiantHangSeconds = 600;
 
+struct PythonBackend {
+  Target target;
+  worker::Inspection offers;
+
+  // Of the framework whose faults a known issue is about.
+  std::string version() const { return offers.versionOf(target.usesTorch() ? "torch" : "jittor"); }
+};
+
 struct Options {
-  std::vector<std::string> backends;  // Empty for the CPU, and CUDA if it is usable.
+  std::vector<std::string> backends;   // Empty for the CPU, and CUDA if it is usable.
+  std::vector<PythonBackend> pythons;  // Those among them, once the options are settled.
+  std::vector<std::string> command;
   Selection selection;
   bool strict = false;
   std::optional<double> tolerance;
@@ -27,8 +38,14 @@ struct Options {
   std::string statisticsFile;
   std::vector<std::string> arguments;  // As they were given.
 
+  // Call it after the last option. It asks each Python what it offers, and fits the generator to
+  // that. Throws BadInput if a framework is missing.
+  void settle();
+  const PythonBackend* findPython(std::string_view backend) const;
   Rules rules() const;
 };
+
+std::vector<std::string> pythonsBesideLibTorch();
 
 struct OptionSpec {
   std::string name;

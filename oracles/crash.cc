@@ -1,6 +1,6 @@
 #include "oracles/crash.h"
 
-#include <csignal>
+#include "core/emit/script.h"
 
 namespace opdrift {
 
@@ -25,20 +25,6 @@ std::string_view placeOf(Phase phase) {
   return kPlaces[static_cast<std::size_t>(phase)];
 }
 
-std::string_view signalName(int number) {
-  constexpr std::array<std::pair<int, std::string_view>, 7> kNames{{{SIGSEGV, "SIGSEGV"},
-                                                                    {SIGBUS, "SIGBUS"},
-                                                                    {SIGABRT, "SIGABRT"},
-                                                                    {SIGFPE, "SIGFPE"},
-                                                                    {SIGILL, "SIGILL"},
-                                                                    {SIGTRAP, "SIGTRAP"},
-                                                                    {SIGKILL, "SIGKILL"}}};
-  for (const auto& [known, name] : kNames) {
-    if (known == number) return name;
-  }
-  return "a signal";
-}
-
 Finding stoppedAt(Kind kind, const Graph& graph, std::string_view backend, ValueId node,
                   Phase phase, std::string_view what) {
   return {.kind = kind,
@@ -50,9 +36,29 @@ Finding stoppedAt(Kind kind, const Graph& graph, std::string_view backend, Value
           .message = cat(placeOf(phase), ' ', what)};
 }
 
+static Finding judgeWorkersFailure(const Graph& graph, const Run& run, const Failure& failure) {
+  using Cause = Failure::Cause;
+  Kind kind = Kind::error;
+  if (failure.cause == Cause::died) kind = Kind::crash;
+  if (failure.cause == Cause::hung) kind = Kind::hang;
+  if (failure.cause == Cause::leaked) kind = Kind::leak;
+  Finding finding = stoppedAt(kind, graph, run.backend, failure.node, failure.phase, "");
+  finding.detail = failure.stage;
+  const bool isCommand =
+      run.target->framework == Framework::command && failure.stage == kRuntimeStage;
+  const std::string_view who = isCommand ? "the command " : "Python ";
+  finding.message =
+      cat(kind == Kind::leak
+              ? ""
+              : (kind == Kind::error && !isCommand ? "a valid program was refused: " : who),
+          failure.message);
+  return finding;
+}
+
 std::optional<Finding> judgeFailure(const Graph& graph, const Run& run) {
   const std::optional<Failure>& failure = run.trace.failure;
   if (!failure || failure->cause == Failure::Cause::unsupported) return std::nullopt;
+  if (run.target != nullptr) return judgeWorkersFailure(graph, run, *failure);
   if (failure->cause == Failure::Cause::overran)
     return stoppedAt(Kind::crash, graph, run.backend, failure->node, failure->phase,
                      kOverrunMessage);

@@ -17,7 +17,6 @@ std::string_view operatorAt(const Graph& graph, ValueId node, Phase phase);
 // than a crash on valid ones.
 std::string_view detailAt(const Graph& graph, ValueId node, Phase phase);
 std::string_view placeOf(Phase phase);
-std::string_view signalName(int number);
 
 // A run that ended at this place. `what` completes "the forward pass ...".
 Finding stoppedAt(Kind kind, const Graph& graph, std::string_view backend, ValueId node,

@@ -56,7 +56,8 @@ class Judgement {
   }
 
   void skip(ValueId id) {
-    const bool unsupported = trace_.failure && trace_.failure->node == id &&
+    const bool unsupported = trace_.failure &&
+                             (trace_.failure->node == id || trace_.failure->node < 0) &&
                              trace_.failure->cause == Failure::Cause::unsupported;
     statistics_.of(graph_[id].op->name)
         .skip(unsupported ? "not supported" : "the run stopped early");
@@ -101,17 +102,9 @@ class Judgement {
       if (nearest && comparison.wrong >= nearest->wrong) continue;
       nearest = comparison;
       if (!comparison.differs()) break;
-      const Index i = comparison.worst;
-      worst = {coordinatesOf(i, actual.type.shape),
-               {{run_.backend, actual.values[i]}},
-               expected.value[i],
-               boundAt(expected, i, precision),
-               comparison.distance,
-               comparison.wrong,
-               actual.type.elements(),
-               gatherEvidence(expected, actual, i, precision)};
+      worst = worstOf(expected, actual, comparison, precision, run_.backend);
       if (part == Part::operandGradient && operand == 0)
-        worst.evidence.twin = findTwin(graph_, trace_, id, expected, i, precision);
+        worst.evidence.twin = findTwin(graph_, trace_, id, expected, comparison.worst, precision);
     }
     // With no reading left, the forward result was wrong and has been reported.
     const std::string_view op = part == Part::totalGradient ? kAccumulator : graph_[id].op->name;

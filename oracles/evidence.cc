@@ -11,8 +11,8 @@ constexpr std::size_t kMostWrongSamples = 8;
 constexpr Index kHeatMapRows = 16;
 constexpr Index kHeatMapColumns = 48;
 
-Evidence gatherEvidence(const Estimate& expected, const HostTensor& actual, Index worst,
-                        const Precision& precision) {
+static Evidence gatherEvidence(const Estimate& expected, const HostTensor& actual, Index worst,
+                               const Precision& precision) {
   const Index elements = actual.type.elements();
   const Index columns = actual.type.rank() > 0 ? actual.type.size(-1) : 1;
   const Index rows = elements / columns;
@@ -32,6 +32,20 @@ Evidence gatherEvidence(const Estimate& expected, const HostTensor& actual, Inde
     }
   }
   return evidence;
+}
+
+WorstElement worstOf(const Estimate& expected, const HostTensor& actual,
+                     const Comparison& comparison, const Precision& precision,
+                     const std::string& backend) {
+  const Index i = comparison.worst;
+  return {coordinatesOf(i, actual.type.shape),
+          {{backend, actual.values[i]}},
+          expected.value[i],
+          boundAt(expected, i, precision),
+          comparison.distance,
+          comparison.wrong,
+          actual.type.elements(),
+          gatherEvidence(expected, actual, i, precision)};
 }
 
 std::optional<Index> findTwin(const Graph& graph, const Trace& trace, ValueId id,

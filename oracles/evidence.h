@@ -3,12 +3,14 @@
 
 #include "core/ir/trace.h"
 #include "core/ops/graph.h"
+#include "oracles/chebyshev.h"
 #include "oracles/finding.h"
 
 namespace opdrift {
 
-Evidence gatherEvidence(const Estimate& expected, const HostTensor& actual, Index worst,
-                        const Precision& precision);
+WorstElement worstOf(const Estimate& expected, const HostTensor& actual,
+                     const Comparison& comparison, const Precision& precision,
+                     const std::string& backend);
 
 // For the gradient of a node's first operand: see Evidence::twin.
 std::optional<Index> findTwin(const Graph& graph, const Trace& trace, ValueId id,

@@ -74,7 +74,7 @@ std::string explain(const Finding& finding, const Graph& graph, const KnownIssue
   if (finding.node >= 0) out += row("Node", printStatement(graph.program(), finding.node));
   out += row("Side", describeSides(finding));
   const std::string message = printable(finding.message.substr(0, kLongestMessage));
-  if (finding.kind == Kind::crash || finding.kind == Kind::hang || finding.kind == Kind::error) {
+  if (finding.endsRun()) {
     out += row("What", message);
   } else if (finding.worst && message.empty()) {
     out += row("What", cat(describePart(finding, graph), ": ", finding.worst->wrong, " of ",

@@ -94,6 +94,19 @@ std::string Finding::signature() const {
   return cat(nameOf(kind), ':', op, ':', backend, detail.empty() ? "" : ":", detail);
 }
 
+bool hasSameSymptom(const Finding& a, const Finding& b) {
+  // Sizes and names change as a program shrinks, and the opening words of an error do not.
+  const auto symptomOf = [](const Finding& finding) {
+    constexpr std::size_t kOpeningLetters = 60;
+    std::string letters =
+        finding.endsRun() ? finding.message.substr(0, finding.message.find('\n')) : "";
+    std::erase_if(letters, [](unsigned char letter) { return std::isalpha(letter) == 0; });
+    return std::tuple(finding.kind == Kind::loss ? Kind::output : finding.kind, finding.backend,
+                      finding.detail, letters.substr(0, kOpeningLetters));
+  };
+  return symptomOf(a) == symptomOf(b);
+}
+
 double Finding::actual() const {
   const auto own =
       std::ranges::find(worst->values, backend, [](const auto& entry) { return entry.first; });

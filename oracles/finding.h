@@ -7,9 +7,9 @@
 
 namespace opdrift {
 
-enum class Kind : std::uint8_t { crash, hang, error, output, loss, gradient };
-inline constexpr std::array<std::string_view, 6> kKindNames{"crash",  "hang", "error",
-                                                            "output", "loss", "gradient"};
+enum class Kind : std::uint8_t { crash, hang, error, output, loss, gradient, leak };
+inline constexpr std::array<std::string_view, 7> kKindNames{"crash", "hang",     "error", "output",
+                                                            "loss",  "gradient", "leak"};
 inline std::string_view nameOf(Kind kind) { return kKindNames[static_cast<std::size_t>(kind)]; }
 std::optional<Kind> findKind(std::string_view name);
 
@@ -73,10 +73,15 @@ struct Finding {
   std::string signature() const;
   // Whether it ends the process that meets it.
   bool isFatal() const { return kind == Kind::crash || kind == Kind::hang; }
+  // Whether it is about how the run went, and not about a tensor.
+  bool endsRun() const { return isFatal() || kind == Kind::error || kind == Kind::leak; }
   // Its own backend's value of the worst element.
   double actual() const;
   bool isInBackward() const { return part == Part::operandGradient || part == Part::totalGradient; }
 };
+
+// Whatever the operator. A backend that fuses nodes lays a fault on whichever comes last.
+bool hasSameSymptom(const Finding& a, const Finding& b);
 
 // JSON has no NaN or infinity, so those are written as strings.
 nlohmann::json realToJson(double value);

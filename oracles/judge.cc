@@ -4,12 +4,14 @@
 
 #include "oracles/crash.h"
 #include "oracles/end_to_end.h"
+#include "oracles/ends.h"
 
 namespace opdrift {
 namespace {
 
 bool isSameFault(const Finding& a, const Finding& b) {
-  return a.kind == b.kind && a.node == b.node && a.part == b.part && a.operand == b.operand;
+  return a.kind == b.kind && a.node == b.node && a.part == b.part && a.operand == b.operand &&
+         a.detail == b.detail;
 }
 
 // Says what the other backends made of the same tensor.
@@ -22,11 +24,11 @@ void addOtherSides(Finding& finding, Runs runs) {
   for (const Run& run : runs) {
     if (run.backend == finding.backend) continue;
     const HostTensor* tensor = tensorIn(run);
-    const bool refusedOnly = finding.kind == Kind::error || finding.kind == Kind::crash;
+    const bool refusedOnly = finding.endsRun();
     if (refusedOnly ? run.trace.failure.has_value() : tensor == nullptr) continue;
     if (std::ranges::count(finding.alsoWrong, run.backend) == 0)
       finding.right.push_back(run.backend);
-    if (finding.worst && tensor->type == own->type) {
+    if (finding.worst && own != nullptr && tensor->type == own->type) {
       const Index flat = flatIndex(finding.worst->position, own->type.shape);
       finding.worst->values.emplace_back(run.backend, tensor->values[flat]);
     }
@@ -58,7 +60,13 @@ std::vector<Finding> Judge::findings(const Graph& graph, Runs runs, const Trace&
   for (const Run& run : runs) {
     if (await) await(&run - runs.data());
     statistics.time.enter(Stage::judge);
-    std::vector<Finding> own = drift_.judge(graph, run, statistics);
+    std::vector<Finding> own;
+    if (!run.fuses()) {
+      own = drift_.judge(graph, run, statistics);
+    } else if (std::optional<Finding> wrong =
+                   judgeEnds(graph, run, start, rules_.strict, statistics)) {
+      own.push_back(std::move(*wrong));
+    }
     if (std::optional<Finding> failure = judgeFailure(graph, run))
       own.push_back(std::move(*failure));
     for (Finding& finding : own) {
@@ -68,7 +76,8 @@ std::vector<Finding> Judge::findings(const Graph& graph, Runs runs, const Trace&
         same->alsoWrong.push_back(run.backend);
         continue;
       }
-      if (const KnownIssue* issue = rules_.known.match(finding, graph, &run.trace)) {
+      if (const KnownIssue* issue = rules_.known.match(
+              finding, graph, run.fuses() && graph.nodeCount() > 1 ? nullptr : &run.trace)) {
         finding.known = issue->id;
         ++statistics.known[issue->id];
         ++statistics.of(finding.op).known;

@@ -68,16 +68,21 @@ bool isAtNan(const Finding& finding, const HostTensor& subject) {
 
 }  // namespace
 
-KnownIssues::KnownIssues(std::vector<KnownIssue> issues, std::string_view release)
-    : issues_(std::move(issues)) {
-  const Shape version = parseRelease(release);
-  std::erase_if(issues_, [&](const KnownIssue& issue) {
+void KnownIssues::add(std::vector<KnownIssue> issues, std::string_view release) {
+  const Shape version = parseRelease(releaseIn(release));
+  for (KnownIssue& issue : issues) {
     // "2.10" as the last release covers 2.10.1 too.
     const Shape prefix(version.begin(), version.begin() + std::min(std::ssize(version),
                                                                    std::ssize(issue.lastRelease)));
-    return version < issue.firstRelease || prefix > issue.lastRelease;
-  });
+    if (version >= issue.firstRelease && prefix <= issue.lastRelease)
+      issues_.push_back(std::move(issue));
+  }
   std::stable_sort(issues_.begin(), issues_.end(), ByOperator());
+}
+
+std::string_view releaseIn(std::string_view version) {
+  const std::string_view release = version.substr(0, version.find_first_not_of("0123456789."));
+  return release.substr(0, release.find_last_not_of('.') + 1);
 }
 
 const KnownIssue* KnownIssues::find(std::string_view id) const {
@@ -110,6 +115,7 @@ const KnownIssue* KnownIssues::match(const Finding& finding, const Graph& graph,
     if (!allows(issue.kinds, finding.kind) || !allows(issue.backends, finding.backend) ||
         !holdsBeforeRunning(issue, graph, finding.node) ||
         !factsHold(issue, graph, finding.node, trace, &finding) ||
+        !allows(when.details, finding.detail) ||
         finding.message.find(when.message) == std::string::npos) {
       continue;
     }

@@ -21,6 +21,7 @@ struct Condition {
   // These two are known only once the node has run.
   std::vector<LayoutKind> layouts;
   bool atNan = false;
+  std::vector<std::string> details;  // Of the signature, such as a backend's stage.
 };
 
 struct KnownIssue {
@@ -46,7 +47,10 @@ class KnownIssues {
  public:
   KnownIssues() = default;
   // Keeps the issues of this LibTorch release.
-  KnownIssues(std::vector<KnownIssue> issues, std::string_view release);
+  KnownIssues(std::vector<KnownIssue> issues, std::string_view release) {
+    add(std::move(issues), release);
+  }
+  void add(std::vector<KnownIssue> issues, std::string_view release);
 
   const std::vector<KnownIssue>& all() const { return issues_; }
   const KnownIssue* find(std::string_view id) const;
@@ -60,6 +64,8 @@ class KnownIssues {
   std::vector<KnownIssue> issues_;
 };
 
+// A build may add to the number, as in 2.1.0.post103 or 2.14.1+cpu.
+std::string_view releaseIn(std::string_view version);
 // "2.14.1" as {2, 14, 1}.
 Shape parseRelease(std::string_view text);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "core/emit/target.h"
 #include "core/ir/parse.h"
 #include "core/ir/scanner.h"
 #include "core/ops/attributes.h"
@@ -82,7 +83,7 @@ Attributes readAttributes(const json& object, const Operator& op) {
 Condition readCondition(const json& when, const Operator& op) {
   checkKeys(when, "\"when\"",
             {"dtypes", "traits", "attributes", "backward", "via", "invalid", "facts", "message",
-             "layouts", "at_nan"});
+             "layouts", "at_nan", "details"});
   chosen<int>(when, "traits", op.traits);
   std::vector<Fact> facts;
   for (const std::string& fact : words(when, "facts")) facts.push_back(parseFact(fact, op));
@@ -95,7 +96,8 @@ Condition readCondition(const json& when, const Operator& op) {
           facts,
           text(when, "message", false),
           chosen<LayoutKind>(when, "layouts", kLayoutNames),
-          flag(when, "at_nan")};
+          flag(when, "at_nan"),
+          words(when, "details")};
 }
 
 KnownIssue readIssue(const json& entry, std::string_view name) {
@@ -103,7 +105,10 @@ KnownIssue readIssue(const json& entry, std::string_view name) {
             {"id", "op", "kinds", "backends", "first_release", "last_release", "when", "avoid",
              "cause", "program", "upstream", "kernels"});
   const Operator& op = findOperator(name);
-  chosen<int>(entry, "backends", Words{"cpu", "cuda"});
+  Words backends{"cpu", "cuda"};
+  for (const std::string_view framework : kFrameworkNames)
+    backends.insert(backends.end(), {cat(framework), cat(framework, ":cuda")});
+  chosen<int>(entry, "backends", backends);
   chosen<int>(entry, "kernels",
               Words{"DEFAULT", "NO AVX", "AVX2", "AVX512", "SVE256", "VSX", "Z VECTOR"});
   KnownIssue issue{text(entry, "id", true),
@@ -128,8 +133,19 @@ KnownIssue readIssue(const json& entry, std::string_view name) {
   for (const Fact& fact : issue.when.facts)
     require(!issue.avoid || std::ranges::none_of(fact.tensors, isOneValue),
             "\"avoid\" is decided before the node runs, so a fact cannot name actual or element");
-  if (!issue.program.empty()) Graph(parse(issue.program)).size();
   return issue;
+}
+
+// One kernel may serve several operators, and a compiler's fault may show on any.
+Words operatorsOf(const json& entry) {
+  if (entry.value("op", json()).is_array()) return words(entry, "op");
+  if (text(entry, "op", true) != "*") return {text(entry, "op", true)};
+  const json when = entry.value("when", json::object());
+  require(when.is_object() && !text(when, "message", false).empty(),
+          "\"op\": \"*\" needs a \"message\" under \"when\"");
+  Words all;
+  for (const Operator& op : allOperators()) all.emplace_back(op.name);
+  return all;
 }
 
 json parseJson(std::string_view text) {
@@ -174,10 +190,8 @@ std::vector<KnownIssue> parseKnownIssues(std::string_view content) {
     try {
       ++number;
       require(entry.is_object(), "an issue must be an object, in { }");
-      // One kernel may serve several operators.
-      const bool isList = entry.value("op", json()).is_array();
-      for (const std::string& op : isList ? words(entry, "op") : Words{text(entry, "op", true)})
-        issues.push_back(readIssue(entry, op));
+      for (const std::string& op : operatorsOf(entry)) issues.push_back(readIssue(entry, op));
+      if (!issues.back().program.empty()) Graph(parse(issues.back().program)).size();
     } catch (const BadInput& error) {
       refuse("issue ", number, ": ", error.what());
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/emit/target.h"
 #include "core/ir/trace.h"
 
 namespace opdrift {
@@ -9,6 +10,9 @@ struct Run {
   std::string backend;
   bool cuda = false;
   Trace trace;
+  const Target* target = nullptr;  // Null for the linked LibTorch.
+
+  bool fuses() const { return target != nullptr && target->fuses(); }
 };
 
 using Runs = std::span<const Run>;

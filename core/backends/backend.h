@@ -28,17 +28,23 @@ struct Progress {
 // How often to wait for a device. Only `nodeByNode` can say where an error began.
 enum class Pace : std::uint8_t { together, nodeByNode };
 
+inline constexpr std::string_view kExitStage = "exit";
+
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  // A string literal, with no device number.
+  // With no device number. For the linked LibTorch it is a literal, which a parent process can
+  // read.
   virtual const char* name() const = 0;
   virtual bool isCuda() const = 0;
   // Sets about completing a starting trace: forward, then backward. The function that it returns
   // waits for the result, and may be called once.
   virtual std::function<Trace()> start(const Graph& graph, Trace trace, Pace pace,
                                        Progress& progress) = 0;
+  // Lets a backend's own process end, and says so if it does not end well. The next run starts
+  // another.
+  virtual std::optional<Failure> retire() { return std::nullopt; }
 };
 
 }  // namespace opdrift

@@ -1,6 +1,8 @@
 // A program as a script that fails while a fault exists, and succeeds once it is fixed.
 #pragma once
 
+#include "core/emit/target.h"
+#include "core/ir/trace.h"
 #include "core/ops/graph.h"
 
 namespace opdrift {
@@ -25,6 +27,47 @@ struct Check {
   bool mayOverrun = false;
   bool mayBeUnwritten = false;
 };
+
+// The stages that tell whose fault a wrong value is. They are not judged themselves.
+inline constexpr std::string_view kEagerStage = "eager";
+inline constexpr std::string_view kEvaluatorStage = "evaluator";
+inline constexpr std::string_view kExporterStage = "exporter";
+inline constexpr std::string_view kRuntimeStage = "runtime";
+
+// A few lines of a script. A worker runs them one section at a time, and repro.py has them all.
+struct Section {
+  enum class Errors : std::uint8_t {
+    reported,
+    internalOnly,  // The framework may refuse a program, but not trip over it.
+    unsupported,
+    ignored,
+    leak,
+  };
+  // A Python expression for one tensor of the trace.
+  struct Reading {
+    std::string expression;
+    Check::Target target;
+    ValueId node;
+    int operand = 0;
+  };
+
+  std::string stage;
+  Errors errors = Errors::reported;
+  bool compiles = false;  // It may take long.
+  bool isKept = false;    // Other values in the same nodes need not run it again.
+  ValueId node = -1;
+  Phase phase = Phase::forward;
+  std::string code;
+  std::vector<Reading> readings;
+};
+
+// Why the framework cannot be given this program. Empty if it can.
+std::string obstacleTo(const Graph& graph, const Target& target);
+// With `withWitness`, an exported model is also run by ONNX's own evaluator, which is slow.
+std::vector<Section> emitSections(const Graph& graph, const Target& target, bool withWitness);
+// The sections that `stage` needs, and then the check.
+std::string emitPython(const Graph& graph, const Check& check, const Target& target,
+                       std::string_view stage);
 
 std::string emitPython(const Graph& graph, const Check& check);
 std::string emitCpp(const Graph& graph, const Check& check);

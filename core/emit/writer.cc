@@ -5,7 +5,7 @@
 namespace opdrift {
 namespace {
 
-using Target = Check::Target;
+using Aim = Check::Target;
 
 constexpr Index kMostListedValues = 24;
 
@@ -15,8 +15,6 @@ bool isListed(const Input& input) {
   return contents.fill.kind == FillKind::values ||
          (input.storedCount() <= kMostListedValues && !isPlain);
 }
-
-bool isDrawn(const Input& input) { return input.contents.fill.isRandom() && !isListed(input); }
 
 // With a size of 1, contiguous() would leave the strides as they are.
 bool isPlainChannelsLast(const Input& input) {
@@ -31,10 +29,14 @@ Writer::Writer(const Graph& graph, const Check& check) : graph_(graph), check_(c
   for (const Statement& statement : withPlainNames(graph)) names_.push_back(statement.name);
 }
 
+bool Writer::needsUnitsFor(const Input& input) {
+  return input.contents.fill.isRandom() && !isListed(input);
+}
+
 bool Writer::needsUnits() const {
   return std::ranges::any_of(graph_.program(), [](const Statement& statement) {
-    return (statement.input() && isDrawn(*statement.input())) ||
-           (statement.cotangent && isDrawn(*statement.cotangent));
+    return (statement.input() && needsUnitsFor(*statement.input())) ||
+           (statement.cotangent && needsUnitsFor(*statement.cotangent));
   });
 }
 
@@ -103,23 +105,27 @@ void Writer::writeTensor(const std::string& name, const Input& input) {
   flush();
 }
 
-void Writer::writeNode(ValueId id) {
-  std::vector<std::string> operands;
-  for (const ValueId operand : graph_.operandIds(id)) {
-    const bool detaches = graph_[operand].needsGrad && !graph_[id].needsGrad;
-    operands.push_back(names_[operand] + (detaches ? ".detach()" : ""));
-    if (check_.target != Target::operandGradient || id != check_.node ||
-        std::ssize(operands) - 1 != check_.operand)
-      continue;
-    // A view of its own keeps this node's part of the gradient apart from the others'.
-    if (graph_[operand].uses.size() > 1 || graph_.program()[operand].cotangent) {
-      declare("operand", cat(operands.back(), ".view_as(", operands.back(), ')'));
-      operands.back() = "operand";
-    }
-    differentiated_ = operands.back();
-  }
+std::string Writer::operandName(ValueId id, int k) {
+  const ValueId operand = graph_.operandIds(id)[k];
+  const bool detaches = graph_[operand].needsGrad && !graph_[id].needsGrad;
+  std::string name = names_[operand] + (detaches ? ".detach()" : "");
+  if (check_.target != Aim::operandGradient || id != check_.node || k != check_.operand)
+    return name;
+  if (isShared(operand)) declare("operand", cat(name, ".view_as(", name, ')'));
+  return differentiated_ = isShared(operand) ? "operand" : name;
+}
+
+std::string Writer::writeNode(ValueId id) {
+  std::vector<std::string> operands(graph_.operandIds(id).size());
+  for (int k = 0; k < std::ssize(operands); ++k) operands[k] = operandName(id, k);
   const Node& node = *graph_.program()[id].node();
   if (graph_.isInPlace(id)) operands[0] = writableCopy(id, operands[0]);
+  if (node.way.via == Via::detached) {
+    declare(names_[id], operands[0]);
+    std::string call = writeSteps(id, {names_[id] + ".detach()"}, "");
+    statement(call);
+    return call;
+  }
   const std::string out = node.way.via == Via::out ? names_[id] + "_out" : "";
   if (!out.empty()) writeTensor(out, outTensorOf(graph_, id));
   const Operation& operation = *graph_[id].operation;
@@ -132,31 +138,32 @@ void Writer::writeNode(ValueId id) {
   // Python's own checks would hide what the kernel does with invalid arguments.
   const bool isPlain =
       (node.way.via == Via::plain || node.way.via == Via::backward) && !graph_[id].isInvalid;
-  const std::string own = isPlain ? ownSpelling(operation, operands) : "";
+  std::string call = isPlain ? ownSpelling(operation, operands) : "";
+  if (call.empty()) call = writeSteps(id, operands, out);
   std::vector<std::string> results{names_[id]};
   if (graph_[id].op->returnsIndices) results.push_back(names_[id] + "_indices");
-  declare(results.size() > 1 ? pairOf(results[0], results[1]) : results[0],
-          own.empty() ? writeSteps(id, operands, out) : own);
+  declare(results.size() > 1 ? pairOf(results[0], results[1]) : results[0], call);
   for (const std::string& result : results) {
     if (before > 0)
       statement(
           cat(result, " = ", result, ".narrow(0, ", before, ", ", graph_[id].type.size(0), ')'));
   }
+  return call;
 }
 
 std::string Writer::writeSteps(ValueId id, const std::vector<std::string>& operands,
                                const std::string& out) {
   constexpr int kFirstStep = AtenCall::Tensor::kFirstStep;
   const AtenCall call = callOf(*graph_.program()[id].node(), *graph_[id].operation);
-  const auto nameOf = [&](int k) {
+  const auto nameAt = [&](int k) {
     return k < kFirstStep ? operands[k] : cat(names_[id], '_', k - kFirstStep);
   };
   for (int k = kFirstStep; const AtenCall& step : call.steps) {
-    const std::string text = callText(step, nameOf, "");
-    step.name.ends_with('_') ? statement(text) : declare(nameOf(k), text);
+    const std::string text = callText(step, nameAt, "");
+    step.name.ends_with('_') ? statement(text) : declare(nameAt(k), text);
     ++k;
   }
-  return callText(call, nameOf, out);
+  return callText(call, nameAt, out);
 }
 
 std::string Writer::writableCopy(ValueId id, const std::string& x) {
@@ -179,9 +186,9 @@ std::string Writer::relaid(const std::string& x, const Shape& shape, const Layou
 }
 
 void Writer::indented(std::string_view indent, const std::function<void()>& body) {
-  indent_ = indent;
+  indent_ += indent;
   body();
-  indent_.clear();
+  indent_.resize(indent_.size() - indent.size());
 }
 
 void Writer::writeInvalid(ValueId id) {
@@ -195,7 +202,7 @@ void Writer::writeInvalid(ValueId id) {
 void Writer::writeBackwardOperator(ValueId id) {
   const Way& way = graph_.wayOf(id);
   const Shape& shape = graph_[id].type.shape;
-  const auto nameOf = [&](int k) -> std::string {
+  const auto nameAt = [&](int k) -> std::string {
     if (k >= 0) return names_[graph_.operandIds(id)[k]] + ".detach()";
     const bool isCotangent = k == AtenCall::Tensor::kCotangent;
     if (isCotangent && !way.isInvalid()) return "grad";
@@ -208,17 +215,17 @@ void Writer::writeBackwardOperator(ValueId id) {
   };
   const std::vector<Operand> operands = graph_.operandsOf(*graph_.program()[id].node());
   const std::string call =
-      callText(graph_[id].operation->atenBackward(operands, graph_[id].type), nameOf, "");
+      callText(graph_[id].operation->atenBackward(operands, graph_[id].type), nameAt, "");
   statement(way.isInvalid() ? call : "grad = " + call);
 }
 
 void Writer::writeBackward() {
-  if (check_.target == Target::result || check_.target == Target::indices) return;
+  if (check_.target == Aim::result || check_.target == Aim::indices) return;
   const std::vector<bool> reached = graph_.reachedByBackward();
-  const bool isDirect = check_.node >= 0 && check_.target != Target::gradient &&
-                        check_.operand == 0 && graph_[check_.node].op != nullptr &&
-                        reached[check_.node] && graph_.wayOf(check_.node).via == Via::backward;
-  if (check_.target == Target::gradient || isDirect) differentiated_ = names_[check_.node];
+  const bool isDirect = check_.node >= 0 && check_.target != Aim::gradient && check_.operand == 0 &&
+                        graph_[check_.node].op != nullptr && reached[check_.node] &&
+                        graph_.wayOf(check_.node).via == Via::backward;
+  if (check_.target == Aim::gradient || isDirect) differentiated_ = names_[check_.node];
   std::vector<std::string> outputs;
   std::vector<std::string> cotangents;
   std::vector<std::string> inputs;
@@ -236,15 +243,16 @@ void Writer::writeBackward() {
 }
 
 void Writer::writeCheck() {
-  if (check_.target == Target::none) return;
-  const bool ofOperand = check_.target == Target::operandGradient;
+  if (check_.target == Aim::none) return;
+  if (check_.target == Aim::indices) return writeCheckOf(names_[check_.node] + "_indices");
+  writeCheckOf(check_.target == Aim::result ? names_[check_.node] : "grad");
+}
+
+void Writer::writeCheckOf(const std::string& tensor) {
+  const bool ofOperand = check_.target == Aim::operandGradient;
   TensorType type =
       graph_[ofOperand ? graph_.operandIds(check_.node)[check_.operand] : check_.node].type;
-  std::string tensor = check_.target == Target::result ? names_[check_.node] : "grad";
-  if (check_.target == Target::indices) {
-    tensor = names_[check_.node] + "_indices";
-    type.dtype = graph_[check_.node].op->indices;
-  }
+  if (check_.target == Aim::indices) type.dtype = graph_[check_.node].op->indices;
   if (check_.expected.empty()) return assertType(tensor, type);
   const auto onHost = [&](const std::optional<Shape>& position) {
     return cat(position ? elementOf(tensor, *position) : tensor, check_.onCuda ? ".cpu()" : "");
@@ -260,8 +268,10 @@ void Writer::writeBody() {
   for (ValueId id = 0; id < graph_.size(); ++id) {
     if (const Input* input = graph_.program()[id].input()) {
       writeTensor(names_[id], *input);
+    } else if (graph_[id].isInvalid) {
+      writeInvalid(id);
     } else {
-      graph_[id].isInvalid ? writeInvalid(id) : writeNode(id);
+      writeQuery(id, writeNode(id));
     }
   }
   writeBackward();

@@ -1,6 +1,8 @@
 // What the Python and the C++ script share: the two APIs differ in little but punctuation.
 #pragma once
 
+#include <utility>
+
 #include "core/emit/script.h"
 #include "core/ops/spelling.h"
 
@@ -17,6 +19,7 @@ class Writer {
   // Writes the inputs, the nodes, the backward pass and the check.
   void writeBody();
   // A tensor too long to spell out needs the format's random numbers.
+  static bool needsUnitsFor(const Input& input);
   bool needsUnits() const;
 
   void line(const std::string& text) { lines_.push_back(indent_ + text); }
@@ -59,17 +62,30 @@ class Writer {
   // Compares `actual` with `expected`.
   virtual void assertClose() = 0;
 
+  // Whether this use of a value needs a view of its own, which keeps its part of the gradient
+  // apart from the others'.
+  bool isShared(ValueId id) const {
+    return graph_[id].uses.size() > 1 || graph_.program()[id].cotangent;
+  }
+  virtual std::string operandName(ValueId id, int k);
+  virtual std::string writableCopy(ValueId id, const std::string& x);
+  const std::string& nameOf(ValueId id) const { return names_[id]; }
+  std::string takeLines() { return join(std::exchange(lines_, {}), "\n") + '\n'; }
+  void writeTensor(const std::string& name, const Input& input);
+  // Returns the text of the node's last call.
+  std::string writeNode(ValueId id);
+  virtual void writeQuery(ValueId /*id*/, const std::string& /*call*/) {}
+  // Compares `tensor` with what the check expects.
+  void writeCheckOf(const std::string& tensor);
+
  private:
   std::string scalar(double value, DType dtype) const {
     return isFloat(dtype) ? number(value) : whole(static_cast<Index>(value));
   }
   std::string storedElements(const Input& input) const;
-  void writeTensor(const std::string& name, const Input& input);
-  void writeNode(ValueId id);
   // Writes all but the last of a node's calls, and returns that one.
   std::string writeSteps(ValueId id, const std::vector<std::string>& operands,
                          const std::string& out);
-  std::string writableCopy(ValueId id, const std::string& x);
   std::string relaid(const std::string& x, const Shape& shape, const Layout& layout) const;
   void writeInvalid(ValueId id);
   void writeBackwardOperator(ValueId id);

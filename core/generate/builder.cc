@@ -145,7 +145,9 @@ std::optional<ValueId> Builder::addNode(const Operator& op, std::optional<ValueI
   if (!inherited.empty()) {
     if (const auto id = tryAdd({node->op, node->operands, inherited})) return id;
   }
-  selection_.isGiant() ? drawRowsBefore(dice_, graph_, *node) : drawWay(dice_, graph_, *node);
+  selection_.isGiant() ? drawRowsBefore(dice_, graph_, *node)
+                       : drawWay(dice_, graph_, selection_.repertoire, *node);
+  drawSurroundings(dice_, selection_.repertoire, node->way);
   return tryAdd(std::move(*node));
 }
 
@@ -170,12 +172,28 @@ std::optional<ValueId> Builder::drawSubject(const Operator& op) {
   return id;
 }
 
-void Builder::grow(bool preferLoss) {
+const Operator& Builder::drawPreferring(bool (*isPreferred)(const Operator&), int tries) {
   const Operator* op = &selection_.drawOperator(dice_);
-  for (int tries = 0; preferLoss && !op->isLoss() && tries < 16; ++tries) {
-    op = &selection_.drawOperator(dice_);
-  }
-  addNode(*op, drawSubject(*op));
+  for (; tries > 0 && !isPreferred(*op); --tries) op = &selection_.drawOperator(dice_);
+  return *op;
+}
+
+void Builder::grow(bool preferLoss) {
+  const Operator& op =
+      drawPreferring([](const Operator& each) { return each.isLoss(); }, preferLoss ? 16 : 0);
+  const std::optional<ValueId> added = addNode(op, drawSubject(op));
+  if (added && selection_.repertoire.compiles && dice_.chance(0.15)) writeThroughView(*added);
+}
+
+void Builder::writeThroughView(ValueId base) {
+  constexpr int kTries = 200;
+  const std::optional<ValueId> view =
+      addNode(drawPreferring([](const Operator& op) { return op.isWritableView(); }, kTries), base);
+  std::optional<Node> write = draftNode(
+      drawPreferring([](const Operator& op) { return (op.forms & kInPlace) != 0; }, kTries), view);
+  if (!write) return;
+  write->way.via = write->operands.size() == 1 && dice_.chance(0.5) ? Via::detached : Via::inPlace;
+  tryAdd(std::move(*write));
 }
 
 void Builder::inheritCotangent(ValueId id, Input cotangent) {
@@ -235,12 +253,11 @@ Graph generate(const Selection& selection, Dice& dice) {
   Builder builder(
       selection, dice,
       dice.chance(kWholeChance) ? selection.drawWholeType(dice) : selection.drawDType(dice));
-  if (dice.chance(kInvalidChance)) {
+  if (selection.repertoire.rawCalls && dice.chance(kInvalidChance)) {
     // Backward operators are few, but trust their callers most.
-    const Operator* op = &selection.drawOperator(dice);
-    for (int tries = dice.chance(0.5) ? 16 : 0; tries > 0 && op->backward.empty(); --tries)
-      op = &selection.drawOperator(dice);
-    builder.addInvalidNode(*op);
+    const int tries = dice.chance(0.5) ? 16 : 0;
+    builder.addInvalidNode(
+        builder.drawPreferring([](const Operator& op) { return !op.backward.empty(); }, tries));
     return builder.finish();
   }
   const Index nodes = dice.oneOf<Index>(

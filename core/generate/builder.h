@@ -24,6 +24,8 @@ class Builder {
                                  const Attributes& inherited = {});
   // Adds a node that breaks its operator's rules, if one comes of the first try.
   void addInvalidNode(const Operator& op);
+  // Draws again, up to `tries` times, until the operator is a preferred one.
+  const Operator& drawPreferring(bool (*isPreferred)(const Operator&), int tries);
   // Adds a random operator, most often on the latest value.
   void grow(bool preferLoss = false);
   // Keeps a cotangent, reshaped if need be.
@@ -33,6 +35,7 @@ class Builder {
   Graph finish();
 
  private:
+  void writeThroughView(ValueId base);
   void drawTraining();
   std::optional<Node> draftNode(const Operator& op, std::optional<ValueId> subject);
   std::optional<ValueId> drawSubject(const Operator& op);

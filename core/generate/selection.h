@@ -5,6 +5,14 @@
 
 namespace opdrift {
 
+// What the backends make of the ways to call an operator.
+struct Repertoire {
+  bool rawCalls = true;  // Invalid calls and backward operators, which need the guard allocator.
+  bool outForms = true;
+  bool compiles = false;  // Then control flow and writes through views matter.
+  std::vector<Query> queries;
+};
+
 class Selection {
  public:
   Selection();
@@ -19,6 +27,8 @@ class Selection {
   // Calls get so many rows before their own that they pass 2^31 or 2^32 elements.
   void selectGiant() { isGiant_ = true; }
   bool isGiant() const { return isGiant_; }
+
+  Repertoire repertoire;
 
   bool admits(const Operator& op) const;
   bool admits(DType dtype) const;

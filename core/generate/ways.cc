@@ -60,13 +60,14 @@ bool spoilAttributes(Dice& dice, const Operator& op, Node& node) {
 
 }  // namespace
 
-void drawWay(Dice& dice, const Graph& graph, Node& node) {
+void drawWay(Dice& dice, const Graph& graph, const Repertoire& repertoire, Node& node) {
   const Operator& op = findOperator(node.op);
   const double roll = dice.unit();
   Way way;
-  if (roll < 0.08 && (op.forms & kOut) != 0) way.via = Via::out;
+  if (roll < 0.08 && (op.forms & kOut) != 0 && repertoire.outForms) way.via = Via::out;
   if (roll >= 0.08 && roll < 0.18 && (op.forms & kInPlace) != 0) way.via = Via::inPlace;
-  if (roll >= 0.18 && roll < 0.28 && !op.backward.empty()) way.via = Via::backward;
+  if (roll >= 0.18 && roll < 0.28 && !op.backward.empty() && repertoire.rawCalls)
+    way.via = Via::backward;
   if (way.via == Via::plain) return;
   const std::optional<Graph::Value> value = valueIfValid(graph, node);
   if (!value || value->operation->inPlace()) return;
@@ -75,6 +76,13 @@ void drawWay(Dice& dice, const Graph& graph, Node& node) {
   if (way.via != Via::inPlace) way.layout = drawLayout(dice, value->type.shape);
   way.layout.expanded.clear();
   node.way = way;
+}
+
+void drawSurroundings(Dice& dice, const Repertoire& repertoire, Way& way) {
+  if (repertoire.compiles && dice.chance(0.1))
+    way.within = dice.oneOf({Within::branch, Within::loop});
+  if (repertoire.queries.empty() || !dice.chance(0.25)) return;
+  way.ask = dice.chance(0.2) ? Query{Query::Of::call} : dice.pick(repertoire.queries);
 }
 
 void drawRowsBefore(Dice& dice, const Graph& graph, Node& node) {

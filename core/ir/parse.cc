@@ -136,6 +136,18 @@ Choice readChoice(std::string_view setting, Scanner& line, const Names& names) {
   return static_cast<Choice>(found - names.begin());
 }
 
+Query readQuery(Scanner& line) {
+  Query query{readChoice<Query::Of>("ask", line, Query::kNames)};
+  if (query.of < Query::Of::tensor) return query;
+  line.expect('(', "before the name, as in ask=dtype(is_signed)");
+  query.name = line.word("the name of a method or property");
+  line.expect(')', "after the name");
+  require(query.name.size() <= kLongestName && !query.name.starts_with('_') &&
+              !query.name.ends_with('_'),
+          "ask= takes a public name that changes nothing, not ", quote(query.name));
+  return query;
+}
+
 // False for an attribute of the operator's own.
 bool readWay(std::string_view name, Scanner& line, Way& way) {
   if (name == "via") {
@@ -146,6 +158,10 @@ bool readWay(std::string_view name, Scanner& line, Way& way) {
     way.wrongShape = line.integers('[', ']');
   } else if (name == "rows_before") {
     way.rowsBefore = line.integer("a number of rows");
+  } else if (name == "within") {
+    way.within = readChoice<Within>(name, line, kWithinNames);
+  } else if (name == "ask") {
+    way.ask = readQuery(line);
   } else if (name == "layout") {
     Scanner ahead = line;
     require(ahead.word("a layout") != "channels_last",

@@ -30,9 +30,28 @@ struct Input {
   Index storedCount() const { return opdrift::storedCount(contents.layout, type.shape); }
 };
 
-// How an operator is called.
-enum class Via : std::uint8_t { plain, inPlace, out, backward };
-inline constexpr std::array<std::string_view, 4> kViaNames{"plain", "inplace", "out", "backward"};
+// How an operator is called. `detached` is in place behind autograd's back, so the gradient passes
+// through unchanged.
+enum class Via : std::uint8_t { plain, inPlace, detached, out, backward };
+inline constexpr std::array<std::string_view, 5> kViaNames{"plain", "inplace", "detached", "out",
+                                                           "backward"};
+
+// Control flow round a call. It changes no value, so only a backend that compiles Python sees it.
+enum class Within : std::uint8_t { nothing, branch, loop };
+inline constexpr std::array<std::string_view, 3> kWithinNames{"nothing", "branch", "loop"};
+
+// What Python repeats after a call, while it watches reference counts: the call itself, or a method
+// or property of the result, of its dtype or of its device.
+struct Query {
+  enum class Of : std::uint8_t { nothing, call, tensor, dtype, device };
+  static constexpr std::array<std::string_view, 5> kNames{"nothing", "call", "tensor", "dtype",
+                                                          "device"};
+
+  Of of = Of::nothing;
+  std::string name;
+
+  bool operator==(const Query&) const = default;
+};
 
 // What is wrong with a call on purpose. The last two go to the backward operator.
 enum class Invalid : std::uint8_t { no, attributes, shapes, gradient, saved };
@@ -45,7 +64,10 @@ struct Way {
   Invalid invalid = Invalid::no;
   Shape wrongShape;      // Of an invalid gradient or saved result.
   Index rowsBefore = 0;  // Rows of zeros that the call gets too, ahead of those that are judged.
+  Within within = Within::nothing;
+  Query ask;
 
+  bool isInPlace() const { return via == Via::inPlace || via == Via::detached; }
   bool isInvalid() const { return invalid != Invalid::no; }
   bool isInvalidForward() const { return isInvalid() && invalid < Invalid::gradient; }
   bool operator==(const Way&) const = default;

@@ -20,12 +20,17 @@ struct Failure {
     refused,      // It raised an error.
     deviceLost,   // A sticky error: the process can no longer use the device.
     overran,      // A canary in the device's memory was overwritten.
+    // These three come only from a backend in another process.
+    died,
+    hung,
+    leaked,
   };
 
   Cause cause;
   ValueId node;
   Phase phase;
   std::string message;
+  std::string stage;  // Of a backend that works in several, such as "exporter".
 };
 
 struct Trace {
@@ -44,6 +49,9 @@ struct Trace {
 
   std::vector<Entry> entries;
   std::optional<Failure> failure;
+  // A backend that compiles runs a program in several stages, each with a trace of its own.
+  std::string stage;
+  std::vector<Trace> stages;
 
   const Entry& operator[](ValueId id) const { return entries[id]; }
   Entry& operator[](ValueId id) { return entries[id]; }

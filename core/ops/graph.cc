@@ -109,14 +109,17 @@ void checkWay(const Way& way, const Graph::Value& value, Operands operands) {
   const Operator& op = *value.op;
   if (way.rowsBefore != 0) checkRowsBefore(way, value, operands);
   const bool offered = way.via == Via::plain || (way.via == Via::out && (op.forms & kOut) != 0) ||
-                       (way.via == Via::inPlace && (op.forms & kInPlace) != 0) ||
+                       (way.isInPlace() && (op.forms & kInPlace) != 0) ||
                        (way.via == Via::backward && !op.backward.empty());
   require(offered && (way.via == Via::plain || !value.operation->inPlace()), op.name,
           " cannot be called via=", kViaNames[static_cast<std::size_t>(way.via)],
           way.via == Via::inPlace && op.core && op.family == "activation"
               ? "; relu and elu take inplace=true"
               : "");
-  require(way.via != Via::inPlace || value.type == operands[0].type,
+  require(way.via != Via::detached || operands.size() == 1, "via=detached takes one operand");
+  require(!way.isInvalid() || (way.within == Within::nothing && way.ask == Query{}),
+          "an invalid call takes no within= and no ask=");
+  require(!way.isInPlace() || value.type == operands[0].type,
           "in place, the result must have the first operand's shape and dtype");
   require(way.via >= Via::out || way.layout == Layout{}, "layout= needs via=out or via=backward");
   require(way.layout.expanded.empty(), "a result's layout cannot be expanded");
@@ -167,8 +170,9 @@ Graph::Value Graph::check(const Node& node) const {
   }
   if (way != Way{}) checkWay(way, value, operands);
   if (way.isInvalidForward()) return value;
-  value.needsGrad = op.differentiable && isFloat(value.type.dtype) && way.via != Via::out &&
-                    !value.isInvalid && std::ranges::any_of(operands, &Operand::needsGrad);
+  value.needsGrad = (op.differentiable || way.via == Via::detached) && isFloat(value.type.dtype) &&
+                    way.via != Via::out && !value.isInvalid &&
+                    std::ranges::any_of(operands, &Operand::needsGrad);
   value.work = value.operation->work(operands, value.type);
   require(work_ + value.work <= limits::kProgramWork, "the program is too much work; the limit is ",
           limits::kProgramWork, " terms");
@@ -275,6 +279,18 @@ bool Graph::hasRowsBefore() const {
 
 Index longestRow(const TensorType& subject, const TensorType& result) {
   return std::max(subject.elements(), result.elements()) / subject.size(0);
+}
+
+Use Graph::firstUseWithGradient(ValueId id) const {
+  const std::vector<bool> reached = reachedByBackward();
+  return *std::ranges::find_if(values_[id].uses,
+                               [&](Use use) -> bool { return reached[use.node]; });
+}
+
+ValueId Graph::lastNode() const {
+  ValueId id = size() - 1;
+  while (id >= 0 && values_[id].op == nullptr) --id;
+  return id;
 }
 
 int Graph::nodeCount() const {

@@ -43,7 +43,7 @@ class Graph {
   const std::vector<ValueId>& operandIds(ValueId id) const { return program_[id].node()->operands; }
   const Way& wayOf(ValueId id) const { return program_[id].node()->way; }
   bool isInPlace(ValueId id) const {
-    return wayOf(id).via == Via::inPlace || values_[id].operation->inPlace();
+    return wayOf(id).isInPlace() || values_[id].operation->inPlace();
   }
   std::vector<Operand> operandsOf(const Node& node) const;
 
@@ -51,6 +51,13 @@ class Graph {
   // The inputs that the backward pass reaches, and that are not empty.
   std::vector<ValueId> parameters() const;
   bool hasRowsBefore() const;
+  // A result that nothing uses, or that the backward pass starts from.
+  bool isEnd(ValueId id) const {
+    return values_[id].op != nullptr && (values_[id].uses.empty() || program_[id].cotangent);
+  }
+  // For a value that the backward pass reaches through a node.
+  Use firstUseWithGradient(ValueId id) const;
+  ValueId lastNode() const;
   int nodeCount() const;
   Index elements() const { return elements_; }
   double work() const { return work_; }

@@ -150,6 +150,11 @@ class Operation {
   // By default these two follow the operator's spellings. With no Python, scripts make the call.
   virtual AtenCall aten(int operands) const;
   virtual std::string python(std::span<const std::string> operands) const;
+  // Empty where Jittor lacks the call, or follows another convention. Lines before the last are
+  // statements.
+  virtual std::string jittor(std::span<const std::string> /*names*/, Operands /*operands*/) const {
+    return {};
+  }
   // The call that gives the first operand's gradient, for an operator that has a spelling of it.
   virtual AtenCall atenBackward(Operands operands, const TensorType& result) const;
   // By default it follows OperatorInfo::result.

@@ -54,6 +54,7 @@ struct OperatorInfo {
   std::vector<std::string> traits;
   Gives gives = Gives::same;
   bool differentiable = true;
+  bool overlaps = false;  // A view whose elements may share memory, so that it cannot be written.
   Forms forms = kNoForms;
   // Spellings: see core/ops/spelling.h.
   std::string aten;
@@ -70,6 +71,7 @@ struct Operator : OperatorInfo {
   bool isOptimizer() const { return family == "optimizer"; }
   // Views are the glue that any graph may need.
   bool isView() const { return family == "shape"; }
+  bool isWritableView() const { return (isView() || family == "view") && !overlaps; }
 };
 
 // Sorted by name.

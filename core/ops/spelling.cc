@@ -98,7 +98,7 @@ AtenCall spell(std::string_view spelling, const Operation& operation, int operan
 
 AtenCall callOf(const Node& node, const Operation& operation) {
   AtenCall call = operation.aten(static_cast<int>(node.operands.size()));
-  if (node.way.via != Via::inPlace) return call;
+  if (!node.way.isInPlace()) return call;
   call.name += '_';
   call.isMethod = operation.definition->family != "activation";
   return call;

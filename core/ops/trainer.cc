@@ -31,7 +31,8 @@ Graph Trainer::updateAfter(const Trace& model) {
   Graph graph;
   for (Parameter& parameter : parameters_) {
     const SharedTensor& gradient = model[parameter.id].gradient;
-    require(gradient != nullptr, "a parameter got no gradient");
+    require(gradient != nullptr && gradient->type == graph_[parameter.id].type,
+            "a parameter got no gradient");
     const int number = graph.nodeCount() + 1;
     Node node{training.optimizer, {}, training.attributes};
     node.attributes.push_back({"step", (programs_ + 1) / 2});
@@ -47,7 +48,10 @@ Graph Trainer::updateAfter(const Trace& model) {
 Graph Trainer::modelAfter(const Trace& update) {
   Program program = untrained(graph_).program();
   for (Parameter& parameter : parameters_) {
-    auto row = update[parameter.update].value->values.begin();
+    const SharedTensor& updated = update[parameter.update].value;
+    require(updated && updated->values.size() == parameter.state.size() * parameter.state[0].size(),
+            "a parameter was not updated");
+    auto row = updated->values.begin();
     for (Values& values : parameter.state) {
       values.assign(row, row + std::ssize(values));
       row += std::ssize(values);

@@ -77,7 +77,9 @@ Cost costOf(const Graph& graph) {
     cost.elements += extentOf(graph[id].type.shape);
     if (const Node* node = program[id].node()) {
       cost.tensors += static_cast<int>(node->operands.size());
-      cost.attributes += node->attributes.size() + (node->way.via == Via::plain ? 0 : 1);
+      const Way& way = node->way;
+      cost.attributes += node->attributes.size() + (way.via == Via::plain ? 0 : 1) +
+                         (way.within == Within::nothing ? 0 : 1) + (way.ask == Query{} ? 0 : 1);
       cost.layouts += costOf(node->way.layout);
       cost.attributeSize +=
           costOf(Literal(node->way.wrongShape)) + static_cast<double>(node->way.rowsBefore);

@@ -149,7 +149,9 @@ bool simplifyWays(const Specimen& specimen, const Attempt& attempt) {
   for (ValueId id = 0; id < graph.size(); ++id) {
     if (graph[id].op == nullptr || graph.wayOf(id) == Way{}) continue;
     const Way& way = graph.wayOf(id);
-    std::vector<Way> ways{{}};
+    std::vector<Way> ways{{}, {.ask = way.ask}, {.within = way.within}};
+    ways.emplace_back(way).within = Within::nothing;
+    ways.emplace_back(way).ask = {};
     for (const Layout& layout : simpleLayouts(graph[id].type.rank()))
       ways.emplace_back(way).layout = layout;
     for (const Literal& shape : plainer(Literal(way.wrongShape)))

@@ -48,7 +48,7 @@ void addTensorFacts(const Input& tensor, const std::string& role, Facts& facts) 
 }
 
 // Programs that differ from this one in one respect.
-std::vector<Program> neighboursOf(const Specimen& specimen) {
+std::vector<Program> neighboursOf(const Specimen& specimen, bool triesLayouts) {
   const Program& program = specimen.graph.program();
   std::vector<Program> neighbours;
   for (const DType dtype : kFloatTypes) convert(neighbours.emplace_back(program), dtype);
@@ -59,7 +59,7 @@ std::vector<Program> neighboursOf(const Specimen& specimen) {
   Program changed = program;
   for (Input* tensor : tensorsOf(changed)) {
     const Input original = *tensor;
-    for (const Layout& layout : simpleLayouts(original.type.rank())) {
+    for (const Layout& layout : simpleLayouts(triesLayouts ? original.type.rank() : 0)) {
       *tensor = withLayout(original, layout);
       // An expansion that loses values would be a second change.
       if (cat(spelledOut(*tensor).contents.fill.arguments) ==
@@ -101,6 +101,8 @@ Facts factsOf(const Graph& graph, ValueId id) {
   const Node& node = *statement.node();
   Facts facts{{"dtype", std::string(info(graph[id].operation->dtype).torchName)},
               {"way", nameOf(node.way)},
+              {"within", cat(kWithinNames[static_cast<std::size_t>(node.way.within)])},
+              {"ask", node.way.ask == Query{} ? "nothing" : "a query"},
               {"operands", cat(node.operands.size())},
               {"backward", graph.reachedByBackward()[id] ? "yes" : "no"}};
   const std::unique_ptr<Operation> plain = graph[id].op->make();
@@ -150,7 +152,7 @@ std::optional<std::string> Trigger::conflictWith(const Trigger& other) const {
   return std::nullopt;
 }
 
-Trigger learnTrigger(const Specimen& specimen, const Predicate& holds) {
+Trigger learnTrigger(const Specimen& specimen, const Predicate& holds, bool triesLayouts) {
   const Graph& graph = specimen.graph;
   const ValueId culprit = specimen.culprit;
   if (culprit < 0 || graph[culprit].op == nullptr) return {};
@@ -163,7 +165,7 @@ Trigger learnTrigger(const Specimen& specimen, const Predicate& holds) {
     for (const std::string_view kind : kInvalidNames) need.hiding.insert(cat("invalid ", kind));
     need.hiding.erase(need.value);
   }
-  for (Program& program : neighboursOf(specimen)) {
+  for (Program& program : neighboursOf(specimen, triesLayouts)) {
     const std::optional<Graph> neighbour = mended(std::move(program));
     if (!neighbour) continue;
     // Only inputs, which come before the culprit, can have gone.

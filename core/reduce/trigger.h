@@ -35,6 +35,6 @@ struct Trigger {
   std::optional<std::string> conflictWith(const Trigger& other) const;
 };
 
-Trigger learnTrigger(const Specimen& specimen, const Predicate& holds);
+Trigger learnTrigger(const Specimen& specimen, const Predicate& holds, bool triesLayouts = true);
 
 }  // namespace opdrift

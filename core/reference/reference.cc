@@ -7,6 +7,7 @@ namespace opdrift {
 NodeReference::NodeReference(const Graph& graph, const Trace& trace, ValueId id,
                              const Precision& precision, Estimate& buffer)
     : operation_(*graph[id].operation),
+      isDetached_(graph.wayOf(id).via == Via::detached),
       entry_(trace[id]),
       precision_(precision),
       evaluation_{precision_, graph[id].type},
@@ -81,6 +82,11 @@ const Estimate& NodeReference::gradient(int operand, int reading) {
   setReading(reading);
   evaluation_.gradient = entry_.operandGradients[operand].get();
   buffer_.reset(evaluation_.type(operand).elements());
+  if (isDetached_) {
+    buffer_.value = evaluation_.cotangent->values;
+    buffer_.exact = true;
+    return buffer_;
+  }
   // With mixed dtypes, autograd's formulas work partly in each, and end in the operand's own.
   const DType first = evaluation_.type().dtype;
   bool isMixed = evaluation_.resultType.dtype != first;

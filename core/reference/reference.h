@@ -29,6 +29,7 @@ class NodeReference {
   void finishWholeNumbers();
 
   const Operation& operation_;
+  bool isDetached_;
   const Trace::Entry& entry_;
   Precision precision_;
   std::vector<const HostTensor*> given_;

@@ -17,6 +17,12 @@ bool Case::overran() const {
 
 Graph Case::graph() const { return Graph(parseAnySize(program)); }
 
+std::optional<Target> Case::target() const {
+  std::optional<Target> target = parseTarget(finding.backend);
+  if (target) target->command = command;
+  return target;
+}
+
 const KnownIssue* matchStored(const KnownIssues& known, const Finding& finding,
                               const Graph& graph) {
   Trace trace = runReference(graph, startingTrace(graph.program()));
@@ -46,6 +52,8 @@ json toJson(const Case& record) {
               {"script", record.script},
               {"known_cause", record.knownCause},
               {"upstream", record.upstream},
+              {"command", record.command},
+              {"bisection", record.bisection},
               {"environment", json::array()}});
   for (const auto& [label, text] : record.environment)
     out["environment"].push_back(json::array({label, text}));
@@ -75,7 +83,9 @@ Case caseFromJson(const json& json) {
               json.at("script"),
               json.at("known_cause"),
               json.at("upstream"),
-              json.at("environment")};
+              json.at("environment"),
+              json.value("command", std::vector<std::string>{}),
+              json.value("bisection", "")};
   for (const auto& variant : json.at("variants")) {
     record.variants.push_back(
         {variant.at("signature"), variant.at("program"), triggerFromJson(variant.at("trigger"))});

@@ -1,6 +1,7 @@
 // All that is known of one fault. finding.json holds it, and every other file is written from it.
 #pragma once
 
+#include "core/emit/target.h"
 #include "core/reduce/trigger.h"
 #include "oracles/known.h"
 
@@ -36,10 +37,14 @@ struct Case {
   std::string knownCause;
   std::string upstream;
   std::vector<std::pair<std::string, std::string>> environment;
+  std::vector<std::string> command;  // Of the backend `command`.
+  std::string bisection;             // The section of issue.md that `opdrift bisect` wrote.
 
   bool isKnown() const { return !finding.known.empty(); }
   bool overran() const;
   Graph graph() const;
+  // Nothing for the linked LibTorch.
+  std::optional<Target> target() const;
 };
 
 // The issue that covers a finding on a stored program, as far as that can be told without a run.

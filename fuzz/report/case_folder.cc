@@ -15,8 +15,7 @@ constexpr std::size_t kLongestName = 80;
 
 void writeFiles(const Case& record, const fs::path& folder) {
   const Graph graph = record.graph();
-  const Check check = checkFor(record, graph);
-  const std::string script = emitPython(graph, check);
+  const std::string script = pythonScript(record);
   fs::create_directories(record.variants.empty() ? folder : folder / "variants");
   for (std::size_t i = 0; i < record.variants.size(); ++i) {
     const Variant& variant = record.variants[i];
@@ -26,7 +25,7 @@ void writeFiles(const Case& record, const fs::path& folder) {
   writeFile(folder / "original.ops", record.original);
   writeFile(folder / "program.ops", record.program);
   writeFile(folder / "repro.py", script);
-  writeFile(folder / "repro.cpp", emitCpp(graph, check));
+  if (!record.target()) writeFile(folder / "repro.cpp", emitCpp(graph, checkFor(record, graph)));
   writeFile(folder / "issue.md", issueText(record, script));
   writeFile(folder / "finding.json", formatJson(toJson(record)));
 }
@@ -45,7 +44,10 @@ std::string freeFolderName(const Finding& finding, const fs::path& parent) {
 
 std::string pythonScript(const Case& record) {
   const Graph graph = record.graph();
-  return emitPython(graph, checkFor(record, graph));
+  const Check check = checkFor(record, graph);
+  const std::optional<Target> target = record.target();
+  return target ? emitPython(graph, check, *target, record.finding.detail)
+                : emitPython(graph, check);
 }
 
 void writeCase(const Case& record, const fs::path& parent) {

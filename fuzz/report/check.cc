@@ -73,10 +73,10 @@ Check checkFor(const Case& record, const Graph& graph) {
   const Finding& finding = record.finding;
   Check check{.node = finding.node,
               .operand = finding.operand,
-              .onCuda = finding.backend == "cuda",
+              .onCuda = finding.backend.ends_with("cuda"),
               .mayHang = finding.kind == Kind::hang,
               .mayOverrun = record.overran() && finding.backend != "cuda"};
-  if (finding.isFatal() || finding.kind == Kind::error) return check;
+  if (finding.endsRun()) return check;
   constexpr std::array kTargets{Target::result, Target::indices, Target::operandGradient,
                                 Target::gradient};
   check.target = kTargets[static_cast<std::size_t>(finding.part)];
@@ -87,7 +87,8 @@ Check checkFor(const Case& record, const Graph& graph) {
                             : finding.node;
   expectValues(worst, finding.part == Part::indices ? DType::i64 : graph[owner].type.dtype, check);
   // Our allocator fills new tensors with NaN.
-  check.mayBeUnwritten = !check.onCuda && std::isnan(finding.actual()) && hasFiniteInputs(graph);
+  check.mayBeUnwritten =
+      finding.backend == "cpu" && std::isnan(finding.actual()) && hasFiniteInputs(graph);
   return check;
 }
 

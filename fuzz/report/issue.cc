@@ -45,8 +45,12 @@ std::string valuesSection(const Finding& finding, const Graph& graph) {
   }
   out +=
       finding.isInBackward()
-          ? "The expected values are computed in float64 without PyTorch, as the gradient of the "
-            "forward pass that PyTorch ran. "
+          ? (parseTarget(finding.backend).value_or(Target{}).fuses()
+                 ? "The expected values are computed in float64 from the same inputs, with no "
+                   "framework. "
+                 : "The expected values are computed in float64 without PyTorch, as the gradient "
+                   "of the "
+                   "forward pass that PyTorch ran. ")
           : "The expected values are computed in float64 from the same inputs, without PyTorch. ";
   if (std::isfinite(worst.distance) && worst.bound > 0) {
     const std::string times = worst.distance < 1e6 ? roughly(worst.distance) : "over a million";
@@ -72,8 +76,13 @@ std::string outcomeSection(const Case& record, const Graph& graph) {
            "value. `valgrind python repro.py` reports the use of an uninitialised one.\n\n";
   }
   if (finding.worst) return valuesSection(finding, graph);
-  if (!finding.isFatal() && finding.kind != Kind::error) {
+  if (!finding.endsRun()) {
     return cat("For ", describePart(finding, graph), ", ", finding.message, ".\n\n");
+  }
+  if (finding.kind == Kind::leak) {
+    return "Repeating the call should leave every reference count as it was. Instead one changes "
+           "by the same amount each time. A count that falls frees an object that is still in use, "
+           "and one that rises never frees it.\n\n";
   }
   std::string out =
       finding.node >= 0 && graph[finding.node].isInvalid
@@ -95,9 +104,18 @@ std::string outcomeSection(const Case& record, const Graph& graph) {
 
 std::string sideSection(const Finding& finding) {
   std::string out = cat("**Which side is wrong.** ", deviceOf(finding), '.');
-  if (!finding.right.empty())
-    out += cat(" The same program is right on ", finding.backend == "cuda" ? "CPU" : "CUDA", '.');
-  if (finding.right.empty() && finding.alsoWrong.empty()) out += " No other device was compared.";
+  const std::optional<Target> target = parseTarget(finding.backend);
+  const bool hasWitness =
+      target && target->fuses() && target->usesTorch() && finding.detail != kEagerStage;
+  if (hasWitness) out += " Eager mode gets the same function right.";
+  if (target && target->isOnnx() && !finding.endsRun() && finding.detail == kExporterStage)
+    out += " ONNX's reference evaluator is wrong on the exported model too.";
+  if (target && target->isOnnx())
+    out += " The script writes that model beside itself, as `model.onnx`.";
+  for (const std::string& backend : finding.right)
+    out += cat(" The same program is right on ", labelOf(backend), '.');
+  if (!hasWitness && finding.right.empty() && finding.alsoWrong.empty())
+    out += " No other device was compared.";
   return out + "\n\n";
 }
 
@@ -118,8 +136,7 @@ std::string issueText(const Case& record, const std::string& script) {
              "**What it needs.**\n\n");
   for (const std::string& sentence : describeTrigger(record)) out += cat("- ", sentence, '\n');
   out += '\n';
-  if (finding.isFatal() || finding.kind == Kind::error)
-    out += cat("### Error logs\n\n", fenced("text", finding.message));
+  if (finding.endsRun()) out += cat("### Error logs\n\n", fenced("text", finding.message));
   if (!record.knownCause.empty())
     out += cat("### Likely cause\n\n", fenced("text", record.knownCause));
   const bool isPlainLink = record.upstream.starts_with("https://") &&
@@ -128,7 +145,7 @@ std::string issueText(const Case& record, const std::string& script) {
     out += cat("Related, so check whether it covers this: <", printable(record.upstream), ">\n\n");
   std::string versions;
   for (const auto& [label, text] : record.environment) versions += cat(label, ": ", text, '\n');
-  return cat(out, "### Versions\n\n", trim(fenced("text", versions)), '\n');
+  return cat(out, record.bisection, "### Versions\n\n", trim(fenced("text", versions)), '\n');
 }
 
 }  // namespace opdrift

@@ -36,6 +36,12 @@ bool hasKey(const Case& record, const std::string& key) {
 bool mayBeSameFault(const Case& record, const Case& old) {
   if (hasKey(old, record.key)) return record.isKnown() || !conflictBetween(record, old);
   if (record.isKnown() || old.isKnown()) return false;
+  // A leak is in what was asked, and an error that needs several nodes is in the compiler.
+  const bool isOfNoOperator = record.finding.kind == Kind::leak
+                                  ? !record.finding.detail.empty()
+                                  : record.finding.endsRun() && record.graph().nodeCount() > 1 &&
+                                        old.graph().nodeCount() > 1;
+  if (record.target() && isOfNoOperator && hasSameSymptom(record.finding, old.finding)) return true;
   if (std::ranges::count(record.innerKeys, old.key) +
           std::ranges::count(old.innerKeys, record.key) >
       0)

@@ -70,6 +70,7 @@ std::string links(const Case& record) {
   }
   std::string out;
   for (const char* file : {"issue.md", "repro.py", "repro.cpp", "program.ops"}) {
+    if (record.target() && file == std::string_view("repro.cpp")) continue;
     out += tag("a", file, cat("href=\"", path, '/', file, '"'));
   }
   return out;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/emit/script.h"
 #include "core/ir/print.h"
 
 namespace opdrift {
@@ -27,6 +28,7 @@ std::string inPython(const std::string& value) {
 
 std::string wayInWords(const std::string& way) {
   if (way == "inplace") return "the in-place form";
+  if (way == "detached") return "a write in place through `detach()`";
   if (way == "out") return "`out=`";
   if (way == "backward") return "the backward operator itself";
   if (way == "invalid gradient") return "an upstream gradient of the wrong shape";
@@ -66,11 +68,12 @@ class Wording {
   // A few words for the title.
   std::string brief(const std::string& aspect, const Need& need) const {
     const bool isUsual = need.value == "contiguous" || need.value == "default" ||
-                         aspect == "backward" || aspect == "operands";
+                         aspect == "backward" || aspect == "operands" || aspect == "ask";
     if (isUsual) return {};
     // The result's layout says as much.
     const bool isSaid =
         need.value == "out" && record_.trigger.needs.contains("layout of the result");
+    if (aspect == "within") return need.value == "nothing" ? "" : "a " + need.value;
     if (aspect == "way") return isSaid ? "" : wayInWords(need.value);
     if (aspect == "dtype") return need.showing.size() < 3 ? listOf(need.showing, "or") : "";
     if (aspect.starts_with("layout")) {
@@ -87,6 +90,8 @@ class Wording {
 
   std::string sentence(const std::string& aspect, const Need& need) const {
     if (aspect == "backward") return "The backward pass. Forward alone is fine.";
+    if (aspect == "ask") return "Repeated calls.";
+    if (aspect == "within") return cat("A ", need.value, " round the call.");
     if (aspect == "way") return cat("A call with ", wayInWords(need.value), '.');
     if (aspect == "operands")
       return cat("The ", graph_[node_].op->operands[graph_.operandIds(node_).size() - 1],
@@ -144,14 +149,40 @@ std::string symptomOf(const Case& record) {
 
 }  // namespace
 
+std::string labelOf(std::string_view backend) {
+  constexpr std::array<std::string_view, kFrameworkNames.size()> kLabels{
+      "eager PyTorch", "TorchScript",       "torch.compile",
+      "ONNX Runtime",  "the ONNX compiler", "Jittor"};
+  const std::optional<Target> target = parseTarget(backend);
+  if (!target) return backend == "cuda" ? "CUDA" : "CPU";
+  return cat(kLabels[static_cast<std::size_t>(target->framework)],
+             target->cudaDevice ? " (CUDA)" : "");
+}
+
 std::string deviceOf(const Finding& finding) {
-  if (!finding.alsoWrong.empty()) return "CPU and CUDA";
-  return finding.backend == "cuda" ? "CUDA" : "CPU";
+  if (finding.detail == kExporterStage) return "ONNX export";
+  if (finding.detail == kEagerStage) return labelOf("torch");
+  std::vector<std::string> labels{labelOf(finding.backend)};
+  for (const std::string& backend : finding.alsoWrong) labels.push_back(labelOf(backend));
+  return listOf(labels, "and");
 }
 
 std::string titleOf(const Case& record) {
+  const Finding& finding = record.finding;
+  if (finding.kind == Kind::leak)
+    return cat('`', finding.detail.empty() ? finding.op : finding.detail,
+               "` changes a reference count with each call");
   const Wording wording(record);
   std::vector<std::string> conditions;
+  if (const Graph graph = record.graph(); record.target() && graph.nodeCount() > 1) {
+    std::vector<std::string> calls;
+    for (ValueId id = 0; id < graph.size(); ++id) {
+      if (graph[id].op != nullptr)
+        calls.push_back(cat('`', graph[id].op->name, graph.isInPlace(id) ? "_`" : "`"));
+    }
+    return cat("A graph of ", listOf(calls, "and"), ' ', symptomOf(record), " on ",
+               deviceOf(finding));
+  }
   for (const auto& [aspect, need] : record.trigger.needs) {
     if (std::string words = wording.brief(aspect, need); !words.empty())
       conditions.push_back(std::move(words));
@@ -166,7 +197,7 @@ std::string titleOf(const Case& record) {
     for (std::string& words : wording.otherAttributes())
       conditions.insert(conditions.end() - 1, std::move(words));
   }
-  return cat('`', record.finding.op, "` ", symptomOf(record), " on ", deviceOf(record.finding),
+  return cat('`', record.finding.op, "` ", symptomOf(record), " on ", deviceOf(finding),
              conditions.empty() ? "" : " with ", listOf(conditions, "and"));
 }
 

@@ -56,6 +56,7 @@ CommandLine readCommandLine(const std::vector<std::string_view>& arguments) {
   }
   // libFuzzer's own timeout cannot name the operator, so ours must come first.
   if (timeout > 0) line.options.hangSeconds = std::min(line.options.hangSeconds, 0.7 * timeout);
+  line.options.settle();
   return line;
 }
 

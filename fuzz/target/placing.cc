@@ -8,9 +8,9 @@
 
 #include "core/backends/torch/libtorch.h"
 #include "core/ir/parse.h"
+#include "core/system/process.h"
 #include "fuzz/files.h"
 #include "fuzz/hang_watch.h"
-#include "fuzz/process.h"
 
 namespace opdrift {
 namespace {
@@ -19,7 +19,9 @@ constexpr std::string_view kMarker = "\nopdrift-place ";
 constexpr double kStartSeconds = 60;
 
 std::string deviceOf(const Options& options) {
-  return options.backends.empty() ? "cuda" : options.backends.back();
+  const auto named = std::ranges::find_if(
+      options.backends, [](const std::string& name) { return name.starts_with("cuda"); });
+  return named != options.backends.end() ? *named : "cuda";
 }
 
 [[noreturn]] void answer(ValueId node, Phase phase) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/generate/decode.h"
+#include "core/generate/reseed.h"
 #include "core/ir/print.h"
 #include "fuzz/files.h"
 #include "fuzz/log.h"
@@ -20,6 +21,8 @@ namespace opdrift {
 namespace {
 
 constexpr Index kMostWarnings = 5;
+// A Python's exit is checked this often, which also bounds what its caches hold.
+constexpr Index kProgramsInOnePython = 5000;
 constexpr std::chrono::milliseconds kStatusInterval(30000);
 constexpr std::chrono::milliseconds kWorkerInterval(200);
 
@@ -75,10 +78,25 @@ void Session::test(std::string_view bytes) {
 
 void Session::judgeEachStep(const Graph& graph, std::string_view text) {
   Verdict verdict = judge(graph, text, false);
-  if (graph.training() == nullptr) return;
-  Trainer trainer(graph);
-  while (const std::optional<Graph> step = harness_.nextStep(trainer, verdict))
-    verdict = judge(*step, text, true);
+  const bool goesOn =
+      verdict.findings.empty() && !verdict.runs.empty() && !verdict.runs.back().trace.failure;
+  if (graph.training() != nullptr) {
+    Trainer trainer(graph);
+    while (const std::optional<Graph> step = harness_.nextStep(trainer, verdict))
+      verdict = judge(*step, text, true);
+  }
+  if (options_.pythons.empty()) return;
+  if (goesOn) judgeOtherValues(graph);
+  if (++programsInPython_ % kProgramsInOnePython != 0) return;
+  const tripwire::Watch watch(graph, text, false);
+  report(harness_.retirePythons(graph), graph, "");
+}
+
+void Session::judgeOtherValues(const Graph& graph) {
+  for (int round = 1; round < options_.pythons.back().target.rounds(); ++round) {
+    const std::optional<Graph> other = reseeded(graph, round);
+    if (other && !judge(*other, print(other->program()), false).findings.empty()) return;
+  }
 }
 
 Verdict Session::judge(const Graph& graph, std::string_view text, bool isLaterStep) {
@@ -100,26 +118,31 @@ Verdict Session::judge(const Graph& graph, std::string_view text, bool isLaterSt
   time().enter(Stage::engine);
   placeLostDevice(verdict, graph, text);
   const bool isFinding = verdict.firstNew() != nullptr || verdict.lostDevice();
-  if (worker_) {
-    handOver(verdict, graph, isLaterStep ? text : "");
-  } else if (isFinding) {
-    const Finding& finding = verdict.findings.front();
-    logInfo(status());
-    saveStatistics();
-    tripwire::reportAndAbort(explain(finding, graph), finding.signature());
-  }
+  report(verdict, graph, isLaterStep ? text : "");
   // With no features, a program that has a finding stays out of the corpus.
-  if (options_.feedback == Feedback::semantic && !isFinding && !verdict.runs.empty())
+  if (options_.feedback == Feedback::semantic && !isFinding && !verdict.runs.empty() &&
+      !verdict.step)
     countSemanticFeatures(graph, verdict);
   harness_.statistics().blocks = breakpoints::reached();
   return verdict;
 }
 
+void Session::report(const Verdict& verdict, const Graph& graph, std::string_view training) {
+  const Graph& culpable = verdict.step ? *verdict.step : graph;
+  if (worker_) return handOver(verdict, culpable, verdict.step ? "" : training);
+  if (verdict.firstNew() == nullptr && !verdict.lostDevice()) return;
+  const Finding& finding = verdict.findings.front();
+  logInfo(status());
+  saveStatistics();
+  tripwire::reportAndAbort(explain(finding, culpable), finding.signature());
+}
+
 void Session::placeLostDevice(Verdict& verdict, const Graph& graph, std::string_view text) {
-  if (!verdict.lostDevice() || verdict.runs.back().trace.failure->phase != Phase::waiting) return;
+  if (!verdict.lostDevice()) return;
+  Run& run = *std::ranges::find(verdict.runs, "cuda", &Run::backend);
+  if (run.trace.failure->phase != Phase::waiting) return;
   const std::optional<Place> place = placeInFreshProcess(text, options_);
   if (!place) return;
-  Run& run = verdict.runs.back();
   run.trace.failure->node = place->node;
   run.trace.failure->phase = place->phase;
   for (Finding& finding : verdict.findings) {

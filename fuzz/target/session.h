@@ -36,6 +36,9 @@ class Session {
   std::shared_ptr<const Graph> decodeOrCount(std::string_view bytes);
   void judgeEachStep(const Graph& graph, std::string_view text);
   Verdict judge(const Graph& graph, std::string_view text, bool isLaterStep);
+  // Compiling is slow, so a compiled program is run on more inputs than its own.
+  void judgeOtherValues(const Graph& graph);
+  void report(const Verdict& verdict, const Graph& graph, std::string_view training);
   void placeLostDevice(Verdict& verdict, const Graph& graph, std::string_view text);
   void handOver(const Verdict& verdict, const Graph& graph, std::string_view training);
   void keepInTouch();
@@ -48,6 +51,7 @@ class Session {
   Mutator mutator_;
   std::optional<Worker> worker_;
   std::ofstream record_;
+  Index programsInPython_ = 0;
   bool armed_ = false;
   Clock::time_point started_ = Clock::now();
   Clock::time_point lastStatus_ = started_;

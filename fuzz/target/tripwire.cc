@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "core/system/process.h"
 #include "fuzz/files.h"
 #include "fuzz/hang_watch.h"
 #include "fuzz/target/placing.h"

@@ -16,7 +16,6 @@
 #include "fuzz/report/prose.h"
 #include "fuzz/tool/commands.h"
 #include "fuzz/tool/display.h"
-#include "fuzz/tool/environment.h"
 #include "fuzz/tool/investigator.h"
 
 namespace opdrift {
@@ -156,7 +155,7 @@ class Campaign {
   // Each step is on disk before the sighting is let go, so a kill at any point only repeats work.
   void triage(const fs::path& path) {
     const Sighting sighting = loadSighting(path);
-    const Graph graph(parse(sighting.program));
+    const Graph graph(parseAnySize(sighting.program));
     // Workers must be steered round this program's operator, which reduction may leave behind.
     const std::optional<Finding> seen =
         sighting.finding ? sighting.finding : investigator_.sight(graph);
@@ -180,13 +179,12 @@ class Campaign {
   }
 
   void tryScripts() {
-    if (ledger_.countNew() == 0) return;
-    const std::optional<std::string> python = matchingPython();
     for (int i = 0; i < ledger_.countNew() && interrupts == 0; ++i) {
       const Case& record = ledger_.cases()[i];
       if (!record.script.empty()) continue;
       std::string outcome = tryScript(
-          record, fs::absolute(folder_.findings() / record.name / "repro.py").string(), python);
+          record, fs::absolute(folder_.findings() / record.name / "repro.py").string(), options_);
+      if (outcome.empty()) continue;
       display_.event(cat(record.finding.signature(), ": ", outcome));
       ledger_.setScriptOutcome(i, std::move(outcome));
     }

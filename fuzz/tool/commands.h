@@ -17,6 +17,8 @@ int runCampaign(const CampaignSettings& settings, const Options& options);
 int printReduced(const std::string& path, const Options& options);
 int writeReport(const std::string& path, const std::string& out, const Options& options);
 int replay(const std::vector<std::string>& paths, bool asJson, const Options& options);
+int bisect(const std::string& path, const std::vector<std::string>& pythons,
+           const Options& options);
 int show(const std::string& path, const Options& options);
 int listOperators(bool asJson, const Options& options);
 int doctor(const Options& options);

@@ -23,15 +23,31 @@ void row(std::string_view label, std::string_view text) {
 }
 
 // Runs a small program, which is the only sure test. Throws BadInput if the backend is not usable.
-bool probe(const std::string& backend) {
-  Options options;
-  options.backends = {backend};
+bool probe(const std::string& backend, const std::vector<std::string>& command = {}) {
+  Options options{.backends = {backend}};
+  if (backend.starts_with("command")) options.command = command;
+  options.settle();
   const Verdict verdict = Sandbox(options).check(Graph(parse(kProbe)));
   const Finding* finding = verdict.firstNew();
-  row(backend, finding == nullptr
-                   ? "works: a linear layer and its gradients agree with the reference"
-                   : "a linear layer fails with " + finding->signature());
+  row(backend.substr(0, backend.find('@')),
+      finding == nullptr ? "works: a linear layer and its gradients agree with the reference"
+                         : "a linear layer fails with " + finding->signature());
   return finding == nullptr;
+}
+
+// Only looks for them: starting one can take minutes.
+void listFrameworks() {
+  for (const std::string name : {"torchscript", "onnxruntime", "jittor"}) {
+    const std::string_view label = name == "torchscript" ? std::string_view("torch") : name;
+    try {
+      Options options{.backends = {name}};
+      options.settle();
+      row(label, cat("installed in ", printable(options.pythons[0].target.python)));
+    } catch (const BadInput& error) {
+      const std::string_view advice = error.what();
+      row(label, advice.substr(std::min(advice.find("' ") + 2, advice.size())));
+    }
+  }
 }
 
 std::string adviceOnCuda() {
@@ -65,12 +81,14 @@ int doctor(const Options& options) {
       row("cuda", "not usable: " + adviceOnCuda());
     }
   }
-  for (const std::string& backend : options.backends) healthy = probe(backend) && healthy;
+  for (const std::string& backend : options.backends)
+    healthy = probe(backend, options.command) && healthy;
   const std::optional<std::string> python = matchingPython();
   row("Python",
       python ? cat(*python, " has this torch")
              : cat("none found with this torch; fuzzing needs none, and 'pip install torch==",
                    libtorch::version(), "' gives one"));
+  if (options.backends.empty()) listFrameworks();
   // An entry is kept once for each of its operators.
   const KnownIssues known = options.rules().known;
   std::set<std::string_view> entries;

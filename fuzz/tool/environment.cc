@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "core/backends/torch/libtorch.h"
-#include "fuzz/process.h"
+#include "core/system/process.h"
 
 namespace opdrift {
 
@@ -31,7 +31,7 @@ std::vector<std::string> gpuNames() {
   return names;
 }
 
-std::vector<std::pair<std::string, std::string>> describeEnvironment() {
+std::vector<std::pair<std::string, std::string>> describeEnvironment(const PythonBackend* python) {
   utsname system{};
   uname(&system);
   std::vector<std::pair<std::string, std::string>> rows{
@@ -41,26 +41,24 @@ std::vector<std::pair<std::string, std::string>> describeEnvironment() {
                  gnu_get_libc_version())},
       {"CPU",
        cat(processorName(), ", with kernels for ", libtorch::cpuCapability(), ", on one thread")}};
+  if (python != nullptr) {
+    rows.back().second = processorName() + ", on one thread";
+    rows.front() = {"Python", python->offers.python};
+    rows.insert(rows.begin(), python->offers.versions.begin(), python->offers.versions.end());
+  }
   for (const std::string& gpu : gpuNames()) rows.emplace_back("GPU and driver", gpu);
   rows.emplace_back("Found with", "opdrift " OPDRIFT_VERSION);
   return rows;
 }
 
 std::optional<std::string> matchingPython() {
-  // LibTorch is a conda prefix, or PREFIX/lib/pythonX.Y/site-packages/torch.
-  const std::filesystem::path folder = libtorch::folder();
-  const std::vector<std::filesystem::path> candidates{folder / "bin/python",
-                                                      folder / "../../../../bin/python", "python3"};
-  for (const std::filesystem::path& candidate : candidates) {
-    std::string python = candidate.lexically_normal().string();
+  std::vector<std::string> candidates = pythonsBesideLibTorch();
+  candidates.emplace_back("python3");
+  for (const std::string& python : candidates) {
     const Outcome query = runCommand(
         {python, "-c", "from importlib.metadata import version; print(version('torch'))"},
         kQuerySeconds);
-    const std::string_view version = trim(query.output);
-    // A build may add to the number, as in 2.1.0.post103 or 2.14.1+cpu.
-    std::string_view release = version.substr(0, version.find_first_not_of("0123456789."));
-    release.remove_suffix(release.ends_with('.') ? 1 : 0);
-    if (query.succeeded() && release == libtorch::version()) return python;
+    if (query.succeeded() && releaseIn(trim(query.output)) == libtorch::version()) return python;
   }
   return std::nullopt;
 }

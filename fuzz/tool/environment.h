@@ -5,13 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "fuzz/options.h"
+
 namespace opdrift {
 
 std::string processorName();
 // With the driver's version. It asks nvidia-smi, and so does not start CUDA in this process.
 std::vector<std::string> gpuNames();
 // Versions and hardware, for a report.
-std::vector<std::pair<std::string, std::string>> describeEnvironment();
+std::vector<std::pair<std::string, std::string>> describeEnvironment(const PythonBackend* python);
 // A Python whose torch is the release that we are linked against.
 std::optional<std::string> matchingPython();
 

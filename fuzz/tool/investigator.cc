@@ -7,8 +7,8 @@
 #include "core/ir/print.h"
 #include "core/reduce/inner.h"
 #include "core/reduce/variants.h"
+#include "core/system/process.h"
 #include "fuzz/campaign/steering.h"
-#include "fuzz/process.h"
 #include "fuzz/tool/environment.h"
 
 namespace opdrift {
@@ -53,13 +53,14 @@ double Investigator::waitFor(const Finding& wanted) const {
 }
 
 std::optional<Finding> Investigator::sight(const Graph& graph) {
-  Verdict verdict = sandbox_.check(graph);
+  Verdict verdict = sandbox_.check(graph, {.narrows = false});
   if (verdict.findings.empty() || verdict.step) return std::nullopt;
   return std::move(verdict.findings.front());
 }
 
-std::optional<Finding> Investigator::firstFinding(const Graph& graph, double hangSeconds) {
-  Verdict verdict = sandbox_.check(graph, hangSeconds);
+std::optional<Finding> Investigator::firstFinding(const Graph& graph, double hangSeconds,
+                                                  bool exits) {
+  Verdict verdict = sandbox_.check(graph, {hangSeconds, false, exits});
   whyNothing_ = verdict.skipped.empty() ? "there is no finding"
                                         : "the program is not run: " + verdict.skipped;
   if (verdict.findings.empty()) return std::nullopt;
@@ -68,10 +69,11 @@ std::optional<Finding> Investigator::firstFinding(const Graph& graph, double han
 
 std::optional<Finding> Investigator::sameFinding(const Graph& graph, const Finding& wanted,
                                                  double hangSeconds) {
-  std::optional<Finding> finding = firstFinding(graph, hangSeconds);
-  const bool isSame = finding && finding->signature() == wanted.signature() &&
-                      finding->known == wanted.known &&
-                      trapsOnDivision(*finding) == trapsOnDivision(wanted);
+  std::optional<Finding> finding = firstFinding(graph, hangSeconds, wanted.detail == kExitStage);
+  const bool isSame = finding && finding->known == wanted.known &&
+                      trapsOnDivision(*finding) == trapsOnDivision(wanted) &&
+                      (parseTarget(wanted.backend) ? hasSameSymptom(*finding, wanted)
+                                                   : finding->signature() == wanted.signature());
   return isSame ? finding : std::nullopt;
 }
 
@@ -90,8 +92,7 @@ void Investigator::measureReproduction(const Graph& graph, Case& record) {
 void Investigator::moveInside(Specimen& specimen, Finding& finding) {
   for (Graph& inner : innerPrograms(specimen.graph, specimen.culprit)) {
     if (inner[inner.size() - 1].op->name == finding.op) continue;
-    const std::optional<Finding> inside =
-        firstFinding(inner, waitFor(finding));
+    const std::optional<Finding> inside = firstFinding(inner, waitFor(finding));
     if (!inside || inside->kind != finding.kind || inside->node != inner.size() - 1 ||
         !inside->known.empty())
       continue;
@@ -106,7 +107,8 @@ void Investigator::shrink(const Graph& graph, Case& record) {
   const bool hangs = wanted.kind == Kind::hang;
   const int attempts = record.reproduced == record.attempts ? 1 : kFlakyAttempts;
   Specimen specimen{graph, wanted.node};
-  if (wanted.isFatal()) moveInside(specimen, wanted);
+  const std::optional<Target> target = parseTarget(wanted.backend);
+  if (wanted.isFatal() && !target) moveInside(specimen, wanted);
   double leastDistance = std::min(distanceOf(wanted), kConvincingDistance);
   const Predicate holds = [&](const Graph& candidate) -> std::optional<ValueId> {
     for (int attempt = 0; attempt < attempts; ++attempt) {
@@ -125,13 +127,15 @@ void Investigator::shrink(const Graph& graph, Case& record) {
   reduced.finding = wanted;
   reduced.program = print(specimen.graph.program());
   reduced.isMinimal = !stopped;
-  if (!stopped) reduced.trigger = learnTrigger(specimen, holds);
+  if (!stopped)
+    reduced.trigger = learnTrigger(specimen, holds, !target || !target->compilesSlowly());
   reduced.reductionSeconds = std::chrono::duration<double>(Clock::now() - start).count();
   measureReproduction(specimen.graph, reduced);
   if (reduced.reproduced == 0 ||
       (hangs && !stopped && !sameFinding(specimen.graph, wanted, hangSeconds_)))
     return;
-  for (const Graph& inner : innerPrograms(specimen.graph, specimen.culprit)) {
+  for (const Graph& inner :
+       target ? std::vector<Graph>{} : innerPrograms(specimen.graph, specimen.culprit)) {
     const std::optional<Finding> inside = firstFinding(inner, waitFor(wanted));
     if (inside && keyOf(*inside) != keyOf(wanted)) reduced.innerKeys.push_back(keyOf(*inside));
   }
@@ -139,8 +143,9 @@ void Investigator::shrink(const Graph& graph, Case& record) {
 }
 
 Graph Investigator::culpableStep(const Graph& graph, bool isFirst) {
-  if (graph.training() == nullptr) return graph;
-  std::optional<Graph> step = isFirst ? std::nullopt : sandbox_.check(graph).step;
+  if (graph.training() == nullptr && sandbox_.options().pythons.empty()) return graph;
+  std::optional<Graph> step =
+      isFirst ? std::nullopt : sandbox_.check(graph, {.triesOtherValues = true}).step;
   return step ? std::move(*step) : untrained(graph);
 }
 
@@ -172,7 +177,7 @@ std::optional<Case> Investigator::investigate(const Graph& original,
   }
   if (record.reproduced == 0) {
     // What a corrupt heap made of it in the worker may differ from what it is.
-    if (const std::optional<Finding> found = firstFinding(graph, hangSeconds_);
+    if (const std::optional<Finding> found = firstFinding(graph, hangSeconds_, true);
         found && (!seen || found->known.empty())) {
       record.finding = *found;
       measureReproduction(graph, record);
@@ -184,19 +189,23 @@ std::optional<Case> Investigator::investigate(const Graph& original,
   record.key = keyOf(record.finding);
   const KnownIssue* issue = sandbox_.known().find(record.finding.known);
   // Under --known=off, the report still warns against filing a duplicate.
-  const KnownIssues builtIn = Options().rules().known;
+  const KnownIssues builtIn = Options{.pythons = sandbox_.options().pythons}.rules().known;
   if (issue == nullptr) issue = matchStored(builtIn, record.finding, record.graph());
   if (issue != nullptr) {
     record.knownCause = issue->cause;
     record.upstream = issue->upstream;
   }
-  if (environment_.empty()) environment_ = describeEnvironment();
-  record.environment = environment_;
+  const PythonBackend* python = sandbox_.options().findPython(record.finding.backend);
+  record.environment = describeEnvironment(python);
+  if (python != nullptr) record.command = python->target.command;
   return record;
 }
 
-std::string tryScript(const Case& record, const std::string& script,
-                      const std::optional<std::string>& python) {
+std::string tryScript(const Case& record, const std::string& script, const Options& options) {
+  const PythonBackend* backend = options.findPython(record.finding.backend);
+  if (backend == nullptr && record.target()) return {};
+  static const std::optional<std::string> matching = matchingPython();
+  const std::optional<std::string> python = backend != nullptr ? backend->target.python : matching;
   if (!python) return "repro.py was not run: no Python with this torch release was found.";
   const Outcome outcome = runCommand({*python, script}, kScriptSeconds);
   const auto says = [&](std::string_view text) {
@@ -205,7 +214,7 @@ std::string tryScript(const Case& record, const std::string& script,
   if (says("Torch not compiled with CUDA"))
     return "repro.py was not run: the Python at hand has a torch without CUDA.";
   if (outcome.succeeded()) return std::string(kScriptPassed);
-  const bool isDrift = !record.finding.isFatal() && record.finding.kind != Kind::error;
+  const bool isDrift = !record.finding.endsRun() || record.finding.kind == Kind::leak;
   if (!outcome.status || says("ImportError") || says("ModuleNotFoundError") ||
       (isDrift && !says("AssertionError"))) {
     return cat("repro.py was run and failed for another reason: ",

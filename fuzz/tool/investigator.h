@@ -23,11 +23,11 @@ class Investigator {
 
  private:
   double waitFor(const Finding& wanted) const;
-  // Of a training run, the one plain program that has the finding.
+  // The one plain program that has the finding: a step of training, or a part of the graph.
   Graph culpableStep(const Graph& graph, bool isFirst);
   // A crash that also comes with the right shapes is no missing check.
   void preferValidCall(Graph& graph, Finding& finding);
-  std::optional<Finding> firstFinding(const Graph& graph, double hangSeconds);
+  std::optional<Finding> firstFinding(const Graph& graph, double hangSeconds, bool exits = false);
   std::optional<Finding> sameFinding(const Graph& graph, const Finding& wanted, double hangSeconds);
   void measureReproduction(const Graph& graph, Case& record);
   void moveInside(Specimen& specimen, Finding& finding);
@@ -36,12 +36,11 @@ class Investigator {
   Sandbox sandbox_;
   std::function<bool()> whileBusy_;
   double hangSeconds_;
-  std::vector<std::pair<std::string, std::string>> environment_;
   std::string whyNothing_;
 };
 
-// Runs a case's repro.py if this Python can, and says in a sentence what happened.
-std::string tryScript(const Case& record, const std::string& script,
-                      const std::optional<std::string>& python);
+// Runs a case's repro.py if a Python can, and says in a sentence what happened. Empty if the case
+// is from a backend that these options lack.
+std::string tryScript(const Case& record, const std::string& script, const Options& options);
 
 }  // namespace opdrift

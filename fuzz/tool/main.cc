@@ -72,6 +72,15 @@ class Tool {
     command->add_option("FILE", files_, "Programs, raw inputs, or folders of them")->required();
     command->add_flag("--json", asJson_, "Print a JSON array with one object for each file");
 
+    command = add("bisect", "Say which environments fail, and the first that does",
+                  "findings/output-elu-cpu --python old/bin/python new/bin/python",
+                  [this] { return bisect(file_, files_, options_); });
+    command
+        ->add_option("FILE", file_,
+                     "A program, or a finding's folder, whose issue.md then names the releases")
+        ->required();
+    command->add_option("--python", files_, "The interpreters, in any order")->required();
+
     command = add("show", "Print any input, raw bytes too, as a program", "crash-1a2b",
                   [this] { return show(file_, options_); });
     command->add_option("FILE", file_, "A program or raw input; - for standard input")->required();
@@ -100,6 +109,8 @@ class Tool {
     for (const auto& [command, action] : commands_) {
       if (!command->parsed()) continue;
       refuseExtras(*command);
+      // bisect settles them anew for each Python.
+      if (command->get_name() != "bisect") options_.settle();
       const int status = action();
       require(std::cout.flush().good(), "cannot write to standard output");
       return status;

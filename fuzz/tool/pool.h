@@ -3,9 +3,9 @@
 
 #include <functional>
 
+#include "core/system/process.h"
 #include "fuzz/campaign/slot.h"
 #include "fuzz/options.h"
-#include "fuzz/process.h"
 
 namespace opdrift {
 

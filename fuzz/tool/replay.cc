@@ -66,7 +66,9 @@ std::string describe(const Graph& graph, const Verdict& verdict, const Sandbox& 
     out = cat(total.comparisons - total.notComparable, " of ", total.comparisons,
               " comparisons agree, the worst at ", roughly(total.worst), " of its bound");
   }
-  if (verdict.step) out += ", after the first run of the training";
+  if (verdict.step && graph.training() != nullptr) out += ", after the first run of the training";
+  if (verdict.step && graph.training() == nullptr)
+    out += ", on a part of the program or on other random values";
   for (const auto& [reason, count] : sandbox.statistics().skipped)
     out += cat("; training stopped early (", reason, ')');
   for (const auto& [reason, count] : total.reasons)
@@ -77,7 +79,10 @@ std::string describe(const Graph& graph, const Verdict& verdict, const Sandbox& 
                           sandbox.known().find(finding.known));
   }
   if (const Finding* finding = verdict.firstNew()) {
-    out += cat('\n', print(graph.program()), "\nDEDUP_TOKEN: ", finding->signature(), "\n\n");
+    out +=
+        cat('\n',
+            print((verdict.step && graph.training() == nullptr ? *verdict.step : graph).program()),
+            "\nDEDUP_TOKEN: ", finding->signature(), "\n\n");
   }
   return out;
 }
@@ -89,7 +94,8 @@ int replay(const std::vector<std::string>& paths, bool asJson, const Options& op
   Statistics statistics;
   json results = json::array();
   int status = kNothingNew;
-  for (const std::string& path : expandFolders(paths)) {
+  const std::vector<std::string> files = expandFolders(paths);
+  for (const std::string& path : files) {
     std::optional<Graph> graph;
     try {
       graph = loadProgram(path, options);
@@ -100,7 +106,8 @@ int replay(const std::vector<std::string>& paths, bool asJson, const Options& op
       continue;
     }
     if (!sandbox) logInfo(sandbox.emplace(options).description());
-    const Verdict verdict = sandbox->check(*graph);
+    const Verdict verdict =
+        sandbox->check(*graph, {.exits = &path == &files.back(), .triesOtherValues = true});
     statistics.add(sandbox->statistics());
     if (verdict.firstNew() != nullptr) status = std::max(status, kFoundSomething);
     if (asJson) {

@@ -7,7 +7,6 @@
 #include "fuzz/report/case_folder.h"
 #include "fuzz/report/prose.h"
 #include "fuzz/tool/commands.h"
-#include "fuzz/tool/environment.h"
 #include "fuzz/tool/investigator.h"
 
 namespace opdrift {
@@ -49,7 +48,7 @@ int writeReport(const std::string& path, const std::string& out, const Options& 
   record->name = freeFolderName(record->finding, out);
   const fs::path folder = fs::path(out) / record->name;
   writeCase(*record, out);
-  record->script = tryScript(*record, fs::absolute(folder / "repro.py").string(), matchingPython());
+  record->script = tryScript(*record, fs::absolute(folder / "repro.py").string(), options);
   writeCase(*record, out);
   std::cout << titleOf(*record) << '\n'
             << record->script << '\n'

@@ -15,10 +15,11 @@
 #include <utility>
 
 #include "core/backends/torch/libtorch.h"
+#include "core/generate/reseed.h"
 #include "core/ir/parse.h"
 #include "core/ir/print.h"
+#include "core/system/process.h"
 #include "fuzz/hang_watch.h"
-#include "fuzz/process.h"
 #include "oracles/crash.h"
 
 namespace opdrift {
@@ -60,14 +61,17 @@ void serve(int socket, Options options, Progress& progress) {
   std::optional<Trainer> trainer;
   while (const std::optional<json> request = receive(socket)) {
     const Graph graph(parseAnySize(request->at("program").get<std::string>()));
-    const Verdict verdict = harness.check(graph);
+    Verdict verdict = request->at("narrows") ? harness.check(graph) : harness.checkWhole(graph);
     if (!request->at("is_step")) trainer.emplace(first = graph);
     const std::optional<Graph> next = harness.nextStep(*trainer, verdict);
+    if (request->at("exits") && !next && verdict.findings.empty())
+      verdict.findings = harness.retirePythons(graph).findings;
     json findings = json::array();
     for (const Finding& finding : verdict.findings) findings.push_back(toJson(finding));
     send(socket, {{"findings", findings},
                   {"skipped", verdict.skipped},
                   {"next", next ? print(next->program()) : ""},
+                  {"part", verdict.step ? print(verdict.step->program()) : ""},
                   {"spent", verdict.lostDevice()},
                   {"statistics", toJson(std::exchange(harness.statistics(), {}))}});
   }
@@ -174,24 +178,35 @@ Verdict Sandbox::died(const Graph& graph, std::string_view cause) {
   return {{std::move(finding)}};
 }
 
-Verdict Sandbox::check(const Graph& graph, double hangSeconds) {
+Verdict Sandbox::check(const Graph& graph, Scrutiny scrutiny) {
+  if (scrutiny.hangSeconds == 0) scrutiny.hangSeconds = options_.hangSeconds;
   statistics_ = {};
   std::string next;
-  Verdict verdict = checkOne(graph, hangSeconds, next);
-  while (!next.empty()) {
-    Graph step(parseAnySize(next));
-    verdict = checkOne(step, hangSeconds, next);
-    if (!verdict.findings.empty()) verdict.step = std::move(step);
+  Verdict verdict = checkOne(graph, scrutiny, next);
+  const auto goOnWith = [&](Graph step) {
+    verdict = checkOne(step, scrutiny, next);
+    if (!verdict.findings.empty() && !verdict.step) verdict.step = std::move(step);
     // The steps so far have run, and the statistics count the one that has not.
     verdict.skipped.clear();
+  };
+  while (!next.empty()) goOnWith(Graph(parseAnySize(next)));
+  const bool triesOthers =
+      scrutiny.triesOtherValues && !options_.pythons.empty() && verdict.skipped.empty();
+  const int rounds = triesOthers ? options_.pythons.back().target.rounds() : 1;
+  scrutiny.exits = false;
+  for (int round = 1; round < rounds && verdict.findings.empty(); ++round) {
+    if (std::optional<Graph> other = reseeded(graph, round)) goOnWith(std::move(*other));
   }
   return verdict;
 }
 
-Verdict Sandbox::checkOne(const Graph& graph, double hangSeconds, std::string& next) {
+Verdict Sandbox::checkOne(const Graph& graph, const Scrutiny& scrutiny, std::string& next) {
+  const double hangSeconds = scrutiny.hangSeconds;
   if (child_ < 0) start();
-  send(socket_,
-       {{"program", print(graph.program())}, {"is_step", !std::exchange(next, {}).empty()}});
+  send(socket_, {{"program", print(graph.program())},
+                 {"narrows", scrutiny.narrows},
+                 {"exits", scrutiny.exits},
+                 {"is_step", !std::exchange(next, {}).empty()}});
   const bool isGiant = graph.hasRowsBefore();
   const std::string_view cause =
       awaitReply(isGiant ? std::max(hangSeconds, kGiantHangSeconds) : hangSeconds, !isGiant);
@@ -205,6 +220,8 @@ Verdict Sandbox::checkOne(const Graph& graph, double hangSeconds, std::string& n
     verdict.findings.push_back(findingFromJson(finding));
   statistics_.add(statisticsFromJson(reply->at("statistics")));
   next = reply->at("next");
+  if (const std::string part = reply->at("part"); !part.empty())
+    verdict.step.emplace(parseAnySize(part));
   return verdict;
 }
 

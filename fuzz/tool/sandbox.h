@@ -12,6 +12,14 @@ namespace opdrift {
 
 inline constexpr Index kMemoryLimitMb = 4096;
 
+// How far a check goes.
+struct Scrutiny {
+  double hangSeconds = 0;  // 0 for the option's.
+  bool narrows = true;
+  bool exits = false;             // Each Python is shut down afterwards, and must end well.
+  bool triesOtherValues = false;  // As fuzz_ops does, where compiling is slow.
+};
+
 class Sandbox {
  public:
   // Throws BadInput if a backend is not usable.
@@ -21,8 +29,7 @@ class Sandbox {
   Sandbox& operator=(const Sandbox&) = delete;
 
   // The verdict has no runs.
-  Verdict check(const Graph& graph, double hangSeconds);
-  Verdict check(const Graph& graph) { return check(graph, options_.hangSeconds); }
+  Verdict check(const Graph& graph, Scrutiny scrutiny = {});
   // Called at each check, and now and then during a long one.
   void whileWaiting(std::function<void()> callback) { whileWaiting_ = std::move(callback); }
   // The next check gets a fresh process.
@@ -31,6 +38,7 @@ class Sandbox {
   const std::string& description() const { return description_; }
   // How many there are, if CUDA is among the backends.
   int cudaDevices() const { return cudaDevices_; }
+  const Options& options() const { return options_; }
   const KnownIssues& known() const { return known_; }
   // Of the last check alone.
   const Statistics& statistics() const { return statistics_; }
@@ -41,7 +49,7 @@ class Sandbox {
   // Empty once a reply is there, or else why none will come.
   std::string_view awaitReply(double hangSeconds, bool limitsMemory) const;
   // `next` holds the text of this program if it is a later step of training, and gets the next one.
-  Verdict checkOne(const Graph& graph, double hangSeconds, std::string& next);
+  Verdict checkOne(const Graph& graph, const Scrutiny& scrutiny, std::string& next);
   Verdict died(const Graph& graph, std::string_view cause);
 
   Options options_;

@@ -34,7 +34,7 @@ def processes_of(out):
 
 
 class Campaign:
-    def __init__(self, out, *arguments, plant=None, cuda=False, **options):
+    def __init__(self, out, *arguments, plant=None, cuda=False, variables=None, **options):
         self.out = out
         self.process = subprocess.Popen(
             [
@@ -46,7 +46,7 @@ class Campaign:
                 f"--out={out}",
                 *arguments,
             ],
-            env=environment(plant, cuda),
+            env={**environment(plant, cuda), **(variables or {})},
             text=True,
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options},
         )

@@ -83,6 +83,17 @@ def python():
     return doctor_says(r"^Python +(.*) has this torch$") or pytest.skip("no Python has this torch")
 
 
+def python_with(framework):
+    """./dev test installs these, and names them."""
+    variable = f"OPDRIFT_{framework.upper()}_PYTHON"
+    return os.environ.get(variable) or pytest.skip(f"{variable} is not set")
+
+
+def in_python(fault):
+    """The environment that plants a fault of tests/preload/python in every Python."""
+    return {"PYTHONPATH": str(ROOT / "tests/preload/python"), "OPDRIFT_PLANT_PYTHON": fault}
+
+
 def compile_cpp(source):
     torch = doctor_says(r"^LibTorch .*, in (.*)$")
     headers = [f"-I{torch}/include", f"-I{torch}/include/torch/csrc/api/include"]

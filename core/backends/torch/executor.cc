@@ -313,6 +313,8 @@ class Run {
       subject = writableCopy(subject, graph_[node.operands[0]].op == nullptr);
     if (node.way.via == Via::out) tensors.out = blank(graph_[id].type, node.way.layout);
     if (const auto seed = graph_[id].operation->seed()) device_.seed(*seed);
+    const at::Tensor tracked =
+        node.way.via == Via::detached ? std::exchange(subject, subject.detach()) : at::Tensor();
     const auto results = node.way.rowsBefore > 0
                              ? callWithRowsBefore(id, tensors)
                              : dispatch(callOf(node, *graph_[id].operation), tensors);
@@ -320,6 +322,7 @@ class Run {
     // A view may return its operand itself, and two nodes cannot share one hook.
     slot.value =
         results[0].is_same(subject) && !graph_.isInPlace(id) ? subject.alias() : results[0];
+    if (tracked.defined()) slot.value = tracked;
     if (graph_[id].op->returnsIndices) slot.indices = results.at(1);
     if (reached_[id] && slot.value.requires_grad()) {
       slot.value.register_hook([this, id](const at::Tensor& gradient) {

@@ -52,6 +52,11 @@ struct Elu : Unary<Elu> {
         .with(inputScale);
   }
 
+  std::string jittor(Names names, Operands /*operands*/) const override {
+    if (scale != 1 || inputScale != 1) return {};
+    return PythonCall("nn.elu", names).with("alpha", alpha, 1.0);
+  }
+
   Approx depth(const Precision& p) const { return p.scalar(alpha) * p.scalar(scale); }
   Approx scaled(const Approx& x) const {
     return inputScale == 1 ? x : x * x.precision->scalar(inputScale);

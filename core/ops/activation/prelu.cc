@@ -38,6 +38,13 @@ struct Prelu : Operation {
   AtenCall aten(int /*operands*/) const override { return {"prelu", {tensor(0), tensor(1)}}; }
   std::string python(Names operands) const override { return PythonCall("F.prelu", operands); }
 
+  std::string jittor(Names names, Operands operands) const override {
+    const Index weights = operands[1].type.elements();
+    if (weights > 1 && operands[0].type.rank() != 4) return {};
+    return cat("layer = nn.PReLU(", weights, ")\nlayer.weight = ", names[1], "\nlayer(", names[0],
+               ')');
+  }
+
   void forward(const Evaluation& node, Estimate& out) const override {
     const double* inputs = node.values().data();
     const double* weights = weightsOf(node);

@@ -18,6 +18,10 @@ struct Relu : Unary<Relu> {
     return PythonCall("F.relu", operands).with("inplace", inplace, false);
   }
 
+  std::string jittor(Names names, Operands /*operands*/) const override {
+    return PythonCall("nn.relu", names);
+  }
+
   static Approx value(const Approx& x) { return x.value < 0 ? x.precision->exact(0) : x; }
   static Approx gradient(const Approx& g, const Approx& x, const Approx& /*y*/) {
     return x.value > 0 ? g : weighted(g.precision->exact(0), g);

@@ -11,6 +11,10 @@ struct Acosh : Unary<Acosh> {
   AtenCall aten(int /*operands*/) const override { return {"acosh", {tensor(0)}}; }
   std::string python(Names operands) const override { return PythonCall("torch.acosh", operands); }
 
+  std::string jittor(Names names, Operands /*operands*/) const override {
+    return PythonCall("jt.acosh", names);
+  }
+
   static Approx value(const Approx& x) {
     return step(std::acosh(x.value), 0, x, x, kFunctionRoundoffs);
   }

@@ -19,6 +19,10 @@ struct Add : Binary<Add> {
     return Binary::resultShape(operands);
   }
 
+  std::string jittor(Names names, Operands /*operands*/) const override {
+    return cat(names[0], " + ", alpha == 1 ? "" : toPython(alpha) + " * ", names[1]);
+  }
+
   // The CPU kernel rounds alpha, and then its product, to the stored type.
   Approx value(const Approx& a, const Approx& b) const {
     return a + (alpha == 1 ? b : stored(stored(b.precision->scalar(alpha)) * b));

@@ -13,6 +13,10 @@ struct Mul : Binary<Mul> {
   }
   std::string python(Names operands) const override { return PythonCall("torch.mul", operands); }
 
+  std::string jittor(Names names, Operands /*operands*/) const override {
+    return join(names, " * ");
+  }
+
   static Approx value(const Approx& a, const Approx& b) { return a * b; }
   static Approx gradient(int operand, const Approx& g, const Approx& a, const Approx& b) {
     return stored(g * (operand == 0 ? b : a));

@@ -20,7 +20,10 @@ class Scattering : public Operation {
     if (adds_) return add(node, targets, out);
     out.exact = true;
     std::vector<bool> settled(out.size());
+    std::vector<int> writes(out.size());
     for (Index i = 0; i < std::ssize(targets); ++i) {
+      if (++writes[targets[i]] > 1 && node.result == nullptr)
+        out.doubts[targets[i]] = doubt::kAmbiguous;
       if (settled[targets[i]]) continue;
       out.value[targets[i]] = source[i];
       settled[targets[i]] =

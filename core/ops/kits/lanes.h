@@ -53,6 +53,10 @@ class AlongAxis : public Operation {
   std::string python(Names operands) const override {
     return PythonCall(cat("F.", name_), operands).with("dim", dim_);
   }
+  std::string jittor(Names names, Operands operands) const override {
+    if (!definition->core) return {};
+    return PythonCall(cat("nn.", name_), names).with("dim", Index{axisOf(operands[0].type)});
+  }
 
  protected:
   int axisOf(const TensorType& type) const { return checkedAxis("dim", dim_, type.rank()); }

@@ -9,8 +9,20 @@ namespace {
 
 std::string spell(bool flag) { return flag ? "True" : "False"; }
 std::string spell(Index number) { return cat(number); }
-// Words come from the format's identifiers, which need no escaping.
-std::string spell(const std::string& word) { return cat('"', word, '"'); }
+
+// Bytes are kept as they are, which Python reads as UTF-8.
+std::string spell(const std::string& text) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string out = "\"";
+  for (const unsigned char letter : text) {
+    if (letter < ' ' || letter == '"' || letter == '\\') {
+      out += cat("\\x", kDigits[letter / 16], kDigits[letter % 16]);
+    } else {
+      out += static_cast<char>(letter);
+    }
+  }
+  return out + '"';
+}
 
 std::string spell(double number) {
   const std::string text = formatReal(number);

@@ -103,6 +103,22 @@ AtenCall::Argument Resize::scaleArgument() const {
   return scale_.empty() ? AtenCall::Argument{} : scale_;
 }
 
+// Jittor takes the ratio from the two sizes, and never from a scale.
+std::string Resize::resizeInJittor(Names names, const TensorType& input, std::string_view mode,
+                                   bool alignsCorners) const {
+  Shape sizes;
+  for (const Stretch& stretch : stretches(input, 0)) {
+    const double bySize =
+        static_cast<double>(stretch.fromSize) / static_cast<double>(stretch.toSize);
+    if (!definition->core || (!alignsCorners && stretch.ratio != bySize)) return {};
+    sizes.push_back(stretch.toSize);
+  }
+  return PythonCall("nn.interpolate", names)
+      .with("size", sizes)
+      .with("mode", std::string(mode))
+      .with("align_corners", alignsCorners, false);
+}
+
 PythonCall Resize::interpolate(Names operands, std::string_view mode) const {
   return PythonCall("F.interpolate", operands)
       .with("size", size_, Shape{})

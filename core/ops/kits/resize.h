@@ -36,6 +36,8 @@ class Resize : public Operation {
   AtenCall::Argument sizeArgument() const;
   AtenCall::Argument scaleArgument() const;
   PythonCall interpolate(Names operands, std::string_view mode) const;
+  std::string resizeInJittor(Names names, const TensorType& input, std::string_view mode,
+                             bool alignsCorners) const;
 
  private:
   Index resultSize(const TensorType& input, int axis) const;
@@ -59,6 +61,9 @@ class Interpolation : public Resize {
   bool has(std::string_view trait, Operands operands) const override;
   AtenCall aten(int operands) const override;
   std::string python(Names operands) const override;
+  std::string jittor(Names names, Operands operands) const override {
+    return resizeInJittor(names, operands[0].type, mode_, alignCorners_);
+  }
   void forward(const Evaluation& node, Estimate& out) const override;
   void backward(const Evaluation& node, int operand, Estimate& out) const override;
 

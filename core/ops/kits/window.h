@@ -38,6 +38,10 @@ class SlidingWindow {
   // The operand and the window's attributes, in the order that ATen and Python both take.
   std::vector<AtenCall::Argument> atenArguments() const;
   PythonCall python(std::string_view function, Names operands) const;
+  // Jittor has no dilation, and its ceil_mode keeps a last window that lies in the padding.
+  bool suitsJittor(const TensorType& input) const {
+    return axes_ == 2 && input.rank() == 4 && !ceilMode_ && dilation_ == Shape(axes_, 1);
+  }
 
  private:
   Index strideAt(int axis) const { return stride_.empty() ? kernel_[axis] : stride_[axis]; }
@@ -67,6 +71,12 @@ class AdaptiveWindow {
   std::vector<AtenCall::Argument> atenArguments() const { return {tensor(0), size_}; }
   PythonCall python(std::string_view function, Names operands) const {
     return PythonCall(function, operands).with(size_);
+  }
+  // Jittor's windows all have one size, and so are PyTorch's only where they tile the input.
+  std::string jittor(std::string_view layer, Names names, const TensorType& input) const {
+    if (axes_ != 2 || input.rank() != 4 || input.size(2) % size_[0] + input.size(3) % size_[1] > 0)
+      return {};
+    return cat(layer, '(', toPython(size_), ")(", names[0], ')');
   }
 
  private:

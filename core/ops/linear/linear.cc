@@ -51,6 +51,10 @@ struct Linear : Operation {
   }
   std::string python(Names operands) const override { return PythonCall("F.linear", operands); }
 
+  std::string jittor(Names names, Operands /*operands*/) const override {
+    return PythonCall("nn.linear", names);
+  }
+
   void forward(const Evaluation& node, Estimate& out) const override {
     const MatrixView weight = asMatrix(*node.operands[1]);
     std::vector<Sum> sums =

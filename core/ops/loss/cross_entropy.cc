@@ -230,6 +230,14 @@ struct CrossEntropy : Operation, Settings {
         .with("label_smoothing", smoothing, 0.0);
   }
 
+  std::string jittor(Names names, Operands operands) const override {
+    const int rank = operands[0].type.rank();
+    if (smoothing != 0 || isFloat(operands[1].type.dtype) || (rank != 2 && rank != 4)) return {};
+    return PythonCall("nn.cross_entropy_loss", names)
+        .with("ignore_index", ignoreIndex)
+        .with("reduction", reduction.name(), "mean");
+  }
+
   const Terms& termsOf(const Evaluation& node) const {
     return node.remembered([&] { return Terms(*this, node); });
   }

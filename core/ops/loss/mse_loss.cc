@@ -27,6 +27,11 @@ struct MseLoss : Operation {
     return PythonCall("F.mse_loss", operands).with("reduction", reduction.name(), "mean");
   }
 
+  std::string jittor(Names names, Operands /*operands*/) const override {
+    if (reduction.isNone()) return {};
+    return PythonCall("nn.mse_loss", names).with("reduction", reduction.name(), "mean");
+  }
+
   // The kernels compute in the stored type, so every step rounds.
   void forward(const Evaluation& node, Estimate& out) const override {
     const double* x = node.values(0).data();

@@ -154,6 +154,22 @@ struct Sgd : Optimizer {
            call("add_", 0, {momentum != 0 && !nesterov ? kBuffer : kGradient}, "alpha=", -lr);
   }
 
+  std::string jittor(Names names, Operands /*operands*/) const override {
+    // Jittor's first step is like any other, and it keeps a buffer even with no momentum.
+    if (maximize || (momentum != 0 && step == 1) || (momentum == 0 && dampening != 0)) return {};
+    const std::string optimizer =
+        PythonCall("jt.optim.SGD", std::array<std::string, 1>{"[parameter]"})
+            .with(lr)
+            .with("momentum", momentum, 0.0)
+            .with("weight_decay", decay, 0.0)
+            .with("dampening", dampening, 0.0)
+            .with("nesterov", nesterov, false);
+    return cat("parameter = jt.array(", names[0], ".numpy())\noptimizer = ", optimizer,
+               "\nvelocity = optimizer.param_groups[0][\"values\"][0].assign(", names[2],
+               ".detach())\noptimizer.step((parameter * ", names[1],
+               ").sum())\njt.stack([parameter, ", momentum != 0 ? "velocity" : names[2], "])");
+  }
+
   Reals evaluate(const Inputs& in) const override {
     const Index count = std::ssize(in[0]);
     Reals results(2 * count);

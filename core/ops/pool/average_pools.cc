@@ -57,6 +57,13 @@ struct AvgPool : Pooling<SlidingWindow> {
         .with("divisor_override", divisor.fixed, Index{0});
   }
 
+  std::string jittor(Names names, Operands operands) const override {
+    if (!window().suitsJittor(operands[0].type) || divisor.fixed != 0) return {};
+    return window()
+        .python("nn.avg_pool2d", names)
+        .with("count_include_pad", divisor.countsPadding, true);
+  }
+
   void forward(const Evaluation& node, Estimate& out) const override {
     windowAverages(windowsOf(node), divisor, node, out);
   }
@@ -74,6 +81,10 @@ struct AdaptiveAvgPool : Pooling<AdaptiveWindow> {
   }
   std::string python(Names operands) const override {
     return window().python(cat("F.", definition->name), operands);
+  }
+
+  std::string jittor(Names names, Operands operands) const override {
+    return window().jittor("nn.AdaptiveAvgPool2d", names, operands[0].type);
   }
 
   void forward(const Evaluation& node, Estimate& out) const override {

@@ -19,6 +19,11 @@ struct MaxPool : MaxPooling<SlidingWindow> {
   std::string python(Names operands) const override {
     return window().python(cat("F.", definition->name), operands).with("return_indices", true);
   }
+
+  std::string jittor(Names names, Operands operands) const override {
+    if (!window().suitsJittor(operands[0].type)) return {};
+    return window().python("nn.max_pool2d", names);
+  }
 };
 
 struct AdaptiveMaxPool : MaxPooling<AdaptiveWindow> {
@@ -30,6 +35,10 @@ struct AdaptiveMaxPool : MaxPooling<AdaptiveWindow> {
 
   std::string python(Names operands) const override {
     return window().python(cat("F.", definition->name), operands).with("return_indices", true);
+  }
+
+  std::string jittor(Names names, Operands operands) const override {
+    return window().jittor("nn.AdaptiveMaxPool2d", names, operands[0].type);
   }
 };
 

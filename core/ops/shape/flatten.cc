@@ -32,6 +32,10 @@ struct Flatten : Reshaping {
   AtenCall aten(int /*operands*/) const override {
     return {"flatten", {tensor(0), startDim, endDim}, "using_ints"};
   }
+  std::string jittor(Names names, Operands /*operands*/) const override {
+    return PythonCall("jt.flatten", names).with(startDim).with("end_dim", endDim, Index{-1});
+  }
+
   std::string python(Names operands) const override {
     return PythonCall("torch.flatten", operands).with(startDim).with("end_dim", endDim, Index{-1});
   }

@@ -23,6 +23,11 @@ struct Permute : Operation {
   }
 
   AtenCall aten(int /*operands*/) const override { return {"permute", {tensor(0), dims}}; }
+  std::string jittor(Names names, Operands /*operands*/) const override {
+    if (dims.empty()) return {};
+    return PythonCall("jt.transpose", names).with(dims);
+  }
+
   std::string python(Names operands) const override {
     return PythonCall("torch.permute", operands).with(dims);
   }

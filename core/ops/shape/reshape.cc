@@ -33,6 +33,11 @@ struct Reshape : Reshaping {
   }
 
   AtenCall aten(int /*operands*/) const override { return {"reshape", {tensor(0), shape}}; }
+  std::string jittor(Names names, Operands /*operands*/) const override {
+    if (shape.empty()) return {};
+    return PythonCall("jt.reshape", names).with(shape);
+  }
+
   std::string python(Names operands) const override {
     return PythonCall("torch.reshape", operands).with(shape);
   }

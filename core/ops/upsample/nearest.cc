@@ -130,6 +130,10 @@ struct Nearest : Resize {
     return interpolate(operands, shift > 0 ? "nearest-exact" : "nearest");
   }
 
+  std::string jittor(Names names, Operands operands) const override {
+    return resizeInJittor(names, operands[0].type, "nearest", false);
+  }
+
   const Copies& copiesOf(const Evaluation& node) const {
     return node.remembered(
         [&] { return Copies(node, stretches(node.type(), node.reading), shift); });
@@ -143,6 +147,7 @@ struct Nearest : Resize {
       copies.forEachCandidate(start, pixel, [&](Index from, unsigned sides) {
         if (sides == 0 || (node.result != nullptr && sameValue(x[from], node.result->values[i])))
           out.value[i] = x[from];
+        if (sides != 0 && node.result == nullptr) out.doubts[i] = doubt::kAmbiguous;
       });
     });
   }

@@ -13,7 +13,8 @@ namespace opdrift {
 class Process {
  public:
   // Its standard output and error both go to `output`.
-  Process(const std::vector<std::string>& arguments, int output);
+  Process(const std::vector<std::string>& arguments, int output,
+          std::initializer_list<int> inherited = {});
   ~Process();
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
@@ -36,6 +37,8 @@ struct Outcome {
 
 Outcome runCommand(const std::vector<std::string>& arguments, double seconds);
 
+// Safe in a signal handler.
+std::string_view signalName(int number);
 // Such as "died of SIGSEGV", for a wait status.
 std::string describeDeath(int status);
 

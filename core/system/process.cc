@@ -1,4 +1,4 @@
-#include "fuzz/process.h"
+#include "core/system/process.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -11,8 +11,8 @@
 #include <system_error>
 #include <thread>
 
+#include <array>
 #include "core/ir/text.h"
-#include "oracles/crash.h"
 
 namespace opdrift {
 
@@ -23,7 +23,8 @@ void systemFailure(const char* call) {
   throw std::system_error(errno, std::generic_category(), call);
 }
 
-Process::Process(const std::vector<std::string>& arguments, int output) {
+Process::Process(const std::vector<std::string>& arguments, int output,
+                 std::initializer_list<int> inherited) {
   std::vector<std::string> owned = arguments;
   std::vector<char*> pointers;
   pointers.reserve(owned.size() + 1);
@@ -40,12 +41,15 @@ Process::Process(const std::vector<std::string>& arguments, int output) {
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
+  for (const int descriptor : inherited) fcntl(descriptor, F_SETFD, 0);
   execvp(pointers[0], pointers.data());
   _exit(kCannotRun);
 }
 
 Process::~Process() {
   if (status_) return;
+  // With the compilers that it may have started.
+  kill(-id_, SIGKILL);
   signal(SIGKILL);
   while (waitpid(id_, nullptr, 0) < 0 && errno == EINTR) {
   }
@@ -75,6 +79,20 @@ Outcome runCommand(const std::vector<std::string>& arguments, double seconds) {
   outcome.output.resize(std::max<ssize_t>(count, 0));
   close(output);
   return outcome;
+}
+
+std::string_view signalName(int number) {
+  constexpr std::array<std::pair<int, std::string_view>, 7> kNames{{{SIGSEGV, "SIGSEGV"},
+                                                                    {SIGBUS, "SIGBUS"},
+                                                                    {SIGABRT, "SIGABRT"},
+                                                                    {SIGFPE, "SIGFPE"},
+                                                                    {SIGILL, "SIGILL"},
+                                                                    {SIGTRAP, "SIGTRAP"},
+                                                                    {SIGKILL, "SIGKILL"}}};
+  for (const auto& [known, name] : kNames) {
+    if (known == number) return name;
+  }
+  return "a signal";
 }
 
 std::string describeDeath(int status) {

@@ -1,0 +1,43 @@
+// One Python process that runs worker.py.
+#pragma once
+
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+
+#include "core/ir/trace.h"
+#include "core/system/process.h"
+
+namespace opdrift::worker {
+
+// The worker is of no more use. `what` completes "the process ...".
+struct Lost {
+  Failure::Cause cause;
+  std::string what;
+};
+
+class Interpreter {
+ public:
+  explicit Interpreter(const std::string& python);
+  ~Interpreter();
+  Interpreter(const Interpreter&) = delete;
+  Interpreter& operator=(const Interpreter&) = delete;
+
+  void send(const nlohmann::json& request);
+  // Throws Lost.
+  std::string receive(double seconds);
+  // Lets Python shut down. Throws Lost unless it does so cleanly.
+  void exit(double seconds);
+  // The end of what it has printed since the last request.
+  std::string output() const;
+
+ private:
+  void read(char* bytes, std::size_t count, double seconds);
+  [[noreturn]] void throwDeath(double seconds);
+  std::optional<int> await(double seconds);
+
+  int socket_;
+  int output_;
+  std::unique_ptr<Process> process_;
+};
+
+}  // namespace opdrift::worker

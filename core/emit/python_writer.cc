@@ -1,0 +1,190 @@
+#include "core/emit/python_writer.h"
+
+#include "core/ops/kits/python.h"
+
+namespace opdrift {
+
+std::string PythonWriter::script() {
+  writeImports(kTorchModules);
+  writeBody();
+  return takeLines();
+}
+
+void PythonWriter::writeImports(const std::vector<std::string_view>& modules) {
+  if (check().mayOverrun) {
+    line("import os, sys");
+    line(
+        "if \"MALLOC_CHECK_\" not in os.environ:  # With it, glibc aborts on freeing a block "
+        "that was overrun.");
+    line(
+        "    os.path.isfile(globals().get(\"__file__\", \"\")) or sys.exit(\"Save this as a "
+        "file, and run that.\")");
+    line("    preload = \"libc_malloc_debug.so.0 \" + os.environ.get(\"LD_PRELOAD\", \"\")");
+    line(
+        "    os.execve(sys.executable, [sys.executable, *sys.argv], {**os.environ, "
+        "\"MALLOC_CHECK_\": \"3\", \"LD_PRELOAD\": preload})");
+    line("");
+  }
+  if (check().mayBeUnwritten) line("import ctypes");
+  if (check().mayHang) line("import faulthandler");
+  if (needsUnits()) line("import math");
+  for (const std::string_view module : modules) line(cat("import ", module));
+  line("");
+  if (check().mayBeUnwritten)
+    line("ctypes.CDLL(None).mallopt(-6, 1)  # M_PERTURB: memory that is never written shows.");
+  if (check().mayHang)
+    line(cat("faulthandler.dump_traceback_later(", kHangAlarmSeconds,
+             ", exit=True)  # Ends the hang."));
+  if (!needsUnits()) return;
+  line("def drawn(seed, count, draw):");
+  line("    state = [seed]");
+  line(
+      "    u = lambda: (state.append((state.pop() * 6364136223846793005 + 1442695040888963407) % "
+      "2**64) or state[0] >> 11) / 2**53");
+  line("    return [u(), *(draw(u) for _ in range(count))][1:]");
+  line("");
+}
+
+std::string PythonWriter::number(double value) const { return toPython(value); }
+std::string PythonWriter::list(const Shape& sizes) const { return toPython(sizes); }
+std::string PythonWriter::function(std::string_view name) const { return cat("torch.", name); }
+std::string PythonWriter::channelsLast() const { return "memory_format=torch.channels_last"; }
+
+std::string PythonWriter::options(DType dtype, bool onDevice) const {
+  return cat(dtype == DType::f32 ? "" : cat(", dtype=torch.", info(dtype).torchName),
+             onDevice && check().onCuda ? ", device=\"cuda\"" : "");
+}
+
+std::string PythonWriter::nested(std::span<const double> values, std::span<const Index> shape,
+                                 DType dtype) const {
+  if (shape.empty()) return isFloat(dtype) ? number(values[0]) : cat(static_cast<Index>(values[0]));
+  std::vector<std::string> rows;
+  rows.reserve(shape[0]);
+  const std::size_t length = values.size() / shape[0];
+  for (Index row = 0; row < shape[0]; ++row)
+    rows.push_back(nested(values.subspan(row * length, length), shape.subspan(1), dtype));
+  return cat('[', join(rows, ", "), ']');
+}
+
+std::string PythonWriter::listed(const Values& values, const Shape& shape, DType dtype,
+                                 bool onDevice) const {
+  if (values.empty()) return cat("torch.empty(", list(shape), options(dtype, onDevice), ')');
+  return cat("torch.tensor(", nested(values, shape, dtype), options(dtype, onDevice), ')');
+}
+
+std::string PythonWriter::drawn(const Fill& fill, Index count, DType dtype) const {
+  return cat("torch.tensor(", drawnList(fill, count), options(dtype, true), ')');
+}
+
+std::string PythonWriter::drawnList(const Fill& fill, Index count) const {
+  const Values& a = fill.arguments;
+  const std::string whole =
+      a.size() == 2 ? cat(number(a[0]), " + math.floor(u() * ", number(a[1] - a[0] + 1), ')') : "";
+  std::string draw = whole;
+  if (fill.kind == FillKind::uniform)
+    draw = cat("(lambda t: ", number(a[0]), " * (1 - t) + ", number(a[1]), " * t)(u())");
+  if (fill.kind == FillKind::wide)
+    draw = cat("(lambda e: math.ldexp(2 * u() - 1, int(e)))(", whole, ')');
+  if (fill.kind == FillKind::choice) draw = cat(toPython(a), "[math.floor(u() * ", a.size(), ")]");
+  return cat("drawn(", fill.seed, ", ", count, ", lambda u: ", draw, ')');
+}
+
+std::string PythonWriter::elementOf(const std::string& tensor, const Shape& position) const {
+  return position.empty() ? tensor : cat(tensor, '[', join(position, ", "), ']');
+}
+
+void PythonWriter::declare(const std::string& name, const std::string& value) {
+  line(cat(name, " = ", value));
+}
+void PythonWriter::statement(const std::string& text) { line(text); }
+void PythonWriter::synchronize() { line("torch.cuda.synchronize()"); }
+
+std::string PythonWriter::callText(const AtenCall& call, const NameOf& nameOf,
+                                   const std::string& out) const {
+  return cat("torch.ops.aten.", call.name,
+             out.empty() && !call.overload.empty() ? '.' + call.overload : "", '(',
+             join(pythonArguments(call, nameOf), ", "), out.empty() ? "" : ", out=", out, ')');
+}
+
+std::string PythonWriter::ownSpelling(const Operation& operation,
+                                      std::span<const std::string> operands) const {
+  return operation.python(operands);
+}
+
+std::string PythonWriter::pairOf(const std::string& first, const std::string& second) const {
+  return cat(first, ", ", second);
+}
+
+void PythonWriter::expectingError(const std::function<void()>& body) {
+  line("try:");
+  indented("    ", body);
+  line("except (RuntimeError, ValueError, IndexError, MemoryError):");
+  line("    pass  # The arguments are invalid, so an error is the right answer.");
+  line("else:");
+  line("    raise AssertionError(\"the invalid arguments were accepted\")");
+}
+
+void PythonWriter::differentiate(const std::vector<std::string>& outputs,
+                                 const std::vector<std::string>& inputs,
+                                 const std::vector<std::string>& cotangents) {
+  const auto several = [](const std::vector<std::string>& names) {
+    return names.size() == 1 ? names[0] : cat('[', join(names, ", "), ']');
+  };
+  declare("grad", cat("torch.autograd.grad(", several(outputs), ", ", several(inputs), ", ",
+                      several(cotangents), ")[0]"));
+}
+
+void PythonWriter::assertType(const std::string& tensor, const TensorType& type) {
+  const std::string made = cat('(', tensor, ".shape, ", tensor, ".dtype)");
+  line(cat("assert ", made, " == (", list(type.shape), ", torch.", info(type.dtype).torchName,
+           "), ", made));
+}
+
+void PythonWriter::assertClose() {
+  if (check().twin) line("# The two elements have the same input and the same upstream gradient.");
+  if (check().mayBeNonFinite)
+    line("if actual.isfinite():  # An infinity times a zero weight may give NaN.");
+  const std::string arguments = cat("(actual.double(), expected", check().twin ? ".double()" : "",
+                                    ", rtol=0, atol=", check().tolerance, ", equal_nan=True)");
+  // A Python backend may be older than assert_close.
+  line(cat(check().mayBeNonFinite ? "    " : "",
+           target_ == nullptr ? "torch.testing.assert_close" + arguments
+                              : cat("assert torch.allclose", arguments, ", (actual, expected)")));
+}
+
+void PythonWriter::writeQuery(ValueId id, const std::string& call) {
+  const Query& query = graph().wayOf(id).ask;
+  if (query.of == Query::Of::nothing || target_ == nullptr || target_->fuses()) return;
+  // A call that writes would change what has been read, and what autograd has saved.
+  const bool writes = graph().isInPlace(id) || graph().wayOf(id).via == Via::out;
+  if (query.of == Query::Of::call && writes) return;
+  std::vector<std::string> watched;
+  for (const ValueId operand : graph().operandIds(id)) watched.push_back(nameOf(operand));
+  if (query.of == Query::Of::call) {
+    line("ask = lambda: " + call);
+  } else {
+    const std::string_view owner = Query::kNames[static_cast<std::size_t>(query.of)];
+    watched = {nameOf(id) + (query.of == Query::Of::tensor ? "" : cat('.', owner))};
+    const std::string member = cat(watched[0], '.', query.name);
+    line(cat("ask = lambda: ", member, "() if callable(", member, ") else ", member));
+  }
+  line("import sys");
+  line(
+      cat("watched = [", join(watched, ", "), ", ask()] * 100  # So that none is freed too soon."));
+  line("counts = []");
+  line("for _ in range(4):");
+  line("    for _ in range(7):");
+  line("        ask()");
+  line(cat("    counts.append([sys.getrefcount(each) + 0.0 for each in watched[:",
+           watched.size() + 1, "]])"));
+  line("for each, (a, b, c, d) in zip(watched, zip(*counts)):");
+  line(
+      "    assert not b - a == c - b == d - c != 0, f\"the references to a {type(each).__name__} "
+      "change by {(b - a) / 7:+g} with each call\"");
+}
+
+std::string emitPython(const Graph& graph, const Check& check) {
+  return PythonWriter(graph, check, nullptr).script();
+}
+
+}  // namespace opdrift

@@ -1,0 +1,12 @@
+// Smaller programs that may hold a graph's fault, for a backend that cannot say which node has it.
+#pragma once
+
+#include "core/ops/graph.h"
+
+namespace opdrift {
+
+// Each node alone, on the values that the reference gives it, and then each node with its
+// ancestors.
+std::vector<Graph> partsOf(const Graph& graph);
+
+}  // namespace opdrift

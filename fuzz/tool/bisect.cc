@@ -1,0 +1,132 @@
+// opdrift bisect.
+
+#include <algorithm>
+#include <iomanip>
+#include <iostream>
+
+#include "fuzz/campaign/json_file.h"
+#include "fuzz/report/case_folder.h"
+#include "fuzz/tool/commands.h"
+#include "fuzz/tool/sandbox.h"
+
+namespace opdrift {
+namespace {
+
+struct Trial {
+  enum class Result : std::uint8_t { passes, fails, unknown };
+
+  std::string python;
+  std::string release;
+  std::string versions;
+  Result result = Result::unknown;
+  std::string words;
+};
+
+// The linked LibTorch has no other releases, so its findings are tried through the bindings.
+std::string backendFor(const Options& options, const std::optional<Case>& record) {
+  require(options.backends.size() <= 1, "bisect takes one backend");
+  std::string backend = record ? record->finding.backend : "torch";
+  if (!options.backends.empty()) backend = options.backends.front();
+  require(backend.find('@') == std::string::npos,
+          "bisect takes its Pythons from --python, so leave out the '@'");
+  return parseTarget(backend) ? backend : "torch:" + backend;
+}
+
+// A fault of the linked LibTorch has other words in Python.
+bool isWanted(const Finding& finding, const std::optional<Case>& record) {
+  if (!record) return true;
+  const Finding& wanted = record->finding;
+  return finding.backend == wanted.backend ? hasSameSymptom(finding, wanted)
+                                           : finding.kind == wanted.kind;
+}
+
+Trial tryIn(const std::string& python, const Graph& graph, const std::optional<Case>& record,
+            Options options) {
+  options.backends = {cat(backendFor(options, record), '@', python)};
+  options.usesBuiltInIssues = false;
+  if (record && options.command.empty()) options.command = record->command;
+  options.settle();
+  options.selection = {};
+  std::vector<std::string> versions;
+  for (const auto& [module, version] : options.pythons[0].offers.versions)
+    versions.push_back(cat(module, ' ', releaseIn(version)));
+  Trial trial{python, cat(releaseIn(options.pythons[0].version())), join(versions, ", ")};
+  Sandbox sandbox(options);
+  const Verdict verdict = sandbox.check(graph, {.narrows = false, .exits = true});
+  const OperatorStatistics total = sandbox.statistics().total();
+  const auto wanted =
+      std::ranges::find_if(verdict.findings, [&](const Finding& f) { return isWanted(f, record); });
+  if (wanted != verdict.findings.end()) {
+    trial.result = Trial::Result::fails;
+    trial.words = "fails with " + wanted->signature();
+  } else if (!verdict.findings.empty()) {
+    trial.words =
+        "cannot tell: it fails in another way, with " + verdict.findings.front().signature();
+  } else if (total.reasons.contains("not supported") || total.notComparable == total.comparisons) {
+    trial.words = "cannot tell: " +
+                  (total.reasons.empty() ? "nothing was compared" : total.reasons.begin()->first);
+  } else {
+    trial.result = Trial::Result::passes;
+    trial.words = "passes";
+  }
+  return trial;
+}
+
+std::string conclusionOf(const std::vector<Trial>& trials) {
+  const auto bad = std::ranges::find(trials, Trial::Result::fails, &Trial::result);
+  if (bad == trials.end()) return "None of these fails.";
+  std::string good;
+  std::string fixed;
+  for (auto trial = trials.begin(); trial != trials.end(); ++trial) {
+    if (trial->result == Trial::Result::fails) fixed.clear();
+    if (trial->result != Trial::Result::passes) continue;
+    if (trial < bad) good = trial->versions;
+    if (trial > bad && fixed.empty()) fixed = trial->versions;
+  }
+  return cat("Last good: ", good.empty() ? "none of these" : good, ". First bad: ", bad->versions,
+             '.', fixed.empty() ? "" : cat(" Good again: ", fixed, '.'));
+}
+
+// issue.md may hold the user's edits, so only this section of it is touched.
+void noteInFolder(Case record, const fs::path& folder, const std::vector<Trial>& trials) {
+  std::string section = cat("### Releases\n\n", conclusionOf(trials), "\n\n");
+  for (const Trial& trial : trials) section += cat("- ", trial.versions, ": ", trial.words, '\n');
+  section += '\n';
+  const std::string old = std::exchange(record.bisection, section);
+  writeFile(folder / "finding.json", formatJson(toJson(record)));
+  if (!fs::exists(folder / "issue.md")) return;
+  std::string issue = readFile(folder / "issue.md", INT32_MAX);
+  if (const std::size_t at = issue.rfind(old); !old.empty() && at != std::string::npos) {
+    issue.replace(at, old.size(), section);
+  } else {
+    issue.insert(std::min(issue.rfind("### Versions"), issue.size()), section);
+  }
+  writeFile(folder / "issue.md", issue);
+}
+
+}  // namespace
+
+int bisect(const std::string& path, const std::vector<std::string>& pythons,
+           const Options& options) {
+  const fs::path file(path);
+  const bool isPartOfFolder = file.filename() == "program.ops" || file.filename() == "repro.py" ||
+                              file.filename() == "finding.json";
+  const fs::path folder = isPartOfFolder ? file.parent_path() : file;
+  std::optional<Case> record;
+  if (fs::exists(folder / "finding.json")) record = readCase(folder);
+  const Graph graph = loadProgram(record ? (folder / "program.ops").string() : path, options);
+  std::vector<Trial> trials;
+  trials.reserve(pythons.size());
+  for (const std::string& python : pythons) trials.push_back(tryIn(python, graph, record, options));
+  std::ranges::stable_sort(trials, {},
+                           [](const Trial& trial) { return parseRelease(trial.release); });
+  for (const Trial& trial : trials)
+    std::cout << std::left << std::setw(14) << trial.versions << ' ' << printable(trial.words)
+              << " (" << printable(trial.python) << ")\n";
+  std::cout << conclusionOf(trials) << '\n';
+  if (record) noteInFolder(*record, folder, trials);
+  return std::ranges::count(trials, Trial::Result::fails, &Trial::result) > 0 ? kFoundSomething
+                                                                              : kNothingNew;
+}
+
+}  // namespace opdrift

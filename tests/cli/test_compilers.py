@@ -1,0 +1,109 @@
+"""The backends that show only the ends of a graph, each on its real framework."""
+
+import pytest
+from support import (
+    ROOT,
+    SEEDS,
+    case_in,
+    in_python,
+    python,
+    python_with,
+    replay,
+    report,
+    run,
+    write_program,
+)
+
+CHAIN = [
+    "x = input f32[4,6] fill=uniform(-1,1) seed=1 grad",
+    "a = mul(x, x)",
+    "b = add(a, x)",
+    "c = relu(b)",
+    "y = softmax(c) dim=1",
+    "backward y f32[4,6] fill=uniform(-1,1) seed=2",
+]
+
+
+@pytest.fixture
+def chain(tmp_path):
+    return write_program(tmp_path / "chain.ops", *CHAIN)
+
+
+def assert_all_compared(results):
+    for result in results:
+        assert (result["verdict"], result["not_comparable"]) == ("agrees", {}), result
+        assert result["comparisons"] > 0
+
+
+def signatures(result):
+    return [finding["signature"] for finding in result["findings"]]
+
+
+def test_torchscript_runs_views_writes_and_control_flow(tmp_path):
+    flow = write_program(
+        tmp_path / "flow.ops", CHAIN[0], "a = tanh(x) within=loop", "y = relu(a) within=branch"
+    )
+    programs = flow, SEEDS / "report_d.ops", SEEDS / "report_e.ops"
+    assert_all_compared(replay(*programs, f"--backends=torchscript@{python()}"))
+
+
+def test_torchscript_fault_that_needs_a_third_call(tmp_path):
+    backend = f"--backends=torchscript@{python()}"
+    planted = in_python("optimised_elu_drifts")
+    result, folder = report(SEEDS / "report_e.ops", tmp_path, backend, "--dtypes=f32", env=planted)
+    assert (case_in(folder)["signature"], case_in(folder)["nodes"]) == ("output:elu:torchscript", 1)
+    assert "fails as it should" in result.stdout
+    assert run(python(), folder / "repro.py").returncode == 0
+
+
+def test_compile_runs_forward_and_backward_and_a_bad_lowering_is_named(chain):
+    backend = f"--backends=compile@{python()}"
+    assert_all_compared(replay(chain, backend))
+    # Inductor's cache of graphs does not know that a lowering has changed.
+    planted = {**in_python("inductor_lowers_relu_as_abs"), "TORCHINDUCTOR_FX_GRAPH_CACHE": "0"}
+    assert signatures(replay(chain, backend, env=planted)[0]) == ["output:relu:compile"]
+
+
+def test_bert_block_goes_through_onnx_runtime_and_iree():
+    onnx = python_with("onnx")
+    command = (
+        f"--command='{onnx}' '{ROOT}/examples/run_with_iree.py' {{model}} {{inputs}} {{outputs}}"
+    )
+    backends = f"--backends=cpu,onnxruntime@{onnx},command@{onnx}"
+    assert_all_compared(replay(SEEDS / "report_d.ops", backends, command))
+
+
+@pytest.mark.parametrize(
+    ("fault", "side"),
+    [("exporter_writes_relu_as_abs", "exporter"), ("runtime_runs_relu_as_abs", "runtime")],
+)
+def test_wrong_model_is_laid_on_the_exporter_or_the_runtime(fault, side, chain):
+    (result,) = replay(chain, f"--backends=onnxruntime@{python_with('onnx')}", env=in_python(fault))
+    assert signatures(result) == [f"output:relu:onnxruntime:{side}"]
+
+
+def test_compilers_abort_on_the_bert_block_reduces_to_one_node(tmp_path):
+    onnx = python_with("onnx")
+    command = f"--command='{onnx}' '{ROOT}/tests/tools/abort_on_batched_matmul.py' {{model}}"
+    result, folder = report(SEEDS / "report_d.ops", tmp_path, f"--backends=command@{onnx}", command)
+    case = case_in(folder)
+    assert (case["signature"], case["nodes"]) == ("crash:matmul:command:runtime", 1)
+    assert "Check failed: a batched product" in (folder / "issue.md").read_text()
+    assert "fails as it should" in result.stdout
+    assert b"MatMul" in (folder / "model.onnx").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"), [("exit 77", "not supported"), ("true", "the command gave no outputs")]
+)
+def test_command_that_declines_or_only_compiles_is_counted(script, reason, chain):
+    backend = f"--backends=command@{python_with('onnx')}"
+    (result,) = replay(chain, backend, f"--command=sh -c '{script}' {{model}}")
+    assert (result["verdict"], result["not_comparable"]) == ("agrees", {reason: 1})
+
+
+def test_jittor_trains_the_classifier_and_a_fault_is_named():
+    backend = f"--backends=jittor@{python_with('jittor')}"
+    assert_all_compared(replay(SEEDS / "report_e.ops", backend))
+    (result,) = replay(SEEDS / "report_e.ops", backend, env=in_python("jittor_elu_drifts"))
+    assert signatures(result) == ["output:elu:jittor"]

@@ -1,0 +1,112 @@
+"""Plants the fault that OPDRIFT_PLANT_PYTHON names in a real framework, as Python starts."""
+
+import atexit
+import inspect
+import os
+import sys
+import time
+
+
+def wrap(owner, name, change):
+    """Has `change(result, *arguments)` answer in place of the function."""
+    original = getattr(owner, name)
+    setattr(owner, name, lambda *args, **kwargs: change(original(*args, **kwargs), *args))
+
+
+def in_elu(effect):
+    import torch
+
+    wrap(torch.nn.functional, "elu", lambda y, *_: (effect(), y)[1])
+
+
+def elu_drifts():
+    import torch
+
+    wrap(torch.nn.functional, "elu", lambda y, *_: y * 1.001 if y.numel() > 16 else y)
+
+
+def query_leaks():
+    import torch
+
+    kept = []
+    wrap(torch.Tensor, "element_size", lambda size, tensor: (kept.append(tensor), size)[1])
+
+
+def elu_aborts():
+    in_elu(os.abort)
+
+
+def elu_hangs():
+    in_elu(lambda: time.sleep(1000))
+
+
+def elu_sends_rubbish():
+    in_elu(lambda: os.write(int(sys.argv[1]), b"\3\0\0\0\0\0\0\0{{{"))
+
+
+def elu_prints():
+    in_elu(lambda: os.write(1, b"\xff\0 noise\n"))
+
+
+def elu_spoils_exit():
+    in_elu(lambda: atexit.register(os.abort))
+
+
+def optimised_elu_drifts():
+    import torch
+
+    def spoil(scripted, function):
+        if "F.elu" not in inspect.getsource(function):
+            return scripted
+        factors = iter([1, 1])
+        return lambda *inputs: [y * next(factors, 1.01) for y in scripted(*inputs)]
+
+    wrap(torch.jit, "script", spoil)
+
+
+def inductor_lowers_relu_as_abs():
+    import torch
+    from torch._inductor.lowering import lowerings
+
+    lowerings[torch.ops.aten.relu.default] = lowerings[torch.ops.aten.abs.default]
+
+
+def relu_as_abs(path):
+    import onnx
+
+    model = onnx.load(path)
+    for node in model.graph.node:
+        node.op_type = "Abs" if node.op_type == "Relu" else node.op_type
+    return model.SerializeToString()
+
+
+def exporter_writes_relu_as_abs():
+    import pathlib
+
+    import torch.onnx
+
+    wrap(
+        torch.onnx,
+        "export",
+        lambda _, *args: pathlib.Path(args[2]).write_bytes(relu_as_abs(args[2])),
+    )
+
+
+def runtime_runs_relu_as_abs():
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession
+    onnxruntime.InferenceSession = lambda path, *args, **kw: session(relu_as_abs(path), *args, **kw)
+
+
+def jittor_elu_drifts():
+    os.environ.update(use_mkl="0", use_mpi="0", nvcc_path="")
+    import jittor.nn
+
+    wrap(jittor.nn, "elu", lambda y, *_: y * 1.01)
+
+
+# A framework's own helper processes stay as they are.
+is_ours = len(sys.orig_argv) > 1 and sys.orig_argv[1].endswith(("repro.py", *"0123456789"))
+if is_ours and (fault := os.environ.get("OPDRIFT_PLANT_PYTHON")):
+    globals()[fault]()
