@@ -58,10 +58,14 @@ function(opdrift_precompile target)
     <algorithm> <any> <cmath> <functional> <map> <memory> <optional> <span> <string> <variant> <vector> ${ARGN})
 endfunction()
 
-# Compiles a file's text into TARGET as `std::string_view opdrift::NAME()`.
-function(opdrift_embed target name file)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${file}")
-  file(READ "${file}" text)
+# Compiles the text of one or more files into TARGET as `std::string_view opdrift::NAME()`.
+function(opdrift_embed target name)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  set(text "")
+  foreach(file IN LISTS ARGN)
+    file(READ "${file}" part)
+    string(APPEND text "${part}")
+  endforeach()
   file(CONFIGURE OUTPUT "${name}.cc" @ONLY CONTENT [[#include <string_view>
 namespace opdrift {
 std::string_view @name@() { return R"embedded(@text@)embedded"; }

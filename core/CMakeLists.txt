@@ -9,6 +9,18 @@ endfunction()
 opdrift_library(ir STATIC)
 opdrift_library(system STATIC opdrift_ir)
 
+opdrift_library(cuda STATIC opdrift_system ${CMAKE_DL_LIBS})
+# Only the headers: CUPTI is loaded at run time, if it is there.
+find_path(OPDRIFT_CUPTI_HEADERS cupti_callbacks.h HINTS ENV CUDA_HOME PATHS /usr/local/cuda
+  PATH_SUFFIXES include extras/CUPTI/include)
+find_path(OPDRIFT_CUDA_HEADERS cuda.h HINTS "${OPDRIFT_CUPTI_HEADERS}" "${OPDRIFT_CUPTI_HEADERS}/../../../include")
+add_library(opdrift_cupti_headers INTERFACE)
+if(OPDRIFT_CUPTI_HEADERS AND OPDRIFT_CUDA_HEADERS)
+  target_compile_options(opdrift_cupti_headers INTERFACE "-idirafter${OPDRIFT_CUPTI_HEADERS}" "-idirafter${OPDRIFT_CUDA_HEADERS}")
+  target_compile_definitions(opdrift_cupti_headers INTERFACE OPDRIFT_HAS_CUPTI)
+endif()
+target_link_libraries(opdrift_cuda PRIVATE opdrift_cupti_headers)
+
 # Operators enrol themselves, so nothing refers to them and a static library would lose them.
 opdrift_library(ops OBJECT opdrift_ir)
 target_link_libraries(opdrift_ops PRIVATE Eigen3::Eigen INTERFACE $<TARGET_OBJECTS:opdrift_ops>)

@@ -1,7 +1,7 @@
 # What fuzz_ops and opdrift share. None of it is compiled again for another LibTorch release.
-add_library(opdrift_harness STATIC files.cc harness.cc log.cc options.cc)
+add_library(opdrift_harness STATIC files.cc harness.cc log.cc options.cc placing.cc)
 target_link_libraries(opdrift_harness
-  PUBLIC opdrift_generate opdrift_oracles opdrift_reduce opdrift_worker PRIVATE opdrift_torch spdlog::spdlog_header_only)
+  PUBLIC opdrift_cuda opdrift_generate opdrift_oracles opdrift_reduce opdrift_worker PRIVATE opdrift_torch spdlog::spdlog_header_only)
 
 file(GLOB campaign_sources CONFIGURE_DEPENDS campaign/*.cc)
 add_library(opdrift_campaign STATIC ${campaign_sources})
@@ -23,9 +23,13 @@ endif()
 file(GLOB target_sources CONFIGURE_DEPENDS target/*.cc)
 add_executable(fuzz_ops ${target_sources})
 target_link_libraries(fuzz_ops PRIVATE opdrift_campaign Threads::Threads)
-# Only linked, not compiled in: coverage of our own parser and reference would guide nothing.
-# -fsanitize=fuzzer would also intercept every memcmp in LibTorch, to no use.
-target_link_options(fuzz_ops PRIVATE -fsanitize=fuzzer-no-link "LINKER:--whole-archive,${OPDRIFT_FUZZER},--no-whole-archive")
+if(OPDRIFT_FUZZING_ENGINE)
+  target_link_libraries(fuzz_ops PRIVATE ${OPDRIFT_FUZZING_ENGINE})
+else()
+  # Only linked, not compiled in: coverage of our own parser and reference would guide nothing.
+  # -fsanitize=fuzzer would also intercept every memcmp in LibTorch, to no use.
+  target_link_options(fuzz_ops PRIVATE -fsanitize=fuzzer-no-link "LINKER:--whole-archive,${OPDRIFT_FUZZER},--no-whole-archive")
+endif()
 # For an instrumented library that is loaded at run time.
 target_link_options(fuzz_ops PRIVATE "LINKER:--export-dynamic-symbol=__sanitizer_cov_*,--export-dynamic-symbol=__sancov_*")
 target_link_libraries(fuzz_ops PRIVATE opdrift_fast_new)
@@ -42,7 +46,13 @@ endif()
 file(GLOB tool_sources CONFIGURE_DEPENDS tool/*.cc)
 add_executable(opdrift ${tool_sources})
 target_link_libraries(opdrift PRIVATE opdrift_report CLI11::CLI11)
-target_compile_definitions(opdrift PRIVATE OPDRIFT_VERSION="${PROJECT_VERSION}")
+foreach(target fuzz_ops opdrift)
+  target_compile_definitions(${target} PRIVATE OPDRIFT_VERSION="${PROJECT_VERSION}")
+endforeach()
+
+# opdrift selftest runs the seeds wherever it is.
+file(GLOB seeds CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/corpus/seeds/*.ops")
+opdrift_embed(opdrift seedPrograms ${seeds})
 
 # These wait for other processes most of the time, and take long to compile at -O3.
 foreach(target opdrift opdrift_report opdrift_emit opdrift_worker)
@@ -54,3 +64,4 @@ foreach(target opdrift_harness opdrift_campaign opdrift_report fuzz_ops opdrift)
 endforeach()
 
 install(TARGETS fuzz_ops opdrift)
+install(FILES tool/completion.bash DESTINATION share/bash-completion/completions RENAME opdrift)

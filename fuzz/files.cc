@@ -29,6 +29,10 @@ std::string readFile(const std::filesystem::path& path, std::int64_t limit) {
   return content;
 }
 
+std::filesystem::path fuzzTarget() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / "fuzz_ops";
+}
+
 bool writeAll(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = write(descriptor, bytes.data(), bytes.size());

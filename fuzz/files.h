@@ -21,6 +21,9 @@ inline constexpr std::string_view kDraftSuffix = ".draft";
 // Sorted, and without hidden ones such as drafts. Nothing for a folder that is missing.
 std::vector<std::filesystem::path> entriesOf(const std::filesystem::path& folder);
 
+// The fuzz_ops beside this program.
+std::filesystem::path fuzzTarget();
+
 // Whether all of it was written. Safe in a signal handler.
 bool writeAll(int descriptor, std::string_view bytes);
 

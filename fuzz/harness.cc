@@ -11,6 +11,14 @@
 
 namespace opdrift {
 
+static void nameKernels(Finding& finding, const std::vector<cuda::Launch>& launches) {
+  if (finding.backend != "cuda" && std::ranges::count(finding.alsoWrong, "cuda") == 0) return;
+  for (const cuda::Launch& launch : launches) {
+    if (launch.node == finding.node && launch.isBackward == finding.isInBackward())
+      finding.kernels.push_back(cuda::demangled(launch.kernel));
+  }
+}
+
 bool Verdict::lostDevice() const {
   return std::ranges::any_of(runs, [](const Run& run) {
     return run.trace.failure && run.trace.failure->cause == Failure::Cause::deviceLost;
@@ -25,13 +33,15 @@ Harness::Harness(const Options& options, Progress& progress)
   }
   for (const PythonBackend& python : options.pythons)
     backends_.push_back(worker::open(python.target, options.hangSeconds));
-  if (!backends_.empty()) return;
-  backends_.push_back(libtorch::open("cpu"));
   try {
-    if (libtorch::cudaDevices() > 0) backends_.push_back(libtorch::open("cuda"));
+    if (options.backends.empty()) backends_.push_back(libtorch::open("cpu"));
+    if (options.backends.empty() && libtorch::cudaDevices() > 0)
+      backends_.push_back(libtorch::open("cuda"));
   } catch (const BadInput& error) {
     logWarning(error.what());
   }
+  if (usesCuda())
+    whyNoKernelNames_ = cuda::startKernelLog(progress, libtorch::cudaRuntimeVersion());
 }
 
 const Target* Harness::targetOf(std::string_view backend) const {
@@ -159,6 +169,12 @@ Verdict Harness::run(const Graph& graph, Pace pace, Statistics& statistics) {
     statistics.time.enter(Stage::run);
     verdict.runs[i].trace = std::exchange(results[i], nullptr)();
   });
+  verdict.launches = cuda::takeLaunches();
+  for (Finding& finding : verdict.findings) nameKernels(finding, verdict.launches);
+  for (const Run& run : verdict.runs) {
+    if (run.trace.failure && run.trace.failure->cause == Failure::Cause::unsupported)
+      verdict.unsupported = cat(run.backend, ": ", run.trace.failure->message);
+  }
   verdict.shares = judge_.shares();
   verdict.shares.resize(graph.size());  // A backend that fuses nodes gives none.
   return verdict;

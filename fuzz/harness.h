@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/backends/backend.h"
+#include "core/cuda/kernel_log.h"
 #include "core/ops/trainer.h"
 #include "fuzz/options.h"
 
@@ -11,10 +12,12 @@ struct Verdict {
   std::vector<Finding> findings;  // New ones first.
   std::string skipped;            // Why the program did not run, if it did not.
   std::vector<Run> runs;
+  std::vector<cuda::Launch> launches;
   Values shares;  // For each value, its largest error on the last backend as a share of the bound.
   // What the findings are about, if not the program itself: the part that it was narrowed to, or
   // from the sandbox a step of training.
   std::optional<Graph> step;
+  std::string unsupported;  // In a backend's own words, if it declined the program.
 
   const Finding* firstNew() const {
     return !findings.empty() && findings.front().known.empty() ? &findings.front() : nullptr;
@@ -53,6 +56,7 @@ class Harness {
   const KnownIssues& known() const { return judge_.rules().known; }
   // Whether the linked LibTorch does.
   bool usesCuda() const;
+  const std::string& whyNoKernelNames() const { return whyNoKernelNames_; }
   // One line on what is compared with what.
   std::string describe() const;
 
@@ -71,6 +75,7 @@ class Harness {
   Judge judge_;
   std::vector<std::unique_ptr<Backend>> backends_;
   Statistics statistics_;
+  std::string whyNoKernelNames_;
 };
 
 }  // namespace opdrift

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/backends/backend.h"
+#include "core/backends/torch/libtorch.h"
 #include "core/backends/worker/python.h"
 #include "core/generate/selection.h"
 #include "oracles/judge.h"
@@ -36,7 +37,8 @@ struct Options {
   Feedback feedback = Feedback::semantic;
   bool countsBlocks = false;
   std::string statisticsFile;
-  std::vector<std::string> arguments;  // As they were given.
+  std::optional<std::pair<const char*, libtorch::Effect>> planted;  // Only in a sandbox.
+  std::vector<std::string> arguments;                               // As they were given.
 
   // Call it after the last option. It asks each Python what it offers, and fits the generator to
   // that. Throws BadInput if a framework is missing.

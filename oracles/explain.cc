@@ -82,6 +82,8 @@ std::string explain(const Finding& finding, const Graph& graph, const KnownIssue
   } else {
     out += row("What", cat(describePart(finding, graph), ": ", message));
   }
+  for (const std::string& kernel : finding.kernels)
+    out += row("Kernel", printable(kernel.substr(0, kLongestMessage)));
   if (finding.worst) out += describeWorst(*finding.worst);
   if (finding.endToEnd) out += describeDistances(*finding.endToEnd);
   if (issue != nullptr)

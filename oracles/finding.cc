@@ -141,6 +141,7 @@ json toJson(const Finding& finding) {
            {"message", finding.message},
            {"known", !finding.known.empty()},
            {"known_issue", finding.known}};
+  if (!finding.kernels.empty()) out["kernels"] = finding.kernels;
   if (finding.worst) out["worst"] = toJson(*finding.worst);
   if (finding.endToEnd) {
     json& distances = out["end_to_end"] = {{"between", finding.endToEnd->between}};
@@ -165,6 +166,7 @@ Finding findingFromJson(const json& json) {
                   json.at("right"),
                   json.at("message")};
   finding.known = json.at("known_issue");
+  finding.kernels = json.value("kernels", finding.kernels);
   if (json.contains("worst")) finding.worst = worstFromJson(json["worst"]);
   if (json.contains("end_to_end")) {
     const auto& distances = json["end_to_end"];

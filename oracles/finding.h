@@ -68,7 +68,8 @@ struct Finding {
   std::string message;
   std::optional<WorstElement> worst;
   std::optional<EndToEnd> endToEnd;
-  std::string known;  // The id of the known issue, if it is one.
+  std::string known;                 // The id of the known issue, if it is one.
+  std::vector<std::string> kernels;  // That the node launched on the GPU in this pass.
 
   std::string signature() const;
   // Whether it ends the process that meets it.

@@ -22,10 +22,15 @@ pip_install_over_torch() {
     "$folder/bin/pip" install --quiet "$@"
 }
 
-# Jittor compiles itself on its first start, which takes minutes.
+# Jittor needs its Python's headers, and compiles itself on its first start, which takes minutes.
 install_jittor() {
-  pip_install "$@" && say "compiling Jittor" &&
-    use_mkl=0 use_mpi=0 log_silent=1 "$1/bin/python" -c 'import jittor'
+  if [[ -n $conda ]]; then
+    conda_install "$1" python=3.11 pip && "$1/bin/pip" install --quiet "${@:2}"
+  else
+    distribution_install g++ python3-dev && pip_install "$@"
+  fi || return
+  say "compiling Jittor"
+  use_mkl=0 use_mpi=0 nvcc_path='' log_silent=1 "$1/bin/python" -c 'import jittor'
 }
 
 # Takes onnx, jittor or a release of torch, and prints the interpreter.

@@ -14,6 +14,7 @@ class ModelWriter : public SectionWriter {
   using SectionWriter::SectionWriter;
 
   std::string checkOf(const std::string& tensor) override {
+    if (check().target != Aim::result) line(cat("assert ", tensor, " is not None"));
     return SectionWriter::checkOf(target().isOnnx() ? cat("torch.from_numpy(", tensor, ')')
                                                     : tensor);
   }

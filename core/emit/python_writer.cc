@@ -101,8 +101,9 @@ void PythonWriter::synchronize() { line("torch.cuda.synchronize()"); }
 
 std::string PythonWriter::callText(const AtenCall& call, const NameOf& nameOf,
                                    const std::string& out) const {
-  return cat("torch.ops.aten.", call.name,
-             out.empty() && !call.overload.empty() ? '.' + call.overload : "", '(',
+  // TorchScript and old releases can only choose the overload themselves.
+  const bool namesOverload = target_ == nullptr && out.empty() && !call.overload.empty();
+  return cat("torch.ops.aten.", call.name, namesOverload ? '.' + call.overload : "", '(',
              join(pythonArguments(call, nameOf), ", "), out.empty() ? "" : ", out=", out, ')');
 }
 

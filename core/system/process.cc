@@ -6,12 +6,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <chrono>
 #include <csignal>
 #include <system_error>
 #include <thread>
 
-#include <array>
 #include "core/ir/text.h"
 
 namespace opdrift {
@@ -64,6 +64,15 @@ std::optional<int> Process::poll() {
   return status_;
 }
 
+// The end of a file in memory, which it closes.
+static std::string takeText(int file) {
+  const off_t size = lseek(file, 0, SEEK_END);
+  std::string text(std::min(size, kMostOutput), '\0');
+  text.resize(std::max<ssize_t>(pread(file, text.data(), text.size(), size - std::ssize(text)), 0));
+  close(file);
+  return text;
+}
+
 Outcome runCommand(const std::vector<std::string>& arguments, double seconds) {
   using Clock = std::chrono::steady_clock;
   const int output = memfd_create("output", MFD_CLOEXEC);
@@ -72,13 +81,26 @@ Outcome runCommand(const std::vector<std::string>& arguments, double seconds) {
   const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
   while (!process.poll() && Clock::now() < deadline)
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  const off_t size = lseek(output, 0, SEEK_END);
-  Outcome outcome{process.poll(), std::string(std::min(size, kMostOutput), '\0')};
-  const ssize_t count = pread(output, outcome.output.data(), outcome.output.size(),
-                              size - std::ssize(outcome.output));
-  outcome.output.resize(std::max<ssize_t>(count, 0));
-  close(output);
-  return outcome;
+  return {process.poll(), takeText(output)};
+}
+
+std::string askInChild(const std::function<std::string()>& ask) {
+  constexpr unsigned kMostSeconds = 60;
+  const int output = memfd_create("answer", MFD_CLOEXEC);
+  const pid_t child = output < 0 ? -1 : fork();
+  if (child < 0) systemFailure("fork");
+  if (child == 0) {
+    alarm(kMostSeconds);
+    try {
+      const std::string answer = ask();
+      _exit(write(output, answer.data(), answer.size()) < 0 ? 1 : 0);
+    } catch (const std::exception&) {
+      _exit(1);
+    }
+  }
+  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+  }
+  return takeText(output);
 }
 
 std::string_view signalName(int number) {

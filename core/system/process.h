@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,6 +37,9 @@ struct Outcome {
 };
 
 Outcome runCommand(const std::vector<std::string>& arguments, double seconds);
+
+// Calls `ask` in a forked child, for what would spoil this process. Empty if that fails.
+std::string askInChild(const std::function<std::string()>& ask);
 
 // Safe in a signal handler.
 std::string_view signalName(int number);

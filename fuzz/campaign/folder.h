@@ -29,4 +29,8 @@ struct CampaignFolder {
   fs::path log(int worker) const { return work() / cat("worker-", worker, ".log"); }
 };
 
+// Makes the folder ready, and takes it for as long as this process lives. No child inherits the
+// lock. Throws BadInput if it is in use, or holds something else.
+CampaignFolder claim(const std::string& out);
+
 }  // namespace opdrift

@@ -137,6 +137,8 @@ std::string issueText(const Case& record, const std::string& script) {
   for (const std::string& sentence : describeTrigger(record)) out += cat("- ", sentence, '\n');
   out += '\n';
   if (finding.endsRun()) out += cat("### Error logs\n\n", fenced("text", finding.message));
+  if (!finding.kernels.empty())
+    out += cat("### Kernels launched\n\n", fenced("text", join(finding.kernels, "\n")));
   if (!record.knownCause.empty())
     out += cat("### Likely cause\n\n", fenced("text", record.knownCause));
   const bool isPlainLink = record.upstream.starts_with("https://") &&

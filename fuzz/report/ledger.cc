@@ -41,7 +41,11 @@ bool mayBeSameFault(const Case& record, const Case& old) {
                                   ? !record.finding.detail.empty()
                                   : record.finding.endsRun() && record.graph().nodeCount() > 1 &&
                                         old.graph().nodeCount() > 1;
-  if (record.target() && isOfNoOperator && hasSameSymptom(record.finding, old.finding)) return true;
+  // Scripting and tracing end in the same executor.
+  Finding staged = record.finding;
+  if (staged.backend.starts_with("torchscript") && staged.kind == Kind::error)
+    staged.detail = old.finding.detail;
+  if (record.target() && isOfNoOperator && hasSameSymptom(staged, old.finding)) return true;
   if (std::ranges::count(record.innerKeys, old.key) +
           std::ranges::count(old.innerKeys, record.key) >
       0)
@@ -109,18 +113,21 @@ bool Ledger::add(Case record) {
 
 void Ledger::merge(Case& old, Case record) {
   const std::string oldName = old.name;
-  if (meritOf(record) > meritOf(old)) {
+  const bool isBetter = meritOf(record) > meritOf(old);
+  if (isBetter) {
     const bool keepsName = record.key == old.key;
     if (keepsName) record.finding.detail = old.finding.detail;
     record.name = keepsName ? oldName : freeFolderName(record.finding, folder_);
-    record.variants = std::move(old.variants);
     std::swap(old, record);
-  } else if (record.program == old.program ||
-             std::ranges::count(old.variants, record.program, &Variant::program) > 0) {
-    return;
   }
-  if (record.program != old.program)
-    old.variants.push_back({record.key, record.program, record.trigger});
+  const std::size_t variants = old.variants.size();
+  record.variants.push_back({record.key, record.program, record.trigger});
+  for (Variant& variant : record.variants) {
+    if (variant.program != old.program &&
+        std::ranges::count(old.variants, variant.program, &Variant::program) == 0)
+      old.variants.push_back(std::move(variant));
+  }
+  if (!isBetter && old.variants.size() == variants) return;
   writeCase(old, folder_);
   if (old.name == oldName) return;
   const fs::path discarded = folder_ / cat('.', oldName, kDraftSuffix);

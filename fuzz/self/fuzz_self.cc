@@ -1,30 +1,59 @@
-// A libFuzzer target for our own parser and reference. OPDRIFT_FUZZ_SELF builds it.
+// A libFuzzer target for our own readers, the reference and the scripts. OPDRIFT_FUZZ_SELF builds
+// it. Each reader gets every input, and refuses the others' at once.
 
+#include "core/backends/worker/errors.h"
+#include "core/cuda/memcheck.h"
 #include "core/ir/parse.h"
 #include "core/ir/print.h"
+#include "core/reference/carried.h"
 #include "core/reference/reference.h"
+#include "oracles/known.h"
 
 using namespace opdrift;
 
 namespace {
 
-std::optional<Graph> accepted(std::string_view text) {
+template <class Read>
+auto accepted(Read read) -> std::optional<decltype(read())> {
   try {
-    return Graph(parse(text));
+    return read();
   } catch (const BadInput&) {
     return std::nullopt;
+  }
+}
+
+void useProgram(const Graph& graph) {
+  constexpr Index kMostWork = 20000;
+  const std::string text = print(graph.program());
+  if (print(Graph(parse(text)).program()) != text) std::abort();
+  if (graph.elements() >= kMostWork || graph.work() >= kMostWork) return;
+  const Trace start = startingTrace(graph.program());
+  runReference(graph, start);
+  const Target target{static_cast<Framework>(text.size() % kFrameworkNames.size())};
+  if (!obstacleTo(graph, target).empty()) return;
+  emitSections(graph, target, true);
+  if (target.fuses()) CarriedBounds(graph, start, {}).probe(4);
+}
+
+void useKnownIssues(const std::vector<KnownIssue>& issues) {
+  const KnownIssues known(issues, "2.14.1");
+  for (const KnownIssue& issue : issues) {
+    const std::optional<Graph> graph = accepted([&] { return Graph(parse(issue.program)); });
+    if (!graph || graph->elements() > 1000) continue;
+    known.toAvoid(*graph, "cpu");
+    known.match({Kind::crash, issue.op, "cpu", "", graph->lastNode()}, *graph, nullptr);
   }
 }
 
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  constexpr Index kMostWork = 20000;
-  const std::optional<Graph> graph = accepted({reinterpret_cast<const char*>(data), size});
-  if (!graph) return 0;
-  const std::string text = print(graph->program());
-  if (print(Graph(parse(text)).program()) != text) std::abort();
-  if (graph->elements() < kMostWork && graph->work() < kMostWork)
-    runReference(*graph, startingTrace(graph->program()));
+  const std::string_view text(reinterpret_cast<const char*>(data), size);
+  if (const auto graph = accepted([&] { return Graph(parse(text)); })) useProgram(*graph);
+  if (const auto issues = accepted([&] { return parseKnownIssues(text); })) useKnownIssues(*issues);
+  if (const auto reply = accepted([&] { return worker::parseReply(text); }); reply && reply->error)
+    worker::failureOf(*reply->error, {}, text);
+  accepted([&] { return worker::parseInspection(text); });
+  accepted([&] { return cuda::firstMemcheckError(text); });
   return 0;
 }

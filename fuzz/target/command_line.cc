@@ -34,6 +34,10 @@ CommandLine readCommandLine(const std::vector<std::string_view>& arguments) {
     const std::string name(argument.substr(0, argument.find('=')));
     const std::string value(argument.substr(std::min(name.size() + 1, argument.size())));
     if (argument == "--help" || argument == "-h") printHelp();
+    if (argument == "--version") {
+      std::cout << "opdrift " OPDRIFT_VERSION "\n";
+      std::exit(0);
+    }
     if (name == "--campaign") {
       line.campaign = value;
     } else if (name == "--place") {

@@ -26,6 +26,7 @@ int shapeClass(const Shape& shape) {
 
 void countSemanticFeatures(const Graph& graph, const Verdict& verdict) {
   constexpr double kShareSteps = 16;
+  for (const cuda::Launch& launch : verdict.launches) count(hashOf(launch.kernel), 9);
   const Trace& trace = verdict.runs.front().trace;
   for (ValueId id = 0; id < graph.size(); ++id) {
     if (graph[id].op == nullptr) continue;

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "fuzz/log.h"
-#include "fuzz/target/placing.h"
+#include "fuzz/placing.h"
 #include "fuzz/target/session.h"
 
 namespace {

@@ -11,7 +11,7 @@
 #include "core/system/process.h"
 #include "fuzz/files.h"
 #include "fuzz/hang_watch.h"
-#include "fuzz/target/placing.h"
+#include "fuzz/placing.h"
 #include "oracles/crash.h"
 
 namespace opdrift::tripwire {
@@ -39,10 +39,28 @@ void say(std::initializer_list<std::string_view> parts) {
   for (const std::string_view part : parts) writeAll(STDERR_FILENO, part);
 }
 
+// ClusterFuzz groups crashes by this line. It would drop digits, and without the hash it would
+// merge signatures that read alike.
+void sayForClusterFuzz(std::initializer_list<std::string_view> signature) {
+  std::uint64_t hash = 0;
+  for (const std::string_view part : signature) {
+    for (const unsigned char letter : part) hash = mix(hash + letter);
+  }
+  std::array<char, 12> letters{};
+  for (char& letter : letters) {
+    letter = static_cast<char>('a' + hash % 26);
+    hash /= 26;
+  }
+  say({"[ERROR:fuzz_ops(0)] Check failed: FuzzerHash=", {letters.data(), letters.size()}, " "});
+  say(signature);
+  say({"\n"});
+}
+
 void finishReport(std::initializer_list<std::string_view> signature) {
   say({"\n", trim(state.text), "\n\nDEDUP_TOKEN: "});
   say(signature);
   say({"\n"});
+  sayForClusterFuzz(signature);
   // libFuzzer's symbolizer would inherit a preloaded library, die of it and take the input along.
   // It gets the environment that the process started with, which unsetenv does not reach.
   if (char* preload = std::getenv("LD_PRELOAD")) *preload = '\0';
@@ -99,6 +117,9 @@ void onSignal(int number, siginfo_t* details, void* context) {
 }
 
 }  // namespace
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier): AddressSanitizer calls this before its report.
+extern "C" void __asan_on_error() { reportDeath("failed a check of AddressSanitizer", ""); }
 
 void install(Progress& progress, const Options& options, Slot* slot) {
   state.slot = slot;

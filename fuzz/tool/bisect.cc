@@ -56,18 +56,24 @@ Trial tryIn(const std::string& python, const Graph& graph, const std::optional<C
   const OperatorStatistics total = sandbox.statistics().total();
   const auto wanted =
       std::ranges::find_if(verdict.findings, [&](const Finding& f) { return isWanted(f, record); });
+  // A wrong value does not hide an error, as the run went on past it.
+  const bool seeksError = record && record->finding.endsRun();
+  const auto other = std::ranges::find_if(
+      verdict.findings, [&](const Finding& f) { return f.endsRun() || !seeksError; });
   if (wanted != verdict.findings.end()) {
     trial.result = Trial::Result::fails;
     trial.words = "fails with " + wanted->signature();
-  } else if (!verdict.findings.empty()) {
-    trial.words =
-        "cannot tell: it fails in another way, with " + verdict.findings.front().signature();
-  } else if (total.reasons.contains("not supported") || total.notComparable == total.comparisons) {
+  } else if (other != verdict.findings.end()) {
+    trial.words = "cannot tell: it fails in another way, with " + other->signature();
+  } else if (total.reasons.contains("not supported") ||
+             (!seeksError && total.notComparable == total.comparisons)) {
     trial.words = "cannot tell: " +
                   (total.reasons.empty() ? "nothing was compared" : total.reasons.begin()->first);
   } else {
     trial.result = Trial::Result::passes;
-    trial.words = "passes";
+    trial.words = verdict.findings.empty()
+                      ? "passes"
+                      : "passes, but has another fault, " + verdict.findings.front().signature();
   }
   return trial;
 }

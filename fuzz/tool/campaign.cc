@@ -1,10 +1,6 @@
 // opdrift fuzz.
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <csignal>
-#include <cstring>
 #include <iostream>
 #include <thread>
 
@@ -12,8 +8,8 @@
 #include "fuzz/campaign/json_file.h"
 #include "fuzz/campaign/steering.h"
 #include "fuzz/report/ledger.h"
-#include "fuzz/report/page.h"
 #include "fuzz/report/prose.h"
+#include "fuzz/report/summary.h"
 #include "fuzz/tool/commands.h"
 #include "fuzz/tool/display.h"
 #include "fuzz/tool/investigator.h"
@@ -22,7 +18,6 @@ namespace opdrift {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using nlohmann::json;
 
 constexpr std::chrono::milliseconds kPulse(20);
 constexpr std::chrono::seconds kSummaryInterval(3);
@@ -39,44 +34,11 @@ void catchInterrupts() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
-// Takes the folder for as long as this process lives. No child inherits this kind of lock.
-CampaignFolder claim(const std::string& out) {
-  CampaignFolder folder{out};
-  require(!fs::exists(folder.page()) || fs::exists(folder.summary()),
-          printable(folder.page().string()), " is not from a campaign; choose another --out");
-  if (fs::exists(folder.summary())) {
-    const json format = readJson(
-        folder.summary(), [](const json& summary) { return summary.value("format", json()); });
-    require(format == kCampaignFormat, printable(folder.summary().string()),
-            " is not from a campaign that this opdrift can resume; choose another --out");
-  }
-  for (const fs::path& path :
-       {folder.corpus(), folder.findings(), folder.inbox(), folder.statistics(), folder.slots()}) {
-    std::error_code error;
-    fs::create_directories(path, error);
-    require(!error, "cannot create ", printable(path.string()), ": ", error.message());
-  }
-  const int descriptor = open(folder.lock().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  if (descriptor < 0)
-    refuse("cannot write ", printable(folder.lock().string()), ": ", std::strerror(errno));
-  require(lockf(descriptor, F_TLOCK, 0) == 0, printable(out),
-          " is in use by another campaign; wait for it, or choose another --out");
-  std::vector<fs::path> drafts;
-  for (const fs::path& part : {folder.findings(), folder.work()}) {
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(part)) {
-      if (entry.path().filename().string().starts_with('.') &&
-          entry.path().extension() == kDraftSuffix)
-        drafts.push_back(entry.path());
-    }
-  }
-  for (const fs::path& draft : drafts) fs::remove_all(draft);
-  return folder;
-}
-
 class Campaign {
  public:
   Campaign(const CampaignSettings& settings, const Options& options)
       : options_(options),
+        settings_(settings),
         seconds_(settings.seconds),
         investigator_(options, [this] { return pulse(); }),
         folder_(claim(settings.out)),
@@ -108,9 +70,6 @@ class Campaign {
     if (pool_.statistics().programs == programsBefore_)
       display_.event("no program ran; give --time a few seconds");
     std::cout << closingTable(ledger_.cases(), pool_.statistics(), folder_);
-    const std::size_t waiting = entriesOf(folder_.inbox()).size();
-    if (waiting > 0)
-      std::cout << waiting << " more wait to be reduced: run the same command again.\n";
     return ledger_.countNew() > 0 ? kFoundSomething : kNothingNew;
   }
 
@@ -125,6 +84,7 @@ class Campaign {
       if (interrupts > 0)
         display_.event("finishing the reports; Ctrl-C again leaves them for the next run");
     }
+    if (elapsed() > settings_.deadline) interrupts = 2;
     if (Clock::now() - lastPulse_ < kPulse) return interrupts > 1;
     lastPulse_ = Clock::now();
     if (isFuzzing_) pool_.keepRunning();
@@ -179,7 +139,7 @@ class Campaign {
   }
 
   void tryScripts() {
-    for (int i = 0; i < ledger_.countNew() && interrupts == 0; ++i) {
+    for (int i = 0; i < ledger_.countNew() && !pulse() && interrupts == 0; ++i) {
       const Case& record = ledger_.cases()[i];
       if (!record.script.empty()) continue;
       std::string outcome = tryScript(
@@ -193,27 +153,15 @@ class Campaign {
   void publish() {
     lastSummary_ = Clock::now();
     const Statistics statistics = pool_.statistics();
-    json summary = toJson(statistics);
-    if (!options_.statisticsFile.empty()) writeFile(options_.statisticsFile, formatJson(summary));
-    summary.update({{"format", kCampaignFormat}, {"findings", json::array()}});
-    for (const Case& record : ledger_.cases()) {
-      const Finding& finding = record.finding;
-      summary["findings"].push_back({{"signature", finding.signature()},
-                                     {"kind", nameOf(finding.kind)},
-                                     {"op", finding.op},
-                                     {"backend", finding.backend},
-                                     {"known", record.isKnown()},
-                                     {"dir", "findings/" + record.name},
-                                     {"title", titleOf(record)},
-                                     {"reproduced", record.reproduced},
-                                     {"attempts", record.attempts}});
-    }
-    writeFile(folder_.summary(), formatJson(summary));
-    writeFile(folder_.page(),
-              renderPage(ledger_.cases(), statistics, investigator_.sandbox().description()));
+    if (!options_.statisticsFile.empty())
+      writeFile(options_.statisticsFile, formatJson(toJson(statistics)));
+    if (!settings_.junit.empty())
+      writeFile(settings_.junit, renderJunit(ledger_.cases(), statistics));
+    writeSummary(folder_, ledger_.cases(), statistics, investigator_.sandbox().description());
   }
 
   const Options& options_;
+  const CampaignSettings& settings_;
   double seconds_;
   Display display_;
   Investigator investigator_;

@@ -10,17 +10,26 @@ inline constexpr int kNothingNew = 0;
 inline constexpr int kFoundSomething = 1;
 inline constexpr int kBadInput = 2;
 
+struct ReplayFlags {
+  bool asJson = false;
+  bool sanitizes = false;
+};
+
 // Reads a program, or raw fuzzer input. "-" is standard input.
 Graph loadProgram(const std::string& path, const Options& options);
 
 int runCampaign(const CampaignSettings& settings, const Options& options);
+int mergeCampaigns(const std::vector<std::string>& sources, const CampaignSettings& settings,
+                   const Options& options);
+int selftest(const CampaignSettings& settings, const Options& options);
 int printReduced(const std::string& path, const Options& options);
 int writeReport(const std::string& path, const std::string& out, const Options& options);
-int replay(const std::vector<std::string>& paths, bool asJson, const Options& options);
+int replay(const std::vector<std::string>& paths, ReplayFlags flags, const Options& options);
 int bisect(const std::string& path, const std::vector<std::string>& pythons,
            const Options& options);
 int show(const std::string& path, const Options& options);
 int listOperators(bool asJson, const Options& options);
 int doctor(const Options& options);
+int printCompletion(const std::map<std::string, std::vector<std::string>>& optionsByCommand);
 
 }  // namespace opdrift

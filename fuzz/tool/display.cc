@@ -77,6 +77,9 @@ std::string closingTable(const std::vector<Case>& cases, const Statistics& stati
   if (fresh > 0)
     out += cat(", or start with ",
                printable((folder.findings() / cases.front().name / "issue.md").string()));
+  const std::size_t waiting = entriesOf(folder.inbox()).size();
+  if (waiting > 0)
+    out += cat('\n', waiting, " more wait to be reduced: run opdrift fuzz again with this --out.");
   return out + '\n';
 }
 

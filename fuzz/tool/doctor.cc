@@ -27,11 +27,16 @@ bool probe(const std::string& backend, const std::vector<std::string>& command =
   Options options{.backends = {backend}};
   if (backend.starts_with("command")) options.command = command;
   options.settle();
-  const Verdict verdict = Sandbox(options).check(Graph(parse(kProbe)));
+  Sandbox sandbox(options);
+  const Verdict verdict = sandbox.check(Graph(parse(kProbe)));
   const Finding* finding = verdict.firstNew();
   row(backend.substr(0, backend.find('@')),
       finding == nullptr ? "works: a linear layer and its gradients agree with the reference"
                          : "a linear layer fails with " + finding->signature());
+  if (sandbox.cudaDevices() > 0)
+    row("Kernel names", sandbox.whyNoKernelNames().empty()
+                            ? "come from CUPTI"
+                            : "none, as " + sandbox.whyNoKernelNames());
   return finding == nullptr;
 }
 
@@ -51,7 +56,7 @@ void listFrameworks() {
 }
 
 std::string adviceOnCuda() {
-  const bool hasDriver = !gpuNames().empty();
+  const bool hasDriver = !cudaStack().gpus.empty();
   if (libtorch::builtWithCuda()) {
     return hasDriver ? "nvidia-smi sees a GPU: check CUDA_VISIBLE_DEVICES, and that the driver is "
                        "new enough for this LibTorch"
@@ -71,7 +76,7 @@ int doctor(const Options& options) {
       cat(libtorch::version(), libtorch::builtWithCuda() ? " with CUDA" : " without CUDA", ", in ",
           libtorch::folder()));
   row("Processor", cat(processorName(), "; kernels use ", libtorch::cpuCapability()));
-  for (const std::string& gpu : gpuNames()) row("GPU", gpu);
+  for (const auto& [label, text] : cudaStack().describe()) row(label, text);
   bool healthy = true;
   if (options.backends.empty()) {
     healthy = probe("cpu");

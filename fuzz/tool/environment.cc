@@ -21,14 +21,18 @@ std::string processorName() {
   return "unknown processor";
 }
 
-std::vector<std::string> gpuNames() {
-  const Outcome query = runCommand(
-      {"nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"}, kQuerySeconds);
-  std::vector<std::string> names;
-  if (!query.succeeded()) return names;
-  for (const std::string_view line : split(trim(query.output), '\n'))
-    names.push_back(printable(line));
-  return names;
+const cuda::Stack& cudaStack() {
+  static const cuda::Stack stack = [] {
+    cuda::Stack found{cuda::listGpus(), cuda::driverVersion(), libtorch::cudaRuntimeVersion()};
+    const std::string configuration =
+        found.gpus.empty() ? "" : askInChild(libtorch::cudaConfiguration);
+    for (const std::string_view line : split(configuration, '\n')) {
+      if (line.find("NVCC architecture flags") != std::string_view::npos)
+        found.architectures = trim(line);
+    }
+    return found;
+  }();
+  return stack;
 }
 
 std::vector<std::pair<std::string, std::string>> describeEnvironment(const PythonBackend* python) {
@@ -46,7 +50,10 @@ std::vector<std::pair<std::string, std::string>> describeEnvironment(const Pytho
     rows.front() = {"Python", python->offers.python};
     rows.insert(rows.begin(), python->offers.versions.begin(), python->offers.versions.end());
   }
-  for (const std::string& gpu : gpuNames()) rows.emplace_back("GPU and driver", gpu);
+  // Another Python's runtime is not the linked one.
+  const cuda::Stack stack =
+      python != nullptr ? cuda::Stack{cudaStack().gpus, cudaStack().driverVersion} : cudaStack();
+  for (auto& row : stack.describe()) rows.push_back(std::move(row));
   rows.emplace_back("Found with", "opdrift " OPDRIFT_VERSION);
   return rows;
 }

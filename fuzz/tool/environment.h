@@ -5,13 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "core/cuda/stack.h"
 #include "fuzz/options.h"
 
 namespace opdrift {
 
 std::string processorName();
-// With the driver's version. It asks nvidia-smi, and so does not start CUDA in this process.
-std::vector<std::string> gpuNames();
+// It does not start CUDA in this process.
+const cuda::Stack& cudaStack();
 // Versions and hardware, for a report.
 std::vector<std::pair<std::string, std::string>> describeEnvironment(const PythonBackend* python);
 // A Python whose torch is the release that we are linked against.

@@ -25,6 +25,16 @@ std::string isFolder(const std::string& path) {
              : quote(path) + " is not a folder";
 }
 
+std::vector<std::string> optionsOf(const CLI::App& command) {
+  std::vector<std::string> names;
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->nonpositional()) names.push_back(option->get_name());
+  }
+  return names;
+}
+
+constexpr const char* kJunitHelp = "Also write the outcome to this file, as JUnit XML";
+
 class Tool {
  public:
   Tool() {
@@ -57,6 +67,25 @@ class Tool {
         ->add_option("--corpus", campaign_.corpora,
                      "A folder of programs to start from; it is only read")
         ->check(CLI::ExistingDirectory.description(""));
+    command->add_option("--junit", campaign_.junit, kJunitHelp)->take_last();
+
+    command = add("merge", "Join campaigns, keeping each fault once", "runs/* --out all",
+                  [this] { return mergeCampaigns(files_, campaign_, options_); });
+    command->add_option("DIR", files_, "The campaigns' folders, which are only read")->required();
+    command->add_option("--out", campaign_.out, "A new folder, or a campaign's to add them to")
+        ->check(isFolder)
+        ->required();
+    command->add_option("--junit", campaign_.junit, kJunitHelp)->take_last();
+
+    command = add("selftest", "Try a new device: run the seeds, plant faults, and fuzz briefly",
+                  "--backends=cpu,cuda:1", [this] { return selftest(selftest_, options_); });
+    command->add_option("--time", selftest_.seconds, "Seconds to fuzz. Default: 120")
+        ->check(isSeconds)
+        ->take_last();
+    command
+        ->add_option("--out", selftest_.out, "Where the results go. Default: opdrift-out-selftest")
+        ->check(isFolder)
+        ->take_last();
 
     command = add("reduce", "Print the smallest program that keeps the finding",
                   "crash-1a2b > small.ops", [this] { return printReduced(file_, options_); });
@@ -68,9 +97,10 @@ class Tool {
     command->add_option("--out", out_, "Where the folder goes")->check(isFolder)->required();
 
     command = add("replay", "Run programs and explain each verdict", "crash-1a2b corpus/seeds",
-                  [this] { return replay(files_, asJson_, options_); });
+                  [this] { return replay(files_, {asJson_, sanitizes_}, options_); });
     command->add_option("FILE", files_, "Programs, raw inputs, or folders of them")->required();
     command->add_flag("--json", asJson_, "Print a JSON array with one object for each file");
+    command->add_flag("--sanitize", sanitizes_, "Also run each under compute-sanitizer");
 
     command = add("bisect", "Say which environments fail, and the first that does",
                   "findings/output-elu-cpu --python old/bin/python new/bin/python",
@@ -91,6 +121,14 @@ class Tool {
 
     add("doctor", "Say what LibTorch, CUDA and Python offer here", "",
         [this] { return doctor(options_); });
+
+    add("completion", "Print a script that completes these commands in bash", "> opdrift.bash",
+        [this] {
+          std::map<std::string, std::vector<std::string>> options;
+          for (const auto& each : commands_)
+            options[each.first->get_name()] = optionsOf(*each.first);
+          return printCompletion(options);
+        });
   }
 
   int run(int argc, char** argv) {
@@ -158,12 +196,8 @@ class Tool {
       if (word == "--") continue;
       require(word.starts_with('-'), "did not expect ", quote(word), "; see opdrift ",
               command.get_name(), " --help");
-      std::vector<std::string> names;
-      for (const CLI::Option* option : command.get_options()) {
-        if (option->nonpositional()) names.push_back(option->get_name());
-      }
       const std::string name = word.substr(0, word.find('='));
-      refuse("there is no option ", quote(name), "; ", suggest(name, names));
+      refuse("there is no option ", quote(name), "; ", suggest(name, optionsOf(command)));
     }
   }
 
@@ -174,7 +208,9 @@ class Tool {
   std::string file_;
   std::string out_;
   CampaignSettings campaign_;
+  CampaignSettings selftest_{.seconds = 120, .jobs = 1, .out = "opdrift-out-selftest"};
   bool asJson_ = false;
+  bool sanitizes_ = false;
 };
 
 }  // namespace

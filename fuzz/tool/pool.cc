@@ -63,8 +63,7 @@ Pool::Pool(CampaignFolder folder, CampaignSettings settings, const Options& opti
 void Pool::start(int number) {
   Worker& worker = workers_[number];
   worker.statistics = folder_.statistics() / cat(++starts_, ".json");
-  std::vector<std::string> command{
-      (fs::read_symlink("/proc/self/exe").parent_path() / "fuzz_ops").string()};
+  std::vector<std::string> command{fuzzTarget().string()};
   command.insert(command.end(), arguments_.begin(), arguments_.end());
   std::vector<std::string> backends = backends_;
   if (cudaDevices_ > 0) std::ranges::replace(backends, "cuda", cat("cuda:", number % cudaDevices_));

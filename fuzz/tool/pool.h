@@ -15,6 +15,8 @@ struct CampaignSettings {
   std::optional<unsigned> seed;
   std::string out = "opdrift-out";
   std::vector<std::string> corpora;
+  std::string junit;
+  double deadline = HUGE_VAL;  // Seconds, after which reduction is left for the next run.
 };
 
 class Pool {

@@ -5,6 +5,7 @@
 #include "core/ir/print.h"
 #include "fuzz/files.h"
 #include "fuzz/log.h"
+#include "fuzz/placing.h"
 #include "fuzz/tool/commands.h"
 #include "fuzz/tool/sandbox.h"
 #include "oracles/explain.h"
@@ -48,6 +49,7 @@ json describeAsJson(const Graph& graph, const Verdict& verdict, const OperatorSt
   return {{"verdict", outcomeOf(verdict)},
           {"findings", findings},
           {"skipped", verdict.skipped},
+          {"unsupported", verdict.unsupported},
           {"comparisons", total.comparisons},
           {"not_comparable", total.reasons},
           {"worst_distance", total.worst},
@@ -74,6 +76,8 @@ std::string describe(const Graph& graph, const Verdict& verdict, const Sandbox& 
   for (const auto& [reason, count] : total.reasons)
     out += cat("; ", count, " not comparable (", reason, ')');
   out += '\n';
+  if (!verdict.unsupported.empty())
+    out += cat("  not supported by ", printable(split(verdict.unsupported, '\n').front()), '\n');
   for (const Finding& finding : verdict.findings) {
     out += '\n' + explain(finding, verdict.step ? *verdict.step : graph,
                           sandbox.known().find(finding.known));
@@ -89,7 +93,8 @@ std::string describe(const Graph& graph, const Verdict& verdict, const Sandbox& 
 
 }  // namespace
 
-int replay(const std::vector<std::string>& paths, bool asJson, const Options& options) {
+int replay(const std::vector<std::string>& paths, ReplayFlags flags, const Options& options) {
+  const bool asJson = flags.asJson;
   std::optional<Sandbox> sandbox;
   Statistics statistics;
   json results = json::array();
@@ -106,9 +111,15 @@ int replay(const std::vector<std::string>& paths, bool asJson, const Options& op
       continue;
     }
     if (!sandbox) logInfo(sandbox.emplace(options).description());
-    const Verdict verdict =
+    require(!flags.sanitizes || sandbox->cudaDevices() > 0,
+            "--sanitize needs the backend cuda, and a GPU; see 'opdrift doctor'");
+    Verdict verdict =
         sandbox->check(*graph, {.exits = &path == &files.back(), .triesOtherValues = true});
     statistics.add(sandbox->statistics());
+    if (flags.sanitizes && verdict.skipped.empty()) {
+      if (std::optional<Finding> found = sanitize(verdict.step ? *verdict.step : *graph, options))
+        verdict.findings.insert(verdict.findings.begin(), std::move(*found));
+    }
     if (verdict.firstNew() != nullptr) status = std::max(status, kFoundSomething);
     if (asJson) {
       results.push_back(describeAsJson(*graph, verdict, sandbox->statistics().total()));

@@ -55,7 +55,9 @@ void serve(int socket, Options options, Progress& progress) {
   // Here the place of an error matters more than speed.
   options.pace = Pace::nodeByNode;
   Harness harness(options, progress);
+  if (options.planted) libtorch::plant(options.planted->first, options.planted->second);
   send(socket, {{"description", harness.describe()},
+                {"why_no_kernel_names", harness.whyNoKernelNames()},
                 {"cuda_devices", harness.usesCuda() ? libtorch::cudaDevices() : 0}});
   Graph first;
   std::optional<Trainer> trainer;
@@ -70,6 +72,7 @@ void serve(int socket, Options options, Progress& progress) {
     for (const Finding& finding : verdict.findings) findings.push_back(toJson(finding));
     send(socket, {{"findings", findings},
                   {"skipped", verdict.skipped},
+                  {"unsupported", verdict.unsupported},
                   {"next", next ? print(next->program()) : ""},
                   {"part", verdict.step ? print(verdict.step->program()) : ""},
                   {"spent", verdict.lostDevice()},
@@ -143,6 +146,7 @@ void Sandbox::start() {
     refuse(greeting["refusal"].get<std::string>());
   }
   description_ = greeting["description"];
+  whyNoKernelNames_ = greeting["why_no_kernel_names"];
   cudaDevices_ = greeting["cuda_devices"];
 }
 
@@ -215,7 +219,7 @@ Verdict Sandbox::checkOne(const Graph& graph, const Scrutiny& scrutiny, std::str
   if (!reply) return died(graph, {});
   if (reply->contains("refusal") || reply->at("spent")) stop();
   if (reply->contains("refusal")) refuse(reply->at("refusal").get<std::string>());
-  Verdict verdict{.skipped = reply->at("skipped")};
+  Verdict verdict{.skipped = reply->at("skipped"), .unsupported = reply->at("unsupported")};
   for (const json& finding : reply->at("findings"))
     verdict.findings.push_back(findingFromJson(finding));
   statistics_.add(statisticsFromJson(reply->at("statistics")));

@@ -38,6 +38,7 @@ class Sandbox {
   const std::string& description() const { return description_; }
   // How many there are, if CUDA is among the backends.
   int cudaDevices() const { return cudaDevices_; }
+  const std::string& whyNoKernelNames() const { return whyNoKernelNames_; }
   const Options& options() const { return options_; }
   const KnownIssues& known() const { return known_; }
   // Of the last check alone.
@@ -58,6 +59,7 @@ class Sandbox {
   pid_t child_ = -1;
   int socket_ = -1;
   std::string description_;
+  std::string whyNoKernelNames_;
   int cudaDevices_ = 0;
   Statistics statistics_;
   std::function<void()> whileWaiting_ = [] {};

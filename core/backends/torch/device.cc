@@ -72,10 +72,16 @@ bool mentions(std::string_view message, std::initializer_list<std::string_view> 
 
 }  // namespace
 
-std::string_view version() { return OPDRIFT_TORCH_VERSION; }
-std::string_view folder() { return OPDRIFT_TORCH_ROOT; }
 std::string cpuCapability() { return at::get_cpu_capability(); }
 bool builtWithCuda() { return at::Context::hasCUDART(); }
+
+int cudaRuntimeVersion() {
+  return builtWithCuda() ? static_cast<int>(at::detail::getCUDAHooks().versionCUDART()) : 0;
+}
+
+std::string cudaConfiguration() {
+  return builtWithCuda() ? at::detail::getCUDAHooks().showConfig() : "";
+}
 
 int cudaDevices() {
   configure();

@@ -66,6 +66,7 @@ class DeviceMemory final : public Memory {
   DeviceMemory(c10::Device device, Pace pace) : device_(device), pace_(pace) {}
 
   void upload(std::span<const Upload> uploads) override {
+    if (isBare_) return uploadApart(uploads);
     Arena& arena = arenas_.emplace_back();
     std::vector<Placement> placements;
     for (const Upload& upload : uploads) {
@@ -87,6 +88,11 @@ class DeviceMemory final : public Memory {
   }
 
   at::Tensor blank(DType dtype, Index elements) override {
+    if (isBare_) {
+      const at::Tensor bytes =
+          at::empty({elements * info(dtype).bytes}, at::device(device_).dtype(at::kByte));
+      return flatOver(bytes.fill_(kPoison).storage(), scalarTypeOf(dtype));
+    }
     Arena& arena = arenas_.emplace_back();
     arena.reserve(dtype, elements);
     arena.bytes = at::empty({arena.size}, at::device(device_).dtype(at::kByte)).fill_(kCanary);
@@ -104,7 +110,7 @@ class DeviceMemory final : public Memory {
     for (const Arena& arena : arenas_) parts.push_back(arena.bytes);
     for (const Download& download : sorted) {
       const at::Tensor& tensor = download.tensor;
-      parts.push_back(tensor._is_zerotensor() ? parts[0].narrow(0, 0, 0)
+      parts.push_back(tensor._is_zerotensor() ? at::empty({0}, at::device(device_).dtype(at::kByte))
                                               : flatOver(tensor.storage(), at::kByte));
     }
     const at::Tensor joined = joinOnHost(parts);
@@ -122,6 +128,17 @@ class DeviceMemory final : public Memory {
   }
 
  private:
+  void uploadApart(std::span<const Upload> uploads) const {
+    for (const auto& [host, layout, to] : uploads) {
+      const Placement placement = place(layout, host.type.shape);
+      const Index size = placement.storageElements * info(host.type.dtype).bytes;
+      const at::Tensor image = at::empty({size}, at::kByte).fill_(kPoison);
+      writeElements(host, placement, image.data_ptr());
+      *to = arrange(flatOver(image.to(device_).storage(), scalarTypeOf(host.type.dtype)),
+                    host.type.shape, placement);
+    }
+  }
+
   at::Tensor joinOnHost(const std::vector<at::Tensor>& parts) const {
     if (pace_ == Pace::together) return at::cat(parts).cpu();
     // Plain copies, which need no kernel and so cannot share a kernel's fault.
@@ -137,6 +154,9 @@ class DeviceMemory final : public Memory {
 
   c10::Device device_;
   Pace pace_;
+  // compute-sanitizer sees only the ends of an allocation, so under it each tensor gets its own.
+  bool isBare_ =
+      std::getenv("PYTORCH_NO_CUDA_MEMORY_CACHING") != nullptr && pace_ == Pace::nodeByNode;
   at::Tensor staged_;  // The upload may still be reading it.
   std::vector<Arena> arenas_;
 };

@@ -10,8 +10,16 @@ std::string_view folder();
 // The vector instructions that CPU kernels use here.
 std::string cpuCapability();
 bool builtWithCuda();
+// As CUDA writes it, such as 13000. It is 0 without CUDA.
+int cudaRuntimeVersion();
+
+// Makes a kernel of this process faulty on every device, for opdrift selftest.
+enum class Effect : std::uint8_t { drifts, refuses, crashes, hangs, overruns };
+void plant(const char* kernel, Effect effect);
 
 // These start CUDA, after which the process must not fork.
+// LibTorch's own account of its CUDA build.
+std::string cudaConfiguration();
 int cudaDevices();
 // `device` is cpu, cuda or cuda:N. Throws BadInput if it is not usable.
 std::unique_ptr<Backend> open(std::string_view device);

@@ -28,11 +28,11 @@ bool isInternal(std::string_view text) {
 }
 
 bool saysUnsupported(std::string_view text) {
-  return mentions(
-      text, {"NotImplemented", "not implemented", "NOT_IMPLEMENTED", "Unsupported", "unsupported",
-             "not supported", "does not support", "doesn't support", "not currently supported",
-             "' with arguments from the '", "the derivative for 'inplace version", "out of memory",
-             "DispatchError", "No ONNX function found"});
+  return mentions(text, {"NotImplemented", "not implemented", "NOT_IMPLEMENTED", "Unsupported",
+                         "unsupported", "not supported", "does not support", "doesn't support",
+                         "not currently supported", " are supported", " is supported",
+                         "' with arguments from the '", "the derivative for 'inplace version",
+                         "out of memory", "DispatchError", "GuardOnDataDependent", "DynamicOutputShape", "DataDependentOutput", "No ONNX function found"});
 }
 
 // An older release lacks the function, or one of its arguments.
@@ -63,7 +63,7 @@ Cause causeOf(const PythonError& error, const Section& section) {
 
 // TorchScript puts the error itself after pages of source.
 std::string gistOf(const PythonError& error) {
-  std::string_view text = error.message;
+  const std::string_view text = trim(error.message);
   if (const std::size_t last = text.rfind("\nRuntimeError: "); last != std::string_view::npos)
     return plainText(text.substr(last + 1));
   return plainText(cat(error.kinds.back(), ": ", text.substr(0, text.find("\n\nSet TORCH"))));

@@ -29,7 +29,7 @@ struct Permute : Operation {
   }
 
   std::string python(Names operands) const override {
-    return PythonCall("torch.permute", operands).with(dims);
+    return PythonCall(operands[0] + ".permute", {}).with(dims);
   }
 
   void forward(const Evaluation& node, Estimate& out) const override {

@@ -14,6 +14,9 @@ struct Place {
 // Nothing if the error does not come again.
 std::optional<Place> placeInFreshProcess(std::string_view program, const Options& options);
 
+// Runs the program on the GPU under compute-sanitizer. Throws BadInput if that cannot be done.
+std::optional<Finding> sanitize(const Graph& graph, const Options& options);
+
 // The whole life of that process, which is fuzz_ops with --place=FILE.
 [[noreturn]] void printPlaceAndExit(const std::string& file, const Options& options);
 
