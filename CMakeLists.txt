@@ -3,6 +3,7 @@ project(opdrift VERSION 0.1.0 LANGUAGES CXX)
 
 option(OPDRIFT_TESTS "Build the tests" ON)
 option(OPDRIFT_FUZZ_SELF "Instrument our own code, under ASan and UBSan, and build only fuzz_self" OFF)
+option(OPDRIFT_PORTABLE "Look for libraries only in lib/ beside the programs, and leave out the optional ones" OFF)
 set(OPDRIFT_TORCH "" CACHE PATH "LibTorch: the folder that holds its include/ and lib/")
 set(OPDRIFT_TORCH_FOLDER "." CACHE STRING
     "Subfolder of the build tree for all that depends on LibTorch, so that releases can share a tree")

@@ -47,7 +47,9 @@ def main(model: Path, inputs: Path, outputs: Path) -> None:
     )
     module = iree.runtime.load_vm_flatbuffer_file(str(binary), driver="local-sync")
     results = module["main_graph"](*np.load(inputs).values())
-    np.savez(outputs, *(results if isinstance(results, (tuple, list)) else [results]))
+    np.savez(
+        outputs, *map(np.asarray, results if isinstance(results, (tuple, list)) else [results])
+    )
 
 
 if __name__ == "__main__":

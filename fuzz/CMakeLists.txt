@@ -15,7 +15,7 @@ opdrift_embed(opdrift_report pageTemplate "${CMAKE_CURRENT_SOURCE_DIR}/report/pa
 add_library(opdrift_fast_new OBJECT fast_new.cc)
 find_package(mimalloc QUIET)
 # AddressSanitizer needs an operator new of its own.
-if(mimalloc_FOUND AND NOT CMAKE_CXX_FLAGS MATCHES "sanitize=.*address")
+if(mimalloc_FOUND AND NOT OPDRIFT_PORTABLE AND NOT CMAKE_CXX_FLAGS MATCHES "sanitize=.*address")
   target_compile_definitions(opdrift_fast_new PRIVATE OPDRIFT_HAS_MIMALLOC)
   target_link_libraries(opdrift_fast_new PUBLIC mimalloc)
 endif()
@@ -36,7 +36,7 @@ target_link_libraries(fuzz_ops PRIVATE opdrift_fast_new)
 
 find_library(OPDRIFT_ZYDIS Zydis PATHS "/usr/lib/${CMAKE_SYSTEM_PROCESSOR}-linux-gnu")
 find_path(OPDRIFT_ZYDIS_HEADERS Zydis/Zydis.h PATHS /usr/include)
-if(OPDRIFT_ZYDIS AND OPDRIFT_ZYDIS_HEADERS)
+if(OPDRIFT_ZYDIS AND OPDRIFT_ZYDIS_HEADERS AND NOT OPDRIFT_PORTABLE)
   # Searched last, as it may be the system's folder beside a toolchain with headers of its own.
   set_source_files_properties(target/breakpoints.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
     COMPILE_DEFINITIONS OPDRIFT_HAS_ZYDIS COMPILE_OPTIONS "-idirafter${OPDRIFT_ZYDIS_HEADERS}")

@@ -10,6 +10,7 @@ tracked '*.cc' '*.h' | xargs -0 clang-format --dry-run --Werror
 ruff check --quiet .
 ruff format --quiet --check .
 tracked '*.py' ':!tests/' | xargs -0 mypy
-tracked '*.sh' dev .ci/run | xargs -0 shellcheck --external-sources
+tracked '*.sh' '*.bash' dev .ci/run | xargs -0 shellcheck --external-sources
+actionlint
 tracked '*.cc' | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p "$tree" --quiet 2> >(grep -v 'warnings generated' >&2)
 echo "The linters found nothing."

@@ -34,5 +34,5 @@ foreach(file IN LISTS cli_tests)
   string(REPLACE "test_" "cli." name "${name}")
   add_test(NAME ${name} COMMAND "${OPDRIFT_PYTEST}" -q -rs -p no:cacheprovider "${file}")
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "OPDRIFT_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};CXX=${CMAKE_CXX_COMPILER};PYTHONDONTWRITEBYTECODE=1;${same_kernels}")
+    ENVIRONMENT "OPDRIFT_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};OPDRIFT_TREE=${PROJECT_BINARY_DIR};CPACK=${CMAKE_CPACK_COMMAND};CXX=${CMAKE_CXX_COMPILER};PYTHONDONTWRITEBYTECODE=1;${same_kernels}")
 endforeach()

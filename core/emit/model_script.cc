@@ -144,7 +144,7 @@ class ModelWriter : public SectionWriter {
     line(R"(folder = os.path.dirname(os.path.abspath(globals().get("__file__", "repro.py"))))");
     line(R"(path = os.path.join(folder, "model.onnx"))");
     line(cat("torch.onnx.export(Model().eval(), (", arguments(), ",), path, input_names=[",
-             join(names, ", "), "])"));
+             join(names, ", "), "], verbose=False)"));
     line("onnx.checker.check_model(path, full_check=True)");
     line("names = [each.name for each in onnx.load(path).graph.input]");
     close({exporter, Errors::reported, true, true});

@@ -9,6 +9,7 @@
 
 #include <unistd.h>
 #include <atomic>
+#include "tests/preload/simulated_cupti.h"
 
 namespace {
 
@@ -116,6 +117,7 @@ void runOnHost(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/,
   const bool downloads = isCopy && tensors[0].is_cpu();
   const bool uploads = isCopy && tensors[1].is_cpu();
   const bool readsScalar = op.schema().name() == "aten::_local_scalar_dense";
+  if (!isCopy) announceLaunch(op.schema().name().substr(std::size("aten:")));
   counts.uploads += uploads ? 1 : 0;
   counts.downloads += downloads || readsScalar ? 1 : 0;
   if (downloads || readsScalar || (uploads && !stack->back().toBool())) synchronize();
@@ -150,6 +152,10 @@ struct CUDAHooks : CUDAHooksInterface {
   void init() const override {}
   bool hasCUDA() const override { return true; }
   bool hasCUDART() const override { return true; }
+  long versionCUDART() const override { return 13000; }
+  std::string showConfig() const override {
+    return "  - NVCC architecture flags: -gencode;arch=compute_80,code=sm_80\n";
+  }
   bool isBuilt() const override { return true; }
   bool isAvailable() const override { return true; }
   int getNumGPUs() const override { return 1; }

@@ -22,7 +22,7 @@ def in_elu(effect):
 def elu_drifts():
     import torch
 
-    wrap(torch.nn.functional, "elu", lambda y, *_: y * 1.001 if y.numel() > 16 else y)
+    wrap(torch.nn.functional, "elu", lambda y, *_: y + y.detach() / 1000 if y.numel() > 16 else y)
 
 
 def query_leaks():

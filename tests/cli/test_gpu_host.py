@@ -1,0 +1,121 @@
+"""What a GPU host adds, on the simulated device and with stand-ins for NVIDIA's programs."""
+
+import os
+import re
+
+import pytest
+from support import SEEDS, case_in, fuzz_ops, opdrift, replay, report, write_program
+
+POOL = [
+    "x = input f32[1,2,3,3] fill=uniform(1,2) seed=1 layout=channels_last grad",
+    "a = tanh(x)",
+    "y = avg_pool2d(a) kernel=3 stride=1 padding=1",
+    "backward y f32[1,2,3,3] fill=constant(1)",
+]
+WRONG_POOL = "cuda_avg_pool_gradient_channels_last"
+CUPTI = {"OPDRIFT_SIMULATE_CUPTI": "free"}
+
+
+def on_path(folder, name, script):
+    (folder / name).write_text("#!/bin/sh\n" + script)
+    (folder / name).chmod(0o755)
+    return {"PATH": f"{folder}:{os.environ['PATH']}"}
+
+
+@pytest.fixture
+def cupti():
+    if "without the CUDA Toolkit" in opdrift("doctor", "--backends=cuda", cuda=True).stdout:
+        assert not os.environ.get("CI"), "CI must compile against the toolkit"
+        pytest.skip("built without the CUDA Toolkit's headers")
+
+
+@pytest.mark.usefixtures("cupti")
+def test_report_names_the_device_and_the_culprits_kernels(tmp_path):
+    env = {**CUPTI, **on_path(tmp_path, "nvidia-smi", "echo 'NVIDIA H100, 580.65.06, 9.0'")}
+    program = write_program(tmp_path / "p.ops", *POOL)
+    _, folder = report(program, tmp_path, plant=WRONG_POOL, cuda=True, env=env)
+    (whole,) = replay(program, plant=WRONG_POOL, cuda=True, env=env)
+    for kernels in case_in(folder)["kernels"], whole["findings"][0]["kernels"]:
+        assert "simulated::avg_pool2d_backward()" in kernels
+        assert not [name for name in kernels if "tanh" in name]
+    issue = (folder / "issue.md").read_text()
+    assert "CUDA runtime: 13.0" in issue
+    assert "no kernels for the compute capability 9.0" in issue
+    for words in "avg_pool2d_backward()", "H100, compute capability 9.0", "Driver: 580.65.06":
+        assert words in issue
+
+
+@pytest.mark.usefixtures("cupti")
+def test_kernels_are_feedback(tmp_path):
+    def features(env):
+        result = fuzz_ops("-runs=0", SEEDS, "--ops=core", cuda=True, env=env, cwd=tmp_path)
+        return int(re.search(r"INITED.* ft: (\d+)", result.stderr)[1])
+
+    assert features(CUPTI) > features({}) + 10
+
+
+@pytest.mark.usefixtures("cupti")
+def test_profiler_that_holds_cupti_costs_only_the_names():
+    env = {"OPDRIFT_SIMULATE_CUPTI": "taken"}
+    result = opdrift("doctor", "--backends=cuda", cuda=True, env=env)
+    assert result.returncode == 0
+    assert "a profiler or a debugger holds CUPTI" in result.stdout
+
+
+# It runs the program, and reports an error if the run stopped.
+SANITIZER = """
+while [ "${1#--}" != "$1" ]; do shift; done
+[ "$PYTORCH_NO_CUDA_MEMORY_CACHING" = 1 ] || exit 3
+said=$(OPDRIFT_PLANT=$HIDDEN_FAULT "$@")
+echo "$said"
+[ -n "$said" ] || exec echo '========= ERROR SUMMARY: 0 errors'
+echo '========= Invalid __global__ write of size 4 bytes'
+echo '=========     at prelu_kernel()+0x70'
+echo '========= ERROR SUMMARY: 1 error'
+"""
+
+
+def test_sanitizers_error_becomes_a_finding_on_its_node(tmp_path):
+    env = on_path(tmp_path, "compute-sanitizer", SANITIZER)
+    lines = POOL[0], "w = input f32[2] values=[1,2]", "a = prelu(x, w)", "y = relu(a)"
+    program = write_program(tmp_path / "p.ops", *lines)
+    options = {"cuda": True, "plant": "none"}
+    assert replay(program, "--sanitize", env=env, **options)[0]["verdict"] == "agrees"
+    env["HIDDEN_FAULT"] = "cuda_prelu_illegal_access"
+    (finding,) = replay(program, "--sanitize", env=env, **options)[0]["findings"]
+    assert finding["signature"] == "crash:prelu:cuda:memcheck"
+    assert "Invalid __global__ write of size 4 bytes" in finding["message"]
+
+
+def test_tensors_with_allocations_of_their_own_give_the_same_values():
+    results = replay(SEEDS, cuda=True, env={"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"})
+    assert {result["verdict"] for result in results} == {"agrees"}
+
+
+def test_sanitizer_that_cannot_run_is_an_error_and_no_pass(tmp_path):
+    program = SEEDS / "relu.ops"
+    idle = on_path(tmp_path, "compute-sanitizer", "echo '========= Error: Device not supported'")
+    for options, words in [
+        ({}, "needs the backend cuda"),
+        ({"cuda": True, "env": idle}, "checked nothing: Error: Device not supported"),
+    ]:
+        result = opdrift("replay", "--sanitize", program, **options)
+        assert result.returncode == 2
+        assert words in result.stderr
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_selftest_catches_what_it_plants(device, tmp_path):
+    result = opdrift("selftest", "--time=2", "--ops=core", "--out", tmp_path, cuda=device == "cuda")
+    assert result.returncode == 0, result.stdout
+    text = (tmp_path / "selftest.txt").read_text()
+    assert text.count(f":{device} is caught") == 7
+    assert re.search(r"^softmax .* 0\.\d\d$", text, re.MULTILINE)
+    assert re.search(r"\d+ a second", text)
+
+
+def test_selftest_fails_on_a_faulty_device(tmp_path):
+    arguments = "--time=2", "--ops=avg_pool2d", "--out", tmp_path
+    result = opdrift("selftest", *arguments, plant=WRONG_POOL, cuda=True)
+    assert result.returncode == 1
+    assert "gradient:avg_pool2d:cuda" in result.stdout
