@@ -3,8 +3,10 @@
 import json
 from pathlib import Path
 
+import runpy
+
 import pytest
-from support import ELU, ROOT, SEEDS, doctor_says, opdrift, replay, tokens, write_program
+from support import BIN, ELU, ROOT, SEEDS, doctor_says, opdrift, replay, tokens, write_program
 
 KNOWN = json.loads((ROOT / "oracles/known_issues.json").read_text())["issues"]
 
@@ -118,3 +120,8 @@ def test_known_file_adds_to_the_list(tmp_path):
             opdrift("replay", program, f"--known={known}", plant="elu_hundred_ulps").returncode
             == status
         )
+
+
+def test_manual_lists_every_operator():
+    table = runpy.run_path(ROOT / "scripts/operator_table.py")["table_of"](str(BIN))
+    assert table in (ROOT / "docs/operators.md").read_text(), "run scripts/operator_table.py"
