@@ -105,10 +105,11 @@ void setKnown(Options& options, std::string_view value) {
 
 Rules Options::rules() const {
   std::vector<KnownIssue> issues = addedIssues;
-  if (usesBuiltInIssues) {
-    for (KnownIssue& issue : parseKnownIssues(builtInKnownIssues()))
-      issues.push_back(std::move(issue));
-  }
+  const auto addAll = [&](std::string_view file) {
+    for (KnownIssue& issue : parseKnownIssues(file)) issues.push_back(std::move(issue));
+  };
+  if (usesBuiltInIssues) addAll(builtInKnownIssues());
+  if (usesBuiltInIssues && !pythons.empty()) addAll(builtInPythonIssues());
   std::erase_if(issues, [](const KnownIssue& issue) {
     return !issue.kernels.empty() &&
            std::ranges::count(issue.kernels, libtorch::cpuCapability()) == 0;
