@@ -1,9 +1,8 @@
 """opdrift replay, show, ops and doctor."""
 
 import json
-from pathlib import Path
-
 import runpy
+from pathlib import Path
 
 import pytest
 from support import BIN, ELU, ROOT, SEEDS, doctor_says, opdrift, replay, tokens, write_program

@@ -32,7 +32,8 @@ bool saysUnsupported(std::string_view text) {
                          "unsupported", "not supported", "does not support", "doesn't support",
                          "not currently supported", " are supported", " is supported",
                          "' with arguments from the '", "the derivative for 'inplace version",
-                         "out of memory", "DispatchError", "GuardOnDataDependent", "DynamicOutputShape", "DataDependentOutput", "No ONNX function found"});
+                         "out of memory", "DispatchError", "GuardOnDataDependent",
+                         "DynamicOutputShape", "DataDependentOutput", "No ONNX function found"});
 }
 
 // An older release lacks the function, or one of its arguments.
