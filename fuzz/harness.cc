@@ -61,6 +61,7 @@ std::string Harness::describe() const {
     const PythonBackend* python = options_.findPython(backend->name());
     if (python == nullptr) continue;
     std::vector<std::string> versions;
+    versions.reserve(python->offers.versions.size());
     for (const auto& [module, version] : python->offers.versions)
       versions.push_back(cat(module, ' ', printable(version)));
     names.back() += cat(" (", join(versions, ", "), ')');
@@ -125,7 +126,7 @@ Verdict Harness::narrowed(const Graph& graph, Verdict verdict) {
   if (target == nullptr || graph.nodeCount() == 1) return verdict;
   // Eager mode places all but what stops the backward pass.
   if (!target->fuses() && !(whole->endsRun() && whole->isInBackward())) return verdict;
-  for (Graph& part : partsOf(graph)) {
+  for (Graph& part : partsOf(graph, whole->kind == Kind::gradient)) {
     if (!reasonToSkip(part).empty()) continue;
     Statistics uncounted;
     Verdict own = run(part, Pace::nodeByNode, uncounted);

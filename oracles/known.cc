@@ -34,6 +34,13 @@ bool factsHold(const KnownIssue& issue, const Graph& graph, ValueId id, const Tr
       issue.when.facts, [&](const Fact& fact) { return holds(fact, graph, id, trace, finding); });
 }
 
+bool isFollowedBy(const Graph& graph, ValueId id, const std::vector<Via>& vias) {
+  for (ValueId later = id + 1; later < graph.size() && !vias.empty(); ++later) {
+    if (graph[later].op != nullptr && allows(vias, graph.wayOf(later).via)) return true;
+  }
+  return vias.empty();
+}
+
 bool holdsBeforeRunning(const KnownIssue& issue, const Graph& graph, ValueId id) {
   const Graph::Value& value = graph[id];
   const Condition& when = issue.when;
@@ -42,7 +49,7 @@ bool holdsBeforeRunning(const KnownIssue& issue, const Graph& graph, ValueId id)
     return false;
   const Way& way = graph.wayOf(id);
   if (way.isInvalid() == when.invalid.empty() || !allows(when.invalid, way.invalid) ||
-      !allows(when.vias, way.via))
+      !allows(when.vias, way.via) || !isFollowedBy(graph, id, when.laterVias))
     return false;
   const std::vector<Operand> operands = graph.operandsOf(*graph.program()[id].node());
   // A trait may take the arguments to be valid.

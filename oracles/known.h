@@ -22,6 +22,7 @@ struct Condition {
   std::vector<LayoutKind> layouts;
   bool atNan = false;
   std::vector<std::string> details;  // Of the signature, such as a backend's stage.
+  std::vector<Via> laterVias;        // Some later node is called in one of these ways.
 };
 
 struct KnownIssue {

@@ -83,7 +83,7 @@ Attributes readAttributes(const json& object, const Operator& op) {
 Condition readCondition(const json& when, const Operator& op) {
   checkKeys(when, "\"when\"",
             {"dtypes", "traits", "attributes", "backward", "via", "invalid", "facts", "message",
-             "layouts", "at_nan", "details"});
+             "layouts", "at_nan", "details", "later_via"});
   chosen<int>(when, "traits", op.traits);
   std::vector<Fact> facts;
   for (const std::string& fact : words(when, "facts")) facts.push_back(parseFact(fact, op));
@@ -97,7 +97,8 @@ Condition readCondition(const json& when, const Operator& op) {
           text(when, "message", false),
           chosen<LayoutKind>(when, "layouts", kLayoutNames),
           flag(when, "at_nan"),
-          words(when, "details")};
+          words(when, "details"),
+          chosen<Via>(when, "later_via", kViaNames)};
 }
 
 KnownIssue readIssue(const json& entry, std::string_view name) {
@@ -141,8 +142,9 @@ Words operatorsOf(const json& entry) {
   if (entry.value("op", json()).is_array()) return words(entry, "op");
   if (text(entry, "op", true) != "*") return {text(entry, "op", true)};
   const json when = entry.value("when", json::object());
-  require(when.is_object() && !text(when, "message", false).empty(),
-          "\"op\": \"*\" needs a \"message\" under \"when\"");
+  require(when.is_object() && (!text(when, "message", false).empty() || when.contains("facts") ||
+                               when.contains("later_via")),
+          R"("op": "*" needs "message", "facts" or "later_via" under "when")");
   Words all;
   for (const Operator& op : allOperators()) all.emplace_back(op.name);
   return all;

@@ -1,8 +1,10 @@
 """Writes docs/bugs.md from the known issues, after trying each on the builds that it is given.
 
     python3 scripts/bug_page.py "$(./dev build --torch 2.1.0)" ... "$(./dev build)"
+    python3 scripts/bug_page.py --backends "$(./dev build)"
 
-The last build's Python also runs each issue's repro.py.
+The last build's Python also runs each issue's repro.py. The first form writes the part on LibTorch,
+and the second the part on the Python backends.
 """
 
 import json
@@ -11,6 +13,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -29,15 +32,26 @@ of PyTorch's issues found none of the same fault, not that there is none; it cov
 them. The reports 114216, 97135 and 144643 are of related faults. Where a script does not show a
 stray access, that took opdrift's guard pages. To get a report that can be filed, save a program
 and run `opdrift report FILE --known=off --out DIR`.
+The compilers' faults [follow these](#beyond-eager-mode).
 
 | Fault | Releases | `repro.py` | Upstream |
 | --- | --- | --- | --- |"""
 
 
+BACKENDS_HEADING = "\n# Beyond eager mode\n"
+BACKENDS_INTRODUCTION = """
+These were found on the [Python backends](backends.md), with torch {release} and the packages that
+`./dev python` installs. Give `opdrift report` the backend too.
+
+| Fault | Backend | `repro.py` | Upstream |
+| --- | --- | --- | --- |"""
+
+
 def opdrift(build: str, issue: Any, *arguments: str) -> str:
     held = {} if "AVX512" in issue.get("kernels", []) else HELD_TO_AVX2
+    limit = ["--hang-seconds=2"] if "hang" in issue["kinds"] else []
     return subprocess.run(
-        [f"{build}/opdrift", *arguments, "-", "--known=off", "--hang-seconds=2"],
+        [f"{build}/opdrift", *arguments, "-", "--known=off", *limit],
         input="\n".join(issue["program"]),
         env={**os.environ, **held},
         capture_output=True,
@@ -57,12 +71,23 @@ def row_of(issue: Any, builds: dict[str, str]) -> str:
         for release, build in builds.items()
         if json.loads(opdrift(build, issue, "replay", "--json"))[0]["verdict"] == "finding"
     ]
+    where = "All" if len(releases) == len(builds) else ", ".join(releases)
+    return reported_row(issue, where, [*builds.values()][-1])
+
+
+def backend_row_of(issue: Any, build: str) -> str:
+    name = backend = issue["backends"][0]
+    if needs := {"onnxruntime": "onnx", "jittor": "jittor"}.get(name):
+        backend += "@" + subprocess.check_output([ROOT / "dev", "python", needs], text=True).strip()
+    return reported_row(issue, f"`{name}`", build, f"--backends={backend}")
+
+
+def reported_row(issue: Any, where: str, build: str, *arguments: str) -> str:
     with tempfile.TemporaryDirectory() as out:
-        said = opdrift([*builds.values()][-1], issue, "report", f"--out={out}")
+        said = opdrift(build, issue, "report", f"--out={out}", *arguments)
     script = "Fails" if "fails as it should" in said else "**Does not show it**"
     address = issue.get("upstream", "")
     upstream = f"[{address.rsplit('/', 1)[-1]}]({address})" if address else "No report found"
-    where = "All" if len(releases) == len(builds) else ", ".join(releases)
     return f"| [`{issue['id']}`](#{issue['id']}) | {where} | {script} | {upstream} |"
 
 
@@ -72,14 +97,26 @@ def section_of(issue: Any) -> str:
     )
 
 
-def main() -> None:
-    builds = {release_of(build): build for build in sys.argv[1:]} or sys.exit(__doc__)
-    issues = json.loads((ROOT / "oracles/known_issues.json").read_text())["issues"]
+def part(head: str, file: str, row: Callable[[Any], str]) -> str:
+    issues = json.loads((ROOT / "oracles" / file).read_text())["issues"]
     issues.sort(key=lambda issue: issue["id"])
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        rows = list(pool.map(lambda issue: row_of(issue, builds), issues))
-    head = INTRODUCTION.format(release=[*builds][-1], releases=", ".join(builds))
-    (ROOT / "docs/bugs.md").write_text("\n".join([head, *rows, *map(section_of, issues)]) + "\n")
+        return "\n".join([head, *pool.map(row, issues), *map(section_of, issues)]) + "\n"
+
+
+def main() -> None:
+    folders = [argument for argument in sys.argv[1:] if argument != "--backends"]
+    builds = {release_of(build): build for build in folders} or sys.exit(__doc__)
+    release = [*builds][-1]
+    page = ROOT / "docs/bugs.md"
+    eager, _, backends = page.read_text().partition(BACKENDS_HEADING)
+    if "--backends" in sys.argv:
+        head = BACKENDS_INTRODUCTION.format(release=release)
+        backends = part(head, "known_python_issues.json", lambda i: backend_row_of(i, folders[-1]))
+    else:
+        head = INTRODUCTION.format(release=release, releases=", ".join(builds))
+        eager = part(head, "known_issues.json", lambda issue: row_of(issue, builds))
+    page.write_text(eager + BACKENDS_HEADING + backends)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 #include "core/reduce/narrow.h"
 
+#include <utility>
+
 #include "core/ir/edit.h"
 #include "core/reduce/variants.h"
 #include "core/reference/reference.h"
@@ -26,19 +28,38 @@ std::optional<Graph> partAt(const Graph& graph, const Trace& trace, ValueId id, 
   return mended(keepAncestors(std::move(program), id));
 }
 
+// The same gradient, by way of an exact second node.
+std::optional<Graph> withCompanion(Program program) {
+  if (!program.back().cotangent) return std::nullopt;
+  Statement negation{unusedName(program), Node{"neg", {static_cast<ValueId>(program.size() - 1)}},
+                     std::exchange(program.back().cotangent, std::nullopt)};
+  program.push_back(std::move(negation));
+  return mended(std::move(program));
+}
+
 }  // namespace
 
-std::vector<Graph> partsOf(const Graph& graph) {
+std::vector<Graph> partsOf(const Graph& graph, bool isOfGradient) {
   const Trace trace = runReference(graph, startingTrace(graph.program()));
   std::vector<Graph> parts;
-  for (const bool isAlone : {true, false}) {
+  const auto addEach = [&](const auto& partFor) {
     for (ValueId id = 0; id < graph.size(); ++id) {
       if (graph[id].op == nullptr) continue;
-      std::optional<Graph> part = partAt(graph, trace, id, isAlone);
-      if (part && (isAlone || part->nodeCount() > 1) && part->nodeCount() < graph.nodeCount())
-        parts.push_back(std::move(*part));
+      if (std::optional<Graph> part = partFor(id)) parts.push_back(std::move(*part));
     }
+  };
+  addEach([&](ValueId id) { return partAt(graph, trace, id, true); });
+  if (isOfGradient) {
+    addEach([&](ValueId id) {
+      const std::optional<Graph> alone = partAt(graph, trace, id, true);
+      return alone ? withCompanion(alone->program()) : std::nullopt;
+    });
   }
+  addEach([&](ValueId id) {
+    std::optional<Graph> part = partAt(graph, trace, id, false);
+    if (part && (part->nodeCount() == 1 || part->nodeCount() == graph.nodeCount())) part.reset();
+    return part;
+  });
   return parts;
 }
 

@@ -6,7 +6,8 @@
 namespace opdrift {
 
 // Each node alone, on the values that the reference gives it, and then each node with its
-// ancestors.
-std::vector<Graph> partsOf(const Graph& graph);
+// ancestors. For a wrong gradient, each node before a negation comes in between, as a compiler
+// may leave a lone node's gradient to eager mode.
+std::vector<Graph> partsOf(const Graph& graph, bool isOfGradient);
 
 }  // namespace opdrift

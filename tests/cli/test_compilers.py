@@ -1,5 +1,7 @@
 """The backends that show only the ends of a graph, each on its real framework."""
 
+import json
+
 import pytest
 from support import (
     ROOT,
@@ -107,3 +109,17 @@ def test_jittor_trains_the_classifier_and_a_fault_is_named():
     assert_all_compared(replay(SEEDS / "report_e.ops", backend))
     (result,) = replay(SEEDS / "report_e.ops", backend, env=in_python("jittor_elu_drifts"))
     assert signatures(result) == ["output:elu:jittor"]
+
+
+KNOWN = json.loads((ROOT / "oracles/known_python_issues.json").read_text())["issues"]
+
+
+@pytest.mark.parametrize("name", sorted({issue["backends"][0] for issue in KNOWN}))
+def test_known_issues_still_reproduce_and_are_recognised(name, tmp_path):
+    issues = [issue for issue in KNOWN if issue["backends"][0] == name]
+    for issue in issues:
+        (tmp_path / f"{issue['id']}.ops").write_text("\n".join(issue["program"]))
+    needs = {"onnxruntime": "onnx", "jittor": "jittor"}.get(name)
+    results = replay(tmp_path, f"--backends={name}@{python_with(needs) if needs else python()}")
+    found = {r["file"]: {finding["known_issue"] for finding in r["findings"]} for r in results}
+    assert found == {f"{tmp_path}/{issue['id']}.ops": {issue["id"]} for issue in issues}

@@ -60,6 +60,24 @@ TEST(KnownIssues, FactsNarrowWhatIsAvoided) {
   }
 }
 
+TEST(KnownIssues, AnEntryForAnyOperatorNeedsAnotherCondition) {
+  const auto forAny = [](std::string_view when) {
+    return parseKnownIssues(cat(
+        R"({"format": 1, "issues": [{"id": "a", "op": "*", "kinds": ["gradient"], "cause": "c",
+        "when": )",
+        when, "}]}"));
+  };
+  EXPECT_TRUE(mentions(refusalOf([&] { forAny(R"({"dtypes": ["f32"]})"); }), "needs"));
+  const KnownIssues known(forAny(R"({"later_via": ["detached"]})"), "2.14.1");
+  const auto matches = [&](std::string_view nodes) {
+    const Graph graph = graphOf(cat("x = input f32[2] values=[1,2]\n", nodes));
+    return known.match({Kind::gradient, "sin", "cpu", "", 1}, graph, nullptr) != nullptr;
+  };
+  EXPECT_TRUE(matches("y = sin(x)\nz = cos(y) via=detached"));
+  EXPECT_FALSE(matches("y = sin(x)\nz = cos(y) via=inplace"));
+  EXPECT_FALSE(matches("y = sin(x) via=detached\nz = cos(y)"));
+}
+
 TEST(KnownIssues, AnEntryAppliesOnlyToItsReleases) {
   const auto issues =
       parseKnownIssues(fileWith(R"(, "first_release": "2.4.0", "last_release": "2.10")"));

@@ -3,6 +3,7 @@
 #include <caffe2/core/common.h>
 #include <dlfcn.h>
 
+#include <climits>
 #include <cstdio>
 #include <filesystem>
 

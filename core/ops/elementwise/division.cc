@@ -37,8 +37,14 @@ Real remainderGradient(P p, bool floors) {
   return p.operand == 0 ? p.g : -p.g * wholeQuotient(p, floors);
 }
 
-double wholePower(double base, double exponent) {
+double truncatedPower(double base, double exponent) {
   return exponent >= 0 || std::abs(base) == 1 ? std::pow(base, exponent) : 0;
+}
+
+// A negative power of 0 divides by zero, for which no integer is right.
+Real wholePower(P p) {
+  return call(truncatedPower, p.x, p.b)
+      .withIf(p.x.value() == 0 && p.b.value() < 0, doubt::kConvention);
 }
 
 // A power of a half is taken as a root, as in NumPy. The two differ at -0 and at minus infinity.
@@ -100,14 +106,13 @@ const std::array kEnrolled{
                   .gradient = [](P p) { return remainderGradient(p, false); },
                   .divides = true,
                   .scalarOverload = "Scalar"}),
-    enrollBinary(
-        {.name = "pow",
-         .subject = {.domainStart = 0, .takes = Takes::numbers},
-         .forms = kOutAndInPlace,
-         .aten = ".Tensor_Tensor"},
-        {.value = [](P p) { return isWhole(p) ? call(wholePower, p.x, p.b) : power(p, p.b); },
-         .gradient = powerGradient,
-         .scalarOverload = "Tensor_Scalar"}),
+    enrollBinary({.name = "pow",
+                  .subject = {.domainStart = 0, .takes = Takes::numbers},
+                  .forms = kOutAndInPlace,
+                  .aten = ".Tensor_Tensor"},
+                 {.value = [](P p) { return isWhole(p) ? wholePower(p) : power(p, p.b); },
+                  .gradient = powerGradient,
+                  .scalarOverload = "Tensor_Scalar"}),
 };
 
 }  // namespace
