@@ -10,11 +10,12 @@ struct ValueClass {
   bool (*holds)(double size, const DTypeInfo& type);
 };
 
-constexpr std::array<ValueClass, 6> kValueClasses{{
+constexpr std::array<ValueClass, 7> kValueClasses{{
     {"nan", [](double size, const DTypeInfo&) { return std::isnan(size); }},
     {"infinite", [](double size, const DTypeInfo&) { return std::isinf(size); }},
     {"huge", [](double size, const DTypeInfo& type) { return size * size >= type.largest; }},
     {"large", [](double size, const DTypeInfo&) { return size >= 64; }},
+    {"zero", [](double size, const DTypeInfo&) { return size == 0; }},
     {"small", [](double size, const DTypeInfo&) { return size > 0 && size < 0x1p-7; }},
     {"tiny", [](double size,
                 const DTypeInfo& type) { return size > 0 && size < 1 / std::sqrt(type.largest); }},

@@ -8,6 +8,7 @@ from support import (
     SEEDS,
     case_in,
     in_python,
+    opdrift,
     python,
     python_with,
     replay,
@@ -24,6 +25,12 @@ CHAIN = [
     "y = softmax(c) dim=1",
     "backward y f32[4,6] fill=uniform(-1,1) seed=2",
 ]
+
+
+@pytest.fixture(autouse=True)
+def system_compiler(monkeypatch):
+    # Inductor would take ours, which may have no OpenMP.
+    monkeypatch.delenv("CXX", raising=False)
 
 
 @pytest.fixture
@@ -64,6 +71,13 @@ def test_compile_runs_forward_and_backward_and_a_bad_lowering_is_named(chain):
     # Inductor's cache of graphs does not know that a lowering has changed.
     planted = {**in_python("inductor_lowers_relu_as_abs"), "TORCHINDUCTOR_FX_GRAPH_CACHE": "0"}
     assert signatures(replay(chain, backend, env=planted)[0]) == ["output:relu:compile"]
+
+
+def test_missing_cpp_compiler_is_no_finding(chain, tmp_path):
+    env = {"CXX": "/no/compiler", "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
+    result = opdrift("replay", chain, f"--backends=compile@{python()}", env=env)
+    assert result.returncode == 2
+    assert "C++ compiler" in result.stderr
 
 
 def test_bert_block_goes_through_onnx_runtime_and_iree():

@@ -25,7 +25,28 @@ constexpr std::chrono::milliseconds kTick(10);
 constexpr std::uint64_t kLongestMessage = 1U << 28U;
 constexpr off_t kMostOutput = 2000;
 
-double ticksIn(double seconds) { return std::chrono::duration<double>(seconds) / kTick; }
+// Jittor's processes take turns at one lock, and a busy one keeps the others out for minutes.
+constexpr double kShareOfTimeAtLock = 0.02;
+
+class Patience {
+ public:
+  Patience(const Process& process, double seconds)
+      : process_(process), ticksLeft_(std::chrono::duration<double>(seconds) / kTick) {}
+
+  bool lastsAnotherTick() {
+    if (++ticks_ % kTicksPerLook == 0) isAtLock_ = process_.awaitsFileLock();
+    ticksLeft_ -= isAtLock_ ? kShareOfTimeAtLock : 1;
+    return ticksLeft_ >= 0;
+  }
+
+ private:
+  static constexpr Index kTicksPerLook = 50;
+
+  const Process& process_;
+  double ticksLeft_;
+  Index ticks_ = 0;
+  bool isAtLock_ = false;
+};
 
 int memoryFile(const char* name) {
   const int file = memfd_create(name, MFD_CLOEXEC);
@@ -71,7 +92,7 @@ void Interpreter::send(const nlohmann::json& request) {
 }
 
 std::optional<int> Interpreter::await(double seconds) {
-  for (Index ticks = 0; !process_->poll() && static_cast<double>(ticks) < ticksIn(seconds); ++ticks)
+  for (Patience patience(*process_, seconds); !process_->poll() && patience.lastsAnotherTick();)
     std::this_thread::sleep_for(kTick);
   return process_->poll();
 }
@@ -83,11 +104,11 @@ void Interpreter::throwDeath(double seconds) {
 }
 
 void Interpreter::read(char* bytes, std::size_t count, double seconds) {
-  for (Index ticks = 0; count > 0;) {
+  for (Patience patience(*process_, seconds); count > 0;) {
     pollfd ready{socket_, POLLIN, 0};
     if (poll(&ready, 1, static_cast<int>(kTick.count())) <= 0) {
       // A child of the worker may hold the socket open after the worker has died.
-      if (static_cast<double>(++ticks) > ticksIn(seconds) || process_->poll()) throwDeath(0);
+      if (!patience.lastsAnotherTick() || process_->poll()) throwDeath(0);
       continue;
     }
     const ssize_t got = ::read(socket_, bytes, count);

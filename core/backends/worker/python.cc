@@ -35,8 +35,11 @@ std::string startingCode(const Target& target) {
                 : "os.environ.setdefault('nvcc_path', '')\n";
   }
   code += cat("import ", join(modulesOf(target), ", "), '\n');
-  if (target.framework == Framework::compile)
+  if (target.framework == Framework::compile) {
     code += "assert hasattr(torch, 'compiler'), 'it needs torch 2.1 or later'\n";
+    // A C++ compiler that does not work is no fault of a program's.
+    if (!target.cudaDevice) code += "torch.compile(lambda x: x + 1)(torch.ones(64))\n";
+  }
   if (target.isOnnx())
     code += "if tuple(map(int, torch.__version__.split('.')[:2])) >= (2, 9): import onnxscript\n";
   if (target.framework == Framework::command)

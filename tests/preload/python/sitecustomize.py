@@ -1,6 +1,8 @@
 """Plants the fault that OPDRIFT_PLANT_PYTHON names in a real framework, as Python starts."""
 
 import atexit
+import fcntl
+import importlib
 import inspect
 import os
 import sys
@@ -38,6 +40,14 @@ def elu_aborts():
 
 def elu_hangs():
     in_elu(lambda: time.sleep(1000))
+
+
+def elu_waits_for_a_lock():
+    def take_turn():
+        with open(os.environ["OPDRIFT_LOCK"], "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+
+    in_elu(take_turn)
 
 
 def elu_sends_rubbish():
@@ -93,6 +103,8 @@ def exporter_writes_relu_as_abs():
 
 
 def runtime_runs_relu_as_abs():
+    # A conda torch needs its own libstdc++, so it has to be loaded first.
+    importlib.import_module("torch")
     import onnxruntime
 
     session = onnxruntime.InferenceSession
