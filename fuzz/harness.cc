@@ -120,13 +120,22 @@ Verdict Harness::checkAt(Pace pace, const Graph& graph, const IsOnRecord& isOnRe
   return verdict;
 }
 
+// The smaller programs that may show the same finding.
+static std::vector<Graph> suspectsIn(const Graph& graph, const Finding& finding,
+                                     const Target& target) {
+  if (finding.kind == Kind::leak && graph.wayOf(finding.node).ask.of != Query::Of::call)
+    return {queryAlone(graph, finding.node)};
+  // Eager mode places all but what stops the backward pass.
+  const bool isPlaced = !target.fuses() && !(finding.endsRun() && finding.isInBackward());
+  if (isPlaced || graph.nodeCount() == 1) return {};
+  return partsOf(graph, finding.kind == Kind::gradient);
+}
+
 Verdict Harness::narrowed(const Graph& graph, Verdict verdict) {
   const Finding* whole = verdict.firstNew();
   const Target* target = whole != nullptr ? targetOf(whole->backend) : nullptr;
-  if (target == nullptr || graph.nodeCount() == 1) return verdict;
-  // Eager mode places all but what stops the backward pass.
-  if (!target->fuses() && !(whole->endsRun() && whole->isInBackward())) return verdict;
-  for (Graph& part : partsOf(graph, whole->kind == Kind::gradient)) {
+  if (target == nullptr) return verdict;
+  for (Graph& part : suspectsIn(graph, *whole, *target)) {
     if (!reasonToSkip(part).empty()) continue;
     Statistics uncounted;
     Verdict own = run(part, Pace::nodeByNode, uncounted);

@@ -63,4 +63,12 @@ std::vector<Graph> partsOf(const Graph& graph, bool isOfGradient) {
   return parts;
 }
 
+Graph queryAlone(const Graph& graph, ValueId id) {
+  const TensorType& type = graph[id].type;
+  return Graph(
+      {{"x", Input{type, {{FillKind::constant, {1}}}}},
+       {"y",
+        Node{"reshape", {0}, {{"shape", Shape{type.elements()}}}, {.ask = graph.wayOf(id).ask}}}});
+}
+
 }  // namespace opdrift

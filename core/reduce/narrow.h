@@ -10,4 +10,7 @@ namespace opdrift {
 // may leave a lone node's gradient to eager mode.
 std::vector<Graph> partsOf(const Graph& graph, bool isOfGradient);
 
+// The node's query, asked of a plain view of a tensor of the same type.
+Graph queryAlone(const Graph& graph, ValueId id);
+
 }  // namespace opdrift

@@ -39,6 +39,9 @@ Process::Process(const std::vector<std::string>& arguments, int output,
   if (getppid() != parent) _exit(kCannotRun);
   // In a group of its own, Ctrl-C reaches only us, and we decide how it ends.
   setpgid(0, 0);
+  // An ignored signal stays ignored through exec, and Python's process pools end by SIGTERM.
+  std::signal(SIGINT, SIG_DFL);
+  std::signal(SIGTERM, SIG_DFL);
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);

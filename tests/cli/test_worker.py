@@ -56,9 +56,7 @@ def test_wrong_value_is_found_and_the_linked_libtorch_is_cleared(tmp_path):
 def test_leaking_query_is_found_by_introspection(backend, tmp_path):
     planted = in_python("query_leaks")
     found = fuzz_ops(backend, "--ops=relu", "-seed=1", "-runs=50000", env=planted, cwd=tmp_path)
-    (signature,) = tokens(found)
-    assert signature.startswith("leak:")
-    assert signature.endswith(":torch:element_size")
+    assert tokens(found) == ["leak:reshape:torch:element_size"]
     result, folder = report(next(tmp_path.glob("crash-*")), tmp_path, backend, env=planted)
     assert "`element_size` changes a reference count" in result.stdout
     assert "fails as it should" in result.stdout
