@@ -111,8 +111,12 @@ Verdict Harness::checkAt(Pace pace, const Graph& graph, const IsOnRecord& isOnRe
     // A later kernel may have written over what was read back at the end. Of a wrong model, only
     // the slower run says whose fault it is.
     Statistics uncounted;
-    if (Verdict placed = run(graph, Pace::nodeByNode, uncounted); placed.firstNew() != nullptr)
-      verdict = std::move(placed);
+    Verdict placed = run(graph, Pace::nodeByNode, uncounted);
+    if (target != nullptr && placed.firstNew() == nullptr && !placed.findings.empty()) {
+      ++statistics_.known[placed.findings.front().known];
+      return placed;
+    }
+    if (placed.firstNew() != nullptr) verdict = std::move(placed);
   }
   Judge::addEndToEnd(graph, verdict.runs, verdict.findings);
   if (!verdict.lostDevice() && target == nullptr)

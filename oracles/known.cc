@@ -18,14 +18,22 @@ struct ByOperator {
   bool operator()(const auto& a, const auto& b) const { return of(a) < of(b); }
 };
 
-bool hasAttributes(const Graph& graph, ValueId id, const Attributes& wanted) {
-  if (wanted.empty()) return true;
+Literal attributeOf(Operation& operation, std::string_view name) {
+  const Fields fields = operation.fields();
+  return valueOf(*std::ranges::find(fields, name, &Field::name));
+}
+
+bool hasAttributes(const Graph& graph, ValueId id, const Condition& when) {
+  if (when.attributes.empty() && when.changed.empty()) return true;
   const std::unique_ptr<Operation> operation =
       bindAttributes(*graph[id].op, graph.program()[id].node()->attributes);
-  const Fields fields = operation->fields();
-  return std::ranges::all_of(wanted, [&](const Attribute& attribute) {
-    return valueOf(*std::ranges::find(fields, attribute.name, &Field::name)) == attribute.value;
-  });
+  return std::ranges::all_of(when.attributes,
+                             [&](const Attribute& attribute) {
+                               return attributeOf(*operation, attribute.name) == attribute.value;
+                             }) &&
+         std::ranges::all_of(when.changed, [&](const std::string& name) {
+           return attributeOf(*operation, name) != attributeOf(*graph[id].op->make(), name);
+         });
 }
 
 bool factsHold(const KnownIssue& issue, const Graph& graph, ValueId id, const Trace* trace,
@@ -57,8 +65,7 @@ bool holdsBeforeRunning(const KnownIssue& issue, const Graph& graph, ValueId id)
          std::ranges::all_of(
              when.traits,
              [&](const std::string& trait) { return value.operation->has(trait, operands); }) &&
-         hasAttributes(graph, id, when.attributes) &&
-         (!when.backward || graph.reachedByBackward()[id]);
+         hasAttributes(graph, id, when) && (!when.backward || graph.reachedByBackward()[id]);
 }
 
 // The first operand is NaN at the worst element, and so is one of the two values that disagree.

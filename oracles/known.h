@@ -23,6 +23,7 @@ struct Condition {
   bool atNan = false;
   std::vector<std::string> details;  // Of the signature, such as a backend's stage.
   std::vector<Via> laterVias;        // Some later node is called in one of these ways.
+  std::vector<std::string> changed;  // Attributes that are not at their defaults.
 };
 
 struct KnownIssue {

@@ -83,8 +83,12 @@ Attributes readAttributes(const json& object, const Operator& op) {
 Condition readCondition(const json& when, const Operator& op) {
   checkKeys(when, "\"when\"",
             {"dtypes", "traits", "attributes", "backward", "via", "invalid", "facts", "message",
-             "layouts", "at_nan", "details", "later_via"});
+             "layouts", "at_nan", "details", "later_via", "changed"});
   chosen<int>(when, "traits", op.traits);
+  Words attributes;
+  const std::unique_ptr<Operation> operation = op.make();
+  for (const Field& field : operation->fields()) attributes.emplace_back(field.name);
+  chosen<int>(when, "changed", attributes);
   std::vector<Fact> facts;
   for (const std::string& fact : words(when, "facts")) facts.push_back(parseFact(fact, op));
   return {chosen<DType>(when, "dtypes", kDTypeNames),
@@ -98,7 +102,8 @@ Condition readCondition(const json& when, const Operator& op) {
           chosen<LayoutKind>(when, "layouts", kLayoutNames),
           flag(when, "at_nan"),
           words(when, "details"),
-          chosen<Via>(when, "later_via", kViaNames)};
+          chosen<Via>(when, "later_via", kViaNames),
+          words(when, "changed")};
 }
 
 KnownIssue readIssue(const json& entry, std::string_view name) {

@@ -30,6 +30,18 @@ TEST(KnownIssues, AnEntryMatchesOnlyItsOwnCondition) {
   EXPECT_FALSE(matches("f16", "ceil_mode=true", Kind::output, "cuda"));
 }
 
+TEST(KnownIssues, AnAttributeThatIsGivenItsDefaultHasNotChanged) {
+  const KnownIssues known(parseKnownIssues(fileWith(R"(, "when": {"changed": ["ceil_mode"]})")),
+                          "2.14.1");
+  for (const bool ceils : {false, true}) {
+    const Graph graph =
+        graphOf(cat("x = input f32[1,4,4] fill=constant(1)\ny = avg_pool2d(x) kernel=2 ceil_mode=",
+                    ceils ? "true" : "false"));
+    EXPECT_EQ(known.match({Kind::output, "avg_pool2d", "cpu", "", 1}, graph, nullptr) != nullptr,
+              ceils);
+  }
+}
+
 TEST(KnownIssues, FactsNarrowWhatIsAvoided) {
   const KnownIssues known(
       parseKnownIssues(
