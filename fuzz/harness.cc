@@ -127,7 +127,8 @@ Verdict Harness::checkAt(Pace pace, const Graph& graph, const IsOnRecord& isOnRe
 // The smaller programs that may show the same finding.
 static std::vector<Graph> suspectsIn(const Graph& graph, const Finding& finding,
                                      const Target& target) {
-  if (finding.kind == Kind::leak && graph.wayOf(finding.node).ask.of != Query::Of::call)
+  if (!finding.detail.empty() && finding.node >= 0 && graph[finding.node].op != nullptr &&
+      finding.detail == graph.wayOf(finding.node).ask.name)
     return {queryAlone(graph, finding.node)};
   // Eager mode places all but what stops the backward pass.
   const bool isPlaced = !target.fuses() && !(finding.endsRun() && finding.isInBackward());

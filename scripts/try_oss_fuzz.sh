@@ -28,7 +28,7 @@ export OPDRIFT_RUNNER=$runner
 hidden=("$WORK" "$OPDRIFT_TORCH")
 [[ $CMAKE_PREFIX_PATH == /usr ]] || hidden+=("$CMAKE_PREFIX_PATH")
 unshare --map-root-user --mount bash -c 'for hidden in "${@:2}"; do mount -t tmpfs none "$hidden"; done
-  "$1" -m pytest -q -s -p no:cacheprovider tests/oss_fuzz' - "$python" "${hidden[@]}"
+  "$1" -m pytest -q -s --disable-warnings -p no:cacheprovider tests/oss_fuzz' - "$python" "${hidden[@]}"
 
 # What ClusterFuzz offers for download goes into a report as it is.
 LD_PRELOAD=$runner/planted.so OPDRIFT_PLANT=elu_hundred_ulps \

@@ -20,7 +20,7 @@ FAULTS = {
     "max_pool_channels_last_drops_nan": "max_pool2d",
     "max_pool_gradient_dilated_ceil_crashes": "max_pool2d",
     "softmax_gradient_axis_of_one_traps": "softmax",
-    "linear_expanded_bias_refused": "linear",
+    "cross_entropy_spatial_gradient": "cross_entropy",
 }
 
 
@@ -31,6 +31,14 @@ def engine(tmp_path, monkeypatch):
     monkeypatch.setenv("ASAN_OPTIONS", "detect_container_overflow=0")
     with environment.Environment("libfuzzer", os.environ["SANITIZER"], TARGET):
         yield fuzz.get_engine("libfuzzer")
+
+
+@pytest.fixture
+def plant(monkeypatch):
+    monkeypatch.setenv("LD_PRELOAD", str(RUNNER / "planted.so"))
+    # The shell that libFuzzer starts inherits the preload, and has no path of its own to LibTorch.
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(RUNNER / "out/lib"))
+    return lambda fault: monkeypatch.setenv("OPDRIFT_PLANT", fault)
 
 
 def run(engine, folder, seconds, *arguments):
@@ -56,11 +64,10 @@ def test_stock_library_is_fuzzed_within_the_limits_and_its_corpus_merges(engine,
     assert 0 < len(os.listdir(folders[1])) <= len(os.listdir(folders[0]))
 
 
-def test_distinct_faults_stay_apart_and_repeats_together(engine, tmp_path, monkeypatch):
-    monkeypatch.setenv("LD_PRELOAD", str(RUNNER / "planted.so"))
+def test_distinct_faults_stay_apart_and_repeats_together(engine, tmp_path, plant):
     states = {}
     for fault, op in FAULTS.items():
-        monkeypatch.setenv("OPDRIFT_PLANT", fault)
+        plant(fault)
         first, second = (
             run(engine, tmp_path / fault / seed, 200, f"--ops={op}", f"-seed={seed}").crashes[0]
             for seed in "12"
@@ -73,9 +80,8 @@ def test_distinct_faults_stay_apart_and_repeats_together(engine, tmp_path, monke
         assert not CrashComparer(a, b).is_similar(), (a, b)
 
 
-def test_minimised_case_keeps_its_state(engine, tmp_path, monkeypatch):
-    monkeypatch.setenv("LD_PRELOAD", str(RUNNER / "planted.so"))
-    monkeypatch.setenv("OPDRIFT_PLANT", "elu_hundred_ulps")
+def test_minimised_case_keeps_its_state(engine, tmp_path, plant):
+    plant("elu_hundred_ulps")
     (crash,) = run(engine, tmp_path, 200, "--ops=core", "-seed=1").crashes
     small = tmp_path / "clusterfuzz-testcase-minimized-fuzz_ops-1"
     engine.minimize_testcase(TARGET, LIMITS, crash.input_path, str(small), 60)

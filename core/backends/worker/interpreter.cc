@@ -23,7 +23,8 @@ namespace {
 // Waits are counted in ticks, so that the time of a suspended process does not count.
 constexpr std::chrono::milliseconds kTick(10);
 constexpr std::uint64_t kLongestMessage = 1U << 28U;
-constexpr off_t kMostOutput = 2000;
+constexpr off_t kMostRead = 1 << 16;
+constexpr std::size_t kMostOutput = 2000;
 
 // Jittor's processes take turns at one lock, and a busy one keeps the others out for minutes.
 constexpr double kShareOfTimeAtLock = 0.02;
@@ -135,10 +136,15 @@ void Interpreter::exit(double seconds) {
 
 std::string Interpreter::output() const {
   const off_t size = lseek(output_, 0, SEEK_END);
-  std::string text(std::min(size, kMostOutput), '\0');
+  std::string text(std::min(size, kMostRead), '\0');
   text.resize(
       std::max<ssize_t>(pread(output_, text.data(), text.size(), size - std::ssize(text)), 0));
-  return text;
+  // LibTorch's stack frames would crowd out the message before them.
+  std::string kept;
+  for (const std::string_view line : split(text, '\n')) {
+    if (!line.empty() && !line.starts_with("frame #")) kept += cat(line, '\n');
+  }
+  return kept.substr(kept.size() - std::min(kept.size(), kMostOutput));
 }
 
 }  // namespace worker
