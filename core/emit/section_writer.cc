@@ -86,6 +86,8 @@ std::string obstacleTo(const Graph& graph, const Target& target) {
       return "only the linked LibTorch is called in this way";
     if (target.fuses() && (way.via == Via::out || graph[id].operation->seed()))
       return "a compiler is given no out= tensor and no random operator";
+    if (target.isOnnx() && graph.isEnd(id) && graph[id].type.dtype == DType::bf16)
+      return "NumPy cannot carry a bfloat16 result";
   }
   return {};
 }

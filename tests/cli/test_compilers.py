@@ -118,6 +118,12 @@ def test_command_that_declines_or_only_compiles_is_counted(script, reason, chain
     assert (result["verdict"], result["not_comparable"]) == ("agrees", {reason: 1})
 
 
+def test_bfloat16_result_is_not_sent_through_numpy(tmp_path):
+    cast = write_program(tmp_path / "cast.ops", CHAIN[0], "y = to(x) dtype=bf16")
+    (result,) = replay(cast, f"--backends=onnxruntime@{python_with('onnx')}")
+    assert result["not_comparable"] == {"not supported": 1}
+
+
 def test_jittor_trains_the_classifier_and_a_fault_is_named():
     backend = f"--backends=jittor@{python_with('jittor')}"
     assert_all_compared(replay(SEEDS / "report_e.ops", backend))
