@@ -32,6 +32,7 @@ struct State {
   bool isLaterStep = false;  // Then the graph's nodes are not those of the text.
   std::atomic<bool> hung = false;
   std::atomic<bool> reported = false;
+  std::array<char, 512> clusterFuzzLine{};
 } state;
 
 // The heap may be corrupt or locked, so nothing here allocates.
@@ -51,9 +52,16 @@ void sayForClusterFuzz(std::initializer_list<std::string_view> signature) {
     letter = static_cast<char>('a' + hash % 26);
     hash /= 26;
   }
-  say({"[ERROR:fuzz_ops(0)] Check failed: FuzzerHash=", {letters.data(), letters.size()}, " "});
-  say(signature);
-  say({"\n"});
+  std::size_t length = 0;
+  const auto append = [&](std::string_view part) {
+    length +=
+        part.copy(state.clusterFuzzLine.data() + length, state.clusterFuzzLine.size() - 1 - length);
+  };
+  append("[ERROR:fuzz_ops(0)] Check failed: FuzzerHash=");
+  append({letters.data(), letters.size()});
+  append(" ");
+  for (const std::string_view part : signature) append(part);
+  say({state.clusterFuzzLine.data(), "\n"});
 }
 
 void finishReport(std::initializer_list<std::string_view> signature) {
@@ -120,6 +128,13 @@ void onSignal(int number, siginfo_t* details, void* context) {
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): AddressSanitizer calls this before its report.
 extern "C" void __asan_on_error() { reportDeath("failed a check of AddressSanitizer", ""); }
+
+// A sanitizer's report makes ClusterFuzz forget the line, and group by frames that kernels share.
+// NOLINTNEXTLINE(bugprone-reserved-identifier): every sanitizer calls this to end its report.
+extern "C" void __sanitizer_report_error_summary(const char* summary) {
+  say({summary, "\n"});
+  if (state.reported) say({state.clusterFuzzLine.data(), "\n"});
+}
 
 void install(Progress& progress, const Options& options, Slot* slot) {
   state.slot = slot;

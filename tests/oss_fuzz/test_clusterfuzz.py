@@ -73,6 +73,7 @@ def test_distinct_faults_stay_apart_and_repeats_together(engine, tmp_path, plant
             for seed in "12"
         )
         states[fault] = state_of(first.stacktrace)
+        assert "FuzzerHash=" in states[fault]
         assert state_of(second.stacktrace) == states[fault]
         again = engine.reproduce(TARGET, first.input_path, LIMITS, 60)
         assert state_of(again.output) == states[fault]
