@@ -6,6 +6,7 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <thread>
 
 #include "core/system/process.h"
@@ -32,7 +33,7 @@ struct State {
   bool isLaterStep = false;  // Then the graph's nodes are not those of the text.
   std::atomic<bool> hung = false;
   std::atomic<bool> reported = false;
-  std::array<char, 512> clusterFuzzLine{};
+  std::array<char, 512> groupingKey{};
 } state;
 
 // The heap may be corrupt or locked, so nothing here allocates.
@@ -54,14 +55,13 @@ void sayForClusterFuzz(std::initializer_list<std::string_view> signature) {
   }
   std::size_t length = 0;
   const auto append = [&](std::string_view part) {
-    length +=
-        part.copy(state.clusterFuzzLine.data() + length, state.clusterFuzzLine.size() - 1 - length);
+    length += part.copy(state.groupingKey.data() + length, state.groupingKey.size() - 1 - length);
   };
-  append("[ERROR:fuzz_ops(0)] Check failed: FuzzerHash=");
+  append("FuzzerHash=");
   append({letters.data(), letters.size()});
   append(" ");
   for (const std::string_view part : signature) append(part);
-  say({state.clusterFuzzLine.data(), "\n"});
+  say({"[ERROR:fuzz_ops(0)] Check failed: ", state.groupingKey.data(), "\n"});
 }
 
 void finishReport(std::initializer_list<std::string_view> signature) {
@@ -129,11 +129,15 @@ void onSignal(int number, siginfo_t* details, void* context) {
 // NOLINTNEXTLINE(bugprone-reserved-identifier): AddressSanitizer calls this before its report.
 extern "C" void __asan_on_error() { reportDeath("failed a check of AddressSanitizer", ""); }
 
-// A sanitizer's report makes ClusterFuzz forget the line, and group by frames that kernels share.
+// A sanitizer's report of anything but an abort makes ClusterFuzz forget the key, and group by
+// frames that kernels share. Only these two forms bring it back, and DCHECK marks a security bug.
 // NOLINTNEXTLINE(bugprone-reserved-identifier): every sanitizer calls this to end its report.
 extern "C" void __sanitizer_report_error_summary(const char* summary) {
   say({summary, "\n"});
-  if (state.reported) say({state.clusterFuzzLine.data(), "\n"});
+  const auto names = [&](const char* signal) { return std::strstr(summary, signal) != nullptr; };
+  if (!state.reported || names(": ABRT") || names(": ILL") || names(": TRAP")) return;
+  say({"[ERROR:fuzz_ops(0)] Security ", names(": FPE") ? "CHECK" : "DCHECK",
+       " failed: ", state.groupingKey.data(), ". \n"});
 }
 
 void install(Progress& progress, const Options& options, Slot* slot) {
