@@ -60,6 +60,10 @@ std::vector<std::string> parseCommand(std::string_view text) {
   require(opened == 0, "a quote is not closed");
   require(text.find("{model}") != std::string_view::npos,
           "it must name the model's file as {model}");
+  for (const std::string_view slip : {"{input}", "{output}"}) {
+    require(text.find(slip) == std::string_view::npos, "there is no mark ", slip,
+            "; the marks are {model}, {inputs}, {outputs} and {dir}");
+  }
   return words;
 }
 

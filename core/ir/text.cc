@@ -80,8 +80,12 @@ std::string quote(std::string_view text) {
 std::string suggest(std::string_view word, const std::vector<std::string>& choices) {
   if (choices.empty()) return "there is none to choose from";
   word = word.substr(0, kLongestQuote);
-  const auto nearest = std::ranges::min_element(
-      choices, {}, [&](const std::string& choice) { return editDistance(word, choice); });
+  // A word that was cut short is as near as one with two slips.
+  const auto nearest = std::ranges::min_element(choices, {}, [&](const std::string& choice) {
+    const std::size_t distance = editDistance(word, choice);
+    return word.size() > 3 && choice.starts_with(word) ? std::min<std::size_t>(distance, 2)
+                                                       : distance;
+  });
   constexpr std::size_t kMostListed = 16;
   const bool isFar = 2 * editDistance(word, *nearest) >= word.size() && choices.size() > 1 &&
                      choices.size() <= kMostListed;

@@ -205,6 +205,9 @@ std::vector<std::string> describeTrigger(const Case& record) {
   const Wording wording(record);
   std::vector<std::string> sentences;
   if (!record.isMinimal) return {"Not known: the program could not be reduced to the end."};
+  if (record.finding.kind == Kind::leak && record.finding.op == "reshape" &&
+      !record.finding.detail.empty())
+    return {"Repeated calls. The tensor is only there to be asked."};
   sentences.reserve(record.trigger.needs.size());
   for (const auto& [aspect, need] : record.trigger.needs)
     sentences.push_back(wording.sentence(aspect, need));

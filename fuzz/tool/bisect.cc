@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "fuzz/campaign/json_file.h"
+#include "fuzz/log.h"
 #include "fuzz/report/case_folder.h"
 #include "fuzz/tool/commands.h"
 #include "fuzz/tool/sandbox.h"
@@ -20,6 +21,7 @@ struct Trial {
   std::string versions;
   Result result = Result::unknown;
   std::string words;
+  bool hasOtherFault = false;
 };
 
 // The linked LibTorch has no other releases, so its findings are tried through the bindings.
@@ -71,6 +73,7 @@ Trial tryIn(const std::string& python, const Graph& graph, const std::optional<C
                   (total.reasons.empty() ? "nothing was compared" : total.reasons.begin()->first);
   } else {
     trial.result = Trial::Result::passes;
+    trial.hasOtherFault = !verdict.findings.empty();
     trial.words = verdict.findings.empty()
                       ? "passes"
                       : "passes, but has another fault, " + verdict.findings.front().signature();
@@ -83,14 +86,17 @@ std::string conclusionOf(const std::vector<Trial>& trials) {
   if (bad == trials.end()) return "None of these fails.";
   std::string good;
   std::string fixed;
+  std::string caveats;
   for (auto trial = trials.begin(); trial != trials.end(); ++trial) {
     if (trial->result == Trial::Result::fails) fixed.clear();
     if (trial->result != Trial::Result::passes) continue;
+    if (trial->hasOtherFault)
+      caveats += cat(" On ", trial->versions, " this program has another fault.");
     if (trial < bad) good = trial->versions;
     if (trial > bad && fixed.empty()) fixed = trial->versions;
   }
   return cat("Last good: ", good.empty() ? "none of these" : good, ". First bad: ", bad->versions,
-             '.', fixed.empty() ? "" : cat(" Good again: ", fixed, '.'));
+             '.', fixed.empty() ? "" : cat(" Good again: ", fixed, '.'), caveats);
 }
 
 // issue.md may hold the user's edits, so only this section of it is touched.
@@ -120,6 +126,9 @@ int bisect(const std::string& path, const std::vector<std::string>& pythons,
   const fs::path folder = isPartOfFolder ? file.parent_path() : file;
   std::optional<Case> record;
   if (fs::exists(folder / "finding.json")) record = readCase(folder);
+  require(record || !fs::is_directory(file), printable(path),
+          " is not a finding's folder: it has no finding.json");
+  logInfo(cat("trying it on the backend ", backendFor(options, record)));
   const Graph graph = loadProgram(record ? (folder / "program.ops").string() : path, options);
   std::vector<Trial> trials;
   trials.reserve(pythons.size());

@@ -7,6 +7,7 @@
 #include "core/ir/parse.h"
 #include "fuzz/campaign/json_file.h"
 #include "fuzz/campaign/steering.h"
+#include "fuzz/log.h"
 #include "fuzz/report/ledger.h"
 #include "fuzz/report/prose.h"
 #include "fuzz/report/summary.h"
@@ -67,8 +68,13 @@ class Campaign {
     tryScripts();
     publish();
     display_.clear();
-    if (pool_.statistics().programs == programsBefore_)
-      display_.event("no program ran; give --time a few seconds");
+    const OperatorStatistics total = pool_.statistics().total();
+    if (pool_.statistics().programs == programsBefore_) {
+      logWarning(
+          "no program ran, so nothing was checked; give a longer --time, as start-up counts");
+    } else if (total.notComparable == total.comparisons) {
+      logWarning("no value was comparable, so only crashes could have been found");
+    }
     std::cout << closingTable(ledger_.cases(), pool_.statistics(), folder_);
     return ledger_.countNew() > 0 ? kFoundSomething : kNothingNew;
   }

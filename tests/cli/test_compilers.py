@@ -105,6 +105,7 @@ def test_compilers_abort_on_the_bert_block_reduces_to_one_node(tmp_path):
     case = case_in(folder)
     assert (case["signature"], case["nodes"]) == ("crash:matmul:command:runtime", 1)
     assert "Check failed: a batched product" in (folder / "issue.md").read_text()
+    assert "torchvision" not in (folder / "issue.md").read_text()
     assert "fails as it should" in result.stdout
     assert b"MatMul" in (folder / "model.onnx").read_bytes()
 

@@ -123,6 +123,8 @@ def test_missing_framework_says_how_to_install_it(name, package, elu, tmp_path):
         ("--backends=torchscrip", "torchscript"),
         ("--backends=command", "needs --command"),
         ("--command=cc", "{model}"),
+        ("--command=cc {model} {output}", "no mark {output}"),
+        ("--backends=onnx", "did you mean 'onnxruntime'"),
     ],
 )
 def test_bad_backend_is_a_clear_error(option, words, elu):

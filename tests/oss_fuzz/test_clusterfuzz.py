@@ -12,6 +12,7 @@ RUNNER = Path(os.environ["OPDRIFT_RUNNER"])
 TARGET = str(RUNNER / "out/fuzz_ops")
 LIMITS = ["-rss_limit_mb=2560", "-timeout=25"]
 # Pairs of these differ in a few letters of their signature, and all abort in the same frames.
+# Each has a kernel that only one of the selected operators calls.
 FAULTS = {
     "elu_hundred_ulps": "elu",
     "relu_offset_drops_nan": "relu",
@@ -19,7 +20,7 @@ FAULTS = {
     "avg_pool_gradient_channels_last_divisor": "avg_pool2d",
     "max_pool_channels_last_drops_nan": "max_pool2d",
     "max_pool_gradient_dilated_ceil_crashes": "max_pool2d",
-    "softmax_gradient_axis_of_one_traps": "softmax",
+    "adaptive_max_overruns": "adaptive_max_pool2d",
     "cross_entropy_spatial_gradient": "cross_entropy",
 }
 

@@ -43,8 +43,9 @@ std::string startingCode(const Target& target) {
   if (target.isOnnx())
     code += "if tuple(map(int, torch.__version__.split('.')[:2])) >= (2, 9): import onnxscript\n";
   if (target.framework == Framework::command)
-    code += cat("assert shutil.which(", toPython(target.command.at(0)),
-                "), 'the program of --command was not found'\n");
+    code += cat("assert shutil.which(", toPython(target.command.at(0)), "), ",
+                toPython(cat("the program of --command, ", target.command[0], ", was not found")),
+                '\n');
   if (!target.cudaDevice) return code;
   if (!target.usesTorch()) return code + "jittor.flags.use_cuda = 1\n";
   if (target.framework == Framework::onnxruntime)

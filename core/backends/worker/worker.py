@@ -152,6 +152,8 @@ class Worker:
         self.key = None
         for number, section in enumerate(request["sections"]):
             values = array.array("d")
+            # A finding quotes the output, which should be only that of the section that failed.
+            os.ftruncate(1, 0)
             try:
                 if not (is_compiled and section["kept"]):
                     self.execute(section["code"])
