@@ -75,6 +75,12 @@ def claim_folder() -> str:
     return folder
 
 
+def forget_output() -> None:
+    """A finding quotes the output, which should be only that of the section that failed."""
+    if os.readlink("/proc/self/fd/1").startswith("/memfd:"):  # And not a wrapper's log.
+        os.ftruncate(1, 0)
+
+
 def read_tensor(tensor: Any, values: array.array[float]) -> dict[str, Any] | None:
     if tensor is None:
         return None
@@ -152,8 +158,7 @@ class Worker:
         self.key = None
         for number, section in enumerate(request["sections"]):
             values = array.array("d")
-            # A finding quotes the output, which should be only that of the section that failed.
-            os.ftruncate(1, 0)
+            forget_output()
             try:
                 if not (is_compiled and section["kept"]):
                     self.execute(section["code"])
