@@ -33,6 +33,7 @@ struct State {
   bool isLaterStep = false;  // Then the graph's nodes are not those of the text.
   std::atomic<bool> hung = false;
   std::atomic<bool> reported = false;
+  std::atomic<bool> died = false;  // As opposed to our own abort on a drift.
   std::array<char, 512> groupingKey{};
 } state;
 
@@ -77,6 +78,7 @@ void finishReport(std::initializer_list<std::string_view> signature) {
 void reportDeath(std::string_view verb, std::string_view cause) {
   const Graph* graph = state.graph;
   if (graph == nullptr || state.reported.exchange(true)) return;
+  state.died = true;
   const ValueId node = state.progress->node;
   const Phase phase = state.progress->phase;
   const Kind fate = state.hung ? Kind::hang : Kind::crash;
@@ -129,14 +131,16 @@ void onSignal(int number, siginfo_t* details, void* context) {
 // NOLINTNEXTLINE(bugprone-reserved-identifier): AddressSanitizer calls this before its report.
 extern "C" void __asan_on_error() { reportDeath("failed a check of AddressSanitizer", ""); }
 
-// A sanitizer's report of anything but an abort makes ClusterFuzz forget the key, and group by
-// frames that kernels share. Only these two forms bring it back, and DCHECK marks a security bug.
+// After a sanitizer's report, ClusterFuzz groups by frames, which kernels share and which differ
+// between two deaths of one fault. Only these forms leave the key alone. DCHECK means security.
 // NOLINTNEXTLINE(bugprone-reserved-identifier): every sanitizer calls this to end its report.
 extern "C" void __sanitizer_report_error_summary(const char* summary) {
   say({summary, "\n"});
+  if (!state.died) return;
   const auto names = [&](const char* signal) { return std::strstr(summary, signal) != nullptr; };
-  if (!state.reported || names(": ABRT") || names(": ILL") || names(": TRAP")) return;
-  say({"[ERROR:fuzz_ops(0)] Security ", names(": FPE") ? "CHECK" : "DCHECK",
+  const bool isStrayAccess = state.progress->overran || !(names(": ABRT") || names(": ILL") ||
+                                                          names(": TRAP") || names(": FPE"));
+  say({"[ERROR:fuzz_ops(0)] Security ", isStrayAccess ? "DCHECK" : "CHECK",
        " failed: ", state.groupingKey.data(), ". \n"});
 }
 
