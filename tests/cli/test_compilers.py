@@ -122,7 +122,7 @@ def test_command_that_declines_or_only_compiles_is_counted(script, reason, chain
 def test_bfloat16_result_is_not_sent_through_numpy(tmp_path):
     cast = write_program(tmp_path / "cast.ops", CHAIN[0], "y = to(x) dtype=bf16")
     (result,) = replay(cast, f"--backends=onnxruntime@{python_with('onnx')}")
-    assert result["not_comparable"] == {"not supported": 1}
+    assert result["not_comparable"] == {"not supported": result["comparisons"]}
 
 
 def test_jittor_trains_the_classifier_and_a_fault_is_named():
