@@ -16,6 +16,10 @@ const HostTensor* endOf(const Run& run, Kind kind, ValueId id) {
 
 EndToEndOracle::EndToEndOracle(const Graph& graph, Runs runs, const Trace& start)
     : graph_(graph), runs_(runs), reference_{"the reference", false, runReference(graph, start)} {
+  // Each device draws its own random numbers, and the reference none.
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op != nullptr && graph[id].operation->seed()) return;
+  }
   const Run& other = runs.size() > 1 ? runs.front() : reference_;
   const auto measure = [&](Kind kind, ValueId id) {
     const HostTensor* a = endOf(runs.back(), kind, id);
