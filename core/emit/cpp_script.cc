@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/emit/guard_pages.h"
 #include "core/emit/writer.h"
 
 namespace opdrift {
@@ -18,6 +19,7 @@ class CppWriter : public Writer {
         "#include <torch/torch.h>\n";
     if (check().mayBeUnwritten) out += "#include <malloc.h>\n";
     if (check().mayHang || check().mayOverrun) out += "#include <unistd.h>\n";
+    if (check().needsGuardPages) out += cat('\n', kGuardPagesSource, '\n');
     if (needsUnits()) {
       out += R"(
 template <class Draw>
@@ -134,6 +136,9 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
       } else if constexpr (std::is_same_v<Argument, AtenCall::Tensors>) {
         std::vector<std::string> names(argument.count);
         for (int k = 0; k < argument.count; ++k) names[k] = nameOf(argument.first + k);
+        if (argument.parts > 1)
+          return cat(names[0], ".as_strided({", names[0], ".numel()}, {1}).tensor_split(",
+                     argument.parts, ')');
         return cat("at::TensorList{", join(names, ", "), '}');
       } else if constexpr (std::is_same_v<Argument, bool>) {
         return argument ? "true" : "false";

@@ -1,5 +1,6 @@
 #include "core/emit/python_writer.h"
 
+#include "core/emit/guard_pages.h"
 #include "core/ops/kits/python.h"
 
 namespace opdrift {
@@ -11,7 +12,18 @@ std::string PythonWriter::script() {
 }
 
 void PythonWriter::writeImports(const std::vector<std::string_view>& modules) {
-  if (check().mayOverrun) {
+  if (check().needsGuardPages) {
+    line("import os, subprocess, sys, tempfile");
+    line(cat("GUARD = \"\"\"", kGuardPagesSource, "\"\"\""));
+    line(R"(if "GUARDED" not in os.environ:
+    os.path.isfile(globals().get("__file__", "")) or sys.exit("Save this as a file, and run that.")
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["c++", "-shared", "-fPIC", "-xc++", "-", "-o", folder + "/guard.so"], input=GUARD.encode(), check=True)
+        preload = folder + "/guard.so " + os.environ.get("LD_PRELOAD", "")
+        status = subprocess.call([sys.executable, "-X", "faulthandler", *sys.argv], env={**os.environ, "GUARDED": "1", "LD_PRELOAD": preload})
+    sys.exit(status and f"It ended with status {status}."))");
+    line("");
+  } else if (check().mayOverrun) {
     line("import os, sys");
     line(
         "if \"MALLOC_CHECK_\" not in os.environ:  # With it, glibc aborts on freeing a block "

@@ -25,6 +25,7 @@ struct Check {
   bool onCuda = false;
   bool mayHang = false;
   bool mayOverrun = false;
+  bool needsGuardPages = false;
   bool mayBeUnwritten = false;
 };
 

@@ -84,8 +84,8 @@ std::string obstacleTo(const Graph& graph, const Target& target) {
     const Way& way = graph.wayOf(id);
     if (way.isInvalid() || way.via == Via::backward || way.rowsBefore > 0)
       return "only the linked LibTorch is called in this way";
-    if (target.fuses() && (way.via == Via::out || graph[id].operation->seed()))
-      return "a compiler is given no out= tensor and no random operator";
+    if (target.fuses() && (way.via == Via::out || graph[id].operation->needsEagerMode()))
+      return "a compiler is given no out= tensor, random operator or tensor in parts";
     if (target.isOnnx() && graph.isEnd(id) && graph[id].type.dtype == DType::bf16)
       return "NumPy cannot carry a bfloat16 result";
   }

@@ -75,6 +75,7 @@ struct AtenCall {
   struct Tensors {
     int first;
     int count;
+    int parts = 1;  // If more, the list is one dense tensor's memory in that many parts.
   };
   using Argument = std::variant<std::monostate, Tensor, Tensors, bool, Index, double, std::string,
                                 DType, Shape, Values>;
@@ -145,6 +146,8 @@ class Operation {
   virtual int operandsWithRows(Operands /*operands*/) const { return 0; }
   // For an operator that draws random numbers.
   virtual std::optional<Index> seed() const { return std::nullopt; }
+  // Its result depends on a generator's state or on memory, which a compiler need not keep.
+  virtual bool needsEagerMode() const { return seed().has_value(); }
   virtual std::vector<InnerCall> innerCalls(Operands /*operands*/) const { return {}; }
 
   // By default these two follow the operator's spellings. With no Python, scripts make the call.

@@ -44,6 +44,9 @@ Argument argumentOf(std::string_view word, const Operation& operation, int opera
   if (word[0] == '#') return argumentOf(Scanner(word.substr(1)).literal(), DType::f64);
   if (word[0] == '$') return Tensor{Tensor::kFirstStep + word[1] - '0'};
   if (word == "[]") return AtenCall::Tensors{0, 0};
+  if (word[0] == '[' && word[3] == '/')
+    return AtenCall::Tensors{Tensor::kFirstStep + word[2] - '0', 1,
+                             std::stoi(std::string(word.substr(4)))};
   if (word[0] == '[')
     return AtenCall::Tensors{Tensor::kFirstStep + word[2] - '0',
                              word[3] == ':' ? word[4] - '0' : 1};
@@ -119,6 +122,9 @@ std::vector<std::string> pythonArguments(const AtenCall& call, const NameOf& nam
     } else if constexpr (std::is_same_v<Value, AtenCall::Tensors>) {
       std::vector<std::string> names(value.count);
       for (int k = 0; k < value.count; ++k) names[k] = nameOf(value.first + k);
+      if (value.parts > 1)
+        return cat(names[0], ".as_strided([", names[0], ".numel()], [1]).tensor_split(",
+                   value.parts, ')');
       return cat('[', join(names, ", "), ']');
     } else if constexpr (std::is_same_v<Value, DType>) {
       return cat("torch.", info(value).torchName);

@@ -11,6 +11,7 @@
 //   None, true, false, #1, #0.5, #[-1], @f32
 //   $0, $1, ...     the result of an earlier step, where "; " joins several calls
 //   [$0], [$0:3], []  a list of one, of three in a row, or of none
+//   [$0/3]          a list of the three parts of one tensor
 //   key=word        an argument that Python takes by name
 //
 // A name alone takes all the operands and then the attributes, in order. With no spelling, the

@@ -9,6 +9,8 @@ namespace opdrift {
 
 inline constexpr std::string_view kScriptPassed =
     "repro.py was run and passed, so it does not show the fault here.";
+inline constexpr std::string_view kScriptNeedsGuardPages =
+    "repro.py was run, and fails as it should once it has set up guard pages.";
 
 // Another reduced program that shows what is taken for the same fault.
 struct Variant {

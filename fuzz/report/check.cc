@@ -71,11 +71,13 @@ void expectValues(const WorstElement& worst, DType dtype, Check& check) {
 Check checkFor(const Case& record, const Graph& graph) {
   using Target = Check::Target;
   const Finding& finding = record.finding;
+  const bool isGuarded = record.script == kScriptNeedsGuardPages;
   Check check{.node = finding.node,
               .operand = finding.operand,
               .onCuda = finding.backend.ends_with("cuda"),
               .mayHang = finding.kind == Kind::hang,
-              .mayOverrun = record.overran() && finding.backend != "cuda"};
+              .mayOverrun = record.overran() && finding.backend != "cuda" && !isGuarded,
+              .needsGuardPages = isGuarded};
   if (finding.endsRun()) return check;
   constexpr std::array kTargets{Target::result, Target::indices, Target::operandGradient,
                                 Target::gradient};

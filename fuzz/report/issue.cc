@@ -88,7 +88,12 @@ std::string outcomeSection(const Case& record, const Graph& graph) {
       finding.node >= 0 && graph[finding.node].isInvalid
           ? "The arguments are invalid, so the call should raise an error.\n\n"
           : "The arguments are valid, so the call should succeed. No rounding is involved.\n\n";
-  if (record.overran() && finding.backend == "cuda") {
+  if (record.script == kScriptNeedsGuardPages) {
+    out +=
+        "Instead it touches memory outside a tensor. Whether that crashes depends on what lies "
+        "there, so the script compiles a few lines with `c++` that end every tensor at a guard "
+        "page. The tensors keep their usual alignment.\n\n";
+  } else if (record.overran() && finding.backend == "cuda") {
     out +=
         "Instead it writes outside a tensor's memory. That raises no error by itself, so run the "
         "script as `PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer python repro.py`.\n\n";

@@ -14,6 +14,7 @@
 #include "fuzz/tool/commands.h"
 #include "fuzz/tool/display.h"
 #include "fuzz/tool/investigator.h"
+#include "fuzz/tool/script_trial.h"
 
 namespace opdrift {
 namespace {

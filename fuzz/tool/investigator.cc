@@ -7,7 +7,6 @@
 #include "core/ir/print.h"
 #include "core/reduce/inner.h"
 #include "core/reduce/variants.h"
-#include "core/system/process.h"
 #include "fuzz/campaign/steering.h"
 #include "fuzz/tool/environment.h"
 
@@ -21,7 +20,6 @@ constexpr int kFlakyAttempts = 4;
 constexpr std::chrono::seconds kLongestReduction(120);
 // An error that has shrunk to the edge of its bound would convince nobody.
 constexpr double kConvincingDistance = 8;
-constexpr double kScriptSeconds = 120;
 
 // The reducer tries other dtypes and inner operators, whatever the run was about.
 Options unrestricted(Options options) {
@@ -199,28 +197,6 @@ std::optional<Case> Investigator::investigate(const Graph& original,
   record.environment = describeEnvironment(python);
   if (python != nullptr) record.command = python->target.command;
   return record;
-}
-
-std::string tryScript(const Case& record, const std::string& script, const Options& options) {
-  const PythonBackend* backend = options.findPython(record.finding.backend);
-  if (backend == nullptr && record.target()) return {};
-  static const std::optional<std::string> matching = matchingPython();
-  const std::optional<std::string> python = backend != nullptr ? backend->target.python : matching;
-  if (!python) return "repro.py was not run: no Python with this torch release was found.";
-  const Outcome outcome = runCommand({*python, script}, kScriptSeconds);
-  const auto says = [&](std::string_view text) {
-    return outcome.output.find(text) != std::string::npos;
-  };
-  if (says("Torch not compiled with CUDA"))
-    return "repro.py was not run: the Python at hand has a torch without CUDA.";
-  if (outcome.succeeded()) return std::string(kScriptPassed);
-  const bool isDrift = !record.finding.endsRun() || record.finding.kind == Kind::leak;
-  if (!outcome.status || says("ImportError") || says("ModuleNotFoundError") ||
-      (isDrift && !says("AssertionError"))) {
-    return cat("repro.py was run and failed for another reason: ",
-               quote(split(trim(outcome.output), '\n').back()));
-  }
-  return "repro.py was run, and fails as it should.";
 }
 
 }  // namespace opdrift

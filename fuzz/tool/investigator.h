@@ -39,8 +39,4 @@ class Investigator {
   std::string whyNothing_;
 };
 
-// Runs a case's repro.py if a Python can, and says in a sentence what happened. Empty if the case
-// is from a backend that these options lack.
-std::string tryScript(const Case& record, const std::string& script, const Options& options);
-
 }  // namespace opdrift

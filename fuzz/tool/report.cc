@@ -8,6 +8,7 @@
 #include "fuzz/report/prose.h"
 #include "fuzz/tool/commands.h"
 #include "fuzz/tool/investigator.h"
+#include "fuzz/tool/script_trial.h"
 
 namespace opdrift {
 namespace {

@@ -81,6 +81,16 @@ def test_folder_holds_a_report_whose_cpp_fails_only_with_the_fault(tmp_path):
     assert "but got" in run(binary, plant="elu_hundred_ulps").stderr
 
 
+def test_scripts_show_a_stray_read_that_is_harmless_without_guard_pages(tmp_path):
+    program = write_program(tmp_path / "p.ops", "x = input f32[5] fill=constant(1)", "y = relu(x)")
+    result, folder = report(program, tmp_path, plant="relu_reads_past_input")
+    assert "fails as it should once it has set up guard pages" in result.stdout
+    assert "touches memory outside a tensor" in (folder / "issue.md").read_text()
+    for command in [python(), folder / "repro.py"], [compile_cpp(folder / "repro.cpp")]:
+        assert run(*command).returncode == 0
+        assert run(*command, plant="relu_reads_past_input").returncode != 0
+
+
 def test_second_report_leaves_the_first_alone(tmp_path):
     program = write_program(tmp_path / "p.ops", *ELU)
     _, first = report(program, tmp_path, plant="elu_hundred_ulps")

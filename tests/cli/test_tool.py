@@ -86,6 +86,11 @@ def test_tolerance_reports_rounding_that_the_bounds_allow():
     assert (result.returncode, tokens(result)) == (1, ["output:log_softmax:cpu:tolerance"])
 
 
+@pytest.mark.parametrize("op", ["dropout", "gumbel_softmax", "rrelu_with_noise"])
+def test_tolerance_does_not_compare_random_draws(op):
+    assert opdrift("replay", SEEDS / f"{op}.ops", "--tolerance=0.001").returncode == 0
+
+
 @pytest.mark.parametrize("issue", KNOWN, ids=lambda issue: issue["id"])
 def test_known_issue_still_reproduces_and_is_recognised(issue):
     release = [int(part) for part in doctor_says(r"^LibTorch +([0-9.]+)").split(".")]

@@ -15,8 +15,13 @@ from support import (
     write_program,
 )
 
-# w grows by 1 a step, up to 3 in the third run.
-MODEL = ["w = input f32[2] values=[1,1] grad", "y = relu(w)", "backward y f32[2] values=[-1,-1]"]
+# w grows by 1 a step. Its value in the third run is one that no fuzzer would draw.
+START = 1 + 2**-20
+MODEL = [
+    f"w = input f32[2] values=[{START},{START}] grad",
+    "y = relu(w)",
+    "backward y f32[2] values=[-1,-1]",
+]
 
 
 @pytest.mark.parametrize("cuda", [False, True])

@@ -39,6 +39,12 @@ inline void addHundredUlps(C c) {
 inline void overrunByOneByte(C c) {
   static_cast<char*>(c.result.storage().mutable_data())[c.result.storage().nbytes()] = 0;
 }
+// Past the slack that alignment leaves.
+inline void readPastInput(C c) {
+  const c10::Storage storage = c.tensor(0).storage();
+  const auto* bytes = static_cast<const volatile char*>(storage.data());
+  [[maybe_unused]] const char stray = bytes[(storage.nbytes() + 63) / 64 * 64];
+}
 inline void leaveLastUnwritten(C c) { lastElement(c.result).copy_(c.result.new_empty({})); }
 inline void segfault(C /*c*/) { std::raise(SIGSEGV); }
 inline void divideByZero(C /*c*/) { std::raise(SIGFPE); }

@@ -54,7 +54,9 @@ std::vector<at::Tensor> dispatchOne(const AtenCall& call, const Tensors& tensors
       const std::array others{&tensors.cotangent, &tensors.result, &tensors.indices};
       return argument.operand >= 0 ? from(argument.operand)[0] : *others[-1 - argument.operand];
     } else if constexpr (std::is_same_v<Argument, AtenCall::Tensors>) {
-      return from(argument.first).slice(0, argument.count);
+      const at::TensorList list = from(argument.first).slice(0, argument.count);
+      if (argument.parts == 1) return list;
+      return list[0].as_strided({list[0].numel()}, {1}).tensor_split(argument.parts);
     } else if constexpr (std::is_same_v<Argument, DType>) {
       return scalarTypeOf(argument);
     } else {

@@ -40,6 +40,12 @@ class Loss : public Formula {
   }
   const Reduction& reduction() const { return reduction_; }
 
+  // Takes the spelling of the terms.
+  std::string withReduction(const std::string& calls) const {
+    if (reduction_.isNone()) return calls;
+    return cat(calls, "; ", reduction_.name(), " $", std::ranges::count(calls, ';'));
+  }
+
   static void checkShapes(Operands operands, const Shape& shape) {
     for (const Operand& operand : operands)
       require(operand.type.shape == shape, "the shape ", operand.type.shape, " must be ", shape);

@@ -6,18 +6,11 @@
 namespace opdrift {
 namespace {
 
-class Composed : public Loss {
- public:
-  // The spelling gives the terms.
+struct Gaussian : Loss {
   AtenCall aten(int operands) const override {
-    if (reduction().isNone()) return Loss::aten(operands);
-    const std::string& steps = definition->aten;
-    return spell(cat(steps, "; ", reduction().name(), " $", std::ranges::count(steps, ';')), *this,
-                 operands);
+    return spell(withReduction(definition->aten), *this, operands);
   }
-};
 
-struct Gaussian : Composed {
   void drawOwn(Draft& draft) override {
     const Fill variance{FillKind::uniform, {0.001, draft.dice.oneOf({0.01, 4.0, 1000.0})}};
     draft.requests = {{draft.subject.shape},
@@ -39,8 +32,15 @@ struct Gaussian : Composed {
   }
 };
 
-// It takes the mean over each row.
-struct MultilabelSoftMargin : Composed {
+// It sums each row and then divides, so float16 overflows where a mean would not.
+struct MultilabelSoftMargin : Loss {
+  mutable Index classes = 1;  // Noted when the node is checked.
+
+  AtenCall aten(int operands) const override {
+    return spell(withReduction(cat(definition->aten, "; div.Scalar $8 #", classes)), *this,
+                 operands);
+  }
+
   void drawOwn(Draft& draft) override {
     draft.requests.push_back(
         {draft.subject.shape, Request::Kind::given, 0, {}, {FillKind::integers, {0, 1}}});
@@ -48,6 +48,7 @@ struct MultilabelSoftMargin : Composed {
 
   Shape termsShape(Operands operands) const override {
     checkShapes(operands, operands[0].type.shape);
+    classes = operands[0].type.size(1);
     return {operands[0].type.size(0)};
   }
 
@@ -82,7 +83,7 @@ const std::array kEnrolled{
          .operands = {"input", "target"},
          .roles = "sw",
          .aten = "log_sigmoid 0; mul.Tensor 1 $0; rsub.Scalar 1 #1; neg 0; log_sigmoid $3; "
-                 "mul.Tensor $2 $4; add.Tensor $1 $5; neg $6; mean.dim $7 #[1]",
+                 "mul.Tensor $2 $4; add.Tensor $1 $5; neg $6; sum.dim_IntList $7 #[1]",
          .python = "F.multilabel_soft_margin_loss"}),
 };
 

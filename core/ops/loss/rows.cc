@@ -3,6 +3,7 @@
 #include "core/ops/kits/groups.h"
 #include "core/ops/kits/indices.h"
 #include "core/ops/kits/loss.h"
+#include "core/ops/spelling.h"
 
 namespace opdrift {
 namespace {
@@ -101,6 +102,23 @@ struct TripletMargin : RowLoss {
     return max(
         margin() + distance(0, 1) - (swap ? min(distance(0, 2), distance(1, 2)) : distance(0, 2)),
         0);
+  }
+};
+
+// Python composes it, here with its default distance.
+struct TripletWithDistance : TripletMargin {
+  Fields ownFields() override { return {marginField(), {"swap", &swap}}; }
+
+  void drawOwn(Draft& draft) override {
+    TripletMargin::drawOwn(draft);
+    p = 2;
+  }
+
+  AtenCall aten(int operands) const override {
+    std::string calls = "pairwise_distance 0 1; add.Scalar $0 margin; pairwise_distance 0 2; ";
+    calls += swap ? "pairwise_distance 1 2; minimum $2 $3; sub.Tensor $1 $4; clamp_min $5 #0"
+                  : "sub.Tensor $1 $2; clamp_min $3 #0";
+    return spell(withReduction(calls), *this, operands);
   }
 };
 
@@ -214,6 +232,12 @@ const std::array kEnrolled{
                            .leastOperands = 3,
                            .operands = {"anchor", "positive", "negative"},
                            .python = "F.triplet_margin_loss"}),
+    enroll<TripletWithDistance>({.name = "triplet_margin_with_distance_loss",
+                                 .family = "loss",
+                                 .subject = kMatrix,
+                                 .leastOperands = 3,
+                                 .operands = {"anchor", "positive", "negative"},
+                                 .python = "F.triplet_margin_with_distance_loss"}),
     enroll<MultiMargin>(
         {.name = "multi_margin_loss",
          .family = "loss",

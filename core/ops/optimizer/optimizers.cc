@@ -8,17 +8,15 @@ namespace opdrift {
 namespace {
 
 const std::vector<std::string> kImplementations{"single", "foreach", "fused"};
+constexpr Index kMostParts = 1024;
 
 class Optimizer : public Formula {
  public:
   Optimizer() : Formula(Stores::always) {}
 
   Fields fields() override {
-    return {{"lr", &lr},
-            {"weight_decay", &decay},
-            {"maximize", &maximize},
-            {"impl", &impl},
-            {"step", &step}};
+    return {{"lr", &lr},     {"weight_decay", &decay}, {"maximize", &maximize},
+            {"impl", &impl}, {"parts", &parts},        {"step", &step}};
   }
 
   void draw(Draft& draft) override {
@@ -27,6 +25,9 @@ class Optimizer : public Formula {
     decay = dice.oneOf({0.0, 0.0, 0.01, 0.5});
     maximize = dice.chance(0.2);
     impl = dice.pick(kImplementations);
+    // CUDA launches again when a list outgrows its table: 36 to 110 tensors, or seven times that.
+    if (impl != "single" && dice.chance(0.4))
+      parts = dice.oneOf<Index>({2, 2, 3, 5, 37, 49, 65, 111, 449});
     step = dice.oneOf<Index>({1, 2, 3, 100, 10000});
     draft.requests.assign(2, {draft.subject.shape});
   }
@@ -35,6 +36,8 @@ class Optimizer : public Formula {
     require(std::ranges::count(kImplementations, impl) == 1, "impl must be one of ",
             join(kImplementations, ", "));
     require(step >= 1 && step <= limits::kSteps, "step must be from 1 to ", limits::kSteps);
+    require(parts >= 1 && parts <= (impl == "single" ? 1 : kMostParts), "parts must be from 1 to ",
+            kMostParts, ", and 1 with impl=single");
     checkFraction("lr", lr);
     checkFraction("weight_decay", decay);
     checkOwn();
@@ -46,7 +49,7 @@ class Optimizer : public Formula {
   }
 
   double work(Operands /*operands*/, const TensorType& result) const override {
-    return 2 * kFormulaWork * static_cast<double>(result.elements());
+    return 2 * kFormulaWork * static_cast<double>(result.elements() + 32 * (parts - 1));
   }
 
   // The parameter and its buffers come first, and then the gradient. All have one layout, which
@@ -62,6 +65,7 @@ class Optimizer : public Formula {
   }
 
   std::string python(Names /*operands*/) const override { return {}; }
+  bool needsEagerMode() const override { return parts > 1; }
 
  protected:
   static void checkFraction(std::string_view name, double value) {
@@ -69,6 +73,7 @@ class Optimizer : public Formula {
   }
 
   bool isFused() const { return impl == "fused"; }
+  std::string listOf(int k) const { return cat(" [$", k, '/', parts, ']'); }
 
   // An in-place call on tensors of the optimizer's own, alone or each as a list.
   std::string call(std::string_view name, int target, std::initializer_list<int> others = {},
@@ -80,7 +85,7 @@ class Optimizer : public Formula {
     } else if (scalar && (!isAlone || others.size() < 2)) {
       text += ".Scalar";
     }
-    const auto add = [&](int k) { text += isAlone ? cat(" $", k) : cat(" [$", k, ']'); };
+    const auto add = [&](int k) { text += isAlone ? cat(" $", k) : listOf(k); };
     add(target);
     for (const int other : others) add(other);
     return cat(text, scalar ? cat(' ', keyword, '#', *scalar) : "", "; ");
@@ -104,6 +109,7 @@ class Optimizer : public Formula {
   double decay = 0;
   bool maximize = false;
   std::string impl = "single";
+  Index parts = 1;
   Index step = 1;
 };
 
@@ -136,7 +142,7 @@ struct Sgd : Optimizer {
   }
 
   std::string fusedCall() const override {
-    return cat("_fused_sgd_ [$0] [$2] ", momentum != 0 ? "[$1]" : "[]",
+    return cat("_fused_sgd_", listOf(0), listOf(kGradient), momentum != 0 ? listOf(kBuffer) : " []",
                " weight_decay=weight_decay momentum=momentum lr=lr dampening=dampening "
                "nesterov=nesterov maximize=maximize is_first_step=",
                step == 1 ? "true; " : "false; ");
@@ -228,8 +234,11 @@ struct Adam : Optimizer {
   double powerOf(double beta) const { return std::pow(beta, static_cast<double>(step)); }
 
   std::string fusedCall() const override {
-    return cat(".new_full $0 #[] step dtype=@f32; _fused_adam", decoupled ? "w" : "",
-               "_ [$0] [$3] [$1] [$2] [] [$7] lr=lr beta1=beta1 beta2=beta2 "
+    constexpr int kSteps = 7;
+    return cat(".new_full $0 #[", parts > 1 ? cat(parts) : "", "] step dtype=@f32; _fused_adam",
+               decoupled ? "w_" : "_", listOf(0), listOf(kGradient), listOf(kMean),
+               listOf(kSquares), " []", listOf(kSteps),
+               " lr=lr beta1=beta1 beta2=beta2 "
                "weight_decay=weight_decay eps=eps amsgrad=false maximize=maximize; ");
   }
 

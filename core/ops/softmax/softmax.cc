@@ -37,11 +37,88 @@ struct Softmax : AlongAxis {
   }
 };
 
-const bool kEnrolled = enroll<Softmax>({.name = "softmax",
-                                        .family = "softmax",
-                                        .core = true,
-                                        .forms = kOut,
-                                        .backward = "_softmax_backward_data g y dim @dtype"});
+// With its noise unseen, any result that sums to one is right, and backward must follow it. Alone,
+// the reference adds no noise.
+struct GumbelSoftmax : Softmax {
+  double tau = 1;
+  Index drawnFrom = 0;
+
+  Fields fields() override {
+    Fields all = Softmax::fields();
+    all.insert(all.end(), {{"tau", &tau}, {"seed", &drawnFrom, true}});
+    return all;
+  }
+
+  void draw(Draft& draft) override {
+    Softmax::draw(draft);
+    tau = draft.dice.oneOf({1.0, 1.0, 0.1, 0.5, 4.0});
+    drawnFrom = draft.dice.below(1000);
+  }
+
+  Shape resultShape(Operands operands) const override {
+    require(tau >= 0.01 && tau <= 100, "tau must be from 0.01 to 100");
+    require(drawnFrom >= 0, "seed must be 0 or more");
+    return Softmax::resultShape(operands);
+  }
+
+  std::optional<Index> seed() const override { return drawnFrom; }
+  int operandsWithRows(Operands /*operands*/) const override { return 0; }
+  // NOLINTBEGIN(bugprone-parent-virtual-call): this one has spellings.
+  AtenCall aten(int operands) const override { return Operation::aten(operands); }
+  std::string python(Names operands) const override { return Operation::python(operands); }
+  // NOLINTEND(bugprone-parent-virtual-call)
+
+  void forward(const Evaluation& node, Estimate& out) const override {
+    // Beyond the logarithm of any exponential draw.
+    constexpr double kLargestNoise = 64;
+    const Precision& p = node.precision;
+    Values scaled = node.values();
+    for (double& x : scaled) x /= tau;
+    const std::vector<Lane> all = lanes(node);
+    const Normaliser noiseless(scaled, all);
+    for (const Lane& lane : all) {
+      double total = 0;
+      Doubts doubts = 0;
+      for (Index k = 0; k < lane.length; ++k) {
+        const double size = std::abs(node.values()[lane[k]]);
+        if (!std::isfinite(size)) doubts |= doubt::kConvention;
+        if (2 * (size + kLargestNoise) / tau > p.storeLargest) doubts |= doubt::kOverflowInside;
+        if (node.result != nullptr) total += std::abs(node.result->values[lane[k]]);
+      }
+      const auto length = static_cast<double>(lane.length);
+      const double share =
+          (kFunctionRoundoffs + length) * p.workRoundoff + p.storeRoundoff + length * p.storeTiny;
+      for (Index k = 0; k < lane.length; ++k) {
+        const Index i = lane[k];
+        const double y = total > 0 && std::isfinite(total)
+                             ? std::abs(node.result->values[i]) / total
+                             : noiseless.powers[i] / noiseless.sum[i];
+        out.set(i, {y, share * finiteSize(y), doubts});
+      }
+    }
+  }
+
+  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+    Softmax::backward(node, operand, out);
+    const Precision& p = node.precision;
+    for (Index i = 0; i < out.size(); ++i) out.set(i, stored(out.at(i, p)) / stored(p.scalar(tau)));
+  }
+};
+
+const std::array kEnrolled{
+    enroll<Softmax>({.name = "softmax",
+                     .family = "softmax",
+                     .core = true,
+                     .forms = kOut,
+                     .backward = "_softmax_backward_data g y dim @dtype"}),
+    enroll<GumbelSoftmax>({.name = "gumbel_softmax",
+                           .family = "activation",
+                           .subject = {.leastRank = 1, .mayBeEmpty = false},
+                           .aten =
+                               ".contiguous 0; empty_like $0; .exponential_ $1; log $1; neg $3; "
+                               "add.Tensor 0 $4; div.Scalar $5 tau; softmax.int $6 dim",
+                           .python = "F.gumbel_softmax 0 tau=tau dim=dim"}),
+};
 
 }  // namespace
 }  // namespace opdrift

@@ -1,0 +1,68 @@
+#include "core/ops/kits/kit.h"
+
+namespace opdrift {
+namespace {
+
+// rrelu in training. Any slope in the range is right, and backward must use the one that forward
+// drew. Alone, the reference takes the middle.
+struct RandomSlope : Operation {
+  double lower = 0.125;
+  double upper = 1.0 / 3;
+  Index drawnFrom = 0;
+
+  Fields fields() override {
+    return {{"lower", &lower}, {"upper", &upper}, {"seed", &drawnFrom, true}};
+  }
+
+  void draw(Draft& draft) override {
+    lower = draft.dice.oneOf({0.125, 0.125, 0.01, 0.5, 2.0});
+    upper = lower * draft.dice.oneOf({1.0, 1.25, 2.0, 8.0});
+    drawnFrom = draft.dice.below(1000);
+  }
+
+  Shape resultShape(Operands operands) const override {
+    require(lower >= 0.001 && lower <= upper && upper <= 1000,
+            "lower and upper must be in order, from 0.001 to 1000");
+    require(drawnFrom >= 0, "seed must be 0 or more");
+    return operands[0].type.shape;
+  }
+
+  std::optional<Index> seed() const override { return drawnFrom; }
+
+  static Approx anyBetween(double least, double most, const Precision& p) {
+    return stored(Approx{(least + most) / 2, (most - least) / 2, 0, &p} * p.exact(1));
+  }
+
+  Approx slopeAt(const Evaluation& node, Index i) const {
+    const Precision& p = node.precision;
+    const double x = node.values()[i];
+    if (x > 0) return p.exact(1);
+    if (!(x < 0)) {
+      return anyBetween(std::min(lower, 1.0), std::max(upper, 1.0), p)
+          .withIf(std::isnan(x), doubt::kConvention);
+    }
+    const double y = node.result->values[i];
+    if (!std::isfinite(y) || y == 0) return anyBetween(lower, upper, p);
+    return stored(Approx{y / x, p.bound(y, 0) / -x, 0, &p} * p.exact(1));
+  }
+
+  void forward(const Evaluation& node, Estimate& out) const override {
+    const Approx slope = anyBetween(lower, upper, node.precision);
+    for (Index i = 0; i < out.size(); ++i)
+      out.set(i, node.values()[i] <= 0 ? node.at(0, i) * slope : node.at(0, i));
+  }
+
+  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+    for (Index i = 0; i < out.size(); ++i) out.set(i, node.cotangentAt(i) * slopeAt(node, i));
+  }
+};
+
+const bool kEnrolled =
+    enroll<RandomSlope>({.name = "rrelu_with_noise",
+                         .family = "activation",
+                         .forms = kInPlace,
+                         .aten = "rrelu 0 lower upper true",
+                         .python = "F.rrelu 0 lower=lower upper=upper training=true"});
+
+}  // namespace
+}  // namespace opdrift

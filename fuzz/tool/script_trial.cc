@@ -1,0 +1,49 @@
+#include "fuzz/tool/script_trial.h"
+
+#include "core/system/process.h"
+#include "fuzz/files.h"
+#include "fuzz/report/case_folder.h"
+#include "fuzz/tool/environment.h"
+
+namespace opdrift {
+namespace {
+
+constexpr double kScriptSeconds = 120;
+
+bool crashesAtGuardPage(Case record, const std::string& python, const std::string& script) {
+  record.script = kScriptNeedsGuardPages;
+  writeFile(script, pythonScript(record));
+  const std::string output = runCommand({python, script}, kScriptSeconds).output;
+  return output.find("Fatal Python error: Segmentation fault") != std::string::npos;
+}
+
+}  // namespace
+
+std::string tryScript(const Case& record, const std::string& script, const Options& options) {
+  const PythonBackend* backend = options.findPython(record.finding.backend);
+  if (backend == nullptr && record.target()) return {};
+  static const std::optional<std::string> matching = matchingPython();
+  const std::optional<std::string> python = backend != nullptr ? backend->target.python : matching;
+  if (!python) return "repro.py was not run: no Python with this torch release was found.";
+  const Outcome outcome = runCommand({*python, script}, kScriptSeconds);
+  const auto says = [&](std::string_view text) {
+    return outcome.output.find(text) != std::string::npos;
+  };
+  if (says("Torch not compiled with CUDA"))
+    return "repro.py was not run: the Python at hand has a torch without CUDA.";
+  if (outcome.succeeded()) {
+    const bool mayBeStray = record.finding.kind == Kind::crash && record.finding.backend == "cpu";
+    return std::string(mayBeStray && crashesAtGuardPage(record, *python, script)
+                           ? kScriptNeedsGuardPages
+                           : kScriptPassed);
+  }
+  const bool isDrift = !record.finding.endsRun() || record.finding.kind == Kind::leak;
+  if (!outcome.status || says("ImportError") || says("ModuleNotFoundError") ||
+      (isDrift && !says("AssertionError"))) {
+    return cat("repro.py was run and failed for another reason: ",
+               quote(split(trim(outcome.output), '\n').back()));
+  }
+  return "repro.py was run, and fails as it should.";
+}
+
+}  // namespace opdrift
