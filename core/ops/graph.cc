@@ -159,6 +159,7 @@ Graph::Value Graph::check(const Node& node) const {
   for (const ValueId id : node.operands)
     require(!values_[id].isInvalid, "an invalid call has no result");
   std::unique_ptr<Operation> operation = bindAttributes(op, node.attributes);
+  operation->checkLimits();
   operation->dtype = commonDType(op, operands);
   const Way& way = node.way;
   Value value{{resultDType(op, *operation)}, &op, std::move(operation)};

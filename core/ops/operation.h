@@ -144,6 +144,8 @@ class Operation {
   virtual bool inPlace() const { return false; }
   // How many of the first operands have rows along axis 0 that each give one row of the result.
   virtual int operandsWithRows(Operands /*operands*/) const { return 0; }
+  // For attributes that set how much work surrounds the call. Even an invalid call must pass.
+  virtual void checkLimits() const {}
   // For an operator that draws random numbers.
   virtual std::optional<Index> seed() const { return std::nullopt; }
   // Its result depends on a generator's state or on memory, which a compiler need not keep.

@@ -55,6 +55,7 @@ TEST(Ways, WhatCannotBeRunIsRefused) {
            {"y = abs(x) layout=offset(1)", "needs via=out"},
            {"y = abs(x) via=out layout=expanded(0)", "cannot be expanded"},
            {"y = softmax(x) dim=0 invalid=attributes", "the call is valid"},
+           {"y = sgd(x, x, x) impl=fused parts=2147483647 invalid=attributes", "parts must be"},
            {"y = softmax(x) dim=3 invalid=attributes\nz = abs(y)", "has no result"},
            {"y = sqrt(n) via=inplace", "shape and dtype"},
            {"y = floor_divide(n, n)", "must not hold a zero"},

@@ -36,8 +36,6 @@ class Optimizer : public Formula {
     require(std::ranges::count(kImplementations, impl) == 1, "impl must be one of ",
             join(kImplementations, ", "));
     require(step >= 1 && step <= limits::kSteps, "step must be from 1 to ", limits::kSteps);
-    require(parts >= 1 && parts <= (impl == "single" ? 1 : kMostParts), "parts must be from 1 to ",
-            kMostParts, ", and 1 with impl=single");
     checkFraction("lr", lr);
     checkFraction("weight_decay", decay);
     checkOwn();
@@ -46,6 +44,11 @@ class Optimizer : public Formula {
       require(operand.type.shape == shape, "every operand must have the shape ", shape);
     shape.insert(shape.begin(), std::ssize(operands) - 1);
     return shape;
+  }
+
+  void checkLimits() const override {
+    require(parts >= 1 && parts <= (impl == "single" ? 1 : kMostParts), "parts must be from 1 to ",
+            kMostParts, ", and 1 with impl=single");
   }
 
   double work(Operands /*operands*/, const TensorType& result) const override {
