@@ -8,19 +8,28 @@ namespace opdrift {
 // LibTorch and oneDNN take their memory from posix_memalign.
 inline constexpr std::string_view kGuardPagesSource =
     R"(// Each tensor now ends at a page that cannot be touched, so that a stray access crashes.
+// The few bytes that alignment leaves before that page are checked when it is freed.
 #include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 static char *arena, *unused;
 extern "C" void __libc_free(void*);
-extern "C" void free(void* p) noexcept { if (p < arena || p >= unused) __libc_free(p); }
+extern "C" void free(void* p) noexcept {
+  if (p < arena || p >= unused) return __libc_free(p);
+  for (char* gap = (char*)p + ((size_t*)p)[-1]; (size_t)gap % getpagesize(); ++gap) if (*gap != 0x5a) abort();
+}
 extern "C" int posix_memalign(void** out, size_t alignment, size_t size) noexcept {
-  const size_t page = getpagesize(), used = (size + alignment - 1) & -alignment, room = (used + page - 1) & -page;
+  const size_t page = getpagesize(), used = (size + alignment - 1) & -alignment, room = (used + page) & -page;
   if (alignment > page || size > 1L << 30) return (*out = memalign(alignment, size)) ? 0 : 12;
   if (!arena) arena = unused = (char*)mmap(0, 1L << 36, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   char* block = __atomic_fetch_add(&unused, room + page, __ATOMIC_RELAXED);
+  if (mprotect(block, room, PROT_READ | PROT_WRITE)) return 12;
   *out = block + room - used;
-  return mprotect(block, room, PROT_READ | PROT_WRITE) ? 12 : 0;
+  ((size_t*)*out)[-1] = size;
+  memset((char*)*out + size, 0x5a, used - size);
+  return 0;
 })";
 
 }  // namespace opdrift

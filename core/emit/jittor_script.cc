@@ -27,6 +27,10 @@ class JittorWriter : public SectionWriter {
 
  private:
   void writeSections() override {
+    // As in the worker. Otherwise Jittor downloads or compiles each one that the machine allows.
+    line("import os");
+    line(cat(R"(os.environ.setdefault("use_mkl", "0"); os.environ.setdefault("use_mpi", "0"))",
+             check().onCuda ? "" : R"(; os.environ.setdefault("nvcc_path", ""))"));
     writeImports({"jittor as jt", "numpy as np", "jittor.nn as nn"});
     if (check().onCuda) line("jt.flags.use_cuda = 1");
     for (ValueId id = 0; id < graph().size(); ++id) {

@@ -152,7 +152,8 @@ std::optional<std::string> Trigger::conflictWith(const Trigger& other) const {
   return std::nullopt;
 }
 
-Trigger learnTrigger(const Specimen& specimen, const Predicate& holds, bool triesLayouts) {
+Trigger learnTrigger(const Specimen& specimen, const Predicate& holds, bool triesLayouts,
+                     const std::function<bool(const Graph&)>& isRun) {
   const Graph& graph = specimen.graph;
   const ValueId culprit = specimen.culprit;
   if (culprit < 0 || graph[culprit].op == nullptr) return {};
@@ -167,7 +168,7 @@ Trigger learnTrigger(const Specimen& specimen, const Predicate& holds, bool trie
   }
   for (Program& program : neighboursOf(specimen, triesLayouts)) {
     const std::optional<Graph> neighbour = mended(std::move(program));
-    if (!neighbour) continue;
+    if (!neighbour || (isRun && !isRun(*neighbour))) continue;
     // Only inputs, which come before the culprit, can have gone.
     const ValueId id = culprit - (graph.size() - neighbour->size());
     Facts changes = factsOf(*neighbour, id);

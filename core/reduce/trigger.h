@@ -35,6 +35,8 @@ struct Trigger {
   std::optional<std::string> conflictWith(const Trigger& other) const;
 };
 
-Trigger learnTrigger(const Specimen& specimen, const Predicate& holds, bool triesLayouts = true);
+// A program that `isRun` rejects says nothing about the fault.
+Trigger learnTrigger(const Specimen& specimen, const Predicate& holds, bool triesLayouts = true,
+                     const std::function<bool(const Graph&)>& isRun = {});
 
 }  // namespace opdrift

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "core/emit/script.h"
 #include "core/ir/edit.h"
 #include "core/ir/print.h"
 #include "core/reduce/inner.h"
@@ -125,8 +126,11 @@ void Investigator::shrink(const Graph& graph, Case& record) {
   reduced.finding = wanted;
   reduced.program = print(specimen.graph.program());
   reduced.isMinimal = !stopped;
+  const auto isRun = [&](const Graph& other) {
+    return !target || obstacleTo(other, *target).empty();
+  };
   if (!stopped)
-    reduced.trigger = learnTrigger(specimen, holds, !target || !target->compilesSlowly());
+    reduced.trigger = learnTrigger(specimen, holds, !target || !target->compilesSlowly(), isRun);
   reduced.reductionSeconds = std::chrono::duration<double>(Clock::now() - start).count();
   measureReproduction(specimen.graph, reduced);
   if (reduced.reproduced == 0 ||

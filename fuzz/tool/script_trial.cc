@@ -14,7 +14,10 @@ bool crashesAtGuardPage(Case record, const std::string& python, const std::strin
   record.script = kScriptNeedsGuardPages;
   writeFile(script, pythonScript(record));
   const std::string output = runCommand({python, script}, kScriptSeconds).output;
-  return output.find("Fatal Python error: Segmentation fault") != std::string::npos;
+  const auto endedIn = [&](std::string_view signal) {
+    return output.find(cat("Fatal Python error: ", signal)) != std::string::npos;
+  };
+  return endedIn("Segmentation fault") || endedIn("Aborted");
 }
 
 }  // namespace
@@ -31,15 +34,15 @@ std::string tryScript(const Case& record, const std::string& script, const Optio
   };
   if (says("Torch not compiled with CUDA"))
     return "repro.py was not run: the Python at hand has a torch without CUDA.";
-  if (outcome.succeeded()) {
-    const bool mayBeStray = record.finding.kind == Kind::crash && record.finding.backend == "cpu";
-    return std::string(mayBeStray && crashesAtGuardPage(record, *python, script)
-                           ? kScriptNeedsGuardPages
-                           : kScriptPassed);
-  }
+  // A stray write may go unnoticed, or leave the allocator waiting on a lock that it spoilt.
+  const bool mayBeStray = record.finding.kind == Kind::crash && record.finding.backend == "cpu";
+  if (outcome.status.value_or(0) == 0 && mayBeStray && crashesAtGuardPage(record, *python, script))
+    return std::string(kScriptNeedsGuardPages);
+  if (outcome.succeeded()) return std::string(kScriptPassed);
+  if (!outcome.status)
+    return cat("repro.py was run, and did not end within ", kScriptSeconds, " seconds.");
   const bool isDrift = !record.finding.endsRun() || record.finding.kind == Kind::leak;
-  if (!outcome.status || says("ImportError") || says("ModuleNotFoundError") ||
-      (isDrift && !says("AssertionError"))) {
+  if (says("ImportError") || says("ModuleNotFoundError") || (isDrift && !says("AssertionError"))) {
     return cat("repro.py was run and failed for another reason: ",
                quote(split(trim(outcome.output), '\n').back()));
   }

@@ -132,6 +132,21 @@ def test_jittor_trains_the_classifier_and_a_fault_is_named():
     assert signatures(result) == ["output:elu:jittor"]
 
 
+def test_jittor_report_claims_no_dtype_that_was_not_run_and_its_script_fails(tmp_path):
+    program = write_program(
+        tmp_path / "p.ops",
+        "x = input f32[1] values=[0] grad",
+        "w = input f32[1] values=[1]",
+        "y = prelu(x, w)",
+        "backward y f32[1] values=[1]",
+    )
+    backend = f"--backends=jittor@{python_with('jittor')}"
+    result = opdrift("report", program, backend, "--known=off", "--out", tmp_path / "out")
+    assert "fails as it should" in result.stdout
+    (issue,) = tmp_path.glob("out/*/issue.md")
+    assert "The dtype" not in issue.read_text()
+
+
 KNOWN = json.loads((ROOT / "oracles/known_python_issues.json").read_text())["issues"]
 
 

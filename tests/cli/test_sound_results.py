@@ -39,6 +39,10 @@ PROGRAMS = {
         "b = input f32[7,1536] fill=uniform(-1,1) seed=72110",
         "y = addmm(x, a, b) alpha=2",
     ],
+    "only a steeper random slope overflows": [
+        "x = input f64[] values=[-8e307]",
+        "y = rrelu_with_noise(x) lower=1 upper=4 seed=1",
+    ],
     "slope outside every window": [
         "x = input f32[1,2] values=[1,-1] grad",
         "y = lp_pool1d(x) kernel=1 stride=2 norm_type=1.5",

@@ -33,6 +33,13 @@ struct RandomSlope : Operation {
     return stored(Approx{(least + most) / 2, (most - least) / 2, 0, &p} * p.exact(1));
   }
 
+  // In float64 the middle of the range may overflow where the slope that was drawn does not.
+  static Approx times(const Approx& factor, const Approx& slope) {
+    const Approx product = factor * slope;
+    return product.withIf(std::isfinite(factor.value) && std::isinf(product.value),
+                          doubt::kOverflowInside);
+  }
+
   Approx slopeAt(const Evaluation& node, Index i) const {
     const Precision& p = node.precision;
     const double x = node.values()[i];
@@ -49,11 +56,11 @@ struct RandomSlope : Operation {
   void forward(const Evaluation& node, Estimate& out) const override {
     const Approx slope = anyBetween(lower, upper, node.precision);
     for (Index i = 0; i < out.size(); ++i)
-      out.set(i, node.values()[i] <= 0 ? node.at(0, i) * slope : node.at(0, i));
+      out.set(i, node.values()[i] <= 0 ? times(node.at(0, i), slope) : node.at(0, i));
   }
 
   void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
-    for (Index i = 0; i < out.size(); ++i) out.set(i, node.cotangentAt(i) * slopeAt(node, i));
+    for (Index i = 0; i < out.size(); ++i) out.set(i, times(node.cotangentAt(i), slopeAt(node, i)));
   }
 };
 
