@@ -90,6 +90,10 @@ bool tensorHas(std::string_view name, std::string_view property, const Graph& gr
     return has(knownOf(type, own && graph[id].uses.empty() ? &*own : nullptr), property);
   }
   const std::vector<std::string_view>& names = graph[id].op->operands;
+  if (name == "operand") {
+    return std::ranges::any_of(
+        names, [&](std::string_view each) { return tensorHas(each, property, graph, id, trace); });
+  }
   const auto k = static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
   if (k >= graph.operandIds(id).size()) return false;
   const ValueId operand = graph.operandIds(id)[k];
@@ -118,7 +122,7 @@ bool isOneValue(std::string_view tensor) { return tensor == "actual" || tensor =
 Fact parseFact(std::string_view text, const Operator& op) {
   const std::vector<std::string_view> sides = split(text, ':');
   require(sides.size() == 2, "a fact is written as \"input: strided\", not ", quote(text));
-  std::vector<std::string> tensors{"result", "cotangent", "actual", "element"};
+  std::vector<std::string> tensors{"operand", "result", "cotangent", "actual", "element"};
   tensors.insert(tensors.end(), op.operands.begin(), op.operands.end());
   std::vector<std::string> properties{"given",     "empty", "unit_axis", "strided",
                                       "reordered", "close", "index"};

@@ -43,8 +43,7 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
   }
 )";
     }
-    if (check().needsGuardPages)
-      out += "  at::set_num_threads(1);  // Spare threads' scratch memory would hide an overrun.\n";
+    if (check().needsOneThread) out += "  at::set_num_threads(1);  // As it was found.\n";
     if (check().mayBeUnwritten)
       out += "  mallopt(M_PERTURB, 1);  // Memory that is never written shows.\n";
     if (check().mayHang) out += cat("  alarm(", kHangAlarmSeconds, ");  // Ends the hang.\n");

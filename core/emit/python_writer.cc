@@ -42,8 +42,7 @@ void PythonWriter::writeImports(const std::vector<std::string_view>& modules) {
   if (needsUnits()) line("import math");
   for (const std::string_view module : modules) line(cat("import ", module));
   line("");
-  if (check().needsGuardPages)
-    line("torch.set_num_threads(1)  # Spare threads' scratch memory would hide an overrun.");
+  if (check().needsOneThread) line("torch.set_num_threads(1)  # As it was found.");
   if (check().mayBeUnwritten)
     line("ctypes.CDLL(None).mallopt(-6, 1)  # M_PERTURB: memory that is never written shows.");
   if (check().mayHang)

@@ -26,6 +26,7 @@ struct Check {
   bool mayHang = false;
   bool mayOverrun = false;
   bool needsGuardPages = false;
+  bool needsOneThread = false;
   bool mayBeUnwritten = false;
 };
 

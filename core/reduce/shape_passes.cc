@@ -2,6 +2,7 @@
 // passes do not know how: they try each way of changing equal sizes at once.
 
 #include <algorithm>
+#include <set>
 
 #include "core/ir/edit.h"
 #include "core/reduce/passes.h"
@@ -135,6 +136,38 @@ bool flattenTogether(const Graph& graph, const Attempt& attempt) {
   return false;
 }
 
+// Each multiple of `factor` among the sizes, and each attribute equal to it, takes `smaller` for
+// it.
+Program withSmallerFactor(Program program, Index factor, Index smaller) {
+  for (Statement& statement : program) {
+    if (Input* input = statement.input()) {
+      Shape shape = input->type.shape;
+      for (Index& size : shape) size = size % factor == 0 ? size / factor * smaller : size;
+      if (shape != input->type.shape) resize(*input, shape);
+      continue;
+    }
+    for (Attribute& attribute : statement.node()->attributes) {
+      if (attribute.value == Literal(factor)) attribute.value = smaller;
+    }
+  }
+  return program;
+}
+
+// One size may be the product of others, as channels are of groups.
+bool shrinkFactors(const Graph& graph, const Attempt& attempt) {
+  std::set<Index> factors;
+  for (const Statement& statement : graph.program()) {
+    if (const Input* input = statement.input())
+      factors.insert(input->type.shape.begin(), input->type.shape.end());
+  }
+  for (const Index factor : factors) {
+    for (Index smaller = 1; smaller < std::min<Index>(factor, 5); ++smaller) {
+      if (attempt(withSmallerFactor(graph.program(), factor, smaller))) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 bool shrinkAxes(const Specimen& specimen, const Attempt& attempt) {
@@ -151,7 +184,7 @@ bool shrinkAxes(const Specimen& specimen, const Attempt& attempt) {
       }
     }
   }
-  return false;
+  return shrinkFactors(graph, attempt);
 }
 
 bool dropAxes(const Specimen& specimen, const Attempt& attempt) {

@@ -66,18 +66,29 @@ void expectValues(const WorstElement& worst, DType dtype, Check& check) {
   if (evidence.twin) check.twin = coordinatesOf(*evidence.twin, evidence.shape);
 }
 
+// oneDNN and BLAS choose their blocks and scratch memory by the number of threads.
+bool hasThreadedKernel(const Graph& graph) {
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    const Operator* op = graph[id].op;
+    if (op != nullptr && (op->family == "conv" || op->family == "linear")) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Check checkFor(const Case& record, const Graph& graph) {
   using Target = Check::Target;
   const Finding& finding = record.finding;
   const bool isGuarded = record.script == kScriptNeedsGuardPages;
-  Check check{.node = finding.node,
-              .operand = finding.operand,
-              .onCuda = finding.backend.ends_with("cuda"),
-              .mayHang = finding.kind == Kind::hang,
-              .mayOverrun = record.overran() && finding.backend != "cuda" && !isGuarded,
-              .needsGuardPages = isGuarded};
+  Check check{
+      .node = finding.node,
+      .operand = finding.operand,
+      .onCuda = finding.backend.ends_with("cuda"),
+      .mayHang = finding.kind == Kind::hang,
+      .mayOverrun = record.overran() && finding.backend != "cuda" && !isGuarded,
+      .needsGuardPages = isGuarded,
+      .needsOneThread = finding.backend == "cpu" && (isGuarded || hasThreadedKernel(graph))};
   if (finding.endsRun()) return check;
   constexpr std::array kTargets{Target::result, Target::indices, Target::operandGradient,
                                 Target::gradient};

@@ -1,5 +1,7 @@
 """Right results at the edge of a type's range, which a simpler reference takes for faults."""
 
+from pathlib import Path
+
 import pytest
 from support import replay, write_program
 
@@ -43,6 +45,12 @@ PROGRAMS = {
         "x = input f64[] values=[-8e307]",
         "y = rrelu_with_noise(x) lower=1 upper=4 seed=1",
     ],
+    "gain over the square of a small norm overflows": [
+        "x = input f32[1,1] values=[1.5720931501039814e-18] grad",
+        "g = input f32[1,1] values=[-14]",
+        "y = weight_norm(x, g)",
+        "backward y f32[1,1] values=[-113]",
+    ],
     "slope outside every window": [
         "x = input f32[1,2] values=[1,-1] grad",
         "y = lp_pool1d(x) kernel=1 stride=2 norm_type=1.5",
@@ -54,4 +62,11 @@ PROGRAMS = {
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_right_result_raises_no_finding(name, tmp_path):
     (result,) = replay(write_program(tmp_path / "p.ops", *PROGRAMS[name]), "--known=off")
+    assert result["verdict"] == "agrees"
+
+
+@pytest.mark.skipif("avx512f" not in Path("/proc/cpuinfo").read_text(), reason="it needs AVX-512")
+def test_gelu_may_overflow_before_it_halves(tmp_path):
+    program = write_program(tmp_path / "p.ops", "x = input f32[2] values=[2e38,1]", "y = gelu(x)")
+    (result,) = replay(program, "--known=off", env={"ONEDNN_MAX_CPU_ISA": "AVX512_CORE"})
     assert result["verdict"] == "agrees"

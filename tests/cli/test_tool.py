@@ -100,8 +100,12 @@ def test_known_issue_still_reproduces_and_is_recognised(issue):
     program = "\n".join(issue["program"])
     limit = ["--hang-seconds=1"] if "hang" in issue["kinds"] else []
     env = {}
-    if "kernels" in issue and "avx512_bf16" not in Path("/proc/cpuinfo").read_text():
-        pytest.skip("it needs a processor with AVX-512")
+    processor = Path("/proc/cpuinfo").read_text()
+    if "no bfloat16 instructions" in issue["cause"]:
+        if "avx512f" not in processor or "avx512_bf16" in processor:
+            pytest.skip("it needs a processor with AVX-512, but not for bfloat16")
+    elif "kernels" in issue and "avx512_bf16" not in processor:
+        pytest.skip("it needs a processor with AVX-512 for bfloat16")
     if "AVX512" in issue.get("kernels", []):
         env = {"ATEN_CPU_CAPABILITY": "avx512", "ONEDNN_MAX_CPU_ISA": "AVX512_CORE_BF16"}
     (listed,) = replay("-", input=program, env=env)

@@ -58,6 +58,17 @@ TEST(Reducer, ShrinksSizesThatOperandsShareToTheThreshold) {
                       "fill=constant(1)\ny = linear(x, weight)"));
 }
 
+TEST(Reducer, ShrinksChannelsTogetherWithTheirGroups) {
+  const Graph graph = graphOf(R"(x = input f32[1,590,1,1] fill=constant(1)
+      w = input f32[5,118,1,1] fill=constant(1)
+      y = conv2d(x, w) groups=5)");
+  const auto holds = someNode("conv2d", [](const Graph& g, ValueId id) {
+    const Index inGroup = g[g.operandIds(id)[1]].type.size(1);
+    return inGroup > 1 && g[g.operandIds(id)[0]].type.size(-3) > inGroup;
+  });
+  EXPECT_EQ(reduced(graph, holds).graph[0].type.elements(), 4);
+}
+
 TEST(Reducer, KeepsASpecialValueWhileItCropsAroundIt) {
   const Graph graph = graphOf(
       "a = input f32[9,40] fill=uniform(-1,1) seed=5 patch=[3:inf,171:nan]\ny = elu(a) alpha=3");

@@ -35,6 +35,13 @@ Real geluGate(P p) {
   return 0.5 * (p.isStrict() ? call(std::erfc, -scaled) : 1 + call(std::erf, scaled));
 }
 
+// oneDNN's AVX-512 kernel halves last.
+Real gelu(P p) {
+  const bool doubleOverflows =
+      std::isfinite(p.x.value()) && 2 * p.x.value() > p.x.precision().workLargest;
+  return gated(p, geluGate(p)).withIf(doubleOverflows, doubt::kOverflowInside);
+}
+
 Real geluGradient(P p) {
   if (p.mode != "tanh")
     return p.g * (geluGate(p) + p.x * (exp(-0.5 * square(p.x)) * (kSqrtTwoOverPi / 2)));
@@ -74,7 +81,7 @@ const std::array kEnrolled{
             .aten = "gelu 0 approximate=approximate",
             .python = "F.gelu",
             .backward = "gelu_backward g 0 approximate=approximate"},
-           {.value = [](P p) { return gated(p, geluGate(p)); },
+           {.value = gelu,
             .gradient = geluGradient,
             .modeName = "approximate",
             .modes = {"none", "tanh"}}),

@@ -39,6 +39,13 @@ struct Linear : Operation {
     return static_cast<double>(result.elements() * operands[0].type.size(-1));
   }
 
+  // The one trait: a product, forward or backward, has an odd number of terms.
+  bool has(std::string_view /*trait*/, Operands operands) const override {
+    const TensorType& weight = operands[1].type;
+    return weight.size(1) % 2 == 1 || (operands[0].needsGrad && weight.size(0) % 2 == 1) ||
+           (operands[1].needsGrad && rowsOf(operands[0].type) % 2 == 1);
+  }
+
   std::vector<InnerCall> innerCalls(Operands /*operands*/) const override {
     constexpr int kG = InnerCall::kCotangent;
     return {{"linear", {{kG}, {1, true}}},
@@ -90,7 +97,8 @@ const bool kEnrolled = enroll<Linear>({.name = "linear",
                                        .core = true,
                                        .subject = {.leastRank = 1},
                                        .leastOperands = 2,
-                                       .operands = {"input", "weight", "bias"}});
+                                       .operands = {"input", "weight", "bias"},
+                                       .traits = {"odd_depth"}});
 
 }  // namespace
 }  // namespace opdrift

@@ -80,6 +80,15 @@ class Product : public Bilinear {
                                    (form_.isOuter ? 1 : operands.end()[-2].type.size(-1)));
   }
 
+  // The one trait: a product, forward or backward, has an odd number of terms.
+  bool has(std::string_view /*trait*/, Operands operands) const override {
+    const Operand& left = operands.end()[-2];
+    const Operand& right = operands.back();
+    const Sizes s = sizesOf(left.type, right.type);
+    return s.depth % 2 == 1 || (left.needsGrad && s.columns % 2 == 1) ||
+           (right.needsGrad && s.rows % 2 == 1);
+  }
+
   std::vector<InnerCall> innerCalls(Operands /*operands*/) const override {
     constexpr int kG = InnerCall::kCotangent;
     const int left = form_.hasBias ? 1 : 0;
@@ -177,6 +186,7 @@ bool plain(std::string_view name, Form form) {
                                       .takes = Takes::numbers},
                           .leastOperands = 2,
                           .operands = {"input", "other"},
+                          .traits = {"odd_depth"},
                           .forms = kOut},
                          form);
 }
@@ -189,6 +199,7 @@ bool withBias(std::string_view name, Form form) {
        .subject = {.mostRank = form.isOuter ? 2 : form.rightRank, .takes = Takes::numbers},
        .leastOperands = 3,
        .operands = {"input", "left", "right"},
+       .traits = {"odd_depth"},
        .forms = kOutAndInPlace,
        .aten = cat(name, " 0 1 2 beta=beta alpha=alpha")},
       form);

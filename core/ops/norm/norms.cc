@@ -288,7 +288,15 @@ struct WeightNorm : Formula {
       // CUDA multiplies by g before it divides, and its backward cubes the norm's reciprocal.
       const bool cubeOverflows =
           p.cuda && in.inBackward && 2 * std::pow(norm.value(), -3) > p.workLargest;
-      const Real gain = (in[1][group] / norm).withIf(cubeOverflows, doubt::kOverflowInside);
+      // The CPU's backward divides g times the cotangent's share by the norm's square.
+      double cotangents = 0;
+      for (const Index i : all[group])
+        cotangents += in.inBackward ? finiteSize(in.node.cotangent->values[i]) : 0;
+      const bool squareOverflows =
+          2 * finiteSize(in[1][group].value()) * cotangents / norm.value() / norm.value() >
+          p.workLargest;
+      const Real gain =
+          (in[1][group] / norm).withIf(cubeOverflows || squareOverflows, doubt::kOverflowInside);
       for (const Index i : all[group]) {
         results[i] = in[0][i] * gain;
         if (p.cuda)
