@@ -51,6 +51,16 @@ PROGRAMS = {
         "y = weight_norm(x, g)",
         "backward y f32[1,1] values=[-113]",
     ],
+    "exponential overflows at the threshold itself": [
+        "x = input f32[2] values=[100,1]",
+        "y = softplus(x) threshold=100",
+    ],
+    "cotangent times deviation overflows before the weight": [
+        "x = input f16[2,1,2] values=[0,60,0,60] grad",
+        "weight = input f16[1] values=[0]",
+        "y = instance_norm(x, weight)",
+        "backward y f16[2,1,2] values=[1,1,1,32752] layout=permuted(1,2,0)",
+    ],
     "slope outside every window": [
         "x = input f32[1,2] values=[1,-1] grad",
         "y = lp_pool1d(x) kernel=1 stride=2 norm_type=1.5",

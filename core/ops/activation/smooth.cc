@@ -52,9 +52,11 @@ Real geluGradient(P p) {
 // Past the threshold it is the identity. Within rounding of that, either piece is right.
 Real softplusPieces(P p, const Real& linear, const Real& curved) {
   const Real scaled = p.x * p.s[0];
-  if ((scaled - p.s[1]).approx.mayBeZero()) return {either(linear.approx, curved.approx), p.x.tape};
-  // Below a high threshold, kernels let exp overflow. That is disputed too.
-  return scaled.value() > p.s[1].value() ? linear : curved.with(exp(scaled).approx.carried());
+  // Up to a high threshold, kernels let exp overflow. That is disputed too.
+  const Doubts overflow = exp(scaled).approx.carried();
+  if ((scaled - p.s[1]).approx.mayBeZero())
+    return {either(linear.approx, curved.approx).with(overflow), p.x.tape};
+  return scaled.value() > p.s[1].value() ? linear : curved.with(overflow);
 }
 
 const std::array kEnrolled{

@@ -72,7 +72,12 @@ class Normalisation : public Formula {
       const Moments moments = momentsOf(in, all.pick(in[0], group), group);
       const Real scale = 1 / sqrt(moments.variance + eps_);
       for (const Index i : all[group]) {
-        Real y = centred(in, in[0][i], moments.centre) * scale;
+        const Real deviation = centred(in, in[0][i], moments.centre);
+        // Backward may multiply by the cotangent before a small weight has scaled it down.
+        const Doubts overflow =
+            in.inBackward ? in.tape.rounded(in.node.cotangentAt(i) * deviation.approx).carried()
+                          : 0;
+        Real y = deviation * scale.with(overflow);
         // The weight's gradient is scaled last, after its products may have underflowed.
         if (in.inBackward)
           y = y.widened(2 * in.node.precision.storeTiny * scale.value() /
