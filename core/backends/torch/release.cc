@@ -1,13 +1,19 @@
 // Which LibTorch has been loaded.
 
-#include <caffe2/core/common.h>
 #include <dlfcn.h>
 
 #include <climits>
 #include <cstdio>
 #include <filesystem>
+#include <map>
 
 #include "core/backends/torch/libtorch.h"
+
+// Every release exports it, but not every package ships caffe2/core/common.h.
+namespace caffe2 {
+// NOLINTNEXTLINE(readability-identifier-naming): the name is LibTorch's.
+const std::map<std::string, std::string>& GetBuildOptions();
+}  // namespace caffe2
 
 namespace opdrift::libtorch {
 namespace {
