@@ -129,7 +129,10 @@ void onSignal(int number, siginfo_t* details, void* context) {
 }  // namespace
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): AddressSanitizer calls this before its report.
-extern "C" void __asan_on_error() { reportDeath("failed a check of AddressSanitizer", ""); }
+extern "C" void __asan_on_error() {
+  const bool overran = state.graph != nullptr && state.progress->overran;
+  reportDeath(overran ? kOverrunMessage : "failed a check of AddressSanitizer", "");
+}
 
 // After a sanitizer's report, ClusterFuzz groups by frames, which kernels share and which differ
 // between two deaths of one fault. Only these forms leave the key alone. DCHECK means security.
@@ -143,6 +146,10 @@ extern "C" void __sanitizer_report_error_summary(const char* summary) {
   say({"[ERROR:fuzz_ops(0)] Security ", isStrayAccess ? "DCHECK" : "CHECK",
        " failed: ", state.groupingKey.data(), ". \n"});
 }
+
+// One small block of LLVM's OpenMP is reported as a leak at exit, which would pass for a crash.
+// NOLINTNEXTLINE(bugprone-reserved-identifier): LeakSanitizer reads this as it starts.
+extern "C" const char* __lsan_default_suppressions() { return "leak:___kmp_allocate\n"; }
 
 void install(Progress& progress, const Options& options, Slot* slot) {
   state.slot = slot;

@@ -98,6 +98,8 @@ class Heap {
   void check(const Block& block) const {
     if (block.isIntact()) return;
     if (progress_ != nullptr) progress_->overran = true;
+    // It dies at the guard page as a longer overrun would, so that ClusterFuzz groups the two.
+    static_cast<volatile unsigned char*>(block.slot)[block.capacity] = 0;
     std::abort();
   }
 
