@@ -29,9 +29,10 @@ program on the builds of {releases}, and runs its `repro.py` in plain Python on 
 
 A release is listed if this very program fails there. "No report found" means that a model's search
 of PyTorch's issues found none of the same fault, not that there is none; it covered about three
-quarters of them. The reports 114216, 97135 and 144643 are of related faults. Some scripts set up guard
-pages to show a stray access. Those that name AVX-512 need it, some with its bfloat16 instructions and one
-without. To get a report that can be filed, save a program and run `opdrift report FILE --known=off --out DIR`.
+quarters of them. The reports 114216, 97135 and 144643 are of related faults. Some scripts set up
+guard pages to show a stray access. Those that name AVX-512 need it, some with its bfloat16
+instructions and one without. To get a report that can be filed, save a program and run
+`opdrift report FILE --known=off --out DIR`.
 The compilers' faults [follow these](#beyond-eager-mode).
 
 | Fault | Releases | `repro.py` | Upstream |
