@@ -23,6 +23,13 @@ PROGRAMS = {
         "y = binary_cross_entropy(x, t, t)",
         "backward y f16[] values=[948]",
     ],
+    "product underflows before a small divisor": [
+        "x = input f16[] values=[1e-4] grad",
+        "t = input f16[] values=[0]",
+        "w = input f16[] values=[-110.1]",
+        "y = binary_cross_entropy(x, t, w) reduction=sum",
+        "backward y f16[] values=[0.00578]",
+    ],
     "position's gradient over many channels": [
         "x = input bf16[1,536,1,1] fill=constant(1)",
         "grid = input bf16[1,1,1,2] fill=constant(1) grad",

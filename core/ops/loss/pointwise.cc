@@ -71,7 +71,8 @@ struct Pointwise : Loss {
     return operands[0].type.shape;
   }
 
-  // binary_cross_entropy takes its weight in last, after the rest may have overflowed.
+  // binary_cross_entropy forms g(x - target), which may underflow, and divides it by x(1 - x),
+  // which may overflow. It takes its weight in last.
   void backward(const Evaluation& node, int operand, Estimate& out) const override {
     Loss::backward(node, operand, out);
     if (definition->subject.domainEnd != 1) return;
@@ -80,6 +81,9 @@ struct Pointwise : Loss {
       const double x = node.values()[i];
       if (steepest > node.precision.storeLargest * x * (1 - x))
         out.doubts[i] |= doubt::kMayBeNonFinite;
+      const double weight = node.operands.size() > 2 ? node.values(2)[i] : 1;
+      const double tiny = std::max(node.precision.storeTiny, node.precision.workTiny);
+      if (operand == 0) out.error[i] += finiteSize(tiny * weight / (x * (1 - x)));
     }
   }
 
