@@ -32,7 +32,8 @@ void writeSummary(const CampaignFolder& folder, const std::vector<Case>& cases,
   writeFile(folder.page(), renderPage(cases, statistics, description));
 }
 
-std::string renderJunit(const std::vector<Case>& cases, const Statistics& statistics) {
+void writeJunit(const fs::path& path, const std::vector<Case>& cases,
+                const Statistics& statistics) {
   // XML refuses invalid UTF-8, which JSON's writer replaces.
   const auto text = [](const std::string& words) {
     return escapeHtml(json::parse(formatJson(words)).get<std::string>());
@@ -61,9 +62,11 @@ std::string renderJunit(const std::vector<Case>& cases, const Statistics& statis
       add(op, op, counts.comparisons > counts.notComparable ? "" : "skipped",
           "nothing was comparable", "");
   }
-  return cat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"opdrift\" tests=\"",
-             tests.size(), "\" failures=\"", failures, "\" errors=\"0\" skipped=\"", skipped,
-             "\">\n", join(tests, ""), "</testsuite>\n");
+  if (path.has_parent_path()) fs::create_directories(path.parent_path());
+  writeFile(path,
+            cat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"opdrift\" tests=\"",
+                tests.size(), "\" failures=\"", failures, "\" errors=\"0\" skipped=\"", skipped,
+                "\">\n", join(tests, ""), "</testsuite>\n"));
 }
 
 }  // namespace opdrift

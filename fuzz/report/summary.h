@@ -13,6 +13,6 @@ void writeSummary(const CampaignFolder& folder, const std::vector<Case>& cases,
 
 // A failure for each new finding, a skipped test for each known one, and a test for each other
 // operator that ran.
-std::string renderJunit(const std::vector<Case>& cases, const Statistics& statistics);
+void writeJunit(const fs::path& path, const std::vector<Case>& cases, const Statistics& statistics);
 
 }  // namespace opdrift

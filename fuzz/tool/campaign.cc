@@ -162,9 +162,8 @@ class Campaign {
     const Statistics statistics = pool_.statistics();
     if (!options_.statisticsFile.empty())
       writeFile(options_.statisticsFile, formatJson(toJson(statistics)));
-    if (!settings_.junit.empty())
-      writeFile(settings_.junit, renderJunit(ledger_.cases(), statistics));
     writeSummary(folder_, ledger_.cases(), statistics, investigator_.sandbox().description());
+    if (!settings_.junit.empty()) writeJunit(settings_.junit, ledger_.cases(), statistics);
   }
 
   const Options& options_;

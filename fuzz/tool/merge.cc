@@ -82,7 +82,7 @@ int mergeCampaigns(const std::vector<std::string>& sources, const CampaignSettin
   for (const fs::path& path : entriesOf(folder.statistics()))
     statistics.add(readJson(path, statisticsFromJson));
   writeSummary(folder, ledger.cases(), statistics, "Merged from several campaigns");
-  if (!settings.junit.empty()) writeFile(settings.junit, renderJunit(ledger.cases(), statistics));
+  if (!settings.junit.empty()) writeJunit(settings.junit, ledger.cases(), statistics);
   std::cout << closingTable(ledger.cases(), statistics, folder);
   return ledger.countNew() > 0 ? kFoundSomething : kNothingNew;
 }

@@ -47,8 +47,9 @@ def test_junit_has_a_failure_for_each_new_finding(tmp_path):
     out = shutil.copytree(GOLDEN, tmp_path / "out")
     record = out / "findings/output-elu-cpu/finding.json"
     record.write_text(json.dumps({**json.loads(record.read_text()), "message": "]]></x>&\x01"}))
-    opdrift("fuzz", "--time=2", "--ops=relu", "--out", out, "--junit", tmp_path / "junit.xml")
-    suite = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    junit = tmp_path / "new folder/junit.xml"
+    opdrift("fuzz", "--time=2", "--ops=relu", "--out", out, "--junit", junit)
+    suite = ElementTree.parse(junit).getroot()
     outcomes = {test.get("name"): [child.tag for child in test] for test in suite}
     assert outcomes["output-elu-cpu"] == ["failure"]
     assert outcomes["known-elu-gradient-at-nan"] == ["skipped"]
