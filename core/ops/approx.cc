@@ -29,6 +29,14 @@ void Precision::coarsen(DType other) {
   storeLargest = std::min(storeLargest, theirs.storeLargest);
 }
 
+// Inlined, the loops become memset.
+OPDRIFT_INLINE_CALLS void Estimate::reset(Index elements) {
+  value.assign(elements, 0);
+  error.assign(elements, 0);
+  doubts.assign(elements, 0);
+  exact = false;
+}
+
 void setTotals(const Precision& precision, const std::vector<Sum>& sums, Estimate& out,
                Roundings roundings) {
   out.setEach(precision, [sums = sums.data(), roundings](Index i, const Precision& p) {

@@ -223,16 +223,8 @@ struct Estimate {
 
   Index size() const { return std::ssize(value); }
 
-  void reset(Index elements) {
-    const auto zero = [&](auto& items) {
-      items.clear();
-      items.resize(elements);
-    };
-    zero(value);
-    zero(error);
-    zero(doubts);
-    exact = false;
-  }
+  // To so many zeros.
+  void reset(Index elements);
 
   void set(Index i, const Approx& approx) {
     value[i] = approx.value;

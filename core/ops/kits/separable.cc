@@ -1,6 +1,7 @@
 #include "core/ops/kits/separable.h"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 namespace opdrift {
@@ -68,8 +69,17 @@ template <class Cell>
   }
 }
 
+// Two buffers that only grow, as most cells would otherwise be cleared twice.
 template <class Cell>
-void sweep(const AxisMaps& maps, bool backward, std::vector<Cell>& cells) {
+Cell* buffer(int which, Index size) {
+  static thread_local std::array<std::vector<Cell>, 2> buffers;
+  if (std::ssize(buffers[which]) < size) buffers[which].resize(size);
+  return buffers[which].data();
+}
+
+// Starts from buffer 0, and returns the one that holds the result.
+template <class Cell>
+const Cell* sweep(const AxisMaps& maps, bool backward, Index count) {
   const auto before = backward ? &AxisMap::toSize : &AxisMap::fromSize;
   const auto after = backward ? &AxisMap::fromSize : &AxisMap::toSize;
   Shape sizes;
@@ -80,25 +90,25 @@ void sweep(const AxisMaps& maps, bool backward, std::vector<Cell>& cells) {
   std::ranges::sort(order, [&](Index a, Index b) {
     return maps[a].*after * maps[b].*before < maps[b].*after * maps[a].*before;
   });
-  static thread_local std::vector<Cell> next;
-  for (const Index axis : order) {
+  const Cell* cells = buffer<Cell>(0, count);
+  for (int which = 0; const Index axis : order) {
     const AxisMap& map = maps[axis];
     const Index inner = product(std::span(sizes).subspan(axis + 1));
-    const Index outer = std::ssize(cells) / (map.*before * inner);
-    next.clear();
-    next.resize(outer * map.*after * inner);
-    vectorized([&] { sweepAxis(map, backward, outer, inner, cells.data(), next.data()); });
-    cells.swap(next);
+    const Index outer = count / (map.*before * inner);
+    count = outer * map.*after * inner;
+    Cell* next = buffer<Cell>(which ^= 1, count);
+    if (count > 0) std::memset(next, 0, count * sizeof(Cell));
+    vectorized([&] { sweepAxis(map, backward, outer, inner, cells, next); });
+    cells = next;
     sizes[axis] = map.*after;
   }
+  return cells;
 }
 
 void addNonFinite(const AxisMaps& maps, bool backward, const Values& values, Estimate& out) {
-  std::vector<NonFinite> cells(values.size());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    if (!std::isfinite(values[i])) cells[i].certain = values[i];
-  }
-  sweep(maps, backward, cells);
+  for (auto* cell = buffer<NonFinite>(0, std::ssize(values)); const double value : values)
+    *cell++ = {std::isfinite(value) ? 0 : value, false};
+  const auto* cells = sweep<NonFinite>(maps, backward, std::ssize(values));
   for (Index i = 0; i < out.size(); ++i) {
     out.value[i] += cells[i].certain;
     if (cells[i].possible) out.doubts[i] |= doubt::kMayBeNonFinite;
@@ -107,9 +117,7 @@ void addNonFinite(const AxisMaps& maps, bool backward, const Values& values, Est
 
 void apply(const AxisMaps& maps, bool backward, const Values& values, const Precision& precision,
            Roundings roundings, Estimate& out) {
-  static thread_local std::vector<Finite> cells;
-  cells.resize(values.size());
-  const bool allFinite = vectorized([&, cell = cells.data()]() mutable {
+  const bool allFinite = vectorized([&, cell = buffer<Finite>(0, std::ssize(values))]() mutable {
     bool finite = true;
     for (const double value : values) {
       finite &= std::isfinite(value);
@@ -118,8 +126,8 @@ void apply(const AxisMaps& maps, bool backward, const Values& values, const Prec
     }
     return finite;
   });
-  sweep(maps, backward, cells);
-  const auto* sums = reinterpret_cast<const double*>(cells.data());
+  const auto* sums =
+      reinterpret_cast<const double*>(sweep<Finite>(maps, backward, std::ssize(values)));
   out.setEach(precision, [&](Index i, const Precision& p) {
     const Sum sum{sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]};
     return sum.total(p, sum.terms * roundings.each + roundings.more);
