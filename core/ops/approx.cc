@@ -1,5 +1,7 @@
 #include "core/ops/approx.h"
 
+#include <cstring>
+
 namespace opdrift {
 
 Precision::Precision(DType dtype, bool onCuda, bool isStrict)
@@ -29,11 +31,15 @@ void Precision::coarsen(DType other) {
   storeLargest = std::min(storeLargest, theirs.storeLargest);
 }
 
-// Inlined, the loops become memset.
-OPDRIFT_INLINE_CALLS void Estimate::reset(Index elements) {
-  value.assign(elements, 0);
-  error.assign(elements, 0);
-  doubts.assign(elements, 0);
+void Estimate::reset(Index elements) {
+  // The vector's own filling is a slower loop.
+  const auto zero = [&](auto& items) {
+    items.resize(elements);
+    if (elements > 0) std::memset(items.data(), 0, elements * sizeof(items[0]));
+  };
+  zero(value);
+  zero(error);
+  zero(doubts);
   exact = false;
 }
 

@@ -16,7 +16,7 @@ namespace {
 
 // What LibTorch's own allocator promises, and kernels rely on.
 constexpr std::size_t kAlignment = 64;
-constexpr std::size_t kMostPooledBytes = 1 << 20;
+constexpr std::size_t kMostPooledBytes = 1 << 22;
 
 constexpr std::size_t kUsualLimit = std::size_t{1} << 40U;
 constexpr std::size_t kTightLimit = std::size_t{1} << 22U;
