@@ -6,7 +6,7 @@ namespace {
 struct Add : Binary<Add> {
   double alpha = 1;
 
-  Fields fields() override { return {{"alpha", &alpha}}; }
+  Fields fields() override { return {{"alpha", &alpha}, other_.field()}; }
 
   void draw(Draft& draft) override {
     Binary::draw(draft);
@@ -20,7 +20,8 @@ struct Add : Binary<Add> {
   }
 
   std::string jittor(Names names, Operands /*operands*/) const override {
-    return cat(names[0], " + ", alpha == 1 ? "" : toPython(alpha) + " * ", names[1]);
+    return cat(names[0], " + ", alpha == 1 ? "" : toPython(alpha) + " * ",
+               other_.in(names, dtype)[1]);
   }
 
   // The CPU kernel rounds alpha, and then its product, to the stored type.
@@ -37,11 +38,11 @@ const bool kEnrolled = enroll<Add>({.name = "add",
                                     .family = "elementwise",
                                     .core = true,
                                     .subject = {.takes = Takes::everything},
-                                    .leastOperands = 2,
                                     .operands = {"input", "other"},
                                     .roles = "sp",
                                     .forms = kOutAndInPlace,
-                                    .aten = "add.Tensor 0 1 alpha=alpha"});
+                                    .aten = "add.Tensor 0 1 alpha=alpha",
+                                    .python = "torch.add 0 1 alpha=alpha"});
 
 }  // namespace
 }  // namespace opdrift

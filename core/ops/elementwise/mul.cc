@@ -4,17 +4,13 @@ namespace opdrift {
 namespace {
 
 struct Mul : Binary<Mul> {
-  std::vector<InnerCall> innerCalls(Operands /*operands*/) const override {
+  std::vector<InnerCall> innerCalls(Operands operands) const override {
+    if (operands.size() == 1) return {};
     return {{"mul", {{InnerCall::kCotangent}, {0}}}, {"mul", {{InnerCall::kCotangent}, {1}}}};
   }
 
-  AtenCall aten(int /*operands*/) const override {
-    return {"mul", {tensor(0), tensor(1)}, "Tensor"};
-  }
-  std::string python(Names operands) const override { return PythonCall("torch.mul", operands); }
-
   std::string jittor(Names names, Operands /*operands*/) const override {
-    return join(names, " * ");
+    return join(other_.in(names, dtype), " * ");
   }
 
   static Approx value(const Approx& a, const Approx& b) { return a * b; }
@@ -27,10 +23,11 @@ const bool kEnrolled = enroll<Mul>({.name = "mul",
                                     .family = "elementwise",
                                     .core = true,
                                     .subject = {.takes = Takes::everything},
-                                    .leastOperands = 2,
                                     .operands = {"input", "other"},
                                     .roles = "sp",
-                                    .forms = kOutAndInPlace});
+                                    .forms = kOutAndInPlace,
+                                    .aten = "mul.Tensor 0 1",
+                                    .python = "torch.mul 0 1"});
 
 }  // namespace
 }  // namespace opdrift

@@ -4,6 +4,36 @@
 
 namespace opdrift {
 
+bool OtherNumber::draw(Draft& draft, std::optional<double> safeWhole) {
+  const DType subject = draft.subject.dtype;
+  if (subject == DType::boolean || !draft.dice.chance(0.3)) return false;
+  value_ = {draft.dice.scalar(subject)};
+  if (safeWhole && !isFloat(subject) && value_[0] <= 0 && draft.dice.chance(0.9))
+    value_[0] = *safeWhole;
+  return true;
+}
+
+void OtherNumber::check(Operands operands, DType dtype) const {
+  require(isGiven() == (operands.size() == 1), "give either a second operand or other=");
+  if (!isGiven()) return;
+  require(operands[0].type.dtype != DType::boolean, "other= needs a tensor of numbers");
+  checkExact("other", value_[0], dtype);
+}
+
+AtenCall OtherNumber::in(AtenCall call, std::string_view overload, DType dtype) const {
+  if (!isGiven()) return call;
+  call.overload = overload;
+  call.arguments[1] =
+      isFloat(dtype) ? AtenCall::Argument(value_[0]) : static_cast<Index>(value_[0]);
+  return call;
+}
+
+std::vector<std::string> OtherNumber::in(Names operands, DType dtype) const {
+  if (!isGiven()) return {operands.begin(), operands.end()};
+  return {operands[0],
+          toPython(isFloat(dtype) ? Literal(value_[0]) : static_cast<Index>(value_[0]))};
+}
+
 Shape broadcastStrides(const Shape& operand, const Shape& result) {
   Shape strides = contiguousStrides(operand);
   for (std::size_t axis = 0; axis < operand.size(); ++axis) {

@@ -36,16 +36,46 @@ void sumOverBroadcast(const Precision& precision, const Shape& shape, const Shap
   if (sums) sumOverBroadcast(precision, terms, shape, result, out);
 }
 
+// The attribute `other`: a number that stands in for the second operand.
+class OtherNumber {
+ public:
+  Field field() { return {"other", &value_, false, 1}; }
+  bool isGiven() const { return !value_.empty(); }
+  // One value, or none.
+  const Values& values() const { return value_; }
+
+  // Sometimes gives a number. Of the whole ones under 1, most become `safeWhole`.
+  bool draw(Draft& draft, std::optional<double> safeWhole = {});
+  void check(Operands operands, DType dtype) const;
+
+  // Takes the call with two tensors.
+  AtenCall in(AtenCall call, std::string_view overload, DType dtype) const;
+  std::vector<std::string> in(Names operands, DType dtype) const;
+
+ private:
+  Values value_;
+};
+
 // `Definition` supplies `Approx value(a, b)` and `Approx gradient(operand, g, a, b)`.
 template <class Definition>
 class Binary : public Operation {
  public:
+  Fields fields() override { return {other_.field()}; }
+
   void draw(Draft& draft) override {
-    draft.requests.push_back({drawPartner(draft), Request::Kind::partner});
+    if (!other_.draw(draft)) draft.requests.push_back({drawPartner(draft), Request::Kind::partner});
   }
 
   Shape resultShape(Operands operands) const override {
-    return broadcastShape(operands[0].type.shape, operands[1].type.shape);
+    other_.check(operands, dtype);
+    return broadcastShape(operands.front().type.shape, operands.back().type.shape);
+  }
+
+  AtenCall aten(int /*operands*/) const override {
+    return other_.in(Operation::aten(2), "Scalar", dtype);
+  }
+  std::string python(Names operands) const override {
+    return Operation::python(other_.in(operands, dtype));
   }
 
   void forward(const Evaluation& node, Estimate& out) const override {
@@ -72,12 +102,15 @@ class Binary : public Operation {
 
   const Definition& self() const { return static_cast<const Definition&>(*this); }
 
-  static const std::array<Broadcast, 2>& operandsOf(const Evaluation& node) {
+  const std::array<Broadcast, 2>& operandsOf(const Evaluation& node) const {
     const auto spread = [&](int k) {
+      if (k == 1 && other_.isGiven()) return Broadcast(other_.values(), {}, node.resultType.shape);
       return Broadcast(node.values(k), node.type(k).shape, node.resultType.shape);
     };
     return node.remembered([&] { return std::array{spread(0), spread(1)}; });
   }
+
+  OtherNumber other_;
 };
 
 }  // namespace opdrift

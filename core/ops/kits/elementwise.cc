@@ -33,7 +33,7 @@ class Elementwise : public Operation {
     for (std::size_t i = 0; i < rule_.scalars.size(); ++i)
       fields.push_back({rule_.scalars[i].name, &scalars_[i], rule_.scalars[i].required});
     if (!rule_.modes.empty()) fields.push_back({rule_.modeName, &mode_});
-    if (!rule_.scalarOverload.empty()) fields.push_back({"other", &other_, false, 1});
+    if (!rule_.scalarOverload.empty()) fields.push_back(other_.field());
     return fields;
   }
 
@@ -54,13 +54,9 @@ class Elementwise : public Operation {
     }
     if (rule_.ordersScalars && scalars_[0] > scalars_[1]) std::swap(scalars_[0], scalars_[1]);
     if (!rule_.modes.empty()) mode_ = dice.pick(rule_.modes);
-    if (!rule_.scalarOverload.empty() && subject != DType::boolean && dice.chance(0.3)) {
-      other_ = {dice.scalar(subject)};
-      if (!isFloat(subject) && other_[0] <= 0 && dice.chance(0.9))
-        other_[0] = rule_.divides ? std::max(lowest(subject), -1.0) : 2;
-    } else if (definition->mostOperands() > 1) {
-      drawOperands(draft);
-    }
+    const double safeWhole = rule_.divides ? std::max(lowest(subject), -1.0) : 2;
+    const bool drewNumber = !rule_.scalarOverload.empty() && other_.draw(draft, safeWhole);
+    if (!drewNumber && definition->mostOperands() > 1) drawOperands(draft);
   }
 
   Shape resultShape(Operands operands) const override {
@@ -86,22 +82,15 @@ class Elementwise : public Operation {
              std::ranges::count(storedValues(operand.input->contents, operand.type), value) > 0;
     };
     return !isFloat(dtype) && mayHold(operands[0], lowest(dtype)) &&
-           (other_.empty() ? mayHold(operands[1], -1) : other_[0] == -1);
+           (other_.isGiven() ? number() == -1 : mayHold(operands[1], -1));
   }
 
   AtenCall aten(int operands) const override {
-    if (other_.empty()) return Operation::aten(operands);
-    AtenCall call = Operation::aten(2);
-    call.overload = rule_.scalarOverload;
-    call.arguments[1] =
-        isFloat(dtype) ? AtenCall::Argument(other_[0]) : static_cast<Index>(other_[0]);
-    return call;
+    return other_.in(Operation::aten(other_.isGiven() ? 2 : operands), rule_.scalarOverload, dtype);
   }
 
   std::string python(Names operands) const override {
-    if (other_.empty()) return Operation::python(operands);
-    const Literal other = isFloat(dtype) ? Literal(other_[0]) : static_cast<Index>(other_[0]);
-    return Operation::python(std::array{operands[0], toPython(other)});
+    return Operation::python(other_.in(operands, dtype));
   }
 
   void forward(const Evaluation& node, Estimate& out) const override {
@@ -188,29 +177,28 @@ class Elementwise : public Operation {
       draft.requests.push_back({draft.dice.oneOf<Shape>({draft.subject.shape, request.shape, {}})});
   }
 
+  double number() const { return other_.isGiven() ? other_.values()[0] : 0; }
+
   void checkOther(Operands operands) const {
-    require(other_.empty() == (operands.size() == 2), "give either a second operand or other=");
-    if (other_.empty()) return;
-    require(operands[0].type.dtype != DType::boolean, "other= needs a tensor of numbers");
-    checkExact("other", other_[0], dtype);
-    require(definition->name != "pow" || isFloat(dtype) || other_[0] >= 0,
+    other_.check(operands, dtype);
+    require(definition->name != "pow" || isFloat(dtype) || number() >= 0,
             "integers take no negative power");
   }
 
   void checkDivisor(Operands operands) const {
-    const Input* divisor = other_.empty() ? operands[1].input : nullptr;
-    require(divisor != nullptr || !other_.empty(),
+    const Input* divisor = other_.isGiven() ? nullptr : operands[1].input;
+    require(divisor != nullptr || other_.isGiven(),
             "an integer divisor must be an input, so that it can be checked");
     const Values values =
-        divisor != nullptr ? storedValues(divisor->contents, divisor->type) : other_;
+        divisor != nullptr ? storedValues(divisor->contents, divisor->type) : other_.values();
     require(std::ranges::count(values, 0.0) == 0, "an integer divisor must not hold a zero");
   }
 
   Point pointOf(Tape& tape) const {
     const Real zero = tape.exact(0);
-    Point point{zero, tape.exact(other_.empty() ? 0 : other_[0]), zero, {}, mode_, 0, zero, zero};
+    Point point{zero, tape.exact(number()), zero, {}, mode_, 0, zero, zero};
     for (std::size_t i = 0; i < rule_.scalars.size(); ++i) point.s[i] = zero.scalar(scalars_[i]);
-    point.byNumber = !other_.empty();
+    point.byNumber = other_.isGiven();
     return point;
   }
 
@@ -231,7 +219,7 @@ class Elementwise : public Operation {
   const Rule& rule_;
   std::array<double, 3> scalars_{};
   std::string mode_;
-  Values other_;
+  OtherNumber other_;
 };
 
 }  // namespace
