@@ -23,14 +23,32 @@ Literal attributeOf(Operation& operation, std::string_view name) {
   return valueOf(*std::ranges::find(fields, name, &Field::name));
 }
 
+bool isHuge(const Literal& literal) {
+  const auto isPastLimit = [](auto number) {
+    return std::abs(static_cast<double>(number)) > 0x1p24;
+  };
+  return std::visit(
+      [&]<class Value>(const Value& value) {
+        if constexpr (std::is_arithmetic_v<Value>) {
+          return isPastLimit(value);
+        } else {
+          return std::ranges::any_of(value, isPastLimit);
+        }
+      },
+      literal);
+}
+
 bool hasAttributes(const Graph& graph, ValueId id, const Condition& when) {
-  if (when.attributes.empty() && when.changed.empty()) return true;
+  if (when.attributes.empty() && when.changed.empty() && when.huge.empty()) return true;
   const std::unique_ptr<Operation> operation =
       bindAttributes(*graph[id].op, graph.program()[id].node()->attributes);
   return std::ranges::all_of(when.attributes,
                              [&](const Attribute& attribute) {
                                return attributeOf(*operation, attribute.name) == attribute.value;
                              }) &&
+         std::ranges::all_of(
+             when.huge,
+             [&](const std::string& name) { return isHuge(attributeOf(*operation, name)); }) &&
          std::ranges::all_of(when.changed, [&](const std::string& name) {
            return attributeOf(*operation, name) != attributeOf(*graph[id].op->make(), name);
          });
@@ -56,7 +74,11 @@ bool holdsBeforeRunning(const KnownIssue& issue, const Graph& graph, ValueId id)
       !allows(when.dtypes, value.operation->dtype))
     return false;
   const Way& way = graph.wayOf(id);
-  if (way.isInvalid() == when.invalid.empty() || !allows(when.invalid, way.invalid) ||
+  // A crash on valid operands does not go away when the cotangent is wrong too.
+  const bool spoilsBackward = way.isInvalid() && !way.isInvalidForward();
+  const bool isInvalid =
+      way.isInvalid() && !(spoilsBackward && issue.avoid && when.invalid.empty());
+  if (isInvalid == when.invalid.empty() || !allows(when.invalid, way.invalid) ||
       !allows(when.vias, way.via) || !isFollowedBy(graph, id, when.laterVias))
     return false;
   const std::vector<Operand> operands = graph.operandsOf(*graph.program()[id].node());
@@ -65,7 +87,8 @@ bool holdsBeforeRunning(const KnownIssue& issue, const Graph& graph, ValueId id)
          std::ranges::all_of(
              when.traits,
              [&](const std::string& trait) { return value.operation->has(trait, operands); }) &&
-         hasAttributes(graph, id, when) && (!when.backward || graph.reachedByBackward()[id]);
+         hasAttributes(graph, id, when) &&
+         (!when.backward || spoilsBackward || graph.reachedByBackward()[id]);
 }
 
 // The first operand is NaN at the worst element, and so is one of the two values that disagree.

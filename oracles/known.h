@@ -24,6 +24,7 @@ struct Condition {
   std::vector<std::string> details;  // Of the signature, such as a backend's stage.
   std::vector<Via> laterVias;        // Some later node is called in one of these ways.
   std::vector<std::string> changed;  // Attributes that are not at their defaults.
+  std::vector<std::string> huge;     // Attributes that hold a number past 2^24.
 };
 
 struct KnownIssue {

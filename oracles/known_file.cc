@@ -83,12 +83,13 @@ Attributes readAttributes(const json& object, const Operator& op) {
 Condition readCondition(const json& when, const Operator& op) {
   checkKeys(when, "\"when\"",
             {"dtypes", "traits", "attributes", "backward", "via", "invalid", "facts", "message",
-             "layouts", "at_nan", "details", "later_via", "changed"});
+             "layouts", "at_nan", "details", "later_via", "changed", "huge"});
   chosen<int>(when, "traits", op.traits);
   Words attributes;
   const std::unique_ptr<Operation> operation = op.make();
   for (const Field& field : operation->fields()) attributes.emplace_back(field.name);
   chosen<int>(when, "changed", attributes);
+  chosen<int>(when, "huge", attributes);
   std::vector<Fact> facts;
   for (const std::string& fact : words(when, "facts")) facts.push_back(parseFact(fact, op));
   return {chosen<DType>(when, "dtypes", kDTypeNames),
@@ -103,7 +104,8 @@ Condition readCondition(const json& when, const Operator& op) {
           flag(when, "at_nan"),
           words(when, "details"),
           chosen<Via>(when, "later_via", kViaNames),
-          words(when, "changed")};
+          words(when, "changed"),
+          words(when, "huge")};
 }
 
 KnownIssue readIssue(const json& entry, std::string_view name) {

@@ -17,6 +17,8 @@ class CppWriter : public Writer {
         "//   -L$TORCH/lib -Wl,-rpath,$TORCH/lib,--no-as-needed -ltorch -ltorch_cpu -lc10 && "
         "./a.out\n"
         "#include <torch/torch.h>\n";
+    if (check().needsMemcheck)
+      out.insert(0, cat("// The stray write shows only with: ", kMemcheckCommand, " ./a.out\n"));
     if (check().mayBeUnwritten) out += "#include <malloc.h>\n";
     if (check().mayHang || check().mayOverrun) out += "#include <unistd.h>\n";
     if (check().needsGuardPages) out += cat('\n', kGuardPagesSource, '\n');
@@ -133,7 +135,10 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
       if constexpr (std::is_same_v<Argument, std::monostate>) {
         return "{}";
       } else if constexpr (std::is_same_v<Argument, AtenCall::Tensor>) {
-        return nameOf(argument.operand);
+        const std::string name = nameOf(argument.operand);
+        return argument.result > 0 ? resultOf(name, argument.result) : name;
+      } else if constexpr (std::is_same_v<Argument, AtenCall::Mask>) {
+        return cat("std::array<bool, ", argument.gradients, ">{true}");
       } else if constexpr (std::is_same_v<Argument, AtenCall::Tensors>) {
         std::vector<std::string> names(argument.count);
         for (int k = 0; k < argument.count; ++k) names[k] = nameOf(argument.first + k);
@@ -182,6 +187,10 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
 
   std::string pairOf(const std::string& first, const std::string& second) const override {
     return cat('[', first, ", ", second, ']');
+  }
+
+  std::string resultOf(const std::string& tuple, int number) const override {
+    return cat("std::get<", number, ">(", tuple, ')');
   }
 
   void expectingError(const std::function<void()>& body) override {

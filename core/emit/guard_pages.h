@@ -18,7 +18,9 @@ static char *arena, *unused;
 extern "C" void __libc_free(void*);
 extern "C" void free(void* p) noexcept {
   if (p < arena || p >= unused) return __libc_free(p);
-  for (char* gap = (char*)p + ((size_t*)p)[-1]; (size_t)gap % getpagesize(); ++gap) if (*gap != 0x5a) abort();
+  char *gap = (char*)p + ((size_t*)p)[-1], *first = (char*)((size_t)p & -(size_t)getpagesize());
+  for (; (size_t)gap % getpagesize(); ++gap) if (*gap != 0x5a) abort();
+  mprotect(first, gap - first, PROT_NONE);
 }
 extern "C" int posix_memalign(void** out, size_t alignment, size_t size) noexcept {
   const size_t page = getpagesize(), used = (size + alignment - 1) & -alignment, room = (used + page) & -page;

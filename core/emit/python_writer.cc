@@ -12,6 +12,8 @@ std::string PythonWriter::script() {
 }
 
 void PythonWriter::writeImports(const std::vector<std::string_view>& modules) {
+  if (check().needsMemcheck)
+    line(cat("# The stray write shows only with: ", kMemcheckCommand, " python repro.py"));
   if (check().needsGuardPages) {
     line("import os, subprocess, sys, tempfile");
     line(cat("GUARD = \"\"\"", kGuardPagesSource, "\"\"\""));
@@ -127,6 +129,10 @@ std::string PythonWriter::ownSpelling(const Operation& operation,
 
 std::string PythonWriter::pairOf(const std::string& first, const std::string& second) const {
   return cat(first, ", ", second);
+}
+
+std::string PythonWriter::resultOf(const std::string& tuple, int number) const {
+  return cat(tuple, '[', number, ']');
 }
 
 void PythonWriter::expectingError(const std::function<void()>& body) {

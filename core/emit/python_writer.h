@@ -37,6 +37,7 @@ class PythonWriter : public Writer {
   std::string ownSpelling(const Operation& operation,
                           std::span<const std::string> operands) const override;
   std::string pairOf(const std::string& first, const std::string& second) const override;
+  std::string resultOf(const std::string& tuple, int number) const override;
   void expectingError(const std::function<void()>& body) override;
   void differentiate(const std::vector<std::string>& outputs,
                      const std::vector<std::string>& inputs,

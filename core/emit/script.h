@@ -25,10 +25,15 @@ struct Check {
   bool onCuda = false;
   bool mayHang = false;
   bool mayOverrun = false;
+  bool needsMemcheck = false;
   bool needsGuardPages = false;
   bool needsOneThread = false;
   bool mayBeUnwritten = false;
 };
+
+// Goes before a script's command, to show a stray write on a GPU.
+inline constexpr std::string_view kMemcheckCommand =
+    "PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1";
 
 // The stages that tell whose fault a wrong value is. They are not judged themselves.
 inline constexpr std::string_view kEagerStage = "eager";

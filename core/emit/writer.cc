@@ -8,6 +8,7 @@ namespace {
 using Aim = Check::Target;
 
 constexpr Index kMostListedValues = 24;
+constexpr int kFirstStep = AtenCall::Tensor::kFirstStep;
 
 bool isListed(const Input& input) {
   const Contents& contents = input.contents;
@@ -153,7 +154,6 @@ std::string Writer::writeNode(ValueId id) {
 
 std::string Writer::writeSteps(ValueId id, const std::vector<std::string>& operands,
                                const std::string& out) {
-  constexpr int kFirstStep = AtenCall::Tensor::kFirstStep;
   const AtenCall call = callOf(*graph_.program()[id].node(), *graph_[id].operation);
   const auto nameAt = [&](int k) {
     return k < kFirstStep ? operands[k] : cat(names_[id], '_', k - kFirstStep);
@@ -203,6 +203,7 @@ void Writer::writeBackwardOperator(ValueId id) {
   const Way& way = graph_.wayOf(id);
   const Shape& shape = graph_[id].type.shape;
   const auto nameAt = [&](int k) -> std::string {
+    if (k >= kFirstStep) return cat(names_[id], "_saved", k - kFirstStep);
     if (k >= 0) return names_[graph_.operandIds(id)[k]] + ".detach()";
     const bool isCotangent = k == AtenCall::Tensor::kCotangent;
     if (isCotangent && !way.isInvalid()) return "grad";
@@ -214,9 +215,12 @@ void Writer::writeBackwardOperator(ValueId id) {
                                   : relaid(like + ".detach()", shape, way.layout);
   };
   const std::vector<Operand> operands = graph_.operandsOf(*graph_.program()[id].node());
-  const std::string call =
-      callText(graph_[id].operation->atenBackward(operands, graph_[id].type), nameAt, "");
-  statement(way.isInvalid() ? call : "grad = " + call);
+  const AtenCall call = graph_[id].operation->atenBackward(operands, graph_[id].type);
+  for (int k = kFirstStep; const AtenCall& step : call.steps)
+    declare(nameAt(k++), callText(step, nameAt, ""));
+  const std::string text = callText(call, nameAt, "");
+  const bool givesSeveral = std::holds_alternative<AtenCall::Mask>(call.arguments.back());
+  statement(way.isInvalid() ? text : "grad = " + (givesSeveral ? resultOf(text, 0) : text));
 }
 
 void Writer::writeBackward() {

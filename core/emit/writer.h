@@ -51,6 +51,7 @@ class Writer {
     return {};
   }
   virtual std::string pairOf(const std::string& first, const std::string& second) const = 0;
+  virtual std::string resultOf(const std::string& tuple, int number) const = 0;
   // Runs the statements that `body` writes, which must raise an error.
   virtual void expectingError(const std::function<void()>& body) = 0;
   // Leaves the gradient of the first of `inputs` in `grad`.

@@ -5,6 +5,7 @@
 #include "core/generate/tensors.h"
 #include "core/ir/edit.h"
 #include "core/ops/attributes.h"
+#include "core/ops/spelling.h"
 
 namespace opdrift {
 namespace {
@@ -99,9 +100,11 @@ std::optional<Input> spoil(Dice& dice, const Graph& graph, Node& node) {
   const Operator& op = findOperator(node.op);
   const std::optional<Graph::Value> value = valueIfValid(graph, node);
   if (value && !op.backward.empty() && dice.chance(0.6)) {
+    const bool hasSaved =
+        readsSaved(value->operation->atenBackward(graph.operandsOf(node), value->type));
     node.way = {Via::backward,
                 {},
-                dice.oneOf({Invalid::gradient, Invalid::saved}),
+                hasSaved && dice.chance(0.5) ? Invalid::saved : Invalid::gradient,
                 drawWrongShape(dice, value->type.shape)};
     return std::nullopt;
   }

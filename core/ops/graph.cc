@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/ops/attributes.h"
+#include "core/ops/spelling.h"
 
 namespace opdrift {
 namespace {
@@ -131,6 +132,9 @@ void checkWay(const Way& way, const Graph::Value& value, Operands operands) {
   checkShape(way.wrongShape);
   require(!way.isInvalid() || way.via == (way.isInvalidForward() ? Via::plain : Via::backward),
           "invalid=gradient and saved need via=backward, and the others take no via=");
+  require(way.invalid != Invalid::saved ||
+              readsSaved(value.operation->atenBackward(operands, value.type)),
+          "the backward operator of ", op.name, " takes no saved result; use invalid=gradient");
 }
 
 }  // namespace
@@ -239,8 +243,10 @@ void Graph::setCotangent(ValueId id, Input cotangent) {
 
 void Graph::setTraining(std::shared_ptr<const Training> training) {
   onLine(training->line, [&] {
-    const Operator& op = findOperator(training->optimizer);
-    require(op.isOptimizer(), op.name, " is not an optimizer; use sgd or adam");
+    const auto found = std::ranges::find(allOperators(), training->optimizer, &Operator::name);
+    require(found != allOperators().end() && found->isOptimizer(), quote(training->optimizer),
+            " is not an optimizer; use sgd or adam");
+    const Operator& op = *found;
     require(training->steps >= 1 && training->steps <= limits::kSteps, "steps must be from 1 to ",
             limits::kSteps);
     require(std::ranges::count(training->attributes, "step", &Attribute::name) == 0,

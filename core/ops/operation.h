@@ -71,14 +71,19 @@ struct AtenCall {
     static constexpr int kFirstStep = 100;
 
     int operand;
+    int result = 0;  // Of a step that has several.
+  };
+  // Asks a backward operator for the first of its gradients alone.
+  struct Mask {
+    int gradients;
   };
   struct Tensors {
     int first;
     int count;
     int parts = 1;  // If more, the list is one dense tensor's memory in that many parts.
   };
-  using Argument = std::variant<std::monostate, Tensor, Tensors, bool, Index, double, std::string,
-                                DType, Shape, Values>;
+  using Argument = std::variant<std::monostate, Tensor, Tensors, Mask, bool, Index, double,
+                                std::string, DType, Shape, Values>;
 
   std::string name;
   std::vector<Argument> arguments;

@@ -42,7 +42,9 @@ Argument argumentOf(std::string_view word, const Operation& operation, int opera
   if (word[0] >= '0' && word[0] <= '9')
     return word[0] - '0' < operands ? Tensor{word[0] - '0'} : Argument{};
   if (word[0] == '#') return argumentOf(Scanner(word.substr(1)).literal(), DType::f64);
-  if (word[0] == '$') return Tensor{Tensor::kFirstStep + word[1] - '0'};
+  if (word[0] == '$')
+    return Tensor{Tensor::kFirstStep + word[1] - '0', word.size() > 2 ? word[3] - '0' : 0};
+  if (word == "mask2" || word == "mask3") return AtenCall::Mask{word[4] - '0'};
   if (word == "[]") return AtenCall::Tensors{0, 0};
   if (word[0] == '[' && word[3] == '/')
     return AtenCall::Tensors{Tensor::kFirstStep + word[2] - '0', 1,
@@ -107,6 +109,13 @@ AtenCall callOf(const Node& node, const Operation& operation) {
   return call;
 }
 
+bool readsSaved(const AtenCall& call) {
+  return std::ranges::any_of(call.arguments, [](const Argument& argument) {
+    const auto* tensor = std::get_if<AtenCall::Tensor>(&argument);
+    return tensor != nullptr && tensor->operand < AtenCall::Tensor::kCotangent;
+  });
+}
+
 Shape paddingForRows(int rank, Index rows) {
   Shape padding(2 * rank);
   padding.end()[-2] = rows;
@@ -118,7 +127,9 @@ std::vector<std::string> pythonArguments(const AtenCall& call, const NameOf& nam
     if constexpr (std::is_same_v<Value, std::monostate>) {
       return "None";
     } else if constexpr (std::is_same_v<Value, AtenCall::Tensor>) {
-      return nameOf(value.operand);
+      return nameOf(value.operand) + (value.result > 0 ? cat('[', value.result, ']') : "");
+    } else if constexpr (std::is_same_v<Value, AtenCall::Mask>) {
+      return value.gradients == 2 ? "[True, False]" : "[True, False, False]";
     } else if constexpr (std::is_same_v<Value, AtenCall::Tensors>) {
       std::vector<std::string> names(value.count);
       for (int k = 0; k < value.count; ++k) names[k] = nameOf(value.first + k);

@@ -10,6 +10,8 @@
 //   @shape, @dtype  of the first operand
 //   None, true, false, #1, #0.5, #[-1], @f32
 //   $0, $1, ...     the result of an earlier step, where "; " joins several calls
+//   $0.1            a later result of a step that has several
+//   mask2, mask3    for a backward operator with that many gradients: the first alone
 //   [$0], [$0:3], []  a list of one, of three in a row, or of none
 //   [$0/3]          a list of the three parts of one tensor
 //   key=word        an argument that Python takes by name
@@ -27,6 +29,9 @@ AtenCall spell(std::string_view spelling, const Operation& operation, int operan
 
 // The node's forward call, in place if that is its way. For out=, the caller adds the tensor.
 AtenCall callOf(const Node& node, const Operation& operation);
+
+// Whether a backward call is given the forward call's result or indices.
+bool readsSaved(const AtenCall& call);
 
 // The padding that puts `rows` rows of zeros before a tensor of this rank.
 Shape paddingForRows(int rank, Index rows);

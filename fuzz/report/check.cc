@@ -87,6 +87,7 @@ Check checkFor(const Case& record, const Graph& graph) {
       .onCuda = finding.backend.ends_with("cuda"),
       .mayHang = finding.kind == Kind::hang,
       .mayOverrun = record.overran() && finding.backend != "cuda" && !isGuarded,
+      .needsMemcheck = record.overran() && finding.backend == "cuda",
       .needsGuardPages = isGuarded,
       .needsOneThread = finding.backend == "cpu" && (isGuarded || hasThreadedKernel(graph))};
   if (finding.endsRun()) return check;

@@ -69,7 +69,15 @@ std::string valuesSection(const Finding& finding, const Graph& graph) {
 
 std::string outcomeSection(const Case& record, const Graph& graph) {
   const Finding& finding = record.finding;
+  if (finding.worst && record.script == kScriptNeedsGuardPages) {
+    return valuesSection(finding, graph) +
+           "**The result depends on memory outside the tensors.** So the script compiles a few "
+           "lines with `c++` that give each tensor fresh pages of its own.\n\n";
+  }
   if (finding.worst && checkFor(record, graph).mayBeUnwritten) {
+    if (graph[finding.node].op != nullptr && graph.wayOf(finding.node).via == Via::out)
+      return valuesSection(finding, graph) +
+             "**The element may never be written.** The `out=` tensor starts as NaN.\n\n";
     return valuesSection(finding, graph) +
            "**The element may never be written.** It was found with new memory filled with NaN. "
            "The script has glibc fill new memory instead (`M_PERTURB`), so it shows another wrong "
@@ -94,9 +102,10 @@ std::string outcomeSection(const Case& record, const Graph& graph) {
         "there, so the script compiles a few lines with `c++` that end every tensor at a guard "
         "page. The tensors keep their usual alignment.\n\n";
   } else if (record.overran() && finding.backend == "cuda") {
-    out +=
+    out += cat(
         "Instead it writes outside a tensor's memory. That raises no error by itself, so run the "
-        "script as `PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer python repro.py`.\n\n";
+        "script as `",
+        kMemcheckCommand, " python repro.py`.\n\n");
   } else if (record.overran()) {
     out +=
         "Instead it writes outside a tensor's memory. That need not crash, so the script turns on "

@@ -14,7 +14,7 @@ int printCompletion(const std::map<std::string, std::vector<std::string>>& optio
       {"--ops", join(operators, " ")},
       {"--dtypes", join(kDTypeNames, " ")},
       {"--backends", "cpu cuda " + join(kFrameworkNames, " ")},
-      {"--feedback", "semantic blind"}};
+      {"--feedback", "semantic blind breakpoints"}};
   std::cout << R"(_opdrift() {
   local word=${COMP_WORDS[COMP_CWORD]} option=${COMP_WORDS[COMP_CWORD - 1]} choices= before=
   # bash makes a word of the "=".

@@ -10,14 +10,15 @@ namespace {
 
 constexpr double kScriptSeconds = 120;
 
-bool crashesAtGuardPage(Case record, const std::string& python, const std::string& script) {
+bool failsWithGuardPages(Case record, const std::string& python, const std::string& script) {
   record.script = kScriptNeedsGuardPages;
   writeFile(script, pythonScript(record));
   const std::string output = runCommand({python, script}, kScriptSeconds).output;
   const auto endedIn = [&](std::string_view signal) {
     return output.find(cat("Fatal Python error: ", signal)) != std::string::npos;
   };
-  return endedIn("Segmentation fault") || endedIn("Aborted");
+  return endedIn("Segmentation fault") || endedIn("Aborted") ||
+         (record.finding.worst && output.find("AssertionError") != std::string::npos);
 }
 
 }  // namespace
@@ -34,9 +35,11 @@ std::string tryScript(const Case& record, const std::string& script, const Optio
   };
   if (says("Torch not compiled with CUDA"))
     return "repro.py was not run: the Python at hand has a torch without CUDA.";
-  // A stray write may go unnoticed, or leave the allocator waiting on a lock that it spoilt.
-  const bool mayBeStray = record.finding.kind == Kind::crash && record.finding.backend == "cpu";
-  if (outcome.status.value_or(0) == 0 && mayBeStray && crashesAtGuardPage(record, *python, script))
+  // A stray write may go unnoticed, or leave the allocator waiting on a lock that it spoilt. A
+  // stray read may meet the right values, in a copy that was freed.
+  const bool mayBeStray = (record.finding.kind == Kind::crash || record.finding.worst) &&
+                          record.finding.backend == "cpu";
+  if (outcome.status.value_or(0) == 0 && mayBeStray && failsWithGuardPages(record, *python, script))
     return std::string(kScriptNeedsGuardPages);
   if (outcome.succeeded()) return std::string(kScriptPassed);
   if (!outcome.status)

@@ -91,6 +91,26 @@ def test_scripts_show_a_stray_read_that_is_harmless_without_guard_pages(tmp_path
         assert run(*command, plant="relu_reads_past_input").returncode != 0
 
 
+def test_script_shows_a_stray_read_that_would_meet_the_right_values(tmp_path):
+    program = write_program(
+        tmp_path / "p.ops",
+        "x = input f16[1,256,16,16] fill=constant(1) layout=channels_last",
+        "grid = input f16[1,1,1,2] fill=constant(0.04)",
+        "y = grid_sample(x, grid) align_corners=false",
+    )
+    result, _ = report(program, tmp_path, "--known=off")
+    assert "fails as it should" in result.stdout
+
+
+def test_scripts_say_how_to_see_a_stray_write_on_a_gpu(tmp_path):
+    program = write_program(
+        tmp_path / "p.ops", "x = input f16[3] fill=constant(1)", "y = elu(x) inplace=true"
+    )
+    _, folder = report(program, tmp_path, plant="cuda_elu_in_place_overruns", cuda=True)
+    for name in "repro.py", "repro.cpp":
+        assert "compute-sanitizer" in (folder / name).read_text().splitlines()[0]
+
+
 def test_second_report_leaves_the_first_alone(tmp_path):
     program = write_program(tmp_path / "p.ops", *ELU)
     _, first = report(program, tmp_path, plant="elu_hundred_ulps")

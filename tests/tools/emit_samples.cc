@@ -20,6 +20,16 @@ Check checkOfLastNode(const Graph& graph, const Trace& trace, bool ofGradient) {
   return {Check::Target::result, last, 0, trace[last].value->values};
 }
 
+Graph withDirectBackward(Graph plain) {
+  Program program = plain.program();
+  program.back().node()->way = {Via::backward};
+  try {
+    return Graph(std::move(program));
+  } catch (const BadInput&) {
+    return plain;
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -37,7 +47,7 @@ int main(int argc, char** argv) {
       if (number % 3 == 2) builder.grow();
       const ValueId latest = builder.graph().size() - 1;
       if (!builder.addNode(op, latest >= 0 ? std::optional(latest) : std::nullopt)) continue;
-      const Graph graph(builder.finish());
+      const Graph graph = number == 0 ? withDirectBackward(builder.finish()) : builder.finish();
       const Verdict verdict = harness.check(graph);
       if (graph.elements() > kMostElements || verdict.runs.empty() ||
           verdict.runs[0].trace.failure || !verdict.findings.empty())

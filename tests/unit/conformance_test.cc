@@ -102,6 +102,9 @@ TEST_P(Conformance, ReferenceGradientMatchesFiniteDifferences) {
     const Trace start = startingTrace(graph.program());
     Trace trace = runReference(graph, start);
     const ValueId last = graph.size() - 1;
+    // An infinite attribute leaves no difference to take.
+    if (std::ranges::all_of(trace[last].value->values, [](double y) { return std::isinf(y); }))
+      return;
     std::ranges::fill(trace[last].operandGradients, nullptr);
     Estimate buffer;
     NodeReference node(graph, trace, last, {DType::f64, false, false}, buffer);

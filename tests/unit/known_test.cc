@@ -42,6 +42,43 @@ TEST(KnownIssues, AnAttributeThatIsGivenItsDefaultHasNotChanged) {
   }
 }
 
+TEST(KnownIssues, BuiltInEntriesNeedWhatTheirCauseNames) {
+  const KnownIssues known(parseKnownIssues(builtInKnownIssues()), "2.14.1");
+  const auto matches = [&](Kind kind, const std::string& body) {
+    const Graph graph = graphOf(body);
+    const ValueId node = graph.lastNode();
+    return known.match({kind, cat(graph[node].op->name), "cpu", "", node}, graph, nullptr) !=
+           nullptr;
+  };
+  const std::string half = "x = input f16[1,2,2,2] fill=constant(1)\ny = ";
+  EXPECT_TRUE(matches(Kind::output, half + "nansum(x) dim=[1,2]"));
+  EXPECT_FALSE(matches(Kind::output, half + "nansum(x) dim=[1]"));
+  EXPECT_TRUE(matches(Kind::output, half + "adaptive_avg_pool3d(x) size=[2,2,1]"));
+  EXPECT_FALSE(matches(Kind::output, half + "adaptive_avg_pool3d(x) size=2"));
+  const std::string transposed = half + "conv_transpose2d(x, x) invalid=attributes stride=";
+  EXPECT_TRUE(matches(Kind::hang, transposed + "[1,2147483647]"));
+  EXPECT_FALSE(matches(Kind::hang, transposed + "0"));
+  const auto angleWith = [](int number) {
+    return cat("x = input f32[1] values=[1]\nb = input i8[1] values=[", number,
+               "]\ny = atan2(x, b)");
+  };
+  EXPECT_TRUE(matches(Kind::gradient, angleWith(12)));
+  EXPECT_FALSE(matches(Kind::gradient, angleWith(11)));
+}
+
+TEST(KnownIssues, ACrashIsAvoidedWhenTheCotangentIsWrongToo) {
+  const auto avoids = [](std::string_view when, std::string_view way) {
+    const KnownIssues known(parseKnownIssues(fileWith(cat(R"(, "avoid": true, "when": )", when))),
+                            "2.14.1");
+    const Graph graph =
+        graphOf(cat("x = input f32[1,4,4] fill=constant(1)\ny = avg_pool2d(x) ", way));
+    return known.toAvoid(graph, "cpu") != nullptr;
+  };
+  const std::string spoilt = "kernel=2 via=backward invalid=gradient wrong_shape=";
+  EXPECT_TRUE(avoids(R"({"backward": true})", spoilt + "[1]"));
+  EXPECT_FALSE(avoids(R"({"dtypes": ["f32"]})", "kernel=0 invalid=attributes"));
+}
+
 TEST(KnownIssues, FactsNarrowWhatIsAvoided) {
   const KnownIssues known(
       parseKnownIssues(

@@ -39,7 +39,7 @@ TEST(Training, ReadsBackAsItIsWritten) {
 
 TEST(Training, WhatCannotBeRunIsRefused) {
   for (const auto& [line, advice] : std::vector<std::pair<std::string, std::string>>{
-           {"train relu", "line 5: relu is not an optimizer"},
+           {"train relu", "line 5: 'relu' is not an optimizer"},
            {"train sgd steps=0", "steps must be from 1"},
            {"train sgd step=2", "did you mean steps="},
            {"train sgd lr=-1", "lr must be from 0 to 1"},

@@ -52,6 +52,8 @@ TEST(Ways, WhatCannotBeRunIsRefused) {
   for (const auto& [call, advice] : std::vector<std::pair<std::string, std::string>>{
            {"y = softmax(x) dim=0 via=inplace", "cannot be called via=inplace"},
            {"y = abs(x) via=ouy", "one of plain, inplace, detached, out, backward"},
+           {"y = gelu(x) via=backward invalid=saved wrong_shape=[1]", "takes no saved result"},
+           {"y = add(x, x) other=2", "either a second operand or other="},
            {"y = abs(x) layout=offset(1)", "needs via=out"},
            {"y = abs(x) via=out layout=expanded(0)", "cannot be expanded"},
            {"y = softmax(x) dim=0 invalid=attributes", "the call is valid"},

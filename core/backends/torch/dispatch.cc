@@ -40,21 +40,29 @@ c10::OperatorHandle find(const AtenCall& call, bool hasOut) {
   return *entry->second;
 }
 
+// The results of each earlier step.
+using Steps = std::vector<std::vector<at::Tensor>>;
+
 std::vector<at::Tensor> dispatchOne(const AtenCall& call, const Tensors& tensors,
-                                    at::TensorList steps) {
-  const auto from = [&](int first) {
+                                    const Steps& steps) {
+  const auto tensorAt = [&](int number, int result = 0) -> const at::Tensor& {
     constexpr int kFirstStep = AtenCall::Tensor::kFirstStep;
-    return first < kFirstStep ? at::TensorList(tensors.operands).slice(first)
-                              : steps.slice(first - kFirstStep);
+    if (number >= kFirstStep) return steps[number - kFirstStep][result];
+    const std::array others{&tensors.cotangent, &tensors.result, &tensors.indices};
+    return number >= 0 ? tensors.operands[number] : *others[-1 - number];
   };
   const auto box = [&]<class Argument>(const Argument& argument) -> c10::IValue {
     if constexpr (std::is_same_v<Argument, std::monostate>) {
       return {};
     } else if constexpr (std::is_same_v<Argument, AtenCall::Tensor>) {
-      const std::array others{&tensors.cotangent, &tensors.result, &tensors.indices};
-      return argument.operand >= 0 ? from(argument.operand)[0] : *others[-1 - argument.operand];
+      return tensorAt(argument.operand, argument.result);
+    } else if constexpr (std::is_same_v<Argument, AtenCall::Mask>) {
+      c10::List<bool> mask;
+      for (int k = 0; k < argument.gradients; ++k) mask.push_back(k == 0);
+      return mask;
     } else if constexpr (std::is_same_v<Argument, AtenCall::Tensors>) {
-      const at::TensorList list = from(argument.first).slice(0, argument.count);
+      std::vector<at::Tensor> list(argument.count);
+      for (int k = 0; k < argument.count; ++k) list[k] = tensorAt(argument.first + k);
       if (argument.parts == 1) return list;
       return list[0].as_strided({list[0].numel()}, {1}).tensor_split(argument.parts);
     } else if constexpr (std::is_same_v<Argument, DType>) {
@@ -80,19 +88,17 @@ std::vector<at::Tensor> dispatchOne(const AtenCall& call, const Tensors& tensors
   op.callBoxed(stack);
   std::vector<at::Tensor> results;
   results.reserve(stack.size());
-  for (c10::IValue& result : stack) results.push_back(std::move(result).toTensor());
+  for (c10::IValue& result : stack)
+    results.push_back(result.isNone() ? at::Tensor() : std::move(result).toTensor());
   return results;
 }
 
 }  // namespace
 
 std::vector<at::Tensor> dispatch(const AtenCall& call, const Tensors& tensors) {
-  std::vector<at::Tensor> steps;
+  Steps steps;
   steps.reserve(call.steps.size());
-  for (const AtenCall& step : call.steps) {
-    const std::vector<at::Tensor> results = dispatchOne(step, tensors, steps);
-    steps.push_back(results.empty() ? at::Tensor() : results[0]);
-  }
+  for (const AtenCall& step : call.steps) steps.push_back(dispatchOne(step, tensors, steps));
   return dispatchOne(call, tensors, steps);
 }
 

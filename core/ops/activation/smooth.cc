@@ -119,7 +119,11 @@ const std::array kEnrolled{
                    (p.g * sigmoid(p.x * p.s[0])).with((p.g * exp(p.x * p.s[0])).approx.carried()));
              },
          .scalars = {{"beta", 1, Kind::positive}, {"threshold", 20}}}),
-    enroll({.name = "log_sigmoid", .family = "activation", .forms = kOut, .python = "F.logsigmoid"},
+    enroll({.name = "log_sigmoid",
+            .family = "activation",
+            .forms = kOut,
+            .python = "F.logsigmoid",
+            .backward = "log_sigmoid_forward 0; log_sigmoid_backward g 0 $0.1"},
            {.value = [](P p) { return -softplus(-p.x); },
             // Forward saves exp(-|x|) in the stored type, and backward takes a ratio of it from 1.
             .gradient =

@@ -76,8 +76,29 @@ class Convolution : public Bilinear {
            static_cast<double>(weight.elements()) / static_cast<double>(weight.size(0));
   }
 
+  AtenCall atenBackward(Operands /*operands*/, const TensorType& /*result*/) const override {
+    return {definition->backward,
+            {tensor(AtenCall::Tensor::kCotangent),
+             tensor(0),
+             tensor(1),
+             {},
+             stride_,
+             padding_,
+             dilation_,
+             transposed_,
+             outputPadding_,
+             groups_,
+             AtenCall::Mask{3}}};
+  }
+
   bool has(std::string_view trait, Operands operands) const override {
     if (trait == "grouped") return groups_ > 1;
+    if (trait == "strided") return product(stride_) > 1;
+    if (trait == "strided_single_column") {
+      const Index size = operands[0].type.size(-1);
+      return stride_.back() > 1 &&
+             (transposed_ ? size : resultSize(axes_ - 1, size, operands[1].type.size(-1))) == 1;
+    }
     if (trait == "strided_unit_kernel")
       return product(stride_) > 1 && product(std::span(operands[1].type.shape).subspan(2)) == 1;
     if (trait == "stride_outgrows_row") return stride_.back() > operands[0].type.size(-1);
@@ -173,9 +194,11 @@ bool convolution(std::string_view name, int axes, bool transposed) {
        .leastOperands = 2,
        .operands = {"input", "weight", "bias"},
        .traits = {"window_of_padding_alone", "dilated_unit_kernel", "kernel_outgrows_plane",
-                  "strided_unit_kernel", "stride_outgrows_row", "grouped"},
+                  "strided_unit_kernel", "stride_outgrows_row", "grouped", "strided",
+                  "strided_single_column"},
        .aten = cat(name, transposed && axes > 1 ? ".input" : ""),
-       .python = cat("F.", name)},
+       .python = cat("F.", name),
+       .backward = "convolution_backward"},
       axes, transposed);
 }
 

@@ -84,6 +84,12 @@ struct Lookup : Movement {
     return shape;
   }
 
+  AtenCall atenBackward(Operands operands, const TensorType& /*result*/) const override {
+    return {definition->backward,
+            {tensor(AtenCall::Tensor::kCotangent), tensor(1), operands[0].type.size(0), padding,
+             false}};
+  }
+
   int locate(const Evaluation& node, Index i, Shape& at) const override {
     at = ofRows ? Shape{indexAt(node, i / node.type().size(1)), at.back()}
                 : coordinatesOf(indexAt(node, i), node.type().shape);
@@ -165,7 +171,8 @@ const std::array kEnrolled{
                     .subject = {.leastRank = 2, .mostRank = 2, .mayBeEmpty = false},
                     .leastOperands = 2,
                     .operands = {"weight", "indices"},
-                    .roles = "si"},
+                    .roles = "si",
+                    .backward = "embedding_dense_backward"},
                    true),
     enroll<MaskedFill>({.name = "masked_fill",
                         .family = "index",

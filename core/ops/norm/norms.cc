@@ -236,6 +236,12 @@ struct BatchNorm : Normalisation {
     return call;
   }
 
+  AtenCall atenBackward(Operands operands, const TensorType& result) const override {
+    AtenCall call = Normalisation::atenBackward(operands, result);
+    call.steps[0].arguments[5] = call.arguments[7] = operands.size() < 5;
+    return call;
+  }
+
   std::string python(Names operands) const override {
     const std::string call = Normalisation::python(operands);
     return perSample || operands.size() == 5
@@ -322,7 +328,10 @@ const std::array kEnrolled{
                        .subject = ofRank(1),
                        .operands = {"input", "weight", "bias"},
                        .aten = "layer_norm 0 normalized_shape 1 2 eps",
-                       .python = "F.layer_norm 0 normalized_shape weight=1 bias=2 eps=eps"}),
+                       .python = "F.layer_norm 0 normalized_shape weight=1 bias=2 eps=eps",
+                       .backward =
+                           "native_layer_norm 0 normalized_shape 1 2 eps; "
+                           "native_layer_norm_backward g 0 normalized_shape $0.1 $0.2 1 2 mask3"}),
     enroll<RmsNorm>({.name = "rms_norm",
                      .family = "norm",
                      .subject = ofRank(1),
@@ -341,7 +350,9 @@ const std::array kEnrolled{
                        .operands = {"input", "weight", "bias", "running_mean", "running_var"},
                        .roles = "sssww",
                        .aten = "batch_norm 0 1 2 3 4 true #0.1 eps true",
-                       .python = "F.batch_norm 0 3 4 weight=1 bias=2 eps=eps"},
+                       .python = "F.batch_norm 0 3 4 weight=1 bias=2 eps=eps",
+                       .backward = "native_batch_norm 0 1 2 3 4 true #0.1 eps; "
+                                   "native_batch_norm_backward g 0 1 3 4 $0.1 $0.2 true eps mask3"},
                       false),
     enroll<BatchNorm>({.name = "instance_norm",
                        .family = "norm",

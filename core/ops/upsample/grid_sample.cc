@@ -60,8 +60,19 @@ struct GridSample : Formula {
     return (mode == "bicubic" ? 60 : 20) * kFormulaWork * static_cast<double>(result.elements());
   }
 
-  // Positions are clipped, perhaps to a last pixel whose number the dtype cannot hold.
+  // The most that two pixels of a plane may lie apart in memory.
+  static Index planeReach(const Operand& input) {
+    if (input.input == nullptr) return input.type.elements() / input.type.size(0);
+    const Shape strides = place(input.input->contents.layout, input.type.shape).strides;
+    Index reach = 0;
+    for (int axis = 2; axis < input.type.rank(); ++axis)
+      reach += (input.type.size(axis) - 1) * strides[axis];
+    return reach;
+  }
+
   bool has(std::string_view trait, Operands operands) const override {
+    if (trait == "plane_past_16_bits") return planeReach(operands[0]) > INT16_MAX;
+    // Positions are clipped, perhaps to a last pixel whose number the dtype cannot hold.
     const auto rounds = [&](Index size) {
       return roundTo(dtype, static_cast<double>(size - 1)) != static_cast<double>(size - 1);
     };
@@ -74,6 +85,14 @@ struct GridSample : Formula {
     return {"grid_sampler",
             {tensor(0), tensor(1), Index{std::ranges::find(kModes, mode) - kModes.begin()},
              Index{std::ranges::find(kPaddings, padding) - kPaddings.begin()}, alignCorners}};
+  }
+
+  AtenCall atenBackward(Operands operands, const TensorType& /*result*/) const override {
+    AtenCall call = aten(2);
+    call.name = cat("grid_sampler_", operands[0].type.rank() - 2, "d_backward");
+    call.arguments.insert(call.arguments.begin(), tensor(AtenCall::Tensor::kCotangent));
+    call.arguments.emplace_back(AtenCall::Mask{2});
+    return call;
   }
 
   Real unnormalised(const Real& coordinate, double size) const {
@@ -177,8 +196,9 @@ const bool kEnrolled =
                         .subject = {.leastRank = 4, .mostRank = 5, .mayBeEmpty = false},
                         .leastOperands = 2,
                         .operands = {"input", "grid"},
-                        .traits = {"clips", "clips_past_edge"},
-                        .python = "F.grid_sample"});
+                        .traits = {"clips", "clips_past_edge", "plane_past_16_bits"},
+                        .python = "F.grid_sample",
+                        .backward = "grid_sampler_2d_backward"});
 
 }  // namespace
 }  // namespace opdrift
