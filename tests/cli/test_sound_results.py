@@ -30,6 +30,27 @@ PROGRAMS = {
         "y = binary_cross_entropy(x, t, w) reduction=sum",
         "backward y f16[] values=[0.00578]",
     ],
+    "sum of a norm's cotangents overflows": [
+        "x = input f16[1,1,8,2,4] fill=ramp(1,1) layout=channels_last grad",
+        "weight = input f16[1] values=[0.5]",
+        "y = batch_norm(x, weight)",
+        "backward y f16[1,1,8,2,4] fill=constant(1) patch=[55:-1278,56:-1630]",
+    ],
+    "square of a mean overflows": [
+        "x = input f32[2] values=[1.42e19,2.88e19]",
+        "y = layer_norm(x) normalized_shape=[2]",
+    ],
+    "difference of two pixels overflows": [
+        "x = input f16[1,1,2,1] values=[9952,-60192]",
+        "grid = input f16[1,1,1,2] fill=constant(0) grad",
+        "y = grid_sample(x, grid) align_corners=false",
+        "backward y f16[1,1,1,1] fill=constant(0)",
+    ],
+    "bicubic row overflows": [
+        "x = input f32[1,1,2,1] values=[1,3.4e38]",
+        "grid = input f32[1,1,1,2] fill=constant(-1)",
+        "y = grid_sample(x, grid) mode=bicubic padding_mode=reflection align_corners=false",
+    ],
     "position's gradient over many channels": [
         "x = input bf16[1,536,1,1] fill=constant(1)",
         "grid = input bf16[1,1,1,2] fill=constant(1) grad",

@@ -53,8 +53,12 @@ class Normalisation : public Formula {
 
   virtual Moments momentsOf(const Inputs& in, Reals group, Index /*number*/) const {
     const Real centre = centreOf(in.tape, group);
+    // Merging partial moments squares the gap between two means, one of which may be an empty 0.
+    double gap = 0;
+    for (const Real& term : group) gap = std::max(gap, 2 * finiteSize(term.value()));
     for (Real& term : group) term = square(term - centre);
-    return {centre, mean(in.tape, group)};
+    return {centre, mean(in.tape, group)
+                        .withIf(gap * gap > in.node.precision.workLargest, doubt::kOverflowInside)};
   }
 
   // Kernels scale the element and the mean before they subtract, so both count towards the error.
@@ -65,19 +69,28 @@ class Normalisation : public Formula {
   }
 
  private:
+  // Backward may sum the cotangent, and its products with the deviations, in the stored type and
+  // before a small weight has scaled them down.
+  static bool sumsMayOverflow(const Inputs& in, std::span<const Index> group, double centre) {
+    double total = 0;
+    for (const Index i : group) {
+      total += finiteSize(in.node.cotangent->values[i]) *
+               std::max(1.0, finiteSize(in[0][i].value() - centre));
+    }
+    return 2 * total > in.node.precision.storeLargest;
+  }
+
   Reals evaluate(const Inputs& in) const override {
     const Groups all = groupsOf(in.type());
     Reals results(in[0].size());
     for (Index group = 0; group < all.count(); ++group) {
       const Moments moments = momentsOf(in, all.pick(in[0], group), group);
       const Real scale = 1 / sqrt(moments.variance + eps_);
+      const bool overflows =
+          in.inBackward && sumsMayOverflow(in, all[group], moments.centre.value());
       for (const Index i : all[group]) {
-        const Real deviation = centred(in, in[0][i], moments.centre);
-        // Backward may multiply by the cotangent before a small weight has scaled it down.
-        const Doubts overflow =
-            in.inBackward ? in.tape.rounded(in.node.cotangentAt(i) * deviation.approx).carried()
-                          : 0;
-        Real y = deviation * scale.with(overflow);
+        Real y =
+            centred(in, in[0][i], moments.centre) * scale.withIf(overflows, doubt::kOverflowInside);
         // The weight's gradient is scaled last, after its products may have underflowed.
         if (in.inBackward)
           y = y.widened(2 * in.node.precision.storeTiny * scale.value() /

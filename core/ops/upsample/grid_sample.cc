@@ -164,6 +164,19 @@ struct GridSample : Formula {
     return corners;
   }
 
+  Reals termsOf(const Inputs& in, Index plane, const std::vector<Corner>& corners) const {
+    // Bicubic sampling sums each row first, and backward takes differences of pixels.
+    double total = 0;
+    for (const Corner& corner : corners) total += finiteSize(in[0][plane + corner.offset].value());
+    const bool overflows =
+        (in.inBackward || mode == "bicubic") && 2 * total > in.node.precision.storeLargest;
+    Reals terms;
+    for (const Corner& corner : corners)
+      terms.push_back(in[0][plane + corner.offset].withIf(overflows, doubt::kOverflowInside) *
+                      corner.weight);
+    return terms;
+  }
+
   Reals evaluate(const Inputs& in) const override {
     const Index channels = in.type().size(1);
     const Index plane = product(std::span(in.type().shape).subspan(2));
@@ -174,9 +187,7 @@ struct GridSample : Formula {
       // Then no one can say where its gradient goes.
       if (!corners && in.inBackward) return {};
       for (Index c = point / points * channels; c < (point / points + 1) * channels; ++c) {
-        Reals terms;
-        for (const Corner& corner : corners.value_or(std::vector<Corner>{}))
-          terms.push_back(in[0][c * plane + corner.offset] * corner.weight);
+        const Reals terms = corners ? termsOf(in, c * plane, *corners) : Reals{};
         results[c * points + point % points] =
             sum(in.tape, terms, static_cast<double>(terms.size()))
                 .withIf(!corners, doubt::kIllConditioned);
