@@ -46,6 +46,12 @@ PROGRAMS = {
         "y = grid_sample(x, grid) align_corners=false",
         "backward y f16[1,1,1,1] fill=constant(0)",
     ],
+    "negative state cancels a square": [
+        "x = input bf16[] values=[1.66]",
+        "mean = input bf16[] values=[1]",
+        "squares = input bf16[] values=[-2.8]",
+        "y = adam(x, x, mean, squares) weight_decay=0.01 beta2=0.5 eps=1",
+    ],
     "bicubic row overflows": [
         "x = input f32[1,1,2,1] values=[1,3.4e38]",
         "grid = input f32[1,1,1,2] fill=constant(-1)",

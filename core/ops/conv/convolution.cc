@@ -94,6 +94,8 @@ class Convolution : public Bilinear {
   bool has(std::string_view trait, Operands operands) const override {
     if (trait == "grouped") return groups_ > 1;
     if (trait == "strided") return product(stride_) > 1;
+    if (trait == "deep_single_column")
+      return operands[1].type.size(1) > 1024 && operands[0].type.size(-1) == 1;
     if (trait == "strided_single_column") {
       const Index size = operands[0].type.size(-1);
       return stride_.back() > 1 &&
@@ -195,7 +197,7 @@ bool convolution(std::string_view name, int axes, bool transposed) {
        .operands = {"input", "weight", "bias"},
        .traits = {"window_of_padding_alone", "dilated_unit_kernel", "kernel_outgrows_plane",
                   "strided_unit_kernel", "stride_outgrows_row", "grouped", "strided",
-                  "strided_single_column"},
+                  "strided_single_column", "deep_single_column"},
        .aten = cat(name, transposed && axes > 1 ? ".input" : ""),
        .python = cat("F.", name),
        .backward = "convolution_backward"},

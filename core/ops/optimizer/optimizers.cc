@@ -279,7 +279,9 @@ struct Adam : Optimizer {
       // lerp starts from the nearer end.
       const Real mean = orAs(old + rest1 * (g - old), g - beta1 * (g - old));
       const Real squares = beta2 * in[3][i] + orAs(rest2 * g * g, rest2 * square(g));
-      const Real denominator = sqrt(squares) / spread + eps;
+      // A negative state may cancel the new square, to a sum of either sign.
+      const bool cancels = in[3][i].value() < 0 && squares.approx.mayBeZero();
+      const Real denominator = sqrt(squares).withIf(cancels, doubt::kIllConditioned) / spread + eps;
       const Real start = decoupled && decay != 0 ? in[0][i] * (1 - lr * decay) : in[0][i];
       results[i] = start - orAs(size * mean / denominator, size * (mean / denominator));
       results[count + i] = mean;
