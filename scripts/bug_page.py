@@ -4,7 +4,8 @@
     python3 scripts/bug_page.py --backends "$(./dev build)"
 
 The last build's Python also runs each issue's repro.py. The first form writes the part on LibTorch,
-and the second the part on the Python backends.
+and the second the part on the Python backends. No one processor shows every fault, so keep the old
+row of one that needs another.
 """
 
 import json
