@@ -129,8 +129,7 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
     return value == INT64_MIN ? "INT64_MIN" : cat(value);
   }
 
-  std::string callText(const AtenCall& call, const NameOf& nameOf,
-                       const std::string& out) const override {
+  std::string argumentText(const AtenCall::Argument& given, const NameOf& nameOf) const {
     const auto spell = [&]<class Argument>(const Argument& argument) -> std::string {
       if constexpr (std::is_same_v<Argument, std::monostate>) {
         return "{}";
@@ -164,10 +163,15 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
         return cat("int64_t{", whole(argument), '}');
       }
     };
+    return std::visit(spell, given);
+  }
+
+  std::string callText(const AtenCall& call, const NameOf& nameOf,
+                       const std::string& out) const override {
     std::vector<std::string> arguments;
     arguments.reserve(call.arguments.size());
     for (const AtenCall::Argument& argument : call.arguments)
-      arguments.push_back(std::visit(spell, argument));
+      arguments.push_back(argumentText(argument, nameOf));
     // The overload that is named after its first keyword takes a Scalar there, and another a bool.
     if (!call.keywords.empty() && call.keywords[0] == call.overload) {
       std::string& argument = arguments.end()[-std::ssize(call.keywords)];
