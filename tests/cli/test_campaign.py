@@ -65,7 +65,18 @@ def test_overrun_that_also_spoils_a_gradient_gives_one_report(tmp_path):
 def test_campaign_goes_on_past_a_sticky_error_a_hang_and_a_kill(tmp_path):
     plant = "cuda_prelu_illegal_access,bicubic_wide_channels_last_hangs,softmax_gets_killed"
     arguments = ["--ops=prelu,upsample_bicubic2d,softmax", "--hang-seconds=2"]
-    with Campaign(tmp_path, *arguments, plant=plant, cuda=True) as campaign:
+    # With two of the three operators steered round, a blind search can take minutes.
+    corpus = tmp_path / "seeds"
+    corpus.mkdir()
+    image = "x = input f32[1,2,2,2] fill=constant(1) layout=channels_last"
+    write_program(corpus / "1.ops", image, "w = input f32[2] values=[1,2]", "y = prelu(x, w)")
+    write_program(
+        corpus / "2.ops", image, "y = upsample_bicubic2d(x) size=[2,300] align_corners=true"
+    )
+    write_program(corpus / "3.ops", "x = input f32[1,1,2] values=[1,2]", "y = softmax(x) dim=2")
+    with Campaign(
+        tmp_path / "out", *arguments, f"--corpus={corpus}", plant=plant, cuda=True
+    ) as campaign:
         campaign.finish(findings=3, programs=2000)
     assert campaign.new() == [
         "crash:prelu:cuda",
