@@ -82,8 +82,8 @@ setup_toolchain() {
   PATH=$toolchain_prefix/bin:$PATH
 }
 
-# Sets $tidy_option, for the CMake tree that clang-tidy reads. Precompiled headers spare it most of
-# its time, but it can read only those of its own clang.
+# Sets $tidy_option, for the CMake tree that clang-tidy reads. Precompiled headers spare it a third
+# of its time, but it can read only those of its own clang.
 setup_linters() {
   if [[ -n $conda ]]; then
     cached "$cache/linters" conda_install {clangxx,compiler-rt,clang-tools,clang-format}"=$llvm" \
