@@ -31,7 +31,7 @@ if(EXISTS "${LibTorch_ROOT}/lib/libstdc++.so.6")
   endif()
 endif()
 if(OPDRIFT_PORTABLE)
-  set(CMAKE_INSTALL_RPATH "$ORIGIN/lib")
+  set(CMAKE_INSTALL_RPATH "$ORIGIN/${OPDRIFT_PORTABLE_FOLDER}")
   add_link_options(LINKER:--disable-new-dtags)
 endif()
 

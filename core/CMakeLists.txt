@@ -20,6 +20,14 @@ if(OPDRIFT_CUPTI_HEADERS AND OPDRIFT_CUDA_HEADERS)
   target_compile_definitions(opdrift_cupti_headers INTERFACE OPDRIFT_HAS_CUPTI)
 endif()
 target_link_libraries(opdrift_cuda PRIVATE opdrift_cupti_headers)
+if(OPDRIFT_PORTABLE)
+  set(places OPDRIFT_LIBRARY_FOLDER="${OPDRIFT_PORTABLE_FOLDER}" OPDRIFT_ADDR2LINE="addr2line" OPDRIFT_READELF="readelf")
+else()
+  # Not CMAKE_READELF, which may be LLVM's and cannot list a line table.
+  find_program(OPDRIFT_READELF readelf)
+  set(places OPDRIFT_LIBRARY_FOLDER="../lib" OPDRIFT_ADDR2LINE="${CMAKE_ADDR2LINE}" OPDRIFT_READELF="${OPDRIFT_READELF}")
+endif()
+target_compile_definitions(opdrift_cuda PRIVATE ${places})
 
 # Operators enrol themselves, so nothing refers to them and a static library would lose them.
 opdrift_library(ops OBJECT opdrift_ir)

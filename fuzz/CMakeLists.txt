@@ -30,6 +30,11 @@ else()
   # -fsanitize=fuzzer would also intercept every memcmp in LibTorch, to no use.
   target_link_options(fuzz_ops PRIVATE -fsanitize=fuzzer-no-link "LINKER:--whole-archive,${OPDRIFT_FUZZER},--no-whole-archive")
 endif()
+# ClusterFuzz can pass a target no option of ours.
+if(OPDRIFT_PORTABLE AND OPDRIFT_EMULATED_CUDA)
+  set_source_files_properties(target/command_line.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+    COMPILE_DEFINITIONS OPDRIFT_DEFAULT_BACKENDS="cpu,cuda:emulated")
+endif()
 # For an instrumented library that is loaded at run time.
 target_link_options(fuzz_ops PRIVATE "LINKER:--export-dynamic-symbol=__sanitizer_cov_*,--export-dynamic-symbol=__sancov_*")
 target_link_libraries(fuzz_ops PRIVATE opdrift_fast_new)

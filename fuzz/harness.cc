@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/backends/torch/libtorch.h"
+#include "core/cuda/emulator_library.h"
 #include "core/reduce/inner.h"
 #include "core/reduce/narrow.h"
 #include "fuzz/log.h"
@@ -17,6 +18,21 @@ static void nameKernels(Finding& finding, const std::vector<cuda::Launch>& launc
     if (launch.node == finding.node && launch.isBackward == finding.isInBackward())
       finding.kernels.push_back(cuda::demangled(launch.kernel));
   }
+}
+
+static bool isRealGpu(const Backend& backend) {
+  return backend.name() == std::string_view("cuda") && !backend.isEmulated();
+}
+
+// Attributes that are out of range may ask for any amount of memory. Only the CPU, which runs
+// first and has a limit, can tell.
+static Trace warnedOfHugeCalls(const Graph& graph, Trace start, const Run* cpu) {
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    start[id].exhaustsMemory =
+        graph[id].isInvalid && graph.wayOf(id).invalid == Invalid::attributes &&
+        (cpu == nullptr || cpu->trace.failure || cpu->trace[id].exhaustsMemory);
+  }
+  return start;
 }
 
 bool Verdict::lostDevice() const {
@@ -40,7 +56,7 @@ Harness::Harness(const Options& options, Progress& progress)
   } catch (const BadInput& error) {
     logWarning(error.what());
   }
-  if (usesCuda())
+  if (usesRealGpu())
     whyNoKernelNames_ = cuda::startKernelLog(progress, libtorch::cudaRuntimeVersion());
 }
 
@@ -49,15 +65,14 @@ const Target* Harness::targetOf(std::string_view backend) const {
   return python != nullptr ? &python->target : nullptr;
 }
 
-bool Harness::usesCuda() const {
-  return std::ranges::any_of(
-      backends_, [](const auto& backend) { return backend->name() == std::string_view("cuda"); });
+bool Harness::usesRealGpu() const {
+  return std::ranges::any_of(backends_, [](const auto& backend) { return isRealGpu(*backend); });
 }
 
 std::string Harness::describe() const {
   std::vector<std::string> names;
   for (const auto& backend : backends_) {
-    names.emplace_back(backend->name());
+    names.emplace_back(backend->isEmulated() ? cuda::kEmulatedDevice : backend->name());
     const PythonBackend* python = options_.findPython(backend->name());
     if (python == nullptr) continue;
     std::vector<std::string> versions;
@@ -69,17 +84,18 @@ std::string Harness::describe() const {
   return cat(
       names.size() > options_.pythons.size() ? cat("LibTorch ", libtorch::version(), ": ") : "",
       options_.backends.empty() && names.size() == 1 ? "no GPU is usable, so " : "", "comparing ",
-      join(names, " and "), " with the float64 reference");
+      join(names, " and "), " with the float64 reference",
+      options_.keepsToCoreKernels ? ", on the core operators, whose kernels are built" : "");
 }
 
 std::string Harness::reasonToSkip(const Graph& graph) const {
   if (!options_.selection.admits(graph)) return "outside --ops or --dtypes";
+  const KnownIssue* issue = nullptr;
   for (const auto& backend : backends_) {
-    if (const KnownIssue* issue = judge_.rules().known.toAvoid(graph, backend->name())) {
-      return "known crash " + issue->id;
-    }
+    issue = known().toAvoid(graph, backend->name());
+    if (issue == nullptr) return {};
   }
-  return {};
+  return "known crash " + issue->id;
 }
 
 std::optional<Graph> Harness::nextStep(Trainer& trainer, const Verdict& last) {
@@ -105,8 +121,8 @@ Verdict Harness::checkAt(Pace pace, const Graph& graph, const IsOnRecord& isOnRe
   const Finding* finding = verdict.firstNew();
   if (finding == nullptr || (isOnRecord && isOnRecord(*finding))) return verdict;
   const Target* target = targetOf(finding->backend);
-  const bool paceMatters =
-      target != nullptr ? target->isOnnx() && !finding->endsRun() : finding->backend == "cuda";
+  const bool paceMatters = target != nullptr ? target->isOnnx() && !finding->endsRun()
+                                             : finding->backend == "cuda" && !finding->isEmulated();
   if (pace == Pace::together && paceMatters && !verdict.lostDevice()) {
     // A later kernel may have written over what was read back at the end. Of a wrong model, only
     // the slower run says whose fault it is.
@@ -119,6 +135,9 @@ Verdict Harness::checkAt(Pace pace, const Graph& graph, const IsOnRecord& isOnRe
     if (placed.firstNew() != nullptr) verdict = std::move(placed);
   }
   Judge::addEndToEnd(graph, verdict.runs, verdict.findings);
+  for (Finding& each : verdict.findings) {
+    if (each.isEmulated()) examineEmulated(graph, rerunner(graph), each);
+  }
   if (!verdict.lostDevice() && target == nullptr)
     blameInnerOperator(graph, verdict.findings.front());
   return verdict;
@@ -170,20 +189,47 @@ Verdict Harness::retirePythons(const Graph& graph) {
   return verdict;
 }
 
+Rerun Harness::rerunner(const Graph& graph) {
+  return [this, &graph](Variation variation, Pass varied) {
+    Backend& backend = **std::ranges::find_if(backends_, &Backend::isEmulated);
+    Trace start = startingTrace(graph.program());
+    start.emulation = {variation, varied};
+    Run run{backend.name(), true, backend.start(graph, start, Pace::nodeByNode, progress_)()};
+    Statistics uncounted;
+    std::vector<Finding> findings = judge_.findingsAlone(graph, run, start, uncounted);
+    return JudgedRun{std::move(run.trace), std::move(findings)};
+  };
+}
+
 Verdict Harness::run(const Graph& graph, Pace pace, Statistics& statistics) {
   statistics.time.enter(Stage::run);
   const Trace start = startingTrace(graph.program());
   Verdict verdict;
   std::vector<std::function<Trace()>> results;
+  const auto collect = [&](std::size_t i) {
+    statistics.time.enter(Stage::run);
+    if (results[i]) verdict.runs[i].trace = std::exchange(results[i], nullptr)();
+  };
   for (const auto& backend : backends_) {
+    if (const KnownIssue* issue = known().toAvoid(graph, backend->name())) {
+      const std::string reason = cat("known crash ", issue->id, ", on ", backend->name(), " only");
+      ++statistics.skipped[reason];
+      verdict.leftOut += cat(verdict.leftOut.empty() ? "" : "; ", reason);
+      continue;
+    }
+    const bool followsCpu = !verdict.runs.empty() && verdict.runs.front().backend == "cpu";
+    if (followsCpu) collect(0);
+    results.push_back(backend->start(
+        graph,
+        isRealGpu(*backend)
+            ? warnedOfHugeCalls(graph, start, followsCpu ? verdict.runs.data() : nullptr)
+            : start,
+        pace, progress_));
     verdict.runs.push_back({backend->name(), backend->isCuda(), {}, targetOf(backend->name())});
-    results.push_back(backend->start(graph, start, pace, progress_));
   }
   // The CPU comes first, so it is judged while the device is still at work.
-  verdict.findings = judge_.findings(graph, verdict.runs, start, statistics, [&](std::size_t i) {
-    statistics.time.enter(Stage::run);
-    verdict.runs[i].trace = std::exchange(results[i], nullptr)();
-  });
+  verdict.findings =
+      judge_.findings(graph, verdict.runs, start, statistics, collect, rerunner(graph));
   verdict.launches = cuda::takeLaunches();
   for (Finding& finding : verdict.findings) nameKernels(finding, verdict.launches);
   for (const Run& run : verdict.runs) {
@@ -205,7 +251,7 @@ void Harness::blameInnerOperator(const Graph& graph, Finding& finding) {
     const Finding* inside = verdict.firstNew();
     if (inside == nullptr || inside->node != last || inside->backend != finding.backend ||
         (inside->kind == Kind::error) != (finding.kind == Kind::error) ||
-        inside->kind == Kind::crash) {
+        inside->kind == Kind::crash || finding.kind == Kind::crash) {
       continue;
     }
     finding.kind = inside->kind;

@@ -11,6 +11,7 @@ namespace opdrift {
 struct Verdict {
   std::vector<Finding> findings;  // New ones first.
   std::string skipped;            // Why the program did not run, if it did not.
+  std::string leftOut;            // Which backends it was kept from, if others ran it.
   std::vector<Run> runs;
   std::vector<cuda::Launch> launches;
   Values shares;  // For each value, its largest error on the last backend as a share of the bound.
@@ -55,7 +56,7 @@ class Harness {
   Statistics& statistics() { return statistics_; }
   const KnownIssues& known() const { return judge_.rules().known; }
   // Whether the linked LibTorch does.
-  bool usesCuda() const;
+  bool usesRealGpu() const;
   const std::string& whyNoKernelNames() const { return whyNoKernelNames_; }
   // One line on what is compared with what.
   std::string describe() const;
@@ -65,6 +66,7 @@ class Harness {
   // Names the culprit for a backend that cannot.
   Verdict narrowed(const Graph& graph, Verdict verdict);
   const Target* targetOf(std::string_view backend) const;
+  Rerun rerunner(const Graph& graph);
   Verdict run(const Graph& graph, Pace pace, Statistics& statistics);
   // If an operator that the culprit calls is wrong on the same inputs, the finding takes its name.
   void blameInnerOperator(const Graph& graph, Finding& finding);

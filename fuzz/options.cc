@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/backends/torch/libtorch.h"
+#include "core/cuda/emulator_library.h"
 #include "core/ir/scanner.h"
 #include "fuzz/files.h"
 
@@ -20,9 +21,11 @@ double positiveNumber(std::string_view text) {
 // With no device number and no path.
 std::string plainNameOf(std::string_view backend) {
   if (const std::optional<Target> target = parseTarget(backend)) return target->name();
-  if (backend == "cpu" || backend == "cuda" || backend.starts_with("cuda:"))
+  const bool isNumbered = backend.starts_with("cuda:") &&
+                          backend.find_first_not_of("0123456789", 5) == std::string_view::npos;
+  if (backend == "cpu" || backend == "cuda" || backend == cuda::kEmulatedDevice || isNumbered)
     return cat(backend.substr(0, 4));
-  std::vector<std::string> names{"cpu", "cuda", "cuda:0"};
+  std::vector<std::string> names{"cpu", "cuda", "cuda:0", cat(cuda::kEmulatedDevice)};
   names.insert(names.end(), kFrameworkNames.begin(), kFrameworkNames.end());
   refuse("there is no backend ", quote(backend), "; ",
          suggest(backend.substr(0, backend.find('@')), names));
@@ -74,7 +77,7 @@ std::vector<KnownIssue> issuesFor(const Target& target, const std::vector<KnownI
 }
 
 void setFeedback(Options& options, std::string_view name) {
-  const std::vector<std::string> names{"blind", "semantic", "breakpoints"};
+  const std::vector<std::string> names{"blind", "semantic", "kernels", "breakpoints"};
   const auto found = std::ranges::find(names, name);
   if (found == names.end())
     refuse("there is no feedback ", quote(name), "; ", suggest(name, names));
@@ -109,6 +112,7 @@ Rules Options::rules() const {
     for (KnownIssue& issue : parseKnownIssues(file)) issues.push_back(std::move(issue));
   };
   if (usesBuiltInIssues) addAll(builtInKnownIssues());
+  if (usesBuiltInIssues) addAll(builtInCudaIssues());
   if (usesBuiltInIssues && !pythons.empty()) addAll(builtInPythonIssues());
   std::erase_if(issues, [](const KnownIssue& issue) {
     return !issue.kernels.empty() &&
@@ -129,10 +133,11 @@ Rules Options::rules() const {
 
 void Options::settle() {
   pythons.clear();
-  const auto wasGiven = [&](std::string_view option) {
-    return std::ranges::any_of(arguments,
-                               [&](const std::string& given) { return given.starts_with(option); });
-  };
+  if (isEmulated()) cuda::loadEmulator();
+  if (isEmulated() && !wasGiven("--feedback=")) feedback = Feedback::kernels;
+  require(feedback != Feedback::kernels || isEmulated(), "--feedback=kernels needs the backend ",
+          cuda::kEmulatedDevice);
+  require(!isEmulated() || !selection.isGiant(), "--size=giant is too large to emulate");
   for (const std::string& backend : backends) {
     std::optional<Target> target = parseTarget(backend);
     if (!target) continue;
@@ -152,6 +157,19 @@ void Options::settle() {
       command.empty() || findPython("command") != nullptr || findPython("command:cuda") != nullptr,
       "--command needs --backends=command");
   require(pythons.empty() || !selection.isGiant(), "--size=giant is for the backends cpu and cuda");
+}
+
+void Options::fitToEmulator() {
+  keepsToCoreKernels =
+      isEmulated() && !wasGiven("--ops=") && !cuda::loadEmulator().manifest().hasAllKernels;
+  if (keepsToCoreKernels) selection.selectOperators("core");
+}
+
+bool Options::isEmulated() const { return std::ranges::count(backends, cuda::kEmulatedDevice) > 0; }
+
+bool Options::wasGiven(std::string_view option) const {
+  return std::ranges::any_of(arguments,
+                             [&](const std::string& given) { return given.starts_with(option); });
 }
 
 const PythonBackend* Options::findPython(std::string_view backend) const {
@@ -176,7 +194,8 @@ const std::vector<OptionSpec>& optionSpecs() {
   using Value = std::string_view;
   static const std::vector<OptionSpec> specs{
       {"--backends", "cpu,cuda",
-       "What to run: cpu, cuda, or NAME[:DEVICE][@PYTHON] for torch, torchscript, compile, "
+       "What to run: cpu, cuda, cuda:emulated, or NAME[:DEVICE][@PYTHON] for torch, torchscript, "
+       "compile, "
        "onnxruntime, command or jittor. Default: cpu, and cuda when a GPU is usable",
        setBackends},
       {"--command", "'cc {model}'", "The ONNX compiler that the backend 'command' runs",
@@ -196,7 +215,9 @@ const std::vector<OptionSpec>& optionSpecs() {
       {"--hang-seconds", "15", "How long one operator may run before it counts as a hang",
        [](Options& o, Value value) { o.hangSeconds = positiveNumber(value); }},
       {"--feedback", "semantic",
-       "What keeps an input in the corpus: semantic, blind or breakpoints", setFeedback},
+       "What keeps an input in the corpus: semantic, kernels (the default with cuda:emulated), "
+       "blind or breakpoints",
+       setFeedback},
       {"--count-blocks", "", "Count the blocks of LibTorch that fuzzing reaches",
        [](Options& o, Value) { o.countsBlocks = true; }},
       {"--node-by-node", "", "Wait for the GPU after every node, not once a program",

@@ -10,7 +10,7 @@
 namespace opdrift {
 
 // What tells libFuzzer to keep an input. Breakpoints find faults later, and are kept for measuring.
-enum class Feedback : std::uint8_t { blind, semantic, breakpoints };
+enum class Feedback : std::uint8_t { blind, semantic, kernels, breakpoints };
 
 // A kernel may take this long over billions of elements.
 inline constexpr double kGiantHangSeconds = 600;
@@ -36,6 +36,8 @@ struct Options {
   Pace pace = Pace::together;
   Feedback feedback = Feedback::semantic;
   bool countsBlocks = false;
+  bool keepsToCoreKernels = false;
+  bool keepsKernelCoverage = false;  // Only in a sandbox.
   std::string statisticsFile;
   std::optional<std::pair<const char*, libtorch::Effect>> planted;  // Only in a sandbox.
   std::vector<std::string> arguments;                               // As they were given.
@@ -43,6 +45,10 @@ struct Options {
   // Call it after the last option. It asks each Python what it offers, and fits the generator to
   // that. Throws BadInput if a framework is missing.
   void settle();
+  // Then, before fuzzing: unless --ops says otherwise, draws no operator that the emulator lacks.
+  void fitToEmulator();
+  bool isEmulated() const;
+  bool wasGiven(std::string_view option) const;
   const PythonBackend* findPython(std::string_view backend) const;
   Rules rules() const;
 };

@@ -62,13 +62,13 @@ std::optional<Place> placeInFreshProcess(std::string_view program, const Options
 
 std::optional<Finding> sanitize(const Graph& graph, const Options& options) {
   constexpr double kSlowdown = 20;
-  std::vector<std::string> command = cuda::memcheckCommand();
+  std::vector<std::string> command = cuda::memcheckCommand(libtorch::folder());
   command.push_back(fuzzTarget().string());
   const Outcome outcome =
       runNodeByNode(command, print(graph.program()), options, kSlowdown * options.hangSeconds);
   require(!outcome.status || describeDeath(*outcome.status) != "exited with status 127",
           "compute-sanitizer was not found; it comes with the CUDA Toolkit, and with "
-          "'pip install nvidia-cuda-sanitizer-api'");
+          "'pip install nvidia-cuda-sanitizer-api' beside this torch");
   const std::optional<std::string> error = cuda::firstMemcheckError(outcome.output);
   if (!error) return std::nullopt;
   // The sanitizer ends the context at an error, so the run stops at that node.
@@ -91,7 +91,8 @@ void printPlaceAndExit(const std::string& file, const Options& options) {
   const Trace trace =
       backend->start(graph, startingTrace(graph.program()), Pace::nodeByNode, progress)();
   if (trace.failure) answer(trace.failure->node, trace.failure->phase);
-  std::_Exit(0);
+  // compute-sanitizer writes its summary from an exit handler.
+  std::exit(0);
 }
 
 }  // namespace opdrift

@@ -62,6 +62,14 @@ std::optional<Finding> judgeFailure(const Graph& graph, const Run& run) {
   if (failure->cause == Failure::Cause::overran)
     return stoppedAt(Kind::crash, graph, run.backend, failure->node, failure->phase,
                      kOverrunMessage);
+  if (const bool strayed = failure->cause == Failure::Cause::strayed;
+      strayed || failure->cause == Failure::Cause::asserted) {
+    Finding finding =
+        stoppedAt(Kind::crash, graph, run.backend, failure->node, failure->phase,
+                  cat(strayed ? "made a stray access: " : "stopped: ", failure->message));
+    finding.emulation = {.wasContained = true, .isStrayAccess = strayed};
+    return finding;
+  }
   const bool lost = failure->cause == Failure::Cause::deviceLost;
   return stoppedAt(
       lost ? Kind::crash : Kind::error, graph, run.backend, failure->node, failure->phase,

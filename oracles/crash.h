@@ -9,6 +9,8 @@ namespace opdrift {
 
 inline constexpr std::string_view kHangMessage = "did not finish within --hang-seconds";
 inline constexpr std::string_view kOverrunMessage = "wrote outside the memory of a tensor";
+inline constexpr std::string_view kEmulatedNotice =
+    "PyTorch's CUDA code ran on the CPU. This has not been seen on a GPU.";
 inline constexpr std::string_view kOutOfMemoryMessage = "ran out of memory";
 
 // These three allocate nothing, so a signal handler may call them.

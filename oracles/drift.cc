@@ -60,7 +60,7 @@ class Judgement {
                              (trace_.failure->node == id || trace_.failure->node < 0) &&
                              trace_.failure->cause == Failure::Cause::unsupported;
     statistics_.of(graph_[id].op->name)
-        .skip(unsupported ? "not supported" : "the run stopped early");
+        .skip(unsupported ? cat(kNotSupported) : "the run stopped early");
   }
 
   Finding blank(ValueId id, Part part, int operand = 0) const {

@@ -9,6 +9,8 @@
 
 namespace opdrift {
 
+inline constexpr std::string_view kNotSupported = "not supported";
+
 // The tensor that a finding of this part is about. Null if the run did not make it.
 const HostTensor* tensorOf(const Trace& trace, ValueId node, Part part, int operand);
 

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "core/ir/print.h"
+#include "oracles/crash.h"
 
 namespace opdrift {
 namespace {
@@ -57,6 +58,8 @@ std::string describePart(const Finding& finding, const Graph& graph) {
 }
 
 std::string describeSides(const Finding& finding) {
+  if (finding.mayBeOfEmulation())
+    return "cuda is wrong, but that may come from the emulation and not from PyTorch";
   if (!finding.alsoWrong.empty()) {
     return cat(finding.backend, " and ", join(finding.alsoWrong, " and "),
                " are wrong: they share the fault");
@@ -84,6 +87,12 @@ std::string explain(const Finding& finding, const Graph& graph, const KnownIssue
   }
   for (const std::string& kernel : finding.kernels)
     out += row("Kernel", printable(kernel.substr(0, kLongestMessage)));
+  if (finding.isEmulated()) {
+    out += row("Emulated", kEmulatedNotice);
+    for (const std::string& note : finding.emulation->notes) out += row("Note", printable(note));
+    for (const std::string& doubt : finding.emulation->doubts)
+      out += row("Doubt", printable(doubt));
+  }
   if (finding.worst) out += describeWorst(*finding.worst);
   if (finding.endToEnd) out += describeDistances(*finding.endToEnd);
   if (issue != nullptr)

@@ -140,7 +140,16 @@ json toJson(const Finding& finding) {
            {"right", finding.right},
            {"message", finding.message},
            {"known", !finding.known.empty()},
-           {"known_issue", finding.known}};
+           {"known_issue", finding.known},
+           {"emulated", finding.isEmulated()}};
+  if (const auto& emulation = finding.emulation) {
+    out["emulation"] = {{"multiprocessors", emulation->multiprocessors},
+                        {"contained", emulation->wasContained},
+                        {"stray_access", emulation->isStrayAccess},
+                        {"reads_unwritten", emulation->readsUnwritten},
+                        {"notes", emulation->notes},
+                        {"doubts", emulation->doubts}};
+  }
   if (!finding.kernels.empty()) out["kernels"] = finding.kernels;
   if (finding.worst) out["worst"] = toJson(*finding.worst);
   if (finding.endToEnd) {
@@ -167,6 +176,11 @@ Finding findingFromJson(const json& json) {
                   json.at("message")};
   finding.known = json.at("known_issue");
   finding.kernels = json.value("kernels", finding.kernels);
+  if (json.contains("emulation")) {
+    const auto& from = json["emulation"];
+    finding.emulation = {from.at("multiprocessors"), from.at("contained"), from.at("stray_access"),
+                         from.at("reads_unwritten"), from.at("notes"),     from.at("doubts")};
+  }
   if (json.contains("worst")) finding.worst = worstFromJson(json["worst"]);
   if (json.contains("end_to_end")) {
     const auto& distances = json["end_to_end"];

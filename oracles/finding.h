@@ -7,9 +7,9 @@
 
 namespace opdrift {
 
-enum class Kind : std::uint8_t { crash, hang, error, output, loss, gradient, leak };
-inline constexpr std::array<std::string_view, 7> kKindNames{"crash", "hang",     "error", "output",
-                                                            "loss",  "gradient", "leak"};
+enum class Kind : std::uint8_t { crash, hang, error, output, loss, gradient, leak, race };
+inline constexpr std::array<std::string_view, 8> kKindNames{"crash", "hang",     "error", "output",
+                                                            "loss",  "gradient", "leak",  "race"};
 inline std::string_view nameOf(Kind kind) { return kKindNames[static_cast<std::size_t>(kind)]; }
 std::optional<Kind> findKind(std::string_view name);
 
@@ -55,6 +55,17 @@ struct EndToEnd {
   std::optional<double> gradient;
 };
 
+// Of a run in which CUDA was emulated.
+struct EmulationNotes {
+  int multiprocessors = 0;
+  bool wasContained = false;  // The emulator ended the run, and the process went on.
+  bool isStrayAccess = false;
+  bool readsUnwritten = false;
+  // Both are sentences. The doubts say why the emulation, and not PyTorch, may be at fault.
+  std::vector<std::string> notes;
+  std::vector<std::string> doubts;
+};
+
 struct Finding {
   Kind kind = Kind::output;
   std::string op;
@@ -70,12 +81,17 @@ struct Finding {
   std::optional<EndToEnd> endToEnd;
   std::string known;                 // The id of the known issue, if it is one.
   std::vector<std::string> kernels;  // That the node launched on the GPU in this pass.
+  std::optional<EmulationNotes> emulation;
 
   std::string signature() const;
+  // Whether only the emulated GPU has shown it.
+  bool isEmulated() const { return emulation && backend == "cuda"; }
+  bool mayBeOfEmulation() const { return isEmulated() && !emulation->doubts.empty(); }
+  bool isCrashOrHang() const { return kind == Kind::crash || kind == Kind::hang; }
   // Whether it ends the process that meets it.
-  bool isFatal() const { return kind == Kind::crash || kind == Kind::hang; }
+  bool isFatal() const { return isCrashOrHang() && !(isEmulated() && emulation->wasContained); }
   // Whether it is about how the run went, and not about a tensor.
-  bool endsRun() const { return isFatal() || kind == Kind::error || kind == Kind::leak; }
+  bool endsRun() const { return isCrashOrHang() || kind == Kind::error || kind == Kind::leak; }
   // Its own backend's value of the worst element.
   double actual() const;
   bool isInBackward() const { return part == Part::operandGradient || part == Part::totalGradient; }

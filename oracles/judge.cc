@@ -9,13 +9,33 @@
 namespace opdrift {
 namespace {
 
-bool isSameFault(const Finding& a, const Finding& b) {
-  return a.kind == b.kind && a.node == b.node && a.part == b.part && a.operand == b.operand &&
-         a.detail == b.detail;
+// Two backends may be wrong about one tensor in different ways.
+bool isSameFault(const Finding& a, const Finding& b, const Trace& traceOfB) {
+  if (a.kind != b.kind || a.node != b.node || a.part != b.part || a.operand != b.operand ||
+      a.detail != b.detail || a.known != b.known || a.worst.has_value() != b.worst.has_value())
+    return false;
+  const HostTensor* tensor = a.worst ? tensorOf(traceOfB, b.node, b.part, b.operand) : nullptr;
+  if (tensor == nullptr) return true;
+  const double value = tensor->values[flatIndex(a.worst->position, tensor->type.shape)];
+  return sameValue(value, a.actual()) || std::abs(value - a.actual()) <= 2 * a.worst->bound;
+}
+
+bool isWrongIn(const Run& run, const Finding& about, const std::vector<Finding>& findings) {
+  return std::ranges::any_of(findings, [&](const Finding& other) {
+    return other.node == about.node && other.part == about.part && other.operand == about.operand &&
+           (other.backend == run.backend || std::ranges::count(other.alsoWrong, run.backend) > 0);
+  });
+}
+
+void addEmulation(Finding& finding, const Run& run) {
+  if (!finding.emulation) finding.emulation.emplace();
+  finding.emulation->multiprocessors = run.trace.emulation->multiprocessors;
+  if (finding.backend == run.backend || std::ranges::count(finding.alsoWrong, run.backend) > 0)
+    finding.kernels = kernelsOf(finding, *run.trace.emulation);
 }
 
 // Says what the other backends made of the same tensor.
-void addOtherSides(Finding& finding, Runs runs) {
+void addOtherSides(Finding& finding, Runs runs, const std::vector<Finding>& findings) {
   const auto tensorIn = [&](const Run& run) {
     return tensorOf(run.trace, finding.node, finding.part, finding.operand);
   };
@@ -26,8 +46,7 @@ void addOtherSides(Finding& finding, Runs runs) {
     const HostTensor* tensor = tensorIn(run);
     const bool refusedOnly = finding.endsRun();
     if (refusedOnly ? run.trace.failure.has_value() : tensor == nullptr) continue;
-    if (std::ranges::count(finding.alsoWrong, run.backend) == 0)
-      finding.right.push_back(run.backend);
+    if (!isWrongIn(run, finding, findings)) finding.right.push_back(run.backend);
     if (finding.worst && own != nullptr && tensor->type == own->type) {
       const Index flat = flatIndex(finding.worst->position, own->type.shape);
       finding.worst->values.emplace_back(run.backend, tensor->values[flat]);
@@ -53,39 +72,50 @@ void countProgram(const Graph& graph, const Trace& trace, Statistics& statistics
 
 }  // namespace
 
+std::vector<Finding> Judge::findingsAlone(const Graph& graph, const Run& run, const Trace& start,
+                                          Statistics& statistics) {
+  std::vector<Finding> findings;
+  if (!run.fuses()) {
+    findings = drift_.judge(graph, run, statistics);
+  } else if (std::optional<Finding> wrong =
+                 judgeEnds(graph, run, start, rules_.strict, statistics)) {
+    findings.push_back(std::move(*wrong));
+  }
+  if (std::optional<Finding> failure = judgeFailure(graph, run))
+    findings.push_back(std::move(*failure));
+  return findings;
+}
+
 std::vector<Finding> Judge::findings(const Graph& graph, Runs runs, const Trace& start,
                                      Statistics& statistics,
-                                     const std::function<void(std::size_t)>& await) {
+                                     const std::function<void(std::size_t)>& await,
+                                     const Rerun& rerun) {
   std::vector<Finding> findings;
   for (const Run& run : runs) {
     if (await) await(&run - runs.data());
     statistics.time.enter(Stage::judge);
-    std::vector<Finding> own;
-    if (!run.fuses()) {
-      own = drift_.judge(graph, run, statistics);
-    } else if (std::optional<Finding> wrong =
-                   judgeEnds(graph, run, start, rules_.strict, statistics)) {
-      own.push_back(std::move(*wrong));
-    }
-    if (std::optional<Finding> failure = judgeFailure(graph, run))
-      own.push_back(std::move(*failure));
+    std::vector<Finding> own = findingsAlone(graph, run, start, statistics);
+    shares_ = drift_.shares();
+    if (run.trace.emulation) judgeHazards(run.trace, rerun, own);
     for (Finding& finding : own) {
-      const auto same =
-          std::ranges::find_if(findings, [&](const Finding& f) { return isSameFault(f, finding); });
+      if (const KnownIssue* issue = rules_.known.match(
+              finding, graph, run.fuses() && graph.nodeCount() > 1 ? nullptr : &run.trace))
+        finding.known = issue->id;
+      const auto same = std::ranges::find_if(findings, [&](const Finding& earlier) {
+        return isSameFault(earlier, finding, run.trace);
+      });
       if (same != findings.end()) {
         same->alsoWrong.push_back(run.backend);
         continue;
       }
-      if (const KnownIssue* issue = rules_.known.match(
-              finding, graph, run.fuses() && graph.nodeCount() > 1 ? nullptr : &run.trace)) {
-        finding.known = issue->id;
-        ++statistics.known[issue->id];
+      if (!finding.known.empty()) {
+        ++statistics.known[finding.known];
         ++statistics.of(finding.op).known;
       }
       findings.push_back(std::move(finding));
     }
   }
-  for (Finding& finding : findings) addOtherSides(finding, runs);
+  for (Finding& finding : findings) addOtherSides(finding, runs, findings);
   std::stable_partition(findings.begin(), findings.end(),
                         [](const Finding& f) { return f.known.empty(); });
 
@@ -93,6 +123,11 @@ std::vector<Finding> Judge::findings(const Graph& graph, Runs runs, const Trace&
   if (findings.empty() && rules_.tolerance) {
     if (auto finding = EndToEndOracle(graph, runs, start).judge(*rules_.tolerance))
       findings.push_back(std::move(*finding));
+  }
+  for (const Run& run : runs) {
+    for (Finding& finding : findings) {
+      if (run.trace.emulation) addEmulation(finding, run);
+    }
   }
   return findings;
 }

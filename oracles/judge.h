@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "oracles/drift.h"
+#include "oracles/hazards.h"
 #include "oracles/known.h"
 
 namespace opdrift {
@@ -20,18 +21,24 @@ class Judge {
 
   const Rules& rules() const { return rules_; }
 
-  // New findings first, then known ones. A fault that backends share is one finding, under the
-  // first of them. `await` is called with each run's position, just before its trace is needed.
+  // New findings first, then known ones. Each backend is judged alone. A fault that backends
+  // share, and that is equally known on them, is then one finding under the first of them.
+  // `await` is called with each run's position, just before its trace is needed.
   std::vector<Finding> findings(const Graph& graph, Runs runs, const Trace& start,
                                 Statistics& statistics,
-                                const std::function<void(std::size_t)>& await = {});
+                                const std::function<void(std::size_t)>& await = {},
+                                const Rerun& rerun = {});
+  // With no regard to hazards, to known issues or to other backends.
+  std::vector<Finding> findingsAlone(const Graph& graph, const Run& run, const Trace& start,
+                                     Statistics& statistics);
   // Sets the whole runs side by side, for findings that someone will read.
   static void addEndToEnd(const Graph& graph, Runs runs, std::vector<Finding>& findings);
-  const Values& shares() const { return drift_.shares(); }
+  const Values& shares() const { return shares_; }
 
  private:
   Rules rules_;
   DriftOracle drift_;
+  Values shares_;
 };
 
 }  // namespace opdrift

@@ -43,6 +43,7 @@ struct KnownIssue {
 };
 
 std::string_view builtInKnownIssues();
+std::string_view builtInCudaIssues();
 std::string_view builtInPythonIssues();
 // Throws BadInput, naming the entry.
 std::vector<KnownIssue> parseKnownIssues(std::string_view content);

@@ -70,13 +70,14 @@ setup_toolchain() {
     toolchain_name=conda
     toolchain_prefix=$cache/toolchain
     cached "$toolchain_prefix" conda_install "clangxx=$llvm" "compiler-rt=$llvm" cmake ninja eigen \
-      spdlog cli11 nlohmann_json mimalloc gtest python pytest || die "could not install the toolchain"
+      spdlog cli11 nlohmann_json mimalloc gtest python pytest pyyaml typing_extensions ||
+      die "could not install the toolchain"
   else
     toolchain_name=system
     toolchain_prefix=/usr
     distribution_install clang libclang-rt-dev cmake ninja-build libeigen3-dev libspdlog-dev \
       libcli11-dev nlohmann-json3-dev libmimalloc-dev libzydis-dev libgtest-dev \
-      python3-venv python3-pytest
+      python3-venv python3-pytest python3-yaml python3-typing-extensions
   fi
   cxx=$toolchain_prefix/bin/clang++
   PATH=$toolchain_prefix/bin:$PATH
@@ -113,7 +114,13 @@ setup_bare_wheel() {
   echo "$cache/torch-$1-bare/bin/python"
 }
 
-wants_cuda() { [[ -n ${CONDA_OVERRIDE_CUDA:-} ]] || nvidia-smi -L 2>/dev/null | grep -q '^GPU'; }
+# The emulator takes the place of a CUDA build.
+wants_cuda() {
+  [[ -z ${emulated:-} ]] || return 1
+  [[ -n ${CONDA_OVERRIDE_CUDA:-} ]] || nvidia-smi -L 2>/dev/null | grep -q '^GPU'
+}
+
+is_release() { [[ $1 =~ ^[0-9]+\.[0-9]+(\.[0-9]+)?$ ]]; }
 
 # Prints the folder with LibTorch's include/ and lib/ for a Python, without importing torch.
 torch_of_python() {
@@ -160,10 +167,10 @@ install_torch() {
   torch_root=$(torch_of_path "$folder") || die "$folder holds no LibTorch headers"
 }
 
-# Takes the value of --torch. Sets $torch_root, $torch_name and $torch_abi_suffix.
+# Takes the value of --torch. Sets $torch_root, $torch_version, $torch_name and $torch_abi_suffix.
 setup_torch() {
   local wanted=$1
-  if [[ $wanted =~ ^[0-9]+\.[0-9]+(\.[0-9]+)?$ ]]; then
+  if is_release "$wanted"; then
     install_torch "$wanted"
   elif [[ -n $wanted ]]; then
     torch_root=$(torch_of_path "$wanted") ||
@@ -175,7 +182,11 @@ setup_torch() {
   fi
   local version
   version=$(grep -rhoE -m1 '"[0-9]+\.[0-9]+\.[0-9]+' --include=version.h "$torch_root/include/torch" | head -n1)
-  torch_name=torch-${version#\"}-$(cksum <<<"$torch_root" | cut -d' ' -f1)
+  torch_version=${version#\"}
+  torch_name=torch-$torch_version-$(cksum <<<"$torch_root" | cut -d' ' -f1)
+  if wants_cuda && [[ ! -f $torch_root/lib/libtorch_cuda.so ]]; then
+    say "warning: this machine has a GPU, but the torch in $torch_root has no CUDA; pick another with --torch"
+  fi
   # Objects for libstdc++'s two string ABIs cannot be shared.
   torch_abi_suffix=
   grep -q __cxx11 "$torch_root/lib/libc10.so" || torch_abi_suffix=-old-abi

@@ -26,6 +26,9 @@ set_tests_properties(unit PROPERTIES ENVIRONMENT "${same_kernels}")
 add_executable(emit_samples tools/emit_samples.cc)
 target_link_libraries(emit_samples PRIVATE opdrift_report)
 
+if(TARGET opdrift_emulator_runtime)
+  add_subdirectory(emulator)
+endif()
 add_subdirectory(preload "${torch_tree}/preload")
 
 file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)

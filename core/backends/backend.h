@@ -38,6 +38,7 @@ class Backend {
   // read.
   virtual const char* name() const = 0;
   virtual bool isCuda() const = 0;
+  virtual bool isEmulated() const { return false; }
   // Sets about completing a starting trace: forward, then backward. The function that it returns
   // waits for the result, and may be called once.
   virtual std::function<Trace()> start(const Graph& graph, Trace trace, Pace pace,

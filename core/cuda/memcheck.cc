@@ -1,6 +1,7 @@
 #include "core/cuda/memcheck.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "core/ir/error.h"
 
@@ -8,19 +9,16 @@ namespace opdrift::cuda {
 
 constexpr std::string_view kPrefix = "=========";
 
-std::vector<std::string> memcheckCommand() {
+std::vector<std::string> memcheckCommand(std::string_view torchFolder) {
+  const char* path = std::getenv("PATH");
   // LibTorch's cache would hide the ends of tensors, and it probes with calls that may fail.
-  return {"env",
-          "-u",
-          "PYTORCH_CUDA_ALLOC_CONF",
+  return {"env", "-u", "PYTORCH_CUDA_ALLOC_CONF", "-u", "PYTORCH_ALLOC_CONF",
           "PYTORCH_NO_CUDA_MEMORY_CACHING=1",
-          "compute-sanitizer",
-          "--tool=memcheck",
-          "--report-api-errors=no",
-          "--force-blocking-launches",
-          "--padding=64",
-          "--print-limit=1",
-          "--show-backtrace=no",
+          // The wheel nvidia-cuda-sanitizer-api puts nothing on the PATH.
+          cat("PATH=", path != nullptr ? path : "/usr/bin:/bin", ':', torchFolder,
+              "/../nvidia/cu13/bin"),
+          "compute-sanitizer", "--tool=memcheck", "--report-api-errors=no",
+          "--force-blocking-launches", "--padding=64", "--print-limit=1", "--show-backtrace=no",
           "--launch-timeout=0"};
 }
 
@@ -50,6 +48,8 @@ std::optional<std::string> firstMemcheckError(std::string_view output) {
     } else if (const std::size_t at = line->find("the nearest allocation");
                at != std::string_view::npos) {
       error += cat('\n', trim(line->substr(0, at)), " the nearest allocation");
+    } else if (const std::size_t verb = line->find(" is "); verb != std::string_view::npos) {
+      error += cat("\nThe address", line->substr(verb));
     }
   }
   return error;

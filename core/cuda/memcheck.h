@@ -8,7 +8,7 @@
 namespace opdrift::cuda {
 
 // The words that go before a program's own.
-std::vector<std::string> memcheckCommand();
+std::vector<std::string> memcheckCommand(std::string_view torchFolder);
 
 // The first error in what it printed, without addresses. Nothing if it found none. Throws BadInput
 // if it did not get to check anything.

@@ -68,6 +68,11 @@ std::vector<std::string> Stack::mismatches() const {
                         ": that works, except for kernels that are compiled at run time"));
   }
   for (const Gpu& gpu : gpus) {
+    if (gpu.isExclusive)
+      found.push_back(
+          cat("the ", gpu.name,
+              " is not in the default compute mode, and a campaign needs two "
+              "processes on it: run 'nvidia-smi -c DEFAULT' or MPS, or use fuzz_ops alone"));
     if (!canRun(architectures, gpu.capability))
       found.push_back(cat("this LibTorch has no kernels for the compute capability ",
                           speltCapability(gpu.capability), " of the ", gpu.name,
@@ -78,8 +83,9 @@ std::vector<std::string> Stack::mismatches() const {
 
 std::vector<Gpu> listGpus() {
   std::vector<Gpu> gpus;
-  // Older drivers refuse the last field.
-  for (const std::string fields : {"name,driver_version,compute_cap", "name,driver_version"}) {
+  // Older drivers refuse the compute capability.
+  for (const std::string fields :
+       {"name,driver_version,compute_cap,compute_mode", "name,driver_version"}) {
     const Outcome query =
         runCommand({"nvidia-smi", "--query-gpu=" + fields, "--format=csv,noheader"}, kQuerySeconds);
     if (!query.succeeded()) continue;
@@ -87,8 +93,10 @@ std::vector<Gpu> listGpus() {
       const std::vector<std::string_view> cells = split(line, ',');
       if (cells.size() < 2) continue;
       const double capability = cells.size() > 2 ? std::strtod(cat(cells[2]).c_str(), nullptr) : 0;
-      gpus.push_back({printable(trim(cells[0])), printable(trim(cells[1])),
-                      static_cast<int>(std::lround(capability * 10))});
+      gpus.push_back(
+          {printable(trim(cells[0])), printable(trim(cells[1])),
+           static_cast<int>(std::lround(capability * 10)),
+           cells.size() > 3 && trim(cells[3]) != "Default" && !trim(cells[3]).starts_with('[')});
     }
     break;
   }

@@ -9,7 +9,8 @@ namespace opdrift::cuda {
 struct Gpu {
   std::string name;
   std::string driver;
-  int capability = 0;  // 90 for 9.0, or 0 if the driver is too old to say.
+  int capability = 0;        // 90 for 9.0, or 0 if the driver is too old to say.
+  bool isExclusive = false;  // At most one process may use it.
 };
 
 // Versions are as CUDA writes them, such as 13000, or 0 for what is missing.

@@ -18,8 +18,8 @@ class CppWriter : public Writer {
         "./a.out\n"
         "#include <torch/torch.h>\n";
     if (check().needsMemcheck)
-      out.insert(0, cat("// The stray write shows only with: ", kMemcheckCommand, " ./a.out\n"));
-    if (check().mayBeUnwritten) out += "#include <malloc.h>\n";
+      out.insert(0, cat("// The stray access shows only with: ", kMemcheckCommand, " ./a.out\n"));
+    if (check().mayBeUnwritten && !check().onCuda) out += "#include <malloc.h>\n";
     if (check().mayHang || check().mayOverrun) out += "#include <unistd.h>\n";
     if (check().needsGuardPages) out += cat('\n', kGuardPagesSource, '\n');
     if (needsUnits()) {
@@ -46,7 +46,29 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
 )";
     }
     if (check().needsOneThread) out += "  at::set_num_threads(1);  // As it was found.\n";
-    if (check().mayBeUnwritten)
+    if (check().onCuda) {
+      out += R"(  auto& context = at::globalContext();  // Full precision, as it was found.
+  context.setAllowTF32CuBLAS(false);
+  context.setAllowTF32CuDNN(false);
+  context.setAllowFP16ReductionCuBLAS(false);
+  context.setAllowBF16ReductionCuBLAS(false);
+)";
+    }
+    if (check().avoidsCudnn) {
+      out +=
+          "  context.setUserEnabledCuDNN(false);  // So that the kernels are those that were "
+          "emulated.\n";
+      if (callsAttention())
+        out +=
+            "  context.setSDPUseFlash(false);\n  context.setSDPUseMemEfficient(false);\n  "
+            "context.setSDPUseCuDNN(false);\n";
+    }
+    if (check().mayBeUnwritten && check().onCuda) {
+      out +=
+          "  // The allocator reuses these blocks, so memory that is never written shows.\n"
+          "  for (int size : {1 << 18, 1 << 24}) torch::full({size}, NAN, torch::kCUDA);\n";
+    }
+    if (check().mayBeUnwritten && !check().onCuda)
       out += "  mallopt(M_PERTURB, 1);  // Memory that is never written shows.\n";
     if (check().mayHang) out += cat("  alarm(", kHangAlarmSeconds, ");  // Ends the hang.\n");
     return cat(out, "  ", join(lines(), "\n  "), "\n}\n");

@@ -1,5 +1,7 @@
 #include "core/emit/python_writer.h"
 
+#include <algorithm>
+
 #include "core/emit/guard_pages.h"
 #include "core/ops/kits/python.h"
 
@@ -13,7 +15,7 @@ std::string PythonWriter::script() {
 
 void PythonWriter::writeImports(const std::vector<std::string_view>& modules) {
   if (check().needsMemcheck)
-    line(cat("# The stray write shows only with: ", kMemcheckCommand, " python repro.py"));
+    line(cat("# The stray access shows only with: ", kMemcheckCommand, " python repro.py"));
   if (check().needsGuardPages) {
     line("import os, subprocess, sys, tempfile");
     line(cat("GUARD = \"\"\"", kGuardPagesSource, "\"\"\""));
@@ -39,13 +41,27 @@ void PythonWriter::writeImports(const std::vector<std::string_view>& modules) {
         "\"MALLOC_CHECK_\": \"3\", \"LD_PRELOAD\": preload})");
     line("");
   }
-  if (check().mayBeUnwritten) line("import ctypes");
+  if (check().mayBeUnwritten && !check().onCuda) line("import ctypes");
   if (check().mayHang) line("import faulthandler");
   if (needsUnits()) line("import math");
   for (const std::string_view module : modules) line(cat("import ", module));
   line("");
   if (check().needsOneThread) line("torch.set_num_threads(1)  # As it was found.");
-  if (check().mayBeUnwritten)
+  if (check().onCuda && std::ranges::count(modules, "torch") > 0) line(cat(kFullPrecisionInPython));
+  if (check().avoidsCudnn) {
+    line(
+        "torch.backends.cudnn.enabled = False  # So that the kernels are those that were "
+        "emulated.");
+    if (callsAttention())
+      line(
+          "for name in 'flash', 'mem_efficient', 'cudnn':\n    getattr(torch.backends.cuda, "
+          "f'enable_{name}_sdp')(False)");
+  }
+  if (check().mayBeUnwritten && check().onCuda) {
+    line("# The allocator reuses these blocks, so memory that is never written shows.");
+    line("[torch.full([size], float('nan'), device='cuda') for size in [2**17] * 8 + [2**24]]");
+  }
+  if (check().mayBeUnwritten && !check().onCuda)
     line("ctypes.CDLL(None).mallopt(-6, 1)  # M_PERTURB: memory that is never written shows.");
   if (check().mayHang)
     line(cat("faulthandler.dump_traceback_later(", kHangAlarmSeconds,

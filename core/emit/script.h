@@ -23,6 +23,7 @@ struct Check {
   bool mayBeNonFinite = false;
 
   bool onCuda = false;
+  bool avoidsCudnn = false;  // And fused attention, as the emulator has neither.
   bool mayHang = false;
   bool mayOverrun = false;
   bool needsMemcheck = false;
@@ -31,7 +32,15 @@ struct Check {
   bool mayBeUnwritten = false;
 };
 
-// Goes before a script's command, to show a stray write on a GPU.
+// As LibTorch is set up for a run on a GPU, and as the bounds assume. Old releases lack some, and
+// take the assignment as a plain attribute.
+inline constexpr std::string_view kFullPrecisionInPython =
+    "matmul = torch.backends.cuda.matmul  # Full precision, as it was found.\n"
+    "matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False\n"
+    "matmul.allow_fp16_reduced_precision_reduction = False\n"
+    "matmul.allow_bf16_reduced_precision_reduction = False";
+
+// Goes before a script's command, to show a stray access on a GPU.
 inline constexpr std::string_view kMemcheckCommand =
     "PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1";
 

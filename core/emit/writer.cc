@@ -41,6 +41,12 @@ bool Writer::needsUnits() const {
   });
 }
 
+bool Writer::callsAttention() const {
+  return std::ranges::any_of(graph_.program(), [](const Statement& statement) {
+    return statement.node() != nullptr && statement.node()->op == "scaled_dot_product_attention";
+  });
+}
+
 std::string Writer::storedElements(const Input& input) const {
   const Fill& fill = input.contents.fill;
   const DType dtype = input.type.dtype;

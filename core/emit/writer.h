@@ -21,6 +21,7 @@ class Writer {
   // A tensor too long to spell out needs the format's random numbers.
   static bool needsUnitsFor(const Input& input);
   bool needsUnits() const;
+  bool callsAttention() const;
 
   void line(const std::string& text) { lines_.push_back(indent_ + text); }
   void indented(std::string_view indent, const std::function<void()>& body);

@@ -82,7 +82,8 @@ ValueId Builder::suited(const Subject& wanted, std::optional<ValueId> subject) {
         view && wanted.accepts(graph_[*view].type))
       return *view;
   }
-  Shape shape = drawShape(dice_, wanted, room_);
+  const bool isSpecial = wanted.drawSpecialShape != nullptr && dice_.chance(0.5);
+  Shape shape = isSpecial ? wanted.drawSpecialShape(dice_) : drawShape(dice_, wanted, room_);
   if (selection_.size() > 1 && !shape.empty())
     shape[dice_.below(std::ssize(shape))] *= selection_.size();
   const DType dtype = dtypeFor(wanted);

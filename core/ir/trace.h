@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "core/ir/emulation.h"
 #include "core/ir/program.h"
 
 namespace opdrift {
@@ -20,6 +21,9 @@ struct Failure {
     refused,      // It raised an error.
     deviceLost,   // A sticky error: the process can no longer use the device.
     overran,      // A canary in the device's memory was overwritten.
+    // These two come only from the emulated GPU, and leave it usable.
+    strayed,
+    asserted,
     // These three come only from a backend in another process.
     died,
     hung,
@@ -43,12 +47,15 @@ struct Trace {
     // For a node: what it alone adds to the gradient of each operand.
     std::vector<SharedTensor> operandGradients;
     bool accepted = false;  // For an invalid call: it raised no error.
+    // For an invalid call: it asks for a huge tensor, or in a starting trace that it might.
+    bool exhaustsMemory = false;
     LayoutKind layout = LayoutKind::contiguous;
     std::optional<LayoutKind> gradientLayout;
   };
 
   std::vector<Entry> entries;
   std::optional<Failure> failure;
+  std::optional<Emulation> emulation;
   // A backend that compiles runs a program in several stages, each with a trace of its own.
   std::string stage;
   std::vector<Trace> stages;

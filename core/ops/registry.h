@@ -22,6 +22,8 @@ struct Subject {
   double domainEnd = HUGE_VAL;
   Takes takes = Takes::floats;
   bool mayBeEmpty = true;
+  // Where a device takes only special sizes, this draws such a shape half of the time.
+  Shape (*drawSpecialShape)(Dice& dice) = nullptr;
 
   bool accepts(DType dtype) const;
   bool accepts(const TensorType& type) const;

@@ -7,7 +7,7 @@
 namespace opdrift {
 
 using Attempt = std::function<bool(Program)>;
-using Pass = bool (*)(const Specimen&, const Attempt&);
+using Simplification = bool (*)(const Specimen&, const Attempt&);
 
 bool useInnerCall(const Specimen& specimen, const Attempt& attempt);
 bool cutAfterCulprit(const Specimen& specimen, const Attempt& attempt);

@@ -115,9 +115,10 @@ Specimen reduce(Specimen specimen, const Predicate& holds,
   };
   for (bool changed = true; changed && !shouldStop();) {
     changed = false;
-    for (const Pass pass : {useInnerCall, cutAfterCulprit, cutBeforeCulprit, dropNodes,
-                            dropGradients, dropOperands, simplifyWays, simplifyLayouts, shrinkAxes,
-                            dropAxes, simplifyAttributes, simplifyDType, simplifyValues}) {
+    for (const Simplification pass :
+         {useInnerCall, cutAfterCulprit, cutBeforeCulprit, dropNodes, dropGradients, dropOperands,
+          simplifyWays, simplifyLayouts, shrinkAxes, dropAxes, simplifyAttributes, simplifyDType,
+          simplifyValues}) {
       while (pass(specimen, attempt) && simpler) {
         specimen = *std::exchange(simpler, std::nullopt);
         cost = costOf(specimen.graph);

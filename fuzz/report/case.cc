@@ -15,6 +15,10 @@ bool Case::overran() const {
   return finding.kind == Kind::crash && finding.message.ends_with(kOverrunMessage);
 }
 
+bool Case::strayed() const {
+  return overran() || (finding.isEmulated() && finding.emulation->isStrayAccess);
+}
+
 Graph Case::graph() const { return Graph(parseAnySize(program)); }
 
 std::optional<Target> Case::target() const {

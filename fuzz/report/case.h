@@ -44,6 +44,8 @@ struct Case {
 
   bool isKnown() const { return !finding.known.empty(); }
   bool overran() const;
+  // It overran, or the emulator saw a stray read or write.
+  bool strayed() const;
   Graph graph() const;
   // Nothing for the linked LibTorch.
   std::optional<Target> target() const;

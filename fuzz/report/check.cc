@@ -85,9 +85,10 @@ Check checkFor(const Case& record, const Graph& graph) {
       .node = finding.node,
       .operand = finding.operand,
       .onCuda = finding.backend.ends_with("cuda"),
+      .avoidsCudnn = finding.isEmulated(),
       .mayHang = finding.kind == Kind::hang,
       .mayOverrun = record.overran() && finding.backend != "cuda" && !isGuarded,
-      .needsMemcheck = record.overran() && finding.backend == "cuda",
+      .needsMemcheck = record.strayed() && finding.backend == "cuda",
       .needsGuardPages = isGuarded,
       .needsOneThread = finding.backend == "cpu" && (isGuarded || hasThreadedKernel(graph))};
   if (finding.endsRun()) return check;
@@ -101,8 +102,9 @@ Check checkFor(const Case& record, const Graph& graph) {
                             : finding.node;
   expectValues(worst, finding.part == Part::indices ? DType::i64 : graph[owner].type.dtype, check);
   // Our allocator fills new tensors with NaN.
-  check.mayBeUnwritten =
-      finding.backend == "cpu" && std::isnan(finding.actual()) && hasFiniteInputs(graph);
+  check.mayBeUnwritten = finding.backend == "cpu"
+                             ? std::isnan(finding.actual()) && hasFiniteInputs(graph)
+                             : finding.isEmulated() && finding.emulation->readsUnwritten;
   return check;
 }
 

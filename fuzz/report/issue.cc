@@ -74,7 +74,7 @@ std::string outcomeSection(const Case& record, const Graph& graph) {
            "**The result depends on memory outside the tensors.** So the script compiles a few "
            "lines with `c++` that give each tensor fresh pages of its own.\n\n";
   }
-  if (finding.worst && checkFor(record, graph).mayBeUnwritten) {
+  if (finding.worst && !finding.isEmulated() && checkFor(record, graph).mayBeUnwritten) {
     if (graph[finding.node].op != nullptr && graph.wayOf(finding.node).via == Via::out)
       return valuesSection(finding, graph) +
              "**The element may never be written.** The `out=` tensor starts as NaN.\n\n";
@@ -101,11 +101,11 @@ std::string outcomeSection(const Case& record, const Graph& graph) {
         "Instead it touches memory outside a tensor. Whether that crashes depends on what lies "
         "there, so the script compiles a few lines with `c++` that end every tensor at a guard "
         "page. The tensors keep their usual alignment.\n\n";
-  } else if (record.overran() && finding.backend == "cuda") {
-    out += cat(
-        "Instead it writes outside a tensor's memory. That raises no error by itself, so run the "
-        "script as `",
-        kMemcheckCommand, " python repro.py`.\n\n");
+  } else if (record.strayed() && finding.backend == "cuda") {
+    out +=
+        cat("Instead it makes an invalid memory access. That need not raise an error, so run the "
+            "script as `",
+            kMemcheckCommand, " python repro.py`.\n\n");
   } else if (record.overran()) {
     out +=
         "Instead it writes outside a tensor's memory. That need not crash, so the script turns on "
@@ -118,6 +118,9 @@ std::string outcomeSection(const Case& record, const Graph& graph) {
 
 std::string sideSection(const Finding& finding) {
   std::string out = cat("**Which side is wrong.** ", deviceOf(finding), '.');
+  if (finding.isEmulated())
+    out = cat("**Which side is wrong.** The emulated CUDA device",
+              finding.mayBeOfEmulation() ? ", which need not mean PyTorch." : ".");
   const std::optional<Target> target = parseTarget(finding.backend);
   const bool hasWitness =
       target && target->fuses() && target->usesTorch() && finding.detail != kEagerStage;
@@ -127,10 +130,28 @@ std::string sideSection(const Finding& finding) {
   if (target && target->isOnnx())
     out += " The script writes that model beside itself, as `model.onnx`.";
   for (const std::string& backend : finding.right)
-    out += cat(" The same program is right on ", labelOf(backend), '.');
+    out +=
+        cat(" The same program is right on ", labelOf(backend, finding.emulation.has_value()), '.');
   if (!hasWitness && finding.right.empty() && finding.alsoWrong.empty())
     out += " No other device was compared.";
   return out + "\n\n";
+}
+
+std::string emulationSection(const Finding& finding) {
+  std::string out =
+      "**This was found by emulation, and the script has not been run on a GPU.** opdrift compiled "
+      "PyTorch's CUDA sources for the CPU. Run the script on a GPU before you file this.\n\n";
+  if (finding.mayBeOfEmulation())
+    out += cat("**It may come from the emulation, and not from PyTorch.** ",
+               join(finding.emulation->doubts, " "), "\n\n");
+  if (!finding.emulation->notes.empty())
+    out += fenced("text", join(finding.emulation->notes, "\n"));
+  if (finding.kind == Kind::race) {
+    out +=
+        "The values below come from a schedule that CUDA allows. A GPU may take it only now and "
+        "then, or never. `compute-sanitizer --tool racecheck` shows a race in shared memory.\n\n";
+  }
+  return out;
 }
 
 }  // namespace
@@ -140,6 +161,7 @@ std::string issueText(const Case& record, const std::string& script) {
   const Graph graph = record.graph();
   std::string out =
       cat("# ", titleOf(record), "\n\n### 🐛 Describe the bug\n\n", fenced("python", script));
+  if (finding.isEmulated()) out += emulationSection(finding);
   if (const std::string flakiness = describeFlakiness(record); !flakiness.empty()) {
     out += cat("**This does not happen every time:** after it was first seen, it ", flakiness,
                ".\n\n");

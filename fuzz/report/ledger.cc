@@ -19,7 +19,7 @@ std::optional<std::string> conflictBetween(const Case& record, const Case& old) 
 }
 
 bool isMemoryError(const Case& record) {
-  return record.overran() || record.finding.message.ends_with("SIGSEGV");
+  return record.strayed() || record.finding.message.ends_with("SIGSEGV");
 }
 
 bool covers(const Case& record, const Case& other) {
@@ -89,8 +89,9 @@ bool Ledger::holds(const std::string& key) const {
 
 void Ledger::insert(Case record) {
   cases_.push_back(std::move(record));
-  std::ranges::sort(cases_, {},
-                    [](const Case& each) { return std::pair(each.isKnown(), each.name); });
+  std::ranges::sort(cases_, {}, [](const Case& each) {
+    return std::tuple(each.isKnown(), each.finding.mayBeOfEmulation(), each.name);
+  });
 }
 
 bool Ledger::add(Case record) {

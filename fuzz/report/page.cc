@@ -6,6 +6,7 @@
 #include "fuzz/report/figures.h"
 #include "fuzz/report/issue.h"
 #include "fuzz/report/prose.h"
+#include "oracles/crash.h"
 #include "oracles/explain.h"
 
 namespace opdrift {
@@ -82,6 +83,7 @@ std::string card(const Case& record) {
   const std::string script = pythonScript(record);
   std::string badges = record.isKnown() ? badge("", "known") : badge("new", "new");
   badges += tag("code", escapeHtml(finding.signature()));
+  if (finding.isEmulated()) badges += badge("", "emulated");
   if (!describeFlakiness(record).empty()) badges += badge("", describeFlakiness(record));
   if (!record.variants.empty())
     badges += badge(
@@ -92,6 +94,14 @@ std::string card(const Case& record) {
 
   std::string body =
       record.knownCause.empty() ? "" : tag("p", "Likely cause: " + escapeHtml(record.knownCause));
+  if (finding.isEmulated()) {
+    std::string items = tag("li", escapeHtml(kEmulatedNotice));
+    for (const auto* texts :
+         {&finding.emulation->doubts, &finding.emulation->notes, &finding.kernels}) {
+      for (const std::string& text : *texts) items += tag("li", escapeHtml(text));
+    }
+    body += tag("ul", items);
+  }
   body += tag("div", tag("figure", drawGraph(graph, finding.node)) + errorFigure(finding, graph),
               "class=\"figures\"");
   body += cat(tag("h4", "What it needs"), tag("ul", needs), tag("pre", escapeHtml(script)));
@@ -148,6 +158,10 @@ std::string renderPage(const std::vector<Case>& cases, const Statistics& statist
                   escapeHtml(description), '.'),
               "class=\"faint\"");
   for (Index i = 0; i < std::ssize(cases); ++i) {
+    const auto isSetApart = [&](Index k) {
+      return k >= 0 && k < fresh && cases[k].finding.mayBeOfEmulation();
+    };
+    if (isSetApart(i) && !isSetApart(i - 1)) body += tag("h2", "These may come from the emulation");
     if (i == fresh) body += tag("h2", cat("Known issues (", known, ')'));
     body += card(cases[i]);
   }

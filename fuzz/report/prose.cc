@@ -136,6 +136,8 @@ std::string symptomOf(const Case& record) {
   const Finding& finding = record.finding;
   const std::string_view pass = finding.isInBackward() ? "backward " : "";
   if (record.overran()) return cat(pass, "writes out of bounds");
+  if (record.strayed()) return cat(pass, "makes an invalid memory access");
+  if (finding.kind == Kind::race) return cat(pass, "has a race");
   if (finding.kind == Kind::crash) return cat(pass, "crashes");
   if (finding.kind == Kind::hang) return cat(pass, "hangs");
   if (finding.kind == Kind::error) return cat(pass, "raises on valid input");
@@ -149,12 +151,12 @@ std::string symptomOf(const Case& record) {
 
 }  // namespace
 
-std::string labelOf(std::string_view backend) {
+std::string labelOf(std::string_view backend, bool isEmulated) {
   constexpr std::array<std::string_view, kFrameworkNames.size()> kLabels{
       "eager PyTorch", "TorchScript",       "torch.compile",
       "ONNX Runtime",  "the ONNX compiler", "Jittor"};
   const std::optional<Target> target = parseTarget(backend);
-  if (!target) return backend == "cuda" ? "CUDA" : "CPU";
+  if (!target) return backend == "cuda" ? (isEmulated ? "emulated CUDA" : "CUDA") : "CPU";
   return cat(kLabels[static_cast<std::size_t>(target->framework)],
              target->cudaDevice ? " (CUDA)" : "");
 }
@@ -162,8 +164,9 @@ std::string labelOf(std::string_view backend) {
 std::string deviceOf(const Finding& finding) {
   if (finding.detail == kExporterStage) return "ONNX export";
   if (finding.detail == kEagerStage) return labelOf("torch");
-  std::vector<std::string> labels{labelOf(finding.backend)};
-  for (const std::string& backend : finding.alsoWrong) labels.push_back(labelOf(backend));
+  std::vector<std::string> labels{labelOf(finding.backend, finding.emulation.has_value())};
+  for (const std::string& backend : finding.alsoWrong)
+    labels.push_back(labelOf(backend, finding.emulation.has_value()));
   return listOf(labels, "and");
 }
 

@@ -13,9 +13,10 @@ namespace opdrift {
 using nlohmann::json;
 
 void writeSummary(const CampaignFolder& folder, const std::vector<Case>& cases,
-                  const Statistics& statistics, std::string_view description) {
+                  const Statistics& statistics, std::string_view description, bool isEmulated) {
   json summary = toJson(statistics);
-  summary.update({{"format", kCampaignFormat}, {"findings", json::array()}});
+  summary.update(
+      {{"format", kCampaignFormat}, {"emulated", isEmulated}, {"findings", json::array()}});
   for (const Case& record : cases) {
     const Finding& finding = record.finding;
     summary["findings"].push_back({{"signature", finding.signature()},
@@ -23,6 +24,8 @@ void writeSummary(const CampaignFolder& folder, const std::vector<Case>& cases,
                                    {"op", finding.op},
                                    {"backend", finding.backend},
                                    {"known", record.isKnown()},
+                                   {"emulated", finding.isEmulated()},
+                                   {"may_be_of_emulation", finding.mayBeOfEmulation()},
                                    {"dir", "findings/" + record.name},
                                    {"title", titleOf(record)},
                                    {"reproduced", record.reproduced},

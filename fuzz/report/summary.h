@@ -9,7 +9,7 @@ namespace opdrift {
 
 // Writes summary.json and report.html.
 void writeSummary(const CampaignFolder& folder, const std::vector<Case>& cases,
-                  const Statistics& statistics, std::string_view description);
+                  const Statistics& statistics, std::string_view description, bool isEmulated);
 
 // A failure for each new finding, a skipped test for each known one, and a test for each other
 // operator that ran.

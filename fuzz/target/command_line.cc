@@ -29,6 +29,9 @@ constexpr std::array<std::string_view, 7> kCommonFlags{
 
 CommandLine readCommandLine(const std::vector<std::string_view>& arguments) {
   CommandLine line;
+#ifdef OPDRIFT_DEFAULT_BACKENDS
+  applyOption(line.options, "--backends=" OPDRIFT_DEFAULT_BACKENDS);
+#endif
   double timeout = 0;
   for (const std::string_view argument : arguments) {
     const std::string name(argument.substr(0, argument.find('=')));
@@ -61,6 +64,7 @@ CommandLine readCommandLine(const std::vector<std::string_view>& arguments) {
   // libFuzzer's own timeout cannot name the operator, so ours must come first.
   if (timeout > 0) line.options.hangSeconds = std::min(line.options.hangSeconds, 0.7 * timeout);
   line.options.settle();
+  line.options.fitToEmulator();
   return line;
 }
 

@@ -13,6 +13,7 @@
 #include "fuzz/target/breakpoints.h"
 #include "fuzz/target/counters.h"
 #include "fuzz/target/features.h"
+#include "fuzz/target/kernel_coverage.h"
 #include "fuzz/target/tripwire.h"
 #include "oracles/crash.h"
 #include "oracles/explain.h"
@@ -33,6 +34,7 @@ Session::Session(const CommandLine& line)
       harness_(options_, progress_),
       mutator_(options_.selection, line.minimizes) {
   logInfo(harness_.describe());
+  if (options_.feedback == Feedback::kernels) feedKernelCoverage();
   if (!line.campaign.empty()) worker_.emplace(CampaignFolder{line.campaign}, line.worker);
   if (line.recordFile.empty()) return;
   record_.open(line.recordFile);
@@ -120,9 +122,11 @@ Verdict Session::judge(const Graph& graph, std::string_view text, bool isLaterSt
   const bool isFinding = verdict.firstNew() != nullptr || verdict.lostDevice();
   report(verdict, graph, isLaterStep ? text : "");
   // With no features, a program that has a finding stays out of the corpus.
-  if (options_.feedback == Feedback::semantic && !isFinding && !verdict.runs.empty() &&
-      !verdict.step)
+  const bool followsKernels = options_.feedback == Feedback::kernels;
+  if ((options_.feedback == Feedback::semantic || followsKernels) && !isFinding &&
+      !verdict.runs.empty() && !verdict.step)
     countSemanticFeatures(graph, verdict);
+  if (followsKernels && isFinding) forgetKernelCoverage();
   harness_.statistics().blocks = breakpoints::reached();
   return verdict;
 }

@@ -30,6 +30,7 @@ struct State {
   Slot* slot = nullptr;
   std::atomic<const Graph*> graph = nullptr;
   std::string_view text;
+  bool isEmulated = false;
   bool isLaterStep = false;  // Then the graph's nodes are not those of the text.
   std::atomic<bool> hung = false;
   std::atomic<bool> reported = false;
@@ -93,6 +94,7 @@ void reportDeath(std::string_view verb, std::string_view cause) {
   if (node >= 0) say({"Node         ", graph->program()[node].name, "\n"});
   say({"Side         ", backend, " is wrong\nWhat         ", placeOf(phase), " ", verb, cause,
        "\n"});
+  if (state.isEmulated && backend == "cuda") say({"Emulated     ", kEmulatedNotice, "\n"});
   finishReport({kind, ":", op, ":", backend, colon, detail});
 }
 
@@ -153,6 +155,7 @@ extern "C" const char* __lsan_default_suppressions() { return "leak:___kmp_alloc
 
 void install(Progress& progress, const Options& options, Slot* slot) {
   state.slot = slot;
+  state.isEmulated = options.isEmulated();
   state.progress = &progress;
   stack_t stack{};
   sigaltstack(nullptr, &stack);

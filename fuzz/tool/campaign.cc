@@ -13,6 +13,7 @@
 #include "fuzz/report/summary.h"
 #include "fuzz/tool/commands.h"
 #include "fuzz/tool/display.h"
+#include "fuzz/tool/environment.h"
 #include "fuzz/tool/investigator.h"
 #include "fuzz/tool/script_trial.h"
 
@@ -52,6 +53,8 @@ class Campaign {
 
   int run() {
     display_.event(investigator_.sandbox().description());
+    if (overlooksGpu(investigator_.sandbox()))
+      logWarning("the GPU is not being tested; " + adviceOnCuda());
     display_.event(cat(programsBefore_ > 0 ? "resuming" : "starting", " in ",
                        printable(folder_.root.string()), ", with ", pool_.size(),
                        pool_.size() == 1 ? " worker" : " workers"));
@@ -162,7 +165,8 @@ class Campaign {
     const Statistics statistics = pool_.statistics();
     if (!options_.statisticsFile.empty())
       writeFile(options_.statisticsFile, formatJson(toJson(statistics)));
-    writeSummary(folder_, ledger_.cases(), statistics, investigator_.sandbox().description());
+    writeSummary(folder_, ledger_.cases(), statistics, investigator_.sandbox().description(),
+                 options_.isEmulated());
     if (!settings_.junit.empty()) writeJunit(settings_.junit, ledger_.cases(), statistics);
   }
 

@@ -18,6 +18,9 @@ struct ReplayFlags {
 // Reads a program, or raw fuzzer input. "-" is standard input.
 Graph loadProgram(const std::string& path, const Options& options);
 
+// The programs that these files and folders stand for.
+std::vector<std::string> expandFolders(const std::vector<std::string>& paths);
+
 int runCampaign(const CampaignSettings& settings, const Options& options);
 int mergeCampaigns(const std::vector<std::string>& sources, const CampaignSettings& settings,
                    const Options& options);
@@ -28,6 +31,7 @@ int replay(const std::vector<std::string>& paths, ReplayFlags flags, const Optio
 int bisect(const std::string& path, const std::vector<std::string>& pythons,
            const Options& options);
 int show(const std::string& path, const Options& options);
+int listCoverage(const std::vector<std::string>& paths, Options options);
 int listOperators(bool asJson, const Options& options);
 int doctor(const Options& options);
 int printCompletion(const std::map<std::string, std::vector<std::string>>& optionsByCommand);

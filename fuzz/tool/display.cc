@@ -70,8 +70,13 @@ std::string closingTable(const std::vector<Case>& cases, const Statistics& stati
     std::string signature = record.finding.signature();
     signature.resize(width, ' ');
     const std::string flakiness = describeFlakiness(record);
-    out += cat(record.isKnown() ? "  known  " : "  NEW    ", signature, "findings/",
-               printable(record.name), flakiness.empty() ? "" : cat(" (", flakiness, ')'), '\n');
+    out += cat(
+        record.isKnown() ? "  known  " : "  NEW    ", signature, "findings/",
+        printable(record.name), flakiness.empty() ? "" : cat(" (", flakiness, ')'),
+        record.finding.isEmulated()
+            ? (record.finding.mayBeOfEmulation() ? " (may come from the emulation)" : " (emulated)")
+            : "",
+        '\n');
   }
   out += cat(cases.empty() ? "" : "\n", "Open ", printable(folder.page().string()));
   if (fresh > 0)

@@ -3,10 +3,12 @@
 #include <set>
 
 #include "core/backends/torch/libtorch.h"
+#include "core/cuda/emulator_library.h"
 #include "core/ir/parse.h"
 #include "fuzz/tool/commands.h"
 #include "fuzz/tool/environment.h"
 #include "fuzz/tool/sandbox.h"
+#include "fuzz/tool/seeds.h"
 
 namespace opdrift {
 namespace {
@@ -55,17 +57,29 @@ void listFrameworks() {
   }
 }
 
-std::string adviceOnCuda() {
-  const bool hasDriver = !cudaStack().gpus.empty();
-  if (libtorch::builtWithCuda()) {
-    return hasDriver ? "nvidia-smi sees a GPU: check CUDA_VISIBLE_DEVICES, and that the driver is "
-                       "new enough for this LibTorch"
-                     : "install NVIDIA's driver, so that 'nvidia-smi -L' lists a GPU";
+// Runs every seed, which is the only sure way to tell what is missing.
+void listMissingKernels() {
+  const emulator::Manifest& manifest = cuda::loadEmulator().manifest();
+  row("Kernels",
+      cat(split(manifest.units, ' ').size(), " files of PyTorch ", manifest.release,
+          manifest.hasAllKernels
+              ? ""
+              : ", those of --ops=core; './dev build --emulated-cuda=all' adds the rest"));
+  Sandbox sandbox({.backends = {cat(cuda::kEmulatedDevice)}, .usesBuiltInIssues = false});
+  std::set<std::string> missing;
+  for (const std::string_view seed : seeds()) {
+    sandbox.check(Graph(parse(seed)));
+    for (const auto& [op, counts] : sandbox.statistics().operators) {
+      if (counts.reasons.contains(cat(kNotSupported))) missing.insert(op);
+    }
   }
-  return hasDriver
-             ? "nvidia-smi sees a GPU: rebuild with './dev build --torch PATH' against a CUDA build"
-             : "on a machine with a GPU, './dev build' takes a CUDA build; here, cpu is compared "
-               "with the reference";
+  row("Missing",
+      missing.empty()
+          ? "no operator's seed lacks a kernel"
+          : cat("kernels for ", missing.size(), " of ", allOperators().size(),
+                " operators: ", join(std::vector(missing.begin(), missing.end()), ", ")));
+  row("Not emulated",
+      "cuDNN, fused attention and the jiterator; cuBLAS, CUB, Thrust and cuRAND are stand-ins");
 }
 
 }  // namespace
@@ -88,6 +102,10 @@ int doctor(const Options& options) {
   }
   for (const std::string& backend : options.backends)
     healthy = probe(backend, options.command) && healthy;
+  // Last, as from here on this process has a CUDA device.
+  const bool findsEmulator = options.backends.empty() && exists(cuda::emulatorLibrary());
+  if (findsEmulator) healthy = probe(cat(cuda::kEmulatedDevice)) && healthy;
+  if (findsEmulator || options.isEmulated()) listMissingKernels();
   const std::optional<std::string> python = matchingPython();
   row("Python",
       python ? cat(*python, " has this torch")

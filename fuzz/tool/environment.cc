@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "core/backends/torch/libtorch.h"
+#include "core/cuda/emulator_library.h"
 #include "core/system/process.h"
 
 namespace opdrift {
@@ -54,8 +55,29 @@ std::vector<std::pair<std::string, std::string>> describeEnvironment(const Pytho
   const cuda::Stack stack =
       python != nullptr ? cuda::Stack{cudaStack().gpus, cudaStack().driverVersion} : cudaStack();
   for (auto& row : stack.describe()) rows.push_back(std::move(row));
+  if (python == nullptr && cuda::loadedEmulator() != nullptr)
+    rows.emplace_back("CUDA", "emulated on the CPU, as compute capability 8.0, with no cuDNN");
   rows.emplace_back("Found with", "opdrift " OPDRIFT_VERSION);
   return rows;
+}
+
+std::string adviceOnCuda() {
+  const bool hasDriver = !cudaStack().gpus.empty();
+  if (!hasDriver) {
+    return cat(libtorch::builtWithCuda()
+                   ? "install NVIDIA's driver, so that 'nvidia-smi -L' lists a GPU"
+                   : "on a machine with a GPU, './dev build' takes a CUDA build",
+               "; './dev fuzz --emulated-cuda' needs none");
+  }
+  return libtorch::builtWithCuda() ? "nvidia-smi sees a GPU: check CUDA_VISIBLE_DEVICES, and that "
+                                     "the driver is new enough for this LibTorch"
+                                   : "nvidia-smi sees a GPU: rebuild with './dev build --torch "
+                                     "PATH' against a CUDA build";
+}
+
+bool overlooksGpu(const Sandbox& sandbox) {
+  return sandbox.options().backends.empty() && sandbox.cudaDevices() == 0 &&
+         !cudaStack().gpus.empty();
 }
 
 std::optional<std::string> matchingPython() {

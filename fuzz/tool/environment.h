@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/cuda/stack.h"
-#include "fuzz/options.h"
+#include "fuzz/tool/sandbox.h"
 
 namespace opdrift {
 
@@ -15,6 +15,10 @@ std::string processorName();
 const cuda::Stack& cudaStack();
 // Versions and hardware, for a report.
 std::vector<std::pair<std::string, std::string>> describeEnvironment(const PythonBackend* python);
+// What to do if CUDA is not usable.
+std::string adviceOnCuda();
+// Whether the default backends leave out a GPU that is there.
+bool overlooksGpu(const Sandbox& sandbox);
 // A Python whose torch is the release that we are linked against.
 std::optional<std::string> matchingPython();
 

@@ -107,7 +107,7 @@ void Investigator::shrink(const Graph& graph, Case& record) {
   const int attempts = record.reproduced == record.attempts ? 1 : kFlakyAttempts;
   Specimen specimen{graph, wanted.node};
   const std::optional<Target> target = parseTarget(wanted.backend);
-  if (wanted.isFatal() && !target) moveInside(specimen, wanted);
+  if (wanted.isCrashOrHang() && !target) moveInside(specimen, wanted);
   double leastDistance = std::min(distanceOf(wanted), kConvincingDistance);
   const Predicate holds = [&](const Graph& candidate) -> std::optional<ValueId> {
     for (int attempt = 0; attempt < attempts; ++attempt) {
@@ -188,6 +188,9 @@ std::optional<Case> Investigator::investigate(const Graph& original,
     }
   }
   if (record.reproduced > 0) shrink(graph, record);
+  // A worker that died could not say so.
+  if (sandbox_.options().isEmulated() && !record.finding.emulation)
+    record.finding.emulation.emplace();
   record.key = keyOf(record.finding);
   const KnownIssue* issue = sandbox_.known().find(record.finding.known);
   // Under --known=off, the report still warns against filing a duplicate.

@@ -102,6 +102,11 @@ class Tool {
     command->add_flag("--json", asJson_, "Print a JSON array with one object for each file");
     command->add_flag("--sanitize", sanitizes_, "Also run each under compute-sanitizer");
 
+    command =
+        add("coverage", "List the lines of the emulated CUDA kernels that programs never reach",
+            "opdrift-out/corpus", [this] { return listCoverage(files_, options_); });
+    command->add_option("FILE", files_, "Programs, raw inputs, or folders of them")->required();
+
     command = add("bisect", "Say which environments fail, and the first that does",
                   "findings/output-elu-cpu --python old/bin/python new/bin/python",
                   [this] { return bisect(file_, files_, options_); });
@@ -149,6 +154,8 @@ class Tool {
       refuseExtras(*command);
       // bisect settles them anew for each Python.
       if (command->get_name() != "bisect") options_.settle();
+      if (command->get_name() == "fuzz" || command->get_name() == "selftest")
+        options_.fitToEmulator();
       const int status = action();
       require(std::cout.flush().good(), "cannot write to standard output");
       return status;

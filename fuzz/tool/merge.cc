@@ -61,7 +61,7 @@ int mergeCampaigns(const std::vector<std::string>& sources, const CampaignSettin
   Ledger ledger(folder.findings());
   Statistics statistics;
   // From here on it is a campaign's folder, whatever happens.
-  if (!fs::exists(folder.summary())) writeSummary(folder, ledger.cases(), statistics, "");
+  if (!fs::exists(folder.summary())) writeSummary(folder, ledger.cases(), statistics, "", false);
   for (const std::string& path : sources) {
     const CampaignFolder source{path};
     mergeFindings(source, folder, ledger);
@@ -81,7 +81,14 @@ int mergeCampaigns(const std::vector<std::string>& sources, const CampaignSettin
       Options{.usesBuiltInIssues = false, .addedIssues = options.addedIssues}.rules().known);
   for (const fs::path& path : entriesOf(folder.statistics()))
     statistics.add(readJson(path, statisticsFromJson));
-  writeSummary(folder, ledger.cases(), statistics, "Merged from several campaigns");
+  const auto wasEmulated = [](const fs::path& root) {
+    const fs::path summary = CampaignFolder{root}.summary();
+    return fs::exists(summary) && readJson(summary, [](const nlohmann::json& json) {
+             return json.value("emulated", false);
+           });
+  };
+  writeSummary(folder, ledger.cases(), statistics, "Merged from several campaigns",
+               wasEmulated(folder.root) || std::ranges::any_of(sources, wasEmulated));
   if (!settings.junit.empty()) writeJunit(settings.junit, ledger.cases(), statistics);
   std::cout << closingTable(ledger.cases(), statistics, folder);
   return ledger.countNew() > 0 ? kFoundSomething : kNothingNew;

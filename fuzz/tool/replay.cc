@@ -15,28 +15,6 @@ namespace {
 
 using nlohmann::json;
 
-std::vector<std::string> expandFolders(const std::vector<std::string>& paths) {
-  namespace fs = std::filesystem;
-  std::vector<std::string> files;
-  for (const std::string& path : paths) {
-    if (std::error_code ignored; !fs::is_directory(path, ignored)) {
-      files.push_back(path);
-      continue;
-    }
-    if (const fs::path reduced = fs::path(path) / "program.ops"; fs::exists(reduced)) {
-      files.push_back(reduced.string());
-      continue;
-    }
-    const Index before = std::ssize(files);
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
-      if (entry.is_regular_file()) files.push_back(entry.path().string());
-    }
-    require(std::ssize(files) > before, printable(path), ": the folder holds no file");
-    std::sort(files.begin() + before, files.end());
-  }
-  return files;
-}
-
 std::string_view outcomeOf(const Verdict& verdict) {
   if (!verdict.skipped.empty()) return "skipped";
   if (verdict.findings.empty()) return "agrees";
@@ -49,6 +27,7 @@ json describeAsJson(const Graph& graph, const Verdict& verdict, const OperatorSt
   return {{"verdict", outcomeOf(verdict)},
           {"findings", findings},
           {"skipped", verdict.skipped},
+          {"left_out", verdict.leftOut},
           {"unsupported", verdict.unsupported},
           {"comparisons", total.comparisons},
           {"not_comparable", total.reasons},
@@ -72,7 +51,7 @@ std::string describe(const Graph& graph, const Verdict& verdict, const Sandbox& 
   if (verdict.step && graph.training() == nullptr)
     out += ", on a part of the program or on other random values";
   for (const auto& [reason, count] : sandbox.statistics().skipped)
-    out += cat("; training stopped early (", reason, ')');
+    out += cat("; not run (", reason, ')');
   for (const auto& [reason, count] : total.reasons)
     out += cat("; ", count, " not comparable (", reason, ')');
   out += '\n';
@@ -92,6 +71,28 @@ std::string describe(const Graph& graph, const Verdict& verdict, const Sandbox& 
 }
 
 }  // namespace
+
+std::vector<std::string> expandFolders(const std::vector<std::string>& paths) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    if (std::error_code ignored; !fs::is_directory(path, ignored)) {
+      files.push_back(path);
+      continue;
+    }
+    if (const fs::path reduced = fs::path(path) / "program.ops"; fs::exists(reduced)) {
+      files.push_back(reduced.string());
+      continue;
+    }
+    const Index before = std::ssize(files);
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
+      if (entry.is_regular_file()) files.push_back(entry.path().string());
+    }
+    require(std::ssize(files) > before, printable(path), ": the folder holds no file");
+    std::sort(files.begin() + before, files.end());
+  }
+  return files;
+}
 
 int replay(const std::vector<std::string>& paths, ReplayFlags flags, const Options& options) {
   const bool asJson = flags.asJson;

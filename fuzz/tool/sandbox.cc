@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "core/backends/torch/libtorch.h"
+#include "core/cuda/emulator_library.h"
 #include "core/generate/reseed.h"
 #include "core/ir/parse.h"
 #include "core/ir/print.h"
@@ -51,14 +52,14 @@ std::optional<json> receive(int socket) {
   return message;
 }
 
-void serve(int socket, Options options, Progress& progress) {
+void serve(int socket, Options options, Progress& progress, std::span<std::uint8_t> blocksReached) {
   // Here the place of an error matters more than speed.
   options.pace = Pace::nodeByNode;
   Harness harness(options, progress);
   if (options.planted) libtorch::plant(options.planted->first, options.planted->second);
   send(socket, {{"description", harness.describe()},
                 {"why_no_kernel_names", harness.whyNoKernelNames()},
-                {"cuda_devices", harness.usesCuda() ? libtorch::cudaDevices() : 0}});
+                {"cuda_devices", harness.usesRealGpu() ? libtorch::cudaDevices() : 0}});
   Graph first;
   std::optional<Trainer> trainer;
   while (const std::optional<json> request = receive(socket)) {
@@ -68,10 +69,15 @@ void serve(int socket, Options options, Progress& progress) {
     const std::optional<Graph> next = harness.nextStep(*trainer, verdict);
     if (request->at("exits") && !next && verdict.findings.empty())
       verdict.findings = harness.retirePythons(graph).findings;
+    if (!blocksReached.empty()) {
+      std::ranges::transform(blocksReached, cuda::loadEmulator().coverage().reached,
+                             blocksReached.begin(), std::bit_or());
+    }
     json findings = json::array();
     for (const Finding& finding : verdict.findings) findings.push_back(toJson(finding));
     send(socket, {{"findings", findings},
                   {"skipped", verdict.skipped},
+                  {"left_out", verdict.leftOut},
                   {"unsupported", verdict.unsupported},
                   {"next", next ? print(next->program()) : ""},
                   {"part", verdict.step ? print(verdict.step->program()) : ""},
@@ -80,7 +86,8 @@ void serve(int socket, Options options, Progress& progress) {
   }
 }
 
-[[noreturn]] void becomeChild(int socket, const Options& options, Progress& progress) {
+[[noreturn]] void becomeChild(int socket, const Options& options, Progress& progress,
+                              std::span<std::uint8_t> blocksReached) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // Ctrl-C reaches the whole group, and would look like a crash here.
   std::signal(SIGINT, SIG_IGN);
@@ -90,7 +97,7 @@ void serve(int socket, Options options, Progress& progress) {
   // What a kernel prints must not mix with JSON on standard output.
   dup2(STDERR_FILENO, STDOUT_FILENO);
   try {
-    serve(socket, options, progress);
+    serve(socket, options, progress, blocksReached);
   } catch (const std::exception& error) {
     send(socket, {{"refusal", error.what()}});
   }
@@ -104,23 +111,29 @@ Index residentMb(pid_t process) {
   return resident * sysconf(_SC_PAGESIZE) >> 20;
 }
 
-Progress* sharedProgress() {
-  void* memory =
-      mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+void* sharedMemory(std::size_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) systemFailure("mmap");
-  return new (memory) Progress;
+  return memory;
 }
 
 }  // namespace
 
 Sandbox::Sandbox(Options options)
-    : options_(std::move(options)), known_(options_.rules().known), progress_(sharedProgress()) {
+    : options_(std::move(options)),
+      known_(options_.rules().known),
+      progress_(new (sharedMemory(sizeof(Progress))) Progress) {
+  if (options_.keepsKernelCoverage) {
+    const std::size_t blocks = cuda::loadEmulator().coverage().reached.size();
+    blocksReached_ = {static_cast<std::uint8_t*>(sharedMemory(blocks)), blocks};
+  }
   start();
 }
 
 Sandbox::~Sandbox() {
   restart();
   munmap(progress_, sizeof(Progress));
+  if (!blocksReached_.empty()) munmap(blocksReached_.data(), blocksReached_.size());
 }
 
 void Sandbox::restart() {
@@ -137,7 +150,7 @@ void Sandbox::start() {
   child_ = fork();
   if (child_ < 0) systemFailure("fork");
   close(sockets[child_ == 0 ? 0 : 1]);
-  if (child_ == 0) becomeChild(sockets[1], options_, *progress_);
+  if (child_ == 0) becomeChild(sockets[1], options_, *progress_, blocksReached_);
   socket_ = sockets[0];
   const json greeting =
       receive(socket_).value_or(json{{"refusal", "LibTorch crashed as it started"}});
@@ -178,6 +191,7 @@ Verdict Sandbox::died(const Graph& graph, std::string_view cause) {
   Finding finding = stoppedAt(cause == kHangMessage ? Kind::hang : Kind::crash, graph,
                               progress_->backend.load(), progress_->node, progress_->phase, cause);
   if (const KnownIssue* issue = known_.match(finding, graph, nullptr)) finding.known = issue->id;
+  if (options_.isEmulated()) finding.emulation.emplace();
   ++statistics_.programs;
   return {{std::move(finding)}};
 }
@@ -219,7 +233,9 @@ Verdict Sandbox::checkOne(const Graph& graph, const Scrutiny& scrutiny, std::str
   if (!reply) return died(graph, {});
   if (reply->contains("refusal") || reply->at("spent")) stop();
   if (reply->contains("refusal")) refuse(reply->at("refusal").get<std::string>());
-  Verdict verdict{.skipped = reply->at("skipped"), .unsupported = reply->at("unsupported")};
+  Verdict verdict{.skipped = reply->at("skipped"),
+                  .leftOut = reply->at("left_out"),
+                  .unsupported = reply->at("unsupported")};
   for (const json& finding : reply->at("findings"))
     verdict.findings.push_back(findingFromJson(finding));
   statistics_.add(statisticsFromJson(reply->at("statistics")));

@@ -36,13 +36,15 @@ class Sandbox {
   void restart();
 
   const std::string& description() const { return description_; }
-  // How many there are, if CUDA is among the backends.
+  // How many there are, if a real GPU is among the backends.
   int cudaDevices() const { return cudaDevices_; }
   const std::string& whyNoKernelNames() const { return whyNoKernelNames_; }
   const Options& options() const { return options_; }
   const KnownIssues& known() const { return known_; }
   // Of the last check alone.
   const Statistics& statistics() const { return statistics_; }
+  // With Options::keepsKernelCoverage: the emulator's flags, over all checks.
+  std::span<const std::uint8_t> blocksReached() const { return blocksReached_; }
 
  private:
   void start();
@@ -55,7 +57,9 @@ class Sandbox {
 
   Options options_;
   KnownIssues known_;
-  Progress* progress_;  // In memory that the child shares.
+  // These two are in memory that the child shares.
+  Progress* progress_;
+  std::span<std::uint8_t> blocksReached_;
   pid_t child_ = -1;
   int socket_ = -1;
   std::string description_;

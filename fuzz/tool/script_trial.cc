@@ -24,6 +24,8 @@ bool failsWithGuardPages(Case record, const std::string& python, const std::stri
 }  // namespace
 
 std::string tryScript(const Case& record, const std::string& script, const Options& options) {
+  if (record.finding.isEmulated())
+    return "repro.py is for a real GPU, and has not been run on one.";
   const PythonBackend* backend = options.findPython(record.finding.backend);
   if (backend == nullptr && record.target()) return {};
   static const std::optional<std::string> matching = matchingPython();

@@ -1,5 +1,7 @@
 // opdrift selftest.
 
+#include <sys/resource.h>
+
 #include <chrono>
 #include <iostream>
 
@@ -8,10 +10,9 @@
 #include "fuzz/tool/commands.h"
 #include "fuzz/tool/environment.h"
 #include "fuzz/tool/sandbox.h"
+#include "fuzz/tool/seeds.h"
 
 namespace opdrift {
-
-std::string_view seedPrograms();
 
 namespace {
 
@@ -63,16 +64,23 @@ class Selftest {
         runCampaign(settings, options_) == kNothingNew && entriesOf(folder.inbox()).empty();
     const Statistics fuzzed = statisticsIn(folder);
     const Index programs = fuzzed.programs - before.programs;
-    expect(isQuiet && programs > 0,
+    // A sound device has PyTorch's own faults to find, so these say nothing against it.
+    expect(programs > 0,
            cat("fuzzing: ", programs, " programs, ",
                static_cast<Index>(static_cast<double>(programs) / settings.seconds), " a second; ",
                isQuiet ? "no new finding" : "new findings are in report.html"));
+    rusage usage{};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    say(cat("Memory: ", usage.ru_maxrss >> 10,
+            " MB in the largest process; fuzz_ops alone stops at 2048 unless it is given "
+            "-rss_limit_mb"));
     statistics_.add(fuzzed);
     const fs::path file = folder.root / "selftest.txt";
     writeFile(file, cat(text_, '\n', formatTable(statistics_)));
     std::cout << "The selftest " << (hasFailed_ ? "FAILED" : "passed")
+              << (isQuiet ? "" : ", and its fuzzing has new findings")
               << ". Each operator's worst error is in " << printable(file.string()) << '\n';
-    return hasFailed_ ? kFoundSomething : kNothingNew;
+    return hasFailed_ || !isQuiet ? kFoundSomething : kNothingNew;
   }
 
  private:
@@ -95,21 +103,32 @@ class Selftest {
   std::string runSeeds() {
     Sandbox sandbox(options_);
     say(sandbox.description());
+    if (overlooksGpu(sandbox)) expect(false, "the GPU was not tested; " + adviceOnCuda());
     Index agreed = 0;
-    Index others = 0;
-    constexpr std::string_view kEnd = "\nend\n";
-    for (std::string_view rest = seedPrograms(); rest.find(kEnd) != std::string_view::npos;) {
-      const std::string_view seed = rest.substr(0, rest.find(kEnd) + kEnd.size());
-      rest.remove_prefix(seed.size());
-      const Verdict verdict = sandbox.check(Graph(parse(seed)));
+    Index known = 0;
+    std::vector<std::string> notRun;
+    for (const std::string_view seed : seeds()) {
+      const Graph graph(parse(seed));
+      if (!options_.selection.admits(graph)) continue;
+      const Verdict verdict = sandbox.check(graph);
       statistics_.add(sandbox.statistics());
-      const bool ran = verdict.skipped.empty() && verdict.unsupported.empty();
-      ++(ran && verdict.findings.empty() ? agreed : others);
-      if (const Finding* finding = verdict.firstNew())
+      if (const Finding* finding = verdict.firstNew()) {
         expect(false, cat("a seed gives ", finding->signature(), ":\n", trim(seed)));
+      } else if (!verdict.findings.empty()) {
+        ++known;
+      } else if (const std::string why = verdict.skipped + verdict.leftOut + verdict.unsupported;
+                 !why.empty()) {
+        notRun.push_back(
+            cat(graph[graph.lastNode()].op->name, ": ", printable(split(why, '\n').front())));
+      } else {
+        ++agreed;
+      }
     }
-    expect(agreed > 0, cat("seeds: ", agreed, " agree; ", others,
-                           " have a finding, are known to fail, or did not run"));
+    expect(agreed > std::ssize(notRun),
+           cat("seeds: ", agreed, " agree, ", known, " have a known issue, and ", notRun.size(),
+               " did not run"));
+    for (const std::string& line : notRun) say("        not run: " + line);
+    if (options_.isEmulated()) return options_.backends.back();
     if (sandbox.cudaDevices() == 0) return "cpu";
     say("Kernel names: " +
         (sandbox.whyNoKernelNames().empty() ? "from CUPTI" : sandbox.whyNoKernelNames()));

@@ -5,6 +5,8 @@
 #include <ATen/Version.h>
 #include <ATen/ops/ones.h>
 #include <c10/util/Exception.h>
+#include <dlfcn.h>
+#include <glob.h>
 #include <torch/cuda.h>
 
 #include <algorithm>
@@ -13,6 +15,7 @@
 
 #include "core/backends/torch/dispatch.h"
 #include "core/backends/torch/libtorch.h"
+#include "core/cuda/emulator_library.h"
 
 namespace opdrift::libtorch {
 namespace {
@@ -31,7 +34,18 @@ void configure() {
   c10::WarningUtils::set_warning_handler(silence);
 }
 
+// NVRTC opens this by name. In a wheel's layout only Python's `import torch` makes it findable.
+void preloadNvrtcBuiltins() {
+  glob_t found{};
+  const std::string pattern = cat(folder(), "/../nvidia/*/lib/libnvrtc-builtins.so.*");
+  if (glob(pattern.c_str(), 0, nullptr, &found) != 0) return;
+  for (const char* path : std::span(found.gl_pathv, found.gl_pathc))
+    dlopen(path, RTLD_LAZY | RTLD_GLOBAL);
+  globfree(&found);
+}
+
 void startCuda(c10::Device device) {
+  preloadNvrtcBuiltins();
   at::Context& context = at::globalContext();
   context.setAllowTF32CuBLAS(false);
   context.setAllowTF32CuDNN(false);
@@ -47,6 +61,10 @@ void startCuda(c10::Device device) {
 
 c10::Device parseDevice(std::string_view name) {
   if (name == "cpu") return c10::kCPU;
+  if (name == cuda::kEmulatedDevice) {
+    cuda::loadEmulator();
+    return {c10::kCUDA, 0};
+  }
   int index = 0;
   if (const std::size_t colon = name.find(':'); colon != std::string_view::npos) {
     const std::string_view digits = name.substr(colon + 1);
@@ -57,7 +75,7 @@ c10::Device parseDevice(std::string_view name) {
   if (count == 0) {
     refuse("the backend ", quote(name), " is not usable: ",
            builtWithCuda() ? "there is no GPU or no driver" : "this LibTorch has no CUDA",
-           "; use --backends=cpu, or see 'opdrift doctor'");
+           "; use --backends=cpu or --backends=cpu,cuda:emulated, or see 'opdrift doctor'");
   }
   require(index >= 0 && index < count, "there is no device ", quote(name),
           "; the devices are cuda:0 to cuda:", count - 1);
@@ -88,9 +106,10 @@ int cudaDevices() {
   return static_cast<int>(torch::cuda::device_count());
 }
 
-Device::Device(std::string_view name) : handle_(parseDevice(name)) {
+Device::Device(std::string_view name)
+    : isEmulated_(name == cuda::kEmulatedDevice), handle_(parseDevice(name)) {
   configure();
-  if (handle_.is_cuda()) startCuda(handle_);
+  if (isRealGpu()) startCuda(handle_);
 }
 
 void Device::seed(Index seed) const {
@@ -107,12 +126,20 @@ Failure::Cause Device::causeOf(std::string_view message) const {
   }
   if (handle_.is_cuda() &&
       mentions(message, {"illegal memory access", "misaligned address", "device-side assert",
-                         "unspecified launch failure"})) {
+                         "unspecified launch failure", "illegal instruction"})) {
     return Failure::Cause::deviceLost;
   }
-  return mentions(message, {" not implemented for ", "' with arguments from the '",
-                            "the derivative for 'inplace version", "CUDA out of memory",
-                            "Too much shared memory required", kNoSuchOperator})
+  const bool lacksMemory = mentions(
+      message, {"CUDA out of memory", "CUDA error: out of memory", "_STATUS_ALLOC_FAILED"});
+  // _int_mm takes only the sizes and layouts that cuBLASLt has kernels for.
+  const bool isLimitOfDevice =
+      handle_.is_cuda() &&
+      mentions(message, {"needs to be greater than", "CUBLAS_STATUS_NOT_SUPPORTED",
+                         "Too much shared memory required"});
+  const bool isLeftOut = isEmulated_ && mentions(message, {"DispatchStub: missing kernel"});
+  return lacksMemory || isLimitOfDevice || isLeftOut ||
+                 mentions(message, {" not implemented for ", "' with arguments from the '",
+                                    "the derivative for 'inplace version", kNoSuchOperator})
              ? Failure::Cause::unsupported
              : Failure::Cause::refused;
 }

@@ -15,11 +15,14 @@ class Device {
   explicit Device(std::string_view name);
 
   c10::Device handle() const { return handle_; }
+  bool isEmulated() const { return isEmulated_; }
+  bool isRealGpu() const { return handle_.is_cuda() && !isEmulated_; }
   const char* name() const { return handle_.is_cuda() ? "cuda" : "cpu"; }
   Failure::Cause causeOf(std::string_view message) const;
   void seed(Index seed) const;
 
  private:
+  bool isEmulated_;
   c10::Device handle_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "core/backends/torch/device.h"
 #include "core/backends/torch/dispatch.h"
+#include "core/backends/torch/emulated_run.h"
 #include "core/backends/torch/guard_allocator.h"
 #include "core/backends/torch/libtorch.h"
 #include "core/backends/torch/memory.h"
@@ -19,9 +20,9 @@ class Run {
       : device_(device),
         graph_(graph),
         trace_(std::move(trace)),
-        waitsAtEnd_(pace == Pace::together && device.handle().is_cuda()),
+        waitsAtEnd_(pace == Pace::together && device.isRealGpu()),
         progress_(progress),
-        memory_(device.handle().is_cuda() ? deviceMemory(device.handle(), pace) : hostMemory()),
+        memory_(openMemory(pace)),
         reached_(graph.reachedByBackward()),
         slots_(graph.size()) {}
 
@@ -30,6 +31,8 @@ class Run {
       upload();
       if (forward()) backward();
     });
+    // There is one emulator, and the next run may start before this one is collected.
+    if (device_.isEmulated()) memory_.reset();
   }
 
   Trace finish() {
@@ -53,6 +56,13 @@ class Run {
     std::vector<at::Tensor> operandGradients;
   };
 
+  std::unique_ptr<Memory> openMemory(Pace pace) {
+    if (!device_.isEmulated())
+      return device_.isRealGpu() ? deviceMemory(device_.handle(), pace) : hostMemory();
+    if (!trace_.emulation) trace_.emulation.emplace();
+    return std::make_unique<EmulatedRun>(graph_, *trace_.emulation, progress_);
+  }
+
   template <class Body>
   void guarded(Body body) {
     progress_.backend = device_.name();
@@ -72,6 +82,8 @@ class Run {
   }
 
   void fail(std::string_view message) {
+    trace_.failure = memory_->takeFault();
+    if (trace_.failure) return;
     Failure::Cause cause = overran_ ? Failure::Cause::overran : device_.causeOf(message);
     // Kernels may refuse what needs 64-bit indices, and memory may run out.
     if (cause == Failure::Cause::refused && graph_.hasRowsBefore())
@@ -214,9 +226,12 @@ class Run {
                            (op.isLoss() && std::isfinite(op.subject.domainEnd));
     if (device_.handle().is_cuda() && mayAssert)
       throw std::runtime_error(cat(kNoSuchOperator, "that may be given values out of range"));
+    // A GPU's allocator has no limit to set, and would keep what it got from other workers.
+    if (device_.isRealGpu() && trace_[id].exhaustsMemory)
+      throw std::runtime_error(cat(kNoSuchOperator, "that may take all of the GPU's memory"));
     Tensors tensors{detachedOperandsOf(id)};
     try {
-      const AllocationLimit limit;
+      const AllocationLimit limit(trace_[id].exhaustsMemory);
       const std::vector<at::Tensor> results =
           dispatch(callOf(node, *graph_[id].operation), tensors);
       if (!node.way.isInvalidForward()) {
@@ -366,6 +381,7 @@ class Executor : public Backend {
 
   const char* name() const override { return device_.name(); }
   bool isCuda() const override { return device_.handle().is_cuda(); }
+  bool isEmulated() const override { return device_.isEmulated(); }
 
   std::function<Trace()> start(const Graph& graph, Trace trace, Pace pace,
                                Progress& progress) override {

@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "core/backends/torch/transfer.h"
+#include "core/cuda/emulator_library.h"
 
 namespace opdrift::libtorch {
 namespace {
@@ -21,6 +22,13 @@ constexpr std::size_t kMostPooledBytes = 1 << 22;
 constexpr std::size_t kUsualLimit = std::size_t{1} << 40U;
 constexpr std::size_t kTightLimit = std::size_t{1} << 22U;
 std::size_t largestAllocation = kUsualLimit;
+bool* limitWasHit = nullptr;
+
+void setLimit(std::size_t bytes, bool* wasHit) {
+  largestAllocation = bytes;
+  limitWasHit = wasHit;
+  if (emulator::Emulator* emulator = cuda::loadedEmulator()) emulator->limitAllocations(bytes);
+}
 
 struct Block {
   unsigned char* slot;
@@ -39,6 +47,7 @@ struct Block {
 class Heap {
  public:
   void* allocate(std::size_t size) {
+    if (size >= largestAllocation && limitWasHit != nullptr) *limitWasHit = true;
     TORCH_CHECK(size < largestAllocation, "can't allocate memory: you tried to allocate ", size,
                 " bytes");
     const std::size_t padded = (size + kAlignment - 1) / kAlignment * kAlignment;
@@ -144,8 +153,12 @@ void installGuardAllocator() {
   c10::SetCPUAllocator(allocator, /*priority=*/1);
 }
 
-AllocationLimit::AllocationLimit() { largestAllocation = kTightLimit; }
-AllocationLimit::~AllocationLimit() { largestAllocation = kUsualLimit; }
+AllocationLimit::AllocationLimit(bool& wasHit) {
+  wasHit = false;
+  setLimit(kTightLimit, &wasHit);
+}
+
+AllocationLimit::~AllocationLimit() { setLimit(kUsualLimit, nullptr); }
 
 void checkCanaries() { heap().checkAll(); }
 void reportOverrunsTo(Progress* progress) { heap().reportTo(progress); }

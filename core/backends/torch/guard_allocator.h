@@ -13,7 +13,8 @@ void installGuardAllocator();
 void checkCanaries();
 // While it lives, a huge tensor is refused as if memory had run out, instead of being filled.
 struct AllocationLimit {
-  AllocationLimit();
+  // `wasHit` says from now on whether the CPU has refused one.
+  explicit AllocationLimit(bool& wasHit);
   ~AllocationLimit();
   AllocationLimit(const AllocationLimit&) = delete;
   AllocationLimit& operator=(const AllocationLimit&) = delete;

@@ -21,7 +21,7 @@ void plant(const char* kernel, Effect effect);
 // LibTorch's own account of its CUDA build.
 std::string cudaConfiguration();
 int cudaDevices();
-// `device` is cpu, cuda or cuda:N. Throws BadInput if it is not usable.
+// `device` is cpu, cuda, cuda:N or cuda:emulated. Throws BadInput if it is not usable.
 std::unique_ptr<Backend> open(std::string_view device);
 
 }  // namespace opdrift::libtorch

@@ -26,6 +26,8 @@ class Memory {
   virtual at::Tensor blank(DType dtype, Index elements) = 0;
   // Waits for the kernels so far, and throws their error. False if one has overwritten a canary.
   virtual bool download(std::span<const Download> downloads) = 0;
+  // After an error: its cause, if this memory knows more than the error says.
+  virtual std::optional<Failure> takeFault() { return std::nullopt; }
 };
 
 std::unique_ptr<Memory> hostMemory();

@@ -44,7 +44,8 @@ bool lacksFunction(const PythonError& error) {
 
 Cause causeOf(const PythonError& error, const Section& section) {
   const std::string text = cat(join(error.kinds, " "), ' ', error.message);
-  if (mentions(text, {"illegal memory access", "misaligned address", "device-side assert"}))
+  if (mentions(text, {"illegal memory access", "misaligned address", "device-side assert",
+                      "unspecified launch failure", "illegal instruction"}))
     return Cause::died;
   switch (section.errors) {
     case Errors::leak:

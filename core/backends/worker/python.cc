@@ -54,8 +54,7 @@ std::string startingCode(const Target& target) {
         "onnxruntime-gpu'\n";
   return cat(code,
              "assert torch.cuda.is_available(), 'this torch sees no GPU'\ntorch.cuda.set_device(",
-             *target.cudaDevice,
-             ")\ntorch.backends.cudnn.allow_tf32 = False\ntorch.ones(1, device='cuda')\n");
+             *target.cudaDevice, ")\n", kFullPrecisionInPython, "\ntorch.ones(1, device='cuda')\n");
 }
 
 // Equal for programs that compile to the same thing.

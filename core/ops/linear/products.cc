@@ -161,7 +161,18 @@ class Product : public Bilinear {
 
 // Bytes, summed in 32 bits.
 struct IntegerProduct : Product {
+  // CUDA takes only more than 16 rows, with a depth and columns that are multiples of this.
+  static constexpr Index kTile = 8;
+
   IntegerProduct() : Product({2, 2}) {}
+
+  static Shape drawForCuda(Dice& dice) { return {16 + dice.length(64), kTile * dice.length(16)}; }
+
+  void draw(Draft& draft) override {
+    const Index depth = draft.subject.size(-1);
+    if (depth % kTile != 0) return Product::draw(draft);
+    draft.requests.push_back({{depth, kTile * draft.dice.length(8)}});
+  }
 
   std::vector<InnerCall> innerCalls(Operands /*operands*/) const override { return {}; }
   // The one trait: an operand may have a stride of 0, or an odd one on an axis of size 1.
@@ -214,7 +225,10 @@ const std::array kEnrolled{
     plain("outer", {.leftRank = 1, .rightRank = 1, .isOuter = true}),
     enroll<IntegerProduct>({.name = "int_mm",
                             .family = "linear",
-                            .subject = {.leastRank = 2, .mostRank = 2, .takes = Takes::bytes},
+                            .subject = {.leastRank = 2,
+                                        .mostRank = 2,
+                                        .takes = Takes::bytes,
+                                        .drawSpecialShape = IntegerProduct::drawForCuda},
                             .leastOperands = 2,
                             .operands = {"input", "other"},
                             .traits = {"odd_stride"},

@@ -27,15 +27,28 @@ struct Scan : Base {
 
 struct Cumsum : Scan<Operation> {
   void run(const Evaluation& node, const Values& values, bool backward, Estimate& out) const {
+    constexpr double kScanTreeDepth =
+        64;  // With the items that one of CUB's threads adds in order.
+    const Precision& p = node.precision;
     const Groups all = lanes(node.type());
     for (Index lane = 0; lane < all.count(); ++lane) {
       Sum sum;
+      double inOrder = 0;
       for (Index k = 0, length = std::ssize(all[lane]); k < length; ++k) {
         const Index i = all[lane][backward ? length - 1 - k : k];
         sum.add({values[i]});
+        if (!p.cuda || !p.half) {
+          out.set(i, sum.total(p));
+          continue;
+        }
         // CUDA's scan keeps its partial sums in the stored type, and maintainers call that
-        // expected.
-        out.set(i, sum.total(node.precision, node.precision.cuda ? sum.terms : 0));
+        // expected. Along the last axis it is a tree, with a carry for every 32 terms or more.
+        // Along another it goes in order, and an addition errs by no more than its term.
+        inOrder += std::min(p.storeRoundoff * (std::abs(sum.value) + inOrder) + p.storeTiny,
+                            std::abs(values[i]));
+        Approx total = sum.total(p, std::min(sum.terms, kScanTreeDepth + sum.terms / 32));
+        if (std::isfinite(inOrder)) total.error = std::max(total.error, inOrder);
+        out.set(i, total);
       }
     }
   }
