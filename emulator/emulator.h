@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -34,7 +35,13 @@ struct Hazard {
 
 // What ends a run. Later launches do nothing, as after a sticky error.
 struct Fault {
-  enum class Kind : std::uint8_t { strayAccess, misalignedAccess, assertion, unsupported };
+  enum class Kind : std::uint8_t {
+    strayAccess,
+    misalignedAccess,
+    assertion,
+    unsupported,
+    overBudget
+  };
 
   Kind kind;
   std::string what;
@@ -52,15 +59,15 @@ class Observer {
 struct Settings {
   int multiprocessors = 1;
   unsigned char fill = 0xff;  // What new memory and absent lanes hold.
+  double mostThreads = std::numeric_limits<double>::infinity();  // In one launch.
 };
 
 // How the library was built.
 struct Manifest {
   std::string_view release;
   bool hasAllKernels;
-  std::string_view sourceRoot;  // What the compiler saw for aten/src.
-  std::string_view units;       // The files that were compiled, with spaces between.
-  std::string_view absentUnits;
+  std::string_view sourceRoot;       // Where the translated ATen/ folders are.
+  std::string_view units;            // The files that were compiled, with spaces between.
   std::string_view jittedOperators;  // A GPU compiles these from strings, and not from this code.
 };
 

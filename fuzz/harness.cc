@@ -12,6 +12,9 @@
 
 namespace opdrift {
 
+// A few programs with a block for each of thousands of samples would take most of a campaign.
+constexpr double kThreadBudget = 1 << 14;
+
 static void nameKernels(Finding& finding, const std::vector<cuda::Launch>& launches) {
   if (finding.backend != "cuda" && std::ranges::count(finding.alsoWrong, "cuda") == 0) return;
   for (const cuda::Launch& launch : launches) {
@@ -26,13 +29,12 @@ static bool isRealGpu(const Backend& backend) {
 
 // Attributes that are out of range may ask for any amount of memory. Only the CPU, which runs
 // first and has a limit, can tell.
-static Trace warnedOfHugeCalls(const Graph& graph, Trace start, const Run* cpu) {
+static void warnOfHugeCalls(const Graph& graph, const Run* cpu, Trace& start) {
   for (ValueId id = 0; id < graph.size(); ++id) {
     start[id].exhaustsMemory =
         graph[id].isInvalid && graph.wayOf(id).invalid == Invalid::attributes &&
         (cpu == nullptr || cpu->trace.failure || cpu->trace[id].exhaustsMemory);
   }
-  return start;
 }
 
 bool Verdict::lostDevice() const {
@@ -219,13 +221,21 @@ Verdict Harness::run(const Graph& graph, Pace pace, Statistics& statistics) {
     }
     const bool followsCpu = !verdict.runs.empty() && verdict.runs.front().backend == "cpu";
     if (followsCpu) collect(0);
-    results.push_back(backend->start(
-        graph,
-        isRealGpu(*backend)
-            ? warnedOfHugeCalls(graph, start, followsCpu ? verdict.runs.data() : nullptr)
-            : start,
-        pace, progress_));
+    Trace own = start;
+    if (isRealGpu(*backend))
+      warnOfHugeCalls(graph, followsCpu ? verdict.runs.data() : nullptr, own);
+    if (backend->isEmulated() && budgetsThreads_)
+      own.emulation = {.threadBudget =
+                           kThreadBudget * static_cast<double>(options_.selection.size())};
+    results.push_back(backend->start(graph, std::move(own), pace, progress_));
     verdict.runs.push_back({backend->name(), backend->isCuda(), {}, targetOf(backend->name())});
+    if (!backend->isEmulated()) continue;
+    collect(results.size() - 1);
+    if (verdict.runs.back().trace.emulation->wasOverBudget) {
+      verdict = {.skipped = "a mutant with a huge grid, of which only a sample is emulated"};
+      ++statistics.skipped[verdict.skipped];
+      return verdict;
+    }
   }
   // The CPU comes first, so it is judged while the device is still at work.
   verdict.findings =

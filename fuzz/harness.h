@@ -51,6 +51,8 @@ class Harness {
   // The same as check(), but a finding stays on this program even where a part of it would do.
   Verdict checkWhole(const Graph& graph) { return checkAt(pace_, graph, {}); }
 
+  // While this is on, a program with a huge grid is mostly left out on the emulator, and counted.
+  void budgetThreads(bool isOn) { budgetsThreads_ = isOn; }
   // Empty for a program that check() would run.
   std::string reasonToSkip(const Graph& graph) const;
   Statistics& statistics() { return statistics_; }
@@ -73,6 +75,7 @@ class Harness {
 
   Options options_;
   Pace pace_;
+  bool budgetsThreads_ = false;
   Progress& progress_;
   Judge judge_;
   std::vector<std::unique_ptr<Backend>> backends_;

@@ -25,7 +25,9 @@ std::string lookUp(std::uintptr_t code) {
   std::vector<std::string> places;
   for (const std::string_view line : split(outcome.output, '\n')) {
     const std::string place = pathInCheckout(line.substr(0, line.find(" (discriminator")));
-    if (place.empty() || place.ends_with('?') || places.size() > kMostCallers) continue;
+    if (place.empty() || place.ends_with('?') || place.ends_with(":0") ||
+        places.size() > kMostCallers)
+      continue;
     places.emplace_back(places.empty() ? std::string_view(place) : fileNameOf(place));
   }
   return join(places, ", from ");
@@ -35,10 +37,9 @@ std::string lookUp(std::uintptr_t code) {
 
 std::string pathInCheckout(std::string_view compiledPath) {
   const std::string_view root = loadEmulator().manifest().sourceRoot;
-  const std::size_t start = compiledPath.find(root);
-  return start != std::string_view::npos
-             ? cat("aten/src/", compiledPath.substr(start + root.size()))
-             : "";
+  const std::size_t start = compiledPath.starts_with(root) ? compiledPath.find("ATen/", root.size())
+                                                           : std::string_view::npos;
+  return start != std::string_view::npos ? cat("aten/src/", compiledPath.substr(start)) : "";
 }
 
 std::string describeLaunch(const emulator::LaunchSite& site) {

@@ -45,6 +45,9 @@ struct Emulation {
 
   Variation variation = Variation::none;
   Pass varied;
+  // If not 0: a run with a launch of n times so many threads goes on only once in n times.
+  double threadBudget = 0;
+  bool wasOverBudget = false;
   int multiprocessors = 0;
   std::vector<Event> events;
 };

@@ -24,7 +24,7 @@ std::uint64_t shuffleBits(unsigned mask, std::uint64_t bits, unsigned sourceLane
 unsigned ballot(unsigned mask, bool vote) noexcept;
 void fence() noexcept;
 void beforeAtomic(void* address, std::size_t bytes, void* code) noexcept;
-void failAlignment(std::uintptr_t address, std::size_t alignment) noexcept;
+void checkAlignment(std::uintptr_t address, std::size_t alignment) noexcept;
 
 // One `__shared__` declaration.
 struct SharedVariable {

@@ -67,10 +67,15 @@ struct AlignmentCheck {
 
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it has no state.
   AlignmentCheck& operator=(const AlignmentCheck& other) {
-    auto bits = reinterpret_cast<std::uintptr_t>(this) | reinterpret_cast<std::uintptr_t>(&other);
-    __asm__("" : "+r"(bits));  // Or the compiler takes the alignment on trust.
-    if (bits % kAlignment != 0) failAlignment(bits, kAlignment);
+    check(this);
+    check(&other);
     return *this;
+  }
+
+  static void check(const void* address) {
+    auto bits = reinterpret_cast<std::uintptr_t>(address);
+    __asm__("" : "+r"(bits));  // Or the compiler takes the alignment on trust.
+    if (bits % kAlignment != 0) checkAlignment(bits, kAlignment);
   }
 };
 

@@ -188,8 +188,10 @@ void beforeAtomic(void* address, std::size_t bytes, void* code) noexcept {
   if (!space.isOnStack(address)) checkOffStack<Access::atomic>(address, bytes, bytes, code);
 }
 
-void failAlignment(std::uintptr_t address, std::size_t alignment) noexcept {
-  failAlignmentAt(address, alignment, __builtin_return_address(0));
+// A thread's own arrays are registers on a GPU, and those have no alignment.
+void checkAlignment(std::uintptr_t address, std::size_t alignment) noexcept {
+  if (space.offsetOf(bitCast<const void*>(address)) < kShadowedBytes)
+    failAlignmentAt(address, alignment, __builtin_return_address(0));
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the compiler chooses these names.

@@ -8,9 +8,10 @@
 #pragma GCC visibility push(hidden)
 namespace opdrift::emulator {
 
+// Only a thread that waits is held to this. The odd part spreads stacks over the cache.
+inline constexpr std::size_t kStackBytes = (32 << 10) + 320;
 // One mapping holds these three in order, so that a subtraction classifies any address.
-inline constexpr std::size_t kStackBytes = (128 << 10) + 320;  // The odd part spreads cache sets.
-inline constexpr std::size_t kStacksBytes = 129 << 20;
+inline constexpr std::size_t kStacksBytes = 34 << 20;
 inline constexpr std::size_t kSharedBytes = 1 << 20;
 inline constexpr std::size_t kGlobalBytes = 511 << 20;
 inline constexpr std::size_t kShadowedBytes = kSharedBytes + kGlobalBytes;

@@ -53,30 +53,39 @@ using Lanes = std::uint32_t;
 
 constexpr int kMostThreads = 1024;
 constexpr int kSavedRegisters = 6;
-constexpr int kNoThread = -1;
-constexpr unsigned kBallot = warpSize;  // In place of a source lane.
 // A GPU would run these threads side by side, so their sum is no sign of a hang.
 constexpr std::chrono::seconds kLongestLaunch(3);
-constexpr unsigned kThreadsBetweenClockReadings = 512;
+constexpr unsigned kWarpsBetweenClockReadings = 64;
+
+struct Warp;
 
 struct Thread {
-  void* stackPointer;
+  Thread* next;        // Of the lanes that are taking their turns.
+  void* stackPointer;  // Null unless it waits.
+  Warp* warp;
+  Lanes bit;
+  unsigned lane;
   uint3 index;
-  // Of the shuffle or ballot that it waits at.
-  Lanes mask;
-  unsigned source;
-  std::uint64_t offered;
-  std::uint64_t received;
 };
 
-// A lane that has not ended is running, or in one of the last four sets.
+// A lane that has not ended is taking its turn, or is in one of the first four sets.
 struct Warp {
-  Lanes live;
-  Lanes unstarted;
   Lanes ready;
   Lanes preempted;
   Lanes atShuffle;
   Lanes atBarrier;
+  Lanes live;
+  Lanes linked;  // The lanes whose `next` is up to date.
+  Lanes votes;
+  std::array<Lanes, warpSize> masks;
+  std::array<std::uint64_t, warpSize> offered;
+};
+
+// What the lanes that have just met take away. Each does so before any others meet.
+struct Meeting {
+  Lanes present;
+  Lanes votes;
+  std::array<std::uint64_t, warpSize> offered;
 };
 
 class Grid {
@@ -85,12 +94,11 @@ class Grid {
     body_ = body;
     arguments_ = arguments;
     layOut(shape);
-    for (freeStacks_ = 0; freeStacks_ < kMostThreads && freeStacks_ < threadCount_; ++freeStacks_)
-      stacks_[freeStacks_] = std::min(threadCount_, kMostThreads) - 1 - freeStacks_;
+    stacksUsed_ = freeStacks_ = 0;
     deadline_ = Clock::now() + kLongestLaunch;
     blocksStarted_ = 0;
     startBlock();
-    switchTo(pick(), &host_);
+    switchTo(*nextTurn(), &host_);
   }
 
   [[noreturn]] void leave() const {
@@ -99,21 +107,27 @@ class Grid {
     __builtin_unreachable();
   }
 
-  // Parks the running thread in one of its warp's sets, and returns when it is its turn again.
-  void wait(Lanes Warp::* set) {
-    const int self = running_;
-    warps_[self / warpSize].*set |= Lanes{1} << (self % warpSize);
-    const int next = pick();
-    if (next != self) switchTo(next, &threads_[self].stackPointer);
+  [[noreturn]] void abandon() {
+    for (Thread& thread : threads_) thread.stackPointer = nullptr;
+    leave();
   }
 
-  std::uint64_t exchange(Lanes mask, std::uint64_t offered, unsigned source) {
-    Thread& self = threads_[running_];
-    self.mask = mask | Lanes{1} << opdriftLane;
-    self.offered = offered;
-    self.source = source;
+  // Parks the running thread in one of its warp's sets, and returns when it is its turn again.
+  __attribute__((always_inline)) void wait(Lanes Warp::* set) {
+    Thread& self = *running_;
+    self.warp->*set |= self.bit;
+    Thread& next = self.next != nullptr ? *self.next : *nextTurn();
+    if (&next == &self) return enter(self);
+    switchTo(next, &self.stackPointer);
+  }
+
+  __attribute__((always_inline)) const Meeting& meet(Lanes mask, std::uint64_t offered, bool vote) {
+    const Thread& self = *running_;
+    self.warp->masks[self.lane] = mask;
+    self.warp->offered[self.lane] = offered;
+    if (vote) self.warp->votes |= self.bit;
     wait(&Warp::atShuffle);
-    return self.received;
+    return meeting_;
   }
 
   uint2 waitAtBarrier(bool vote) {
@@ -129,33 +143,37 @@ class Grid {
     const dim3 block = shape.block;
     gridDim = {shape.grid.x, shape.grid.y, shape.grid.z};
     blockCount_ = std::uint64_t{shape.grid.x} * shape.grid.y * shape.grid.z;
+    for (Warp& warp : warps_) warp.linked = 0;
     if (block.x == blockDim.x && block.y == blockDim.y && block.z == blockDim.z) return;
     blockDim = {block.x, block.y, block.z};
     threadCount_ = 0;
     for (unsigned z = 0; z < block.z; ++z) {
       for (unsigned y = 0; y < block.y; ++y) {
-        for (unsigned x = 0; x < block.x; ++x) threads_[threadCount_++].index = {x, y, z};
+        for (unsigned x = 0; x < block.x; ++x, ++threadCount_) {
+          const unsigned lane = threadCount_ % warpSize;
+          threads_[threadCount_] = {nullptr,          nullptr, &warps_[threadCount_ / warpSize],
+                                    Lanes{1} << lane, lane,    {x, y, z}};
+        }
       }
     }
     warpCount_ = (threadCount_ + warpSize - 1) / warpSize;
   }
 
   static std::uint64_t inTurn(std::uint64_t turn, std::uint64_t count, bool reversed) {
-    const std::uint64_t rotated = (turn + device.schedule.rotation) % count;
-    return reversed ? count - 1 - rotated : rotated;
+    return ((reversed ? count - 1 - turn : turn) + device.schedule.rotation) % count;
   }
 
   void startBlock() {
     const std::uint64_t block =
         inTurn(blocksStarted_++, blockCount_, device.schedule.reversesBlocks);
-    const uint3 sizes = gridDim;
-    blockIdx = {static_cast<unsigned>(block % sizes.x),
-                static_cast<unsigned>(block / sizes.x % sizes.y),
-                static_cast<unsigned>(block / sizes.x / sizes.y)};
+    blockIdx = {static_cast<unsigned>(block % gridDim.x),
+                static_cast<unsigned>(block / gridDim.x % gridDim.y),
+                static_cast<unsigned>(block / gridDim.x / gridDim.y)};
     resetSharedMemory();
     for (int w = 0; w < warpCount_; ++w) {
-      const Lanes all = ~Lanes{0} >> std::max(0, (w + 1) * warpSize - threadCount_);
-      warps_[w] = {.live = all, .unstarted = all, .ready = all};
+      Warp& warp = warps_[w];
+      warp.live = warp.ready = ~Lanes{0} >> std::max(0, (w + 1) * warpSize - threadCount_);
+      warp.preempted = warp.atShuffle = warp.atBarrier = warp.votes = 0;
     }
     votes_ = {};
     device.epochs.block = device.epochs.now + 2;
@@ -190,114 +208,112 @@ class Grid {
 
   // The lanes that wait with the same mask. A group that is whole goes first. If none is, the rest
   // of its mask is at the barrier or has another mask, and a GPU's behaviour is undefined.
-  Lanes nextGroup(const Warp& warp, const Thread* lanes) const {
+  static Lanes nextGroup(const Warp& warp) {
+    Lanes common = ~Lanes{0};
+    for (const Lanes mask : warp.masks) common &= mask;
+    if (common == ~Lanes{0}) return warp.atShuffle;
     Lanes first = 0;
     for (Lanes rest = warp.atShuffle; rest != 0;) {
-      const Lanes mask = lanes[std::countr_zero(rest)].mask;
+      const Lanes mask = warp.masks[std::countr_zero(rest)];
       Lanes group = 0;
-      for (Lanes each = rest; each != 0; each &= each - 1)
-        group |= lanes[std::countr_zero(each)].mask == mask ? each & -each : 0;
-      if ((mask & warp.live) == group) return group;
+      for (int lane = 0; lane < warpSize; ++lane) group |= Lanes{warp.masks[lane] == mask} << lane;
+      group &= rest;
+      if ((mask & warp.live & ~group) == 0) return group;
       first = first != 0 ? first : group;
       rest &= ~group;
     }
     return first;
   }
 
-  void finishShuffle(Warp& warp) {
-    Thread* lanes = &threads_[warp_ * warpSize];
-    const Lanes group = nextGroup(warp, lanes);
-    const std::uint64_t absent = 0x0101010101010101U * device.settings.fill;
-    Lanes votes = 0;
-    Lanes voters = 0;
-    for (Lanes each = group; each != 0; each &= each - 1) {
-      Thread& lane = lanes[std::countr_zero(each)];
-      if (lane.source != kBallot) {
-        lane.received = (group >> lane.source & 1) != 0 ? lanes[lane.source].offered : absent;
-      } else {
-        voters |= each & -each;
-        votes |= lane.offered != 0 ? each & -each : 0;
-      }
-    }
-    for (; voters != 0; voters &= voters - 1) lanes[std::countr_zero(voters)].received = votes;
+  void holdMeeting(Warp& warp) {
+    const Lanes group = warp.ready = nextGroup(warp);
+    meeting_ = {group, warp.votes & group, warp.offered};
     warp.atShuffle &= ~group;
-    warp.ready = group;
+    warp.votes &= ~group;
     device.epochs.warpSync = device.epochs.now + 2;
   }
 
-  // Makes some lane of warp_ ready. False at the end of the grid.
-  __attribute__((noinline)) bool findWork() {
-    for (Warp* warp = &warps_[warp_]; warp->ready == 0; warp = &warps_[warp_]) {
+  // Gives each ready lane of the running warp a turn, and returns the first.
+  Thread* linkReadyLanes(Warp& warp) {
+    Thread* lanes = &threads_[warp_ * warpSize];
+    const Lanes ready = std::exchange(warp.ready, 0);
+    const bool reversed = device.schedule.reversesLanes;
+    if (std::exchange(warp.linked, ready) != ready) {
+      Thread* later = nullptr;
+      for (int k = 0; k < warpSize; ++k) {
+        Thread& lane = lanes[reversed ? k : warpSize - 1 - k];
+        if ((ready >> (&lane - lanes) & 1) != 0) lane.next = std::exchange(later, &lane);
+      }
+    }
+    return &lanes[reversed ? std::bit_width(ready) - 1 : std::countr_zero(ready)];
+  }
+
+  // After the last of a warp's turns. Null at the end of the grid.
+  __attribute__((noinline)) Thread* nextTurn() {
+    for (Warp* warp = &warps_[warp_];; warp = &warps_[warp_]) {
+      if (warp->ready != 0) return linkReadyLanes(*warp);
       if (warp->preempted != 0) {
         warp->ready = std::exchange(warp->preempted, 0);
         idleWarps_ = 0;
         enterNextWarp();
       } else if (warp->atShuffle != 0) {
-        finishShuffle(*warp);
+        holdMeeting(*warp);
       } else if (++idleWarps_ < warpCount_) {
         enterNextWarp();
       } else if (!openBarrier()) {
         if (device.schedule.interleaves) holdBackStores();
-        if (blocksStarted_ == blockCount_) return false;
+        if (blocksStarted_ == blockCount_) return nullptr;
         startBlock();
       }
     }
-    return true;
   }
 
-  int pick() {
-    if (warps_[warp_].ready == 0 && !findWork()) return kNoThread;
-    Lanes& ready = warps_[warp_].ready;
-    const int lane =
-        device.schedule.reversesLanes ? std::bit_width(ready) - 1 : std::countr_zero(ready);
-    ready &= ~(Lanes{1} << lane);
-    running_ = warp_ * warpSize + lane;
-    opdriftLane = lane;
-    threadIdx = threads_[running_].index;
+  void enter(Thread& thread) {
+    running_ = &thread;
+    threadIdx = thread.index;
+    opdriftLane = thread.lane;
     device.epochs.now += 2;
-    return running_;
   }
 
-  // Whether this thread is yet to start, which from now on it is not.
-  bool takeUnstarted(int thread) {
-    Lanes& unstarted = warps_[thread / warpSize].unstarted;
-    const Lanes lane = Lanes{1} << (thread % warpSize);
-    return (std::exchange(unstarted, unstarted & ~lane) & lane) != 0;
+  __attribute__((always_inline)) void switchTo(Thread& thread, void** from) {
+    enter(thread);
+    void* stackPointer = std::exchange(thread.stackPointer, nullptr);
+    opdriftSwitchStack(from, stackPointer != nullptr ? stackPointer : freshStack());
   }
 
-  void switchTo(int thread, void** from) {
-    if (takeUnstarted(thread)) {
-      newStack_ = stacks_[--freeStacks_];
-      // As if runThreads had been called, and had at once switched away.
-      auto** top = reinterpret_cast<void**>(space.stacks + (newStack_ + 1) * kStackBytes);
-      top[-1] = nullptr;
-      top[-2] = reinterpret_cast<void*>(runThreads);
-      threads_[thread].stackPointer = top - 2 - kSavedRegisters;
-    }
-    opdriftSwitchStack(from, threads_[thread].stackPointer);
+  // As if runThreads had been called, and had at once switched away.
+  void* freshStack() {
+    newStack_ = freeStacks_ > 0 ? stacks_[--freeStacks_] : stacksUsed_++;
+    auto** top = reinterpret_cast<void**>(space.stacks + kStacksBytes - newStack_ * kStackBytes);
+    top[-1] = nullptr;
+    top[-2] = reinterpret_cast<void*>(runThreads);
+    return top - 2 - kSavedRegisters;
   }
 
+  // Only as threads end, so that a kernel that never ends is still a hang.
   void watchTheClock() {
-    if (++threadsEnded_ % kThreadsBetweenClockReadings == 0 && Clock::now() > deadline_)
+    if (++warpsEnded_ % kWarpsBetweenClockReadings == 0 && Clock::now() > deadline_)
       fail(Fault::Kind::unsupported, "a launch takes too long to emulate");
   }
 
+  Thread* running_ = nullptr;
   void (*body_)(void*) = nullptr;
   void* arguments_ = nullptr;
   void* host_ = nullptr;
   Clock::time_point deadline_;
-  unsigned threadsEnded_ = 0;
+  unsigned warpsEnded_ = 0;
   std::uint64_t blockCount_ = 0;
   std::uint64_t blocksStarted_ = 0;
   int threadCount_ = 0;
   int warpCount_ = 0;
   int warp_ = 0;
   int idleWarps_ = 0;  // How many in a row have had nothing left to do.
-  int running_ = 0;
   int newStack_ = 0;
+  int stacksUsed_ = 0;
   int freeStacks_ = 0;
   uint2 votes_{};
   uint2 lastVotes_{};
+  Meeting meeting_{};
   std::array<Warp, kMostThreads / warpSize> warps_{};
   std::array<Thread, kMostThreads> threads_{};
   std::array<std::uint16_t, kMostThreads> stacks_{};
@@ -307,8 +323,8 @@ constinit Grid grid;
 
 void Grid::runThreads() {
   const int stack = grid.newStack_;
-  int next = kNoThread;
-  do {
+  Thread* thread = grid.running_;
+  while (true) {
     try {
       grid.body_(grid.arguments_);
     } catch (const std::exception& error) {
@@ -316,15 +332,17 @@ void Grid::runThreads() {
       device.isInKernel = false;
       fail(Fault::Kind::unsupported, std::string("host code threw in a kernel: ") + error.what());
     }
-    if (!device.isInKernel) grid.leave();
-    grid.warps_[grid.running_ / warpSize].live &= ~(Lanes{1} << opdriftLane);
-    grid.watchTheClock();
-    next = grid.pick();
-    if (next == kNoThread) grid.leave();
-  } while (grid.takeUnstarted(next));
+    if (!device.isInKernel) grid.abandon();
+    thread->warp->live &= ~thread->bit;
+    if (thread->next == nullptr) grid.watchTheClock();
+    thread = thread->next != nullptr ? thread->next : grid.nextTurn();
+    if (thread == nullptr) grid.leave();
+    if (thread->stackPointer != nullptr) break;
+    grid.enter(*thread);
+  }
   grid.stacks_[grid.freeStacks_++] = stack;
   void* unused = nullptr;
-  grid.switchTo(next, &unused);
+  grid.switchTo(*thread, &unused);
 }
 
 cudaError_t checkShape(const LaunchShape& shape) {
@@ -349,6 +367,9 @@ void runGrid(const LaunchSite& site, const LaunchShape& shape, void (*thread)(vo
     device.lastError = error;
     return;
   }
+  const auto countOf = [](dim3 sizes) { return 1.0 * sizes.x * sizes.y * sizes.z; };
+  if (countOf(shape.grid) * countOf(shape.block) > device.settings.mostThreads)
+    return fail(Fault::Kind::overBudget, "a launch has too many threads");
   reserveAddressSpace();
   ++device.launches;
   device.site = &site;
@@ -368,16 +389,17 @@ void runGrid(const LaunchSite& site, const LaunchShape& shape, void (*thread)(vo
 uint2 waitForBlock(bool vote) noexcept { return grid.waitAtBarrier(vote); }
 
 std::uint64_t shuffleBits(unsigned mask, std::uint64_t bits, unsigned sourceLane) noexcept {
-  return grid.exchange(mask, bits, sourceLane % warpSize);
+  const Meeting& meeting = grid.meet(mask, bits, false);
+  const bool isPresent = (meeting.present >> sourceLane % warpSize & 1) != 0;
+  return isPresent ? meeting.offered[sourceLane % warpSize]
+                   : 0x0101010101010101U * device.settings.fill;
 }
 
-unsigned ballot(unsigned mask, bool vote) noexcept {
-  return grid.exchange(mask, vote ? 1 : 0, kBallot);
-}
+unsigned ballot(unsigned mask, bool vote) noexcept { return grid.meet(mask, 0, vote).votes; }
 
 void preempt() { grid.wait(&Warp::preempted); }
 
-void abandonGrid() { grid.leave(); }
+void abandonGrid() { grid.abandon(); }
 
 std::string describeThread() {
   const auto describe = [](uint3 index) {

@@ -88,20 +88,22 @@ def generate(root: Path, out: Path) -> list[Path]:
     return [folder / name for name in GENERATED]
 
 
-def copy_translated(path: Path, to: Path, release: Release | None = None) -> None:
+def translated(path: Path, release: Release, is_trimmed: bool) -> str:
     text = read(path)
-    for name, pattern, replacement in release.patches if release else ():
+    for name, pattern, replacement in release.patches:
         if name == path.name:
             text = re.sub(pattern, replacement, text)
     try:
-        write_if_changed(to, translate(text))
+        if not is_trimmed:
+            return translate(text)
+        text = re.sub(release.not_core, "OPDRIFT_NOT_CORE()", text)
+        return translate(text, tuple(release.core_dispatches[path.name].split()))
     except TranslationError as error:
         raise SourceError(f"{path}:{error}") from error
 
 
 def manifest(release: Release, has_all: bool, tree: Path, units: list[str]) -> str:
-    absent = [] if has_all else release.other_units.split()
-    texts = (f"{tree}/", " ".join(units), " ".join(absent), release.jitted_operators)
+    texts = (f"{tree}/", " ".join(units), release.jitted_operators)
     fields = [release.version, has_all, *texts]
     return (
         '#include "emulator/emulator.h"\nnamespace opdrift::emulator {\n'
@@ -118,8 +120,11 @@ def prepare(source: Path, libtorch: Path, version: str, has_all: bool, out: Path
     inputs = list(kernel_files(root))
     copies = {tree / "ATen" / path.relative_to(root / ATEN): path for path in inputs}
     copies |= {tree / "ATen/native/cuda" / path.name: path for path in generate(root, out)}
+    # Apart from the whole files, so that a switch between core and all compiles neither again.
+    trimmed = tree / "core/ATen/native/cuda"
+    copies |= {trimmed / path.name: path for path in inputs if path.name in release.core_dispatches}
     for copy, path in copies.items():
-        copy_translated(path, copy, release)
+        write_if_changed(copy, translated(path, release, copy.parent == trimmed))
     for path in tree.rglob("*.*"):
         if path not in copies:
             path.unlink()
@@ -128,6 +133,8 @@ def prepare(source: Path, libtorch: Path, version: str, has_all: bool, out: Path
     for unit in units:
         if unit not in copies:
             raise SourceError(f"{source} has no aten/src/{unit.relative_to(tree)}")
+    if not has_all:
+        units = [trimmed / unit.name if trimmed / unit.name in copies else unit for unit in units]
     write_if_changed(out / "manifest.cc", manifest(release, has_all, tree, names))
     write_if_changed(out / "inputs", "\n".join(map(str, inputs if root == source else [source])))
     return units

@@ -16,6 +16,10 @@ class Release:
     # aten/src/ATen, and one with no folder is in native/cuda.
     core_units: str
     other_units: str
+    # Of these files the core operators need little. A core build keeps the AT_DISPATCH calls whose
+    # name starts with one of these words, and leaves out the statements that match the pattern.
+    core_dispatches: dict[str, str]
+    not_core: str
     # A file, a regular expression, and what replaces it.
     patches: tuple[tuple[str, str, str], ...]
     # A GPU runs the jiterator's strings for these, and we run the branch beside each string.
@@ -27,18 +31,17 @@ TORCH_2_6 = Release(
     debian_archive="pytorch_2.6.0+dfsg.orig.tar.xz",
     digest="d3d02a8ef28a51f46c36cd380f2a4b1d9b53cc5d0fd12415db5da7be6a4665df",
     core_units="""
-        cuda/CUDAGeneratorImpl.cpp cuda/EmptyTensor.cpp cuda/detail/IndexUtils.cu
         Activation.cpp ActivationEluKernel.cu ActivationPreluKernel.cu ActivationThresholdKernel.cu
         AdaptiveAveragePooling.cu AdaptiveMaxPooling2d.cu AveragePool2d.cu BinaryDivTrueKernel.cu
         BinaryMiscOpsKernels.cu BinaryMulKernel.cu Blas.cpp CUDAScalar.cu CompareEQKernel.cu Copy.cu
-        DilatedMaxPool2d.cu FillKernel.cu Loss.cu NLLLoss2d.cu PointwiseOpsKernel.cu Reduce.cu
-        ReduceMomentKernel.cu ReduceOps.cpp ReduceSumProdKernel.cu Resize.cpp SoftMax.cu
-        TensorCompare.cpp TensorCompare.cu TensorFactories.cu TensorShapeCUDA.cpp UfuncCUDA_add.cu
+        DilatedMaxPool2d.cu FillKernel.cu IndexKernel.cpp IndexKernel.cu Indexing.cu Loss.cu
+        NLLLoss2d.cu Nonzero.cu PointwiseOpsKernel.cu Reduce.cu ReduceMomentKernel.cu ReduceOps.cpp
+        ReduceSumProdKernel.cu Resize.cpp ScatterGatherKernel.cu SoftMax.cu TensorCompare.cpp
+        TensorCompare.cu TensorFactories.cu TensorShapeCUDA.cpp UfuncCUDA_add.cu
         UnaryGeometricAcoshKernel.cu UnaryOpsKernel.cu UnarySignKernels.cu UpSampleBicubic2d.cu
-        UpSampleBilinear2d.cu UpSampleNearest2d.cu
+        UpSampleBilinear2d.cu UpSampleNearest2d.cu cuda/EmptyTensor.cpp cuda/detail/IndexUtils.cu
     """,
     other_units="""
-        native/cudnn/LossCTC.cpp
         AbsKernel.cu ActivationGeluKernel.cu ActivationGluKernel.cu ActivationHardshrinkKernel.cu
         ActivationHardsigmoidKernel.cu ActivationHardswishKernel.cu ActivationHardtanhKernel.cu
         ActivationLeakyReluKernel.cu ActivationLogSigmoidKernel.cu ActivationMishKernel.cu
@@ -49,26 +52,46 @@ TORCH_2_6 = Release(
         BinaryRemainderKernel.cu CompareKernels.cu ConvolutionMM2d.cu CopysignKernel.cu
         CumminmaxKernel.cu CumprodKernel.cu CumsumKernel.cu DepthwiseConv2d.cu DepthwiseConv3d.cu
         DilatedMaxPool3d.cu DistributionExponentialKernel.cu DistributionUniform.cu Dropout.cu
-        Embedding.cu EmbeddingBackwardKernel.cu FractionalMaxPool2d.cu FractionalMaxPool3d.cu
-        FusedAdamKernel.cu FusedAdamWKernel.cu FusedSgdKernel.cu GridSampler.cpp GridSampler.cu
-        IndexKernel.cpp IndexKernel.cu Indexing.cu Lerp.cu LinearAlgebra.cu LogAddExpKernel.cu
+        Embedding.cu EmbeddingBackwardKernel.cu ForeachBinaryOpList.cu ForeachBinaryOpScalar.cu
+        ForeachPointwiseOp.cu ForeachTernaryOp.cu ForeachUnaryOp.cu FractionalMaxPool2d.cu
+        FractionalMaxPool3d.cu FusedAdamKernel.cu FusedAdamWKernel.cu FusedSgdKernel.cu
+        GridSampler.cpp GridSampler.cu Lerp.cu LinearAlgebra.cu LogAddExpKernel.cu
         LogcumsumexpKernel.cu LossCTC.cu MaxMinElementwiseKernel.cu MaxUnpooling.cu
         MultiLabelMarginCriterion.cu MultiMarginLoss.cu NaiveConvolutionTranspose2d.cu
-        NaiveConvolutionTranspose3d.cu NaiveDilatedConvolution.cu Nonzero.cu Normalization.cu
-        PowKernel.cu RangeFactories.cu ReduceArgMaxKernel.cu ReduceArgMinKernel.cu
-        ReduceLogicKernel.cu ReduceMaxValuesKernel.cu ReduceMinValuesKernel.cu ReduceNormKernel.cu
-        ReflectionPad.cu ReplicationPadding.cu RreluWithNoise.cu ScanKernels.cpp
-        ScatterGatherKernel.cu Shape.cu TensorTransformations.cu TriangularOps.cu
-        UnaryFractionKernels.cu UnaryGeometricAcosKernel.cu UnaryGeometricAsinKernel.cu
-        UnaryGeometricAsinhKernel.cu UnaryGeometricAtanKernel.cu UnaryGeometricAtanhKernel.cu
-        UnaryGeometricCosKernel.cu UnaryGeometricCoshKernel.cu UnaryGeometricSinKernel.cu
-        UnaryGeometricSinhKernel.cu UnaryGeometricTanKernel.cu UnaryGeometricTanhKernel.cu
-        UnaryLogKernels.cu UnarySpecialOpsKernel.cu UnfoldBackwardKernel.cu UpSampleLinear1d.cu
-        UpSampleNearest1d.cu UpSampleNearest3d.cu UpSampleTrilinear3d.cu WeightNorm.cu
-        fused_adam_amsgrad_impl.cu fused_adam_impl.cu fused_adamw_amsgrad_impl.cu
-        fused_adamw_impl.cu group_norm_kernel.cu layer_norm_kernel.cu
+        NaiveConvolutionTranspose3d.cu NaiveDilatedConvolution.cu Normalization.cu PowKernel.cu
+        RangeFactories.cu ReduceArgMaxKernel.cu ReduceArgMinKernel.cu ReduceLogicKernel.cu
+        ReduceMaxValuesKernel.cu ReduceMinValuesKernel.cu ReduceNormKernel.cu ReflectionPad.cu
+        ReplicationPadding.cu RreluWithNoise.cu ScanKernels.cpp Shape.cu TensorTransformations.cu
+        TriangularOps.cu UnaryFractionKernels.cu UnaryGeometricAcosKernel.cu
+        UnaryGeometricAsinKernel.cu UnaryGeometricAsinhKernel.cu UnaryGeometricAtanKernel.cu
+        UnaryGeometricAtanhKernel.cu UnaryGeometricCosKernel.cu UnaryGeometricCoshKernel.cu
+        UnaryGeometricSinKernel.cu UnaryGeometricSinhKernel.cu UnaryGeometricTanKernel.cu
+        UnaryGeometricTanhKernel.cu UnaryLogKernels.cu UnarySpecialOpsKernel.cu
+        UnfoldBackwardKernel.cu UpSampleLinear1d.cu UpSampleNearest1d.cu UpSampleNearest3d.cu
+        UpSampleTrilinear3d.cu WeightNorm.cu cuda/CUDAGeneratorImpl.cpp fused_adam_amsgrad_impl.cu
+        fused_adam_impl.cu fused_adamw_amsgrad_impl.cu fused_adamw_impl.cu group_norm_kernel.cu
+        layer_norm_kernel.cu native/cudnn/LossCTC.cpp
     """,
+    core_dispatches={
+        "BinaryMiscOpsKernels.cu": "mse",
+        "IndexKernel.cu": "index_cuda",
+        "Indexing.cu": "masked_fill",
+        "Loss.cu": "nll_loss",
+        "PointwiseOpsKernel.cu": "mse",
+        "ReduceMomentKernel.cu": "mean",
+        "ReduceSumProdKernel.cu": "sum",
+        "ScatterGatherKernel.cu": "cuda_scatter_gather",
+        "SoftMax.cu": "host_softmax",
+        "TensorCompare.cu": "clamp_scalar",
+        "TensorFactories.cu": "",
+        "UnaryOpsKernel.cu": "bitwise_not rsqrt sqrt",
+        "UnarySignKernels.cu": "neg",
+        "UpSampleBilinear2d.cu": "upsample_bilinear2d",
+    },
+    not_core=r"(reduce_dispatch<(nansum|prod)_functor>|std_var_kernel_impl<at::\w+, float>)\(.*\)",
     patches=(
+        # A kernel that is a plain pointer is boxed once for its signature, and not for itself.
+        ("RegisterCUDA.cpp", r"TORCH_FN\(", "(&"),
         # With no complex dtype compiled, this dispatch has no case and only throws.
         ("Blas.cpp", r"return (AT_DISPATCH_COMPLEX_TYPES)", r"\1"),
         # Upstream builds only the jiterator's side of these, and the other no longer compiles.

@@ -155,6 +155,18 @@ class Translation:
             f"[[no_unique_address]] {NAMESPACE}::AlignmentCheck<{alignment}> alignment_check_; ",
         )
 
+    def leave_out_dispatches(self, kept: tuple[str, ...]) -> None:
+        i = 0
+        while self.text(i):
+            if self.text(i).startswith("AT_DISPATCH_") and self.text(i + 1) == "(":
+                end = self.partner(i + 1)
+                names = (self.text(k)[1:] for k in range(i, end) if self.text(k)[0] == '"')
+                # One with no name is in the definition of a macro.
+                if (name := next(names, None)) and not name.startswith(kept):
+                    self.replace(i, "OPDRIFT_NOT_CORE")
+                i = end
+            i += 1
+
     def result(self) -> str:
         for i, token in enumerate(self.tokens):
             if token.text == "<<<" and self.text(i - 1) != "operator":
@@ -180,10 +192,13 @@ def reference_to_shared(name: str, is_dynamic: bool) -> str:
     return f"{variable}{bind}::staticShared({name}_variable_, sizeof({name}_type_));"
 
 
-def translate(source: str) -> str:
-    if not re.search("<<<|__shared__|aligned_vector|unroll", source):
+def translate(source: str, kept_dispatches: tuple[str, ...] | None = None) -> str:
+    if kept_dispatches is None and not re.search("<<<|__shared__|aligned_vector|unroll", source):
         return source
-    return Translation(source).result()
+    translation = Translation(source)
+    if kept_dispatches is not None:
+        translation.leave_out_dispatches(kept_dispatches)
+    return translation.result()
 
 
 if __name__ == "__main__":

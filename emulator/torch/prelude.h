@@ -65,3 +65,6 @@ constexpr bool isCompiled(at::ScalarType type) {
   }
 #undef AT_DISPATCH_CASE_COMPLEX_TYPES
 #define AT_DISPATCH_CASE_COMPLEX_TYPES(...)
+
+// What a core build puts in place of a statement that only other operators need.
+#define OPDRIFT_NOT_CORE(...) ::opdrift::emulator::unsupported("this kernel in a core build")

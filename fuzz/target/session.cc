@@ -75,6 +75,8 @@ void Session::test(std::string_view bytes) {
                            bytes.find('\r') == std::string::npos;
     judgeEachStep(*graph, isPrinted ? bytes : std::string_view(print(graph->program())));
   }
+  // Only a mutant is thinned out, and never a file that was given.
+  harness_.budgetThreads(false);
   time().enter(Stage::engine);
 }
 

@@ -25,6 +25,7 @@ class Session {
     time().enter(Stage::mutate);
     std::string bytes = mutate(mutator_);
     time().enter(Stage::engine);
+    harness_.budgetThreads(true);
     return bytes;
   }
 

@@ -33,7 +33,9 @@ EmulatedRun::EmulatedRun(const Graph& graph, Emulation& log, const Progress& pro
       seed_(hashOf(print(graph.program()))) {
   log_.multiprocessors =
       log_.variation == Variation::fullSize ? Emulation::kFullSize : drawMultiprocessors(seed_);
-  emulator_.begin({log_.multiprocessors, fillFor(log_.variation)}, *this);
+  emulator::Settings settings{log_.multiprocessors, fillFor(log_.variation)};
+  if (log_.threadBudget > 0) settings.mostThreads = log_.threadBudget / (1 - Dice(~seed_).unit());
+  emulator_.begin(settings, *this);
 }
 
 EmulatedRun::~EmulatedRun() { emulator_.end(); }
@@ -73,10 +75,10 @@ std::optional<Failure> EmulatedRun::takeFault() {
   const std::optional<emulator::Fault>& fault = emulator_.fault();
   if (!fault) return std::nullopt;
   note(Emulation::Event::Kind::fault, false, fault->code);
-  const Failure::Cause cause =
-      fault->kind == Kind::unsupported
-          ? Failure::Cause::unsupported
-          : (fault->kind == Kind::assertion ? Failure::Cause::asserted : Failure::Cause::strayed);
+  log_.wasOverBudget = fault->kind == Kind::overBudget;
+  Failure::Cause cause =
+      fault->kind == Kind::assertion ? Failure::Cause::asserted : Failure::Cause::strayed;
+  if (fault->kind == Kind::unsupported || log_.wasOverBudget) cause = Failure::Cause::unsupported;
   return Failure{cause, progress_.node, progress_.phase, fault->what};
 }
 
