@@ -2,9 +2,12 @@
 
 import argparse
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from emulated import emulated_coverage, emulated_speed
+from kernel_faults import kernel_faults
 from reports import reports
 from runner import Bench
 from search import feedback, planted
@@ -19,23 +22,31 @@ MEASUREMENTS: dict[str, Callable[[Bench], bool]] = {
     "soak": soak,
     "reports": reports,
 }
+# With --emulated-cuda, these take their place.
+EMULATED: dict[str, Callable[[Bench], bool]] = {
+    "speed": emulated_speed,
+    "feedback": emulated_coverage,
+    "planted": kernel_faults,
+}
 
 
 def main() -> int:
+    measurements = EMULATED if "--emulated" in sys.argv else MEASUREMENTS
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         formatter_class=argparse.RawDescriptionHelpFormatter,
-        description="\n".join(f"{name}: {run.__doc__}" for name, run in MEASUREMENTS.items()),
+        description="\n".join(f"{name}: {run.__doc__}" for name, run in measurements.items()),
     )
-    parser.add_argument("what", nargs="?", choices=MEASUREMENTS, default="speed")
+    parser.add_argument("what", nargs="?", choices=measurements, default="speed")
     parser.add_argument("--bin", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--emulated", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--seconds", type=int, default=600, help="the length of a soak")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--only", default="", help="a pattern for the names of faults")
     options = parser.parse_args()
     bench = Bench(options.bin.resolve(), options.seeds, options.seconds, options.jobs, options.only)
-    return 0 if MEASUREMENTS[options.what](bench) else 1
+    return 0 if measurements[options.what](bench) else 1
 
 
 if __name__ == "__main__":

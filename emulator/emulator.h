@@ -66,9 +66,10 @@ struct Settings {
 struct Manifest {
   std::string_view release;
   bool hasAllKernels;
-  std::string_view sourceRoot;       // Where the translated ATen/ folders are.
+  std::string_view sourceRoot;       // A part of the path of each translated file.
   std::string_view units;            // The files that were compiled, with spaces between.
   std::string_view jittedOperators;  // A GPU compiles these from strings, and not from this code.
+  const char* deviceCode;  // A row for each device function: its path, first line and last line.
 };
 
 // As clang's -fsanitize-coverage lays them out.

@@ -108,11 +108,18 @@ void setKnown(Options& options, std::string_view value) {
 
 Rules Options::rules() const {
   std::vector<KnownIssue> issues = addedIssues;
+  // The simulated device of the tests runs the CPU's kernels.
+  const bool cudaIsCpu = std::getenv("OPDRIFT_CUDA_IS_SIMULATED") != nullptr;
   const auto addAll = [&](std::string_view file) {
-    for (KnownIssue& issue : parseKnownIssues(file)) issues.push_back(std::move(issue));
+    for (KnownIssue& issue : parseKnownIssues(file)) {
+      if (cudaIsCpu && std::ranges::count(issue.backends, "cpu") > 0)
+        issue.backends.emplace_back("cuda");
+      issues.push_back(std::move(issue));
+    }
   };
-  if (usesBuiltInIssues) addAll(builtInKnownIssues());
-  if (usesBuiltInIssues) addAll(builtInCudaIssues());
+  if (usesBuiltInIssues)
+    std::ranges::for_each(std::array{builtInKnownIssues(), builtInCudaIssues(), builtInOldIssues()},
+                          addAll);
   if (usesBuiltInIssues && !pythons.empty()) addAll(builtInPythonIssues());
   std::erase_if(issues, [](const KnownIssue& issue) {
     return !issue.kernels.empty() &&
@@ -133,6 +140,7 @@ Rules Options::rules() const {
 
 void Options::settle() {
   pythons.clear();
+  selection.repertoire.longRows = std::ranges::count(backends, "cuda", plainNameOf) > 0;
   if (isEmulated()) cuda::loadEmulator();
   if (isEmulated() && !wasGiven("--feedback=")) feedback = Feedback::kernels;
   require(feedback != Feedback::kernels || isEmulated(), "--feedback=kernels needs the backend ",

@@ -4,4 +4,5 @@ target_link_libraries(opdrift_oracles PUBLIC opdrift_cuda opdrift_emit opdrift_r
 opdrift_precompile(opdrift_oracles <nlohmann/json.hpp>)
 opdrift_embed(opdrift_oracles builtInKnownIssues "${CMAKE_CURRENT_SOURCE_DIR}/known_issues.json")
 opdrift_embed(opdrift_oracles builtInCudaIssues "${CMAKE_CURRENT_SOURCE_DIR}/known_cuda_issues.json")
+opdrift_embed(opdrift_oracles builtInOldIssues "${CMAKE_CURRENT_SOURCE_DIR}/known_old_issues.json")
 opdrift_embed(opdrift_oracles builtInPythonIssues "${CMAKE_CURRENT_SOURCE_DIR}/known_python_issues.json")

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/ir/scanner.h"
+
 namespace opdrift {
 namespace {
 
@@ -29,7 +31,40 @@ struct Known {
   const Input* input = nullptr;
 };
 
+// Such as "axis=513..1023" or "elements=257..".
+struct Range {
+  bool isOfAxis;
+  Index least;
+  Index most;
+};
+
+std::optional<Range> parseRange(std::string_view property) {
+  const std::size_t equals = property.find('=');
+  const std::string_view name = property.substr(0, equals);
+  if (equals == std::string_view::npos || (name != "axis" && name != "elements"))
+    return std::nullopt;
+  const std::size_t dots = property.find("..");
+  require(dots != std::string_view::npos, "a range is written as axis=2..5 or elements=257.., not ",
+          quote(property));
+  const auto number = [](std::string_view text) {
+    Scanner scanner(text);
+    const Index value = scanner.integer("a whole number");
+    if (!scanner.atEnd()) scanner.unexpected("the end of the range");
+    return value;
+  };
+  const std::string_view last = property.substr(dots + 2);
+  const Range range{name == "axis", number(property.substr(equals + 1, dots - equals - 1)),
+                    last.empty() ? INT64_MAX : number(last)};
+  require(range.least <= range.most, "the range ", quote(property), " is empty");
+  return range;
+}
+
 bool has(const Known& tensor, std::string_view property) {
+  if (const std::optional<Range> range = parseRange(property)) {
+    const auto isWithin = [&](Index size) { return size >= range->least && size <= range->most; };
+    return range->isOfAxis ? std::ranges::any_of(tensor.type.shape, isWithin)
+                           : isWithin(tensor.type.elements());
+  }
   if (property == "given" || property == info(tensor.type.dtype).name ||
       property == cat("rank", tensor.type.rank()))
     return true;
@@ -38,6 +73,10 @@ bool has(const Known& tensor, std::string_view property) {
   // Kernels guess a memory format even from the strides of axes of size 1.
   if (property == "reordered")
     return tensor.input == nullptr || !tensor.input->contents.layout.order.empty();
+  if (property == "restrided") {
+    const Layout* given = tensor.input != nullptr ? &tensor.input->contents.layout : nullptr;
+    return given == nullptr || *given != Layout{.offset = given->offset};
+  }
   if (property == "strided" || std::ranges::count(kLayoutNames, property) > 0) {
     if (!tensor.layout) return true;
     const bool isDense =
@@ -104,12 +143,13 @@ bool tensorHas(std::string_view name, std::string_view property, const Graph& gr
              property);
 }
 
-std::vector<std::string> wordsAmong(std::string_view text,
-                                    const std::vector<std::string>& choices) {
+std::vector<std::string> wordsAmong(std::string_view text, const std::vector<std::string>& choices,
+                                    bool takesRanges = false) {
   std::vector<std::string> words;
   for (const std::string_view word : split(text, '|')) {
     words.emplace_back(trim(word));
-    if (std::ranges::count(choices, words.back()) == 0)
+    if (std::ranges::count(choices, words.back()) == 0 &&
+        !(takesRanges && parseRange(words.back())))
       refuse("a fact cannot hold ", quote(words.back()), "; ", suggest(words.back(), choices));
   }
   return words;
@@ -124,13 +164,13 @@ Fact parseFact(std::string_view text, const Operator& op) {
   require(sides.size() == 2, "a fact is written as \"input: strided\", not ", quote(text));
   std::vector<std::string> tensors{"operand", "result", "cotangent", "actual", "element"};
   tensors.insert(tensors.end(), op.operands.begin(), op.operands.end());
-  std::vector<std::string> properties{"given",     "empty", "unit_axis", "strided",
-                                      "reordered", "close", "index"};
+  std::vector<std::string> properties{"given",     "empty",     "unit_axis", "strided",
+                                      "reordered", "restrided", "close",     "index"};
   properties.insert(properties.end(), kLayoutNames.begin(), kLayoutNames.end());
   properties.insert(properties.end(), kDTypeNames.begin(), kDTypeNames.end());
   for (const ValueClass& kind : kValueClasses) properties.emplace_back(kind.name);
   for (int rank = 0; rank <= limits::kRank; ++rank) properties.push_back(cat("rank", rank));
-  Fact fact{wordsAmong(sides[0], tensors), wordsAmong(sides[1], properties)};
+  Fact fact{wordsAmong(sides[0], tensors), wordsAmong(sides[1], properties, true)};
   for (const std::string& property : fact.properties) {
     const bool isOfActual = property == "close" || property == "index";
     const bool isOfValue = std::ranges::count(kValueClasses, property, &ValueClass::name) > 0;

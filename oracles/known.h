@@ -44,6 +44,8 @@ struct KnownIssue {
 
 std::string_view builtInKnownIssues();
 std::string_view builtInCudaIssues();
+// Faults on the CPU of the release that the emulator supports, which the default release has not.
+std::string_view builtInOldIssues();
 std::string_view builtInPythonIssues();
 // Throws BadInput, naming the entry.
 std::vector<KnownIssue> parseKnownIssues(std::string_view content);

@@ -158,11 +158,17 @@ install_torch() {
   # With a GPU, conda picks the newest build that the driver can run.
   [[ -n $conda && $kind != cpu ]] || version=${version:-$default_torch}
   local folder=$cache/torch-${version:-newest}-$kind wheel=$cache/torch-${version:-newest}-wheel
-  if [[ -z $conda || (-f $wheel/.installed && ! -f $folder/.installed) ]] ||
+  if [[ -z $conda || (-f $wheel/.installed && -z ${emulated:-} && ! -f $folder/.installed) ]] ||
     ! cached "$folder" conda_install_torch "${version:-*}=$kind*"; then
     folder=$wheel
-    cached "$folder" pip_install "torch${version:+==$version}" numpy ||
-      die "found no torch ${version:-build} to install; name another release or a folder with --torch"
+    if [[ -n ${emulated:-} ]]; then
+      folder=$wheel-cpu
+      cached "$folder" pip_install "torch==$version+cpu" numpy ||
+        die "the emulator needs torch $version without CUDA: install micromamba, point PIP_INDEX_URL at PyTorch's CPU index, or give --torch PATH"
+    else
+      cached "$folder" pip_install "torch${version:+==$version}" numpy ||
+        die "found no torch ${version:-build} to install; name another release or a folder with --torch"
+    fi
   fi
   torch_root=$(torch_of_path "$folder") || die "$folder holds no LibTorch headers"
 }

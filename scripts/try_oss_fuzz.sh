@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # shellcheck disable=SC2016  # The inner shell expands its own arguments.
 # Builds as OSS-Fuzz does but with no Docker, and drives the result with ClusterFuzz's own package.
-# ./dev test-oss-fuzz supplies the arguments, and $CXX, $CMAKE_PREFIX_PATH and $OPDRIFT_TORCH.
+# ./dev test-oss-fuzz supplies the arguments, and $CXX, $CMAKE_PREFIX_PATH and what the Dockerfile sets.
 set -euo pipefail
 export SANITIZER=$1 WORK=$2
 bin=$3 python=$4
@@ -25,7 +25,7 @@ cp "$bin/../lib/libplanted_faults.so" "$runner/planted.so"
 
 # Empty folders are mounted over all that a runner would not have.
 export OPDRIFT_RUNNER=$runner
-hidden=("$WORK" "$OPDRIFT_TORCH")
+hidden=("$WORK" "$OPDRIFT_TORCH" "$OPDRIFT_EMULATED_TORCH" "$OPDRIFT_TORCH_SOURCE")
 [[ $CMAKE_PREFIX_PATH == /usr ]] || hidden+=("$CMAKE_PREFIX_PATH")
 unshare --map-root-user --mount bash -c 'for hidden in "${@:2}"; do mount -t tmpfs none "$hidden"; done
   "$1" -m pytest -q -s --disable-warnings -p no:cacheprovider tests/oss_fuzz' - "$python" "${hidden[@]}"

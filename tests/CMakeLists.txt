@@ -39,6 +39,8 @@ foreach(file IN LISTS cli_tests)
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "OPDRIFT_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};OPDRIFT_TREE=${PROJECT_BINARY_DIR};CPACK=${CMAKE_CPACK_COMMAND};CXX=${CMAKE_CXX_COMPILER};PYTHONDONTWRITEBYTECODE=1;${same_kernels}")
 endforeach()
+# It builds in this tree, for another LibTorch.
+set_tests_properties(cli.emulated_cuda PROPERTIES RUN_SERIAL ON TIMEOUT 3600)
 # The longest start first, so that the others fill in beside them.
 set_tests_properties(cli.compilers cli.planted PROPERTIES COST 3)
 set_tests_properties(cli.worker cli.reports PROPERTIES COST 2)

@@ -37,8 +37,7 @@ std::string lookUp(std::uintptr_t code) {
 
 std::string pathInCheckout(std::string_view compiledPath) {
   const std::string_view root = loadEmulator().manifest().sourceRoot;
-  const std::size_t start = compiledPath.starts_with(root) ? compiledPath.find("ATen/", root.size())
-                                                           : std::string_view::npos;
+  const std::size_t start = compiledPath.find("ATen/", compiledPath.rfind(root));
   return start != std::string_view::npos ? cat("aten/src/", compiledPath.substr(start)) : "";
 }
 
@@ -60,7 +59,7 @@ void forEachLine(
     const std::function<void(const std::string& path, int line, std::uintptr_t code)>& visit) {
   const Outcome outcome = runCommand(
       {OPDRIFT_READELF, "--wide", "--debug-dump=decodedline", emulatorLibrary().string()},
-      kToolSeconds);
+      kToolSeconds, INT32_MAX);
   require(outcome.succeeded(), "readelf could not read the emulator's line table: ",
           printable(outcome.output.substr(0, 200)));
   // A path and a colon, and then rows of a file name, a line and an address.

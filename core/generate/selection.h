@@ -10,6 +10,9 @@ struct Repertoire {
   bool rawCalls = true;  // Invalid calls and backward operators, which need the guard allocator.
   bool outForms = true;
   bool compiles = false;  // Then control flow and writes through views matter.
+  // CUDA's kernels change their ways for rows of over 12,000 elements, and for sums of over
+  // 130,000.
+  bool longRows = false;
   std::vector<Query> queries;
 };
 

@@ -18,7 +18,6 @@
 namespace opdrift {
 
 constexpr int kCannotRun = 127;
-constexpr off_t kMostOutput = 1 << 16;
 
 void systemFailure(const char* call) {
   throw std::system_error(errno, std::generic_category(), call);
@@ -79,15 +78,15 @@ std::optional<int> Process::poll() {
 }
 
 // The end of a file in memory, which it closes.
-static std::string takeText(int file) {
+static std::string takeText(int file, off_t mostBytes = kMostOutput) {
   const off_t size = lseek(file, 0, SEEK_END);
-  std::string text(std::min(size, kMostOutput), '\0');
+  std::string text(std::min(size, mostBytes), '\0');
   text.resize(std::max<ssize_t>(pread(file, text.data(), text.size(), size - std::ssize(text)), 0));
   close(file);
   return text;
 }
 
-Outcome runCommand(const std::vector<std::string>& arguments, double seconds) {
+Outcome runCommand(const std::vector<std::string>& arguments, double seconds, off_t mostBytes) {
   using Clock = std::chrono::steady_clock;
   const int output = memfd_create("output", MFD_CLOEXEC);
   if (output < 0) systemFailure("memfd_create");
@@ -95,7 +94,7 @@ Outcome runCommand(const std::vector<std::string>& arguments, double seconds) {
   const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
   while (!process.poll() && Clock::now() < deadline)
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  return {process.poll(), takeText(output)};
+  return {process.poll(), takeText(output, mostBytes)};
 }
 
 std::string askInChild(const std::function<std::string()>& ask) {

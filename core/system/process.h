@@ -30,6 +30,8 @@ class Process {
   std::optional<int> status_;
 };
 
+inline constexpr off_t kMostOutput = 1 << 16;
+
 struct Outcome {
   std::optional<int> status;  // Absent if it ran out of time.
   std::string output;
@@ -37,7 +39,9 @@ struct Outcome {
   bool succeeded() const { return status == 0; }
 };
 
-Outcome runCommand(const std::vector<std::string>& arguments, double seconds);
+// Keeps the last `mostBytes` of its output.
+Outcome runCommand(const std::vector<std::string>& arguments, double seconds,
+                   off_t mostBytes = kMostOutput);
 
 // Calls `ask` in a forked child, for what would spoil this process. Empty if that fails.
 std::string askInChild(const std::function<std::string()>& ask);

@@ -25,7 +25,7 @@ from source import (
     unpack,
     version_of,
 )
-from translate import TranslationError, translate
+from translate import Translation, TranslationError, translate
 
 # Kernels and LibTorch share these layouts, so a source that differs in one would corrupt memory.
 SHARED_WITH_LIBTORCH = ("c10/core/TensorImpl.h", "c10/core/DispatchKey.h")
@@ -103,12 +103,24 @@ def translated(path: Path, release: Release, is_trimmed: bool) -> str:
 
 
 def manifest(release: Release, has_all: bool, tree: Path, units: list[str]) -> str:
-    texts = (f"{tree}/", " ".join(units), release.jitted_operators)
+    texts = (f"{tree.parent.name}/{tree.name}/", " ".join(units), release.jitted_operators)
     fields = [release.version, has_all, *texts]
     return (
         '#include "emulator/emulator.h"\nnamespace opdrift::emulator {\n'
-        f"extern const Manifest kManifest{{{json.dumps(fields, ensure_ascii=False)[1:-1]}}};\n}}\n"
+        'extern "C" const char opdriftDeviceCode[];\n'
+        f"extern const Manifest kManifest{{{json.dumps(fields)[1:-1]}, opdriftDeviceCode}};\n}}\n"
     )
+
+
+def device_code(copies: list[Path], tree: Path) -> str:
+    """As assembly, because it changes with an edit and must cost no second compilation."""
+    rows = [
+        f'.ascii "aten/src/{path.relative_to(tree)} {first} {last}\\n"'
+        for path in copies
+        for first, last in Translation(read(path)).device_code()
+    ]
+    head = ['.section .note.GNU-stack, "", @progbits', ".section .rodata"]
+    return "\n".join([*head, ".globl opdriftDeviceCode", "opdriftDeviceCode:", *rows, ".byte 0\n"])
 
 
 def prepare(source: Path, libtorch: Path, version: str, has_all: bool, out: Path) -> list[Path]:
@@ -133,6 +145,8 @@ def prepare(source: Path, libtorch: Path, version: str, has_all: bool, out: Path
     for unit in units:
         if unit not in copies:
             raise SourceError(f"{source} has no aten/src/{unit.relative_to(tree)}")
+    headers = [copy for copy in copies if copy.suffix == ".cuh"]
+    write_if_changed(out / "device_code.s", device_code(units + headers, tree))
     if not has_all:
         units = [trimmed / unit.name if trimmed / unit.name in copies else unit for unit in units]
     write_if_changed(out / "manifest.cc", manifest(release, has_all, tree, names))

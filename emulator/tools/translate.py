@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import sys
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ TOKEN = re.compile(
 )
 OPENERS = {")": "(", "]": "[", "}": "{", ">": "<"}
 CLOSERS = {opener: closer for closer, opener in OPENERS.items()}
+DEVICE_MARKS = ("__global__", "__device__", "C10_DEVICE", "C10_HOST_DEVICE", "GPU_LAMBDA")
 NAMESPACE = "::opdrift::emulator"
 
 
@@ -60,9 +62,11 @@ class Translation:
     def replace(self, i: int, text: str) -> None:
         self.edits.append(Edit(self.tokens[i].start, self.tokens[i].end, text))
 
+    def line(self, i: int) -> int:
+        return self.source.count("\n", 0, self.tokens[i].start) + 1
+
     def refuse(self, i: int, what: str) -> TranslationError:
-        line = self.source.count("\n", 0, self.tokens[i].start) + 1
-        return TranslationError(f"{line}: {what}")
+        return TranslationError(f"{self.line(i)}: {what}")
 
     def partner(self, i: int) -> int:
         """The bracket that matches this one. Within parentheses, < and > are comparisons."""
@@ -166,6 +170,18 @@ class Translation:
                     self.replace(i, "OPDRIFT_NOT_CORE")
                 i = end
             i += 1
+
+    def device_code(self) -> Iterator[tuple[int, int]]:
+        """The first and last line of each function and lambda that runs on the device."""
+        for mark, token in enumerate(self.tokens):
+            if token.text in DEVICE_MARKS and self.text(mark - 1) != "define":
+                i = mark
+                while self.text(i) not in ("{", ";", ""):
+                    i = self.partner(i) + 1 if self.text(i) == "(" else i + 1
+                # The branches of an #if may leave a brace open.
+                with contextlib.suppress(TranslationError):
+                    if self.text(i) == "{":
+                        yield self.line(mark), self.line(self.partner(i))
 
     def result(self) -> str:
         for i, token in enumerate(self.tokens):

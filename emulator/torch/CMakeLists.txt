@@ -53,11 +53,12 @@ add_custom_command(OUTPUT absent_functions.s COMMAND_EXPAND_LISTS VERBATIM
   COMMAND "${Python3_EXECUTABLE}" "${tools}/absent_functions.py" --nm "${CMAKE_NM}"
     --objects ${objects} --libraries ${libraries} --out absent_functions.s
   DEPENDS ${objects} "${tools}/absent_functions.py")
-set_source_files_properties(absent_functions.s PROPERTIES GENERATED ON EXTERNAL_OBJECT ON)
+# The linker's driver assembles these.
+set(assembly "${CMAKE_CURRENT_BINARY_DIR}/absent_functions.s" "${CMAKE_CURRENT_BINARY_DIR}/device_code.s")
+set_source_files_properties(${assembly} PROPERTIES EXTERNAL_OBJECT ON)
 
 # The linker keeps the first copy of an inline function, and the runtime's must not be instrumented.
-add_library(opdrift_emulated_cuda MODULE $<TARGET_OBJECTS:opdrift_emulator_runtime> ${objects}
-  "${CMAKE_CURRENT_BINARY_DIR}/absent_functions.s")
+add_library(opdrift_emulated_cuda MODULE $<TARGET_OBJECTS:opdrift_emulator_runtime> ${objects} ${assembly})
 target_link_libraries(opdrift_emulated_cuda PRIVATE ${libraries})
 target_link_options(opdrift_emulated_cuda PRIVATE -Wno-unused-command-line-argument LINKER:-z,now LINKER:--no-undefined
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

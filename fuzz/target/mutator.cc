@@ -14,6 +14,16 @@ constexpr int kMostTrims = 24;
 // A cut-off header, which runs nothing.
 constexpr std::string_view kNothing = "opdrift";
 
+// A large program costs as much as a hundred others, so it is drawn seldom.
+Graph generateFresh(const Selection& selection, Dice& dice) {
+  constexpr double kLongRowChance = 0.015;
+  if (!selection.repertoire.longRows || selection.size() > 1 || !dice.chance(kLongRowChance))
+    return generate(selection, dice);
+  Selection larger = selection;
+  larger.selectSize(dice.oneOf({7, 13, 100}));
+  return generate(larger, dice);
+}
+
 }  // namespace
 
 std::shared_ptr<const Graph> Mutator::graphOf(std::string_view bytes) {
@@ -49,7 +59,7 @@ std::string Mutator::mutate(std::string_view bytes, std::size_t maxSize, unsigne
   if (shrinks_ && kNothing.starts_with(bytes)) return std::string(kNothing.substr(0, maxSize));
   if (shrinks_)
     return fit(trimmed(*decodeOrGenerate(bytes, dice), selection_, dice), maxSize, dice);
-  if (dice.chance(kFreshChance)) return fit(generate(selection_, dice), maxSize, dice);
+  if (dice.chance(kFreshChance)) return fit(generateFresh(selection_, dice), maxSize, dice);
   return fit(opdrift::mutate(*decodeOrGenerate(bytes, dice), selection_, dice), maxSize, dice);
 }
 

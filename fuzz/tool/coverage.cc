@@ -1,8 +1,8 @@
 // opdrift coverage.
 
 #include <algorithm>
-#include <iomanip>
 #include <iostream>
+#include <sstream>
 
 #include "core/cuda/emulator_library.h"
 #include "core/cuda/source_lines.h"
@@ -32,6 +32,23 @@ std::map<std::string, Lines> linesOf(const emulator::Coverage& coverage,
   return files;
 }
 
+// Leaves the lines of kernels and of the functions that they call.
+std::map<std::string, Lines> onDevice(const std::map<std::string, Lines>& files) {
+  std::map<std::string, Lines> kept;
+  std::istringstream rows(cuda::loadEmulator().manifest().deviceCode);
+  std::string path;
+  for (int first = 0, last = 0; rows >> path >> first >> last;) {
+    const auto file = files.find(path);
+    if (file != files.end())
+      kept[path].insert(file->second.lower_bound(first), file->second.upper_bound(last));
+  }
+  return kept;
+}
+
+Index countReached(const Lines& lines) {
+  return std::ranges::count(lines, true, &Lines::value_type::second);
+}
+
 // Such as "12-15, 40". Lines with no code do not break a range.
 std::string rangesNotReached(const Lines& lines) {
   std::vector<std::string> ranges;
@@ -44,6 +61,23 @@ std::string rangesNotReached(const Lines& lines) {
     line = end;
   }
   return join(ranges, ", ");
+}
+
+std::string describe(std::string_view side, const Lines& lines) {
+  if (lines.empty()) return {};
+  const std::string missed = rangesNotReached(lines);
+  return cat("  ", side, ": ", countReached(lines), " of ", lines.size(), " lines reached",
+             missed.empty() ? "" : "; never ", missed, '\n');
+}
+
+std::string shareOf(const std::map<std::string, Lines>& files) {
+  Index reached = 0;
+  Index total = 0;
+  for (const auto& [path, lines] : files) {
+    reached += countReached(lines);
+    total += std::ssize(lines);
+  }
+  return cat(reached, " of ", total, " lines (", percent(reached, total), ')');
 }
 
 }  // namespace
@@ -65,20 +99,20 @@ int listCoverage(const std::vector<std::string>& paths, Options options) {
     }
   }
   require(ran > 0, "no program ran");
-  Index reached = 0;
-  Index total = 0;
-  for (const auto& [path, lines] :
-       linesOf(cuda::loadEmulator().coverage(), sandbox.blocksReached())) {
-    if (!path.ends_with(".cu") && !path.ends_with(".cuh")) continue;
-    const Index own = std::ranges::count(lines, true, &Lines::value_type::second);
-    reached += own;
-    total += std::ssize(lines);
-    std::cout << printable(path) << ": " << own << " of " << lines.size() << " lines reached"
-              << (own < std::ssize(lines) ? "; never " + rangesNotReached(lines) : "") << '\n';
+  std::map<std::string, Lines> files =
+      linesOf(cuda::loadEmulator().coverage(), sandbox.blocksReached());
+  std::erase_if(files, [](const auto& file) {
+    return !file.first.ends_with(".cu") && !file.first.ends_with(".cuh");
+  });
+  std::map<std::string, Lines> device = onDevice(files);
+  for (auto [path, host] : files) {
+    const Lines& kernels = device[path];
+    std::erase_if(host, [&](const auto& line) { return kernels.contains(line.first); });
+    std::cout << printable(path) << '\n' << describe("device", kernels) << describe("host", host);
   }
   std::cout << '\n'
-            << ran << " of " << programs.size() << " programs ran, and reached " << reached
-            << " of " << total << " lines (" << percent(reached, total) << ").\n";
+            << ran << " of " << programs.size() << " programs ran. They reach " << shareOf(device)
+            << " of the kernels' code, and " << shareOf(files) << " with the host's.\n";
   return kNothingNew;
 }
 

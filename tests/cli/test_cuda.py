@@ -115,3 +115,51 @@ def test_a_value_that_a_later_kernel_spoils_is_not_blamed_on_its_maker(tmp_path)
     program = write_program(tmp_path / "p.ops", *lines)
     result = fuzz_ops(program, plant="cuda_acosh_spoils_input", cuda=True)
     assert tokens(result) == ["crash:acosh:cuda"]
+
+
+def known_on_cpu(folder, op, kind, **more):
+    issue = {"id": "cpu-only", "op": op, "kinds": [kind], "backends": ["cpu"], "cause": "c", **more}
+    (folder / "known.json").write_text(json.dumps({"format": 1, "issues": [issue]}))
+    return f"--known={folder / 'known.json'}"
+
+
+def test_a_known_cpu_fault_hides_no_cuda_fault_on_the_same_tensor(tmp_path):
+    program = write_program(
+        tmp_path / "p.ops",
+        "x = input f32[3] values=[1,2,3] grad",
+        "t = input f32[3] fill=constant(0)",
+        "y = mse_loss(x, t) reduction=none",
+        "backward y f32[3] values=[1] layout=expanded(0)",
+    )
+    known = known_on_cpu(tmp_path, "mse_loss", "gradient")
+    (result,) = replay(program, known, plant="shared_mse_gradient", cuda=True)
+    assert [(each["signature"], each["known"], each["right"]) for each in result["findings"]] == [
+        ("gradient:mse_loss:cuda", False, []),
+        ("gradient:mse_loss:cpu", True, []),
+    ]
+
+
+def test_a_known_cpu_crash_keeps_no_program_from_cuda(tmp_path):
+    known = known_on_cpu(tmp_path, "acosh", "crash", avoid=True)
+    (result,) = replay(SEEDS / "report_e.ops", known, plant="cuda_acosh_overruns_input", cuda=True)
+    assert result["findings"][0]["signature"] == "crash:acosh:cuda"
+    assert result["left_out"] == "known crash cpu-only, on cpu only"
+    assert replay(SEEDS / "report_e.ops", known)[0]["verdict"] == "skipped"
+
+
+def test_an_invalid_call_that_wants_all_memory_is_kept_from_the_gpu(tmp_path):
+    def unsupported(width):
+        lines = (
+            "x = input f64[2,2,5] fill=constant(1)",
+            f"y = pad(x) pad=[{width},5] invalid=attributes",
+        )
+        return replay(write_program(tmp_path / "p.ops", *lines), cuda=True)[0]["unsupported"]
+
+    assert "all of the GPU's memory" in unsupported(2147483647)
+    assert unsupported(-100) == ""
+
+
+def test_the_emulator_must_be_built_to_be_named():
+    result = opdrift("replay", SEEDS / "relu.ops", "--backends=cpu,cuda:emulated")
+    assert result.returncode == 2
+    assert "./dev build --emulated-cuda" in result.stderr

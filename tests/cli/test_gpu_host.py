@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from support import SEEDS, case_in, fuzz_ops, opdrift, replay, report, write_program
+from support import SEEDS, case_in, fuzz_ops, opdrift, python, replay, report, run, write_program
 
 POOL = [
     "x = input f32[1,2,3,3] fill=uniform(1,2) seed=1 layout=channels_last grad",
@@ -114,8 +114,34 @@ def test_selftest_catches_what_it_plants(device, tmp_path):
     assert re.search(r"\d+ a second", text)
 
 
-def test_selftest_fails_on_a_faulty_device(tmp_path):
+def test_selftest_reports_what_its_fuzzing_finds(tmp_path):
     arguments = "--time=2", "--ops=avg_pool2d", "--out", tmp_path
     result = opdrift("selftest", *arguments, plant=WRONG_POOL, cuda=True)
     assert result.returncode == 1
     assert "gradient:avg_pool2d:cuda" in result.stdout
+
+
+def test_selftest_fails_if_it_leaves_out_a_gpu(tmp_path):
+    env = on_path(tmp_path, "nvidia-smi", "echo 'NVIDIA A100, 580.65.06, 8.0, Default'")
+    arguments = "--time=1", "--ops=relu", "--out", tmp_path / "out"
+    result = opdrift("selftest", *arguments, env=env)
+    assert result.returncode == 1
+    assert "FAILED  the GPU was not tested" in result.stdout
+    assert "the GPU is not being tested" in result.stderr
+    assert opdrift("selftest", *arguments, "--backends=cpu", env=env).returncode == 0
+
+
+def test_reproducers_turn_off_what_the_run_turned_off(tmp_path):
+    program = write_program(tmp_path / "p.ops", *POOL)
+    _, folder = report(program, tmp_path, plant=WRONG_POOL, cuda=True)
+    script = (folder / "repro.py").read_text()
+    # A torch without CUDA has the settings too, and stops at the first tensor.
+    preamble = script[: script.rindex("\n", 0, script.index('device="cuda"'))]
+    settings = (
+        "allow_tf32",
+        "allow_fp16_reduced_precision_reduction",
+        "allow_bf16_reduced_precision_reduction",
+    )
+    probe = ", ".join(["torch.backends.cudnn.allow_tf32", *(f"matmul.{name}" for name in settings)])
+    assert run(python(), "-c", f"{preamble}\nprint({probe})").stdout == "False False False False\n"
+    assert len(re.findall(r"setAllow\w+\(false\)", (folder / "repro.cpp").read_text())) == 4

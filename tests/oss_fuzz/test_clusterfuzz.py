@@ -42,12 +42,12 @@ def plant(monkeypatch):
     return lambda fault: monkeypatch.setenv("OPDRIFT_PLANT", fault)
 
 
-def run(engine, folder, seconds, *arguments):
+def run(engine, folder, seconds, *arguments, target=TARGET):
     for name in "corpus", "crashes":
         (folder / name).mkdir(parents=True)
-    options = engine.prepare(str(folder / "corpus"), TARGET, os.path.dirname(TARGET))
+    options = engine.prepare(str(folder / "corpus"), target, os.path.dirname(target))
     options.arguments += [*LIMITS, *arguments]
-    return engine.fuzz(TARGET, options, str(folder / "crashes"), seconds)
+    return engine.fuzz(target, options, str(folder / "crashes"), seconds)
 
 
 def state_of(log):
@@ -63,6 +63,14 @@ def test_stock_library_is_fuzzed_within_the_limits_and_its_corpus_merges(engine,
     folders = [str(tmp_path / name) for name in ("corpus", "merged", "crashes")]
     engine.minimize_corpus(TARGET, LIMITS, folders[:1], *folders[1:], 600)
     assert 0 < len(os.listdir(folders[1])) <= len(os.listdir(folders[0]))
+
+
+def test_emulated_kernels_are_fuzzed_within_the_limits(engine, tmp_path):
+    result = run(engine, tmp_path, 60, "-seed=1", target=str(RUNNER / "out/fuzz_emulated_cuda"))
+    assert not result.crashes, result.logs[-4000:]
+    assert "comparing cpu and cuda:emulated" in result.logs
+    assert result.stats["edge_coverage"] > 10000
+    print({key: result.stats[key] for key in ("average_exec_per_sec", "peak_rss_mb")})
 
 
 def test_distinct_faults_stay_apart_and_repeats_together(engine, tmp_path, plant):

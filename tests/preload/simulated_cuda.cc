@@ -193,3 +193,8 @@ TORCH_LIBRARY_IMPL(aten, CUDA, library) {
     }
   }
 }
+
+// It runs the CPU's kernels, so it has the CPU's known faults.
+__attribute__((constructor)) static void declareItself() {
+  setenv("OPDRIFT_CUDA_IS_SIMULATED", "1", 1);
+}

@@ -20,6 +20,11 @@ TEST(CudaStack, DriverIsHeldAgainstTheRuntime) {
   EXPECT_EQ(mismatchOf(90, 12080, 0), "");
 }
 
+TEST(CudaStack, AGpuForOneProcessIsAMismatch) {
+  const Stack stack{{{"A GPU", "1.2", 90, true}}, 13000, 13000};
+  EXPECT_NE(join(stack.mismatches(), "").find("compute mode"), std::string::npos);
+}
+
 TEST(CudaStack, CapabilityIsHeldAgainstTheKernels) {
   const std::string flags =
       "-gencode;arch=compute_80,code=sm_80;-gencode;arch=compute_100a,code=sm_100a";
@@ -43,7 +48,8 @@ the program's own line
 =========     at 0x80 in other()
 ========= ERROR SUMMARY: 2 errors)"),
             "Invalid __global__ read of size 4 bytes\nat pool(float *)+0x70\n"
-            "by thread (3,0,0) in block (0,0,0)\nand is 1 bytes after the nearest allocation");
+            "by thread (3,0,0) in block (0,0,0)\nThe address is out of bounds\nand is 1 bytes "
+            "after the nearest allocation");
 }
 
 TEST(Memcheck, OnlyASummaryOfNoErrorsIsAPass) {

@@ -152,6 +152,14 @@ bool isReached(const Trigger& trigger) {
   return false;
 }
 
+TEST(Generator, DrawsIntegerProductsThatCudaTakes) {
+  EXPECT_TRUE(isReached({0, "int_mm", [](S s) {
+                           return s.from().size(0) > 32 && s.from().size(1) % 8 == 0 &&
+                                  s.from().size(1) > 32 && s.to().size(1) % 8 == 0 &&
+                                  s.to().size(1) > 32;
+                         }}));
+}
+
 TEST(Generator, ReachesTheTriggerOfEachPublicCudaBug) {
   for (const Trigger& trigger : kTriggers) EXPECT_TRUE(isReached(trigger)) << trigger.issue;
 }

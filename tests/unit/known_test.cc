@@ -109,6 +109,23 @@ TEST(KnownIssues, FactsNarrowWhatIsAvoided) {
   }
 }
 
+TEST(KnownIssues, AFactMayBoundAnAxisOrTheElements) {
+  const auto holdsFor = [](std::string_view range, std::string_view shape) {
+    const KnownIssues known(
+        parseKnownIssues(fileWith(cat(R"(, "when": {"facts": ["input: )", range, "\"]}"))),
+        "2.14.1");
+    const Graph graph =
+        graphOf(cat("x = input f32", shape, " fill=constant(1)\ny = avg_pool2d(x) kernel=1"));
+    return known.match({Kind::output, "avg_pool2d", "cpu", "", 1}, graph, nullptr) != nullptr;
+  };
+  EXPECT_TRUE(holdsFor("axis=4..5", "[1,5,9]"));
+  EXPECT_FALSE(holdsFor("axis=4..5", "[2,3,6]"));
+  EXPECT_TRUE(holdsFor("elements=36..", "[2,3,6]"));
+  EXPECT_FALSE(holdsFor("elements=37..", "[2,3,6]"));
+  for (const char* range : {"axis=5", "axis=5..4", "axis=a..b", "axis=..4", "axes=1..2"})
+    EXPECT_NE(refusalOf([&] { holdsFor(range, "[1,1,1]"); }), "accepted") << range;
+}
+
 TEST(KnownIssues, AnEntryForAnyOperatorNeedsAnotherCondition) {
   const auto forAny = [](std::string_view when) {
     return parseKnownIssues(cat(

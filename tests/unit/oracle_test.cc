@@ -234,5 +234,28 @@ TEST(Oracle, ToleranceAddsTheEndToEndRule) {
   EXPECT_EQ(run.signatures(), Signatures{"output:mul:cpu:tolerance"});
 }
 
+TEST(Oracles, ALongHalfScanOnCudaMayStallButNotVanish) {
+  const auto isQuiet = [](auto partialSum) {
+    Forgery forgery("x = input bf16[2000] fill=constant(1)\ny = cumsum(x) dim=0");
+    Values sums(2000);
+    for (Index i = 0; i < 2000; ++i) sums[i] = partialSum(static_cast<double>(i + 1));
+    return forgery.findings({{"cuda", true, forgery.result(sums).trace()}}).empty();
+  };
+  EXPECT_TRUE(isQuiet([](double count) { return std::min(count, 256.0); }));
+  EXPECT_FALSE(
+      isQuiet([](double count) { return count < 1024 ? roundTo(DType::bf16, count) : 0; }));
+}
+
+TEST(Oracles, BackendsThatAreWrongInDifferentWaysGetAFindingEach) {
+  Forgery forgery("x = input f32[2] values=[1,2]\ny = relu(x)");
+  const Trace first = forgery.result({1, 3}).trace();
+  const Trace second = forgery.result({1, 4}).trace();
+  EXPECT_EQ(forgery.findings({{"cpu", false, first}, {"cuda", true, first}}).size(), 1);
+  const std::vector<Finding> both =
+      forgery.findings({{"cpu", false, first}, {"cuda", true, second}});
+  ASSERT_EQ(both.size(), 2);
+  EXPECT_TRUE(both[0].right.empty() && both[1].right.empty());
+}
+
 }  // namespace
 }  // namespace opdrift
