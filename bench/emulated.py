@@ -36,7 +36,7 @@ def emulated_coverage(bench: Bench) -> bool:
     def listing(feedback: str) -> str:
         with tempfile.TemporaryDirectory() as out:
             flags = [BACKENDS, f"--feedback={feedback}", f"--time={bench.seconds}", "--ops=core"]
-            command = [bench.bin / "opdrift", "fuzz", *flags, "--jobs=1", "--seed=1", "--out", out]
+            command = [f"{bench.bin}/opdrift", "fuzz", *flags, "--jobs=1", "--seed=1", "--out", out]
             subprocess.run(command, capture_output=True, check=False)
             corpus = Path(out, "corpus")
             return subprocess.check_output([bench.bin / "opdrift", "coverage", corpus], text=True)

@@ -37,7 +37,11 @@ double shiftIn(const Trace& trace, const Finding& finding) {
 }
 
 bool movesIn(const Trace& trace, const Finding& finding) {
-  return finding.worst && shiftIn(trace, finding) > finding.worst->bound;
+  if (!finding.worst) return false;
+  // A wrong value has rounding errors of its own, which the right one's bound does not cover.
+  const double error = std::abs(finding.actual() - finding.worst->reference);
+  return shiftIn(trace, finding) >
+         std::max(finding.worst->bound, std::isfinite(error) ? error / 16 : 0);
 }
 
 Finding* findSame(std::vector<Finding>& findings, const Finding& wanted) {

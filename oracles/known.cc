@@ -67,7 +67,8 @@ bool isFollowedBy(const Graph& graph, ValueId id, const std::vector<Via>& vias) 
   return vias.empty();
 }
 
-bool holdsBeforeRunning(const KnownIssue& issue, const Graph& graph, ValueId id) {
+bool holdsBeforeRunning(const KnownIssue& issue, const Graph& graph, ValueId id,
+                        bool isInForward = false) {
   const Graph::Value& value = graph[id];
   const Condition& when = issue.when;
   if (value.op == nullptr || value.op->name != issue.op ||
@@ -77,7 +78,8 @@ bool holdsBeforeRunning(const KnownIssue& issue, const Graph& graph, ValueId id)
   // A crash on valid operands does not go away when the cotangent is wrong too.
   const bool spoilsBackward = way.isInvalid() && !way.isInvalidForward();
   const bool isInvalid =
-      way.isInvalid() && !(spoilsBackward && issue.avoid && when.invalid.empty());
+      way.isInvalid() &&
+      !(spoilsBackward && (isInForward || (issue.avoid && when.invalid.empty())));
   if (isInvalid == when.invalid.empty() || !allows(when.invalid, way.invalid) ||
       !allows(when.vias, way.via) || !isFollowedBy(graph, id, when.laterVias))
     return false;
@@ -150,7 +152,7 @@ const KnownIssue* KnownIssues::match(const Finding& finding, const Graph& graph,
   for (const KnownIssue& issue : issues_) {
     const Condition& when = issue.when;
     if (!allows(issue.kinds, finding.kind) || !allows(issue.backends, finding.backend) ||
-        !holdsBeforeRunning(issue, graph, finding.node) ||
+        !holdsBeforeRunning(issue, graph, finding.node, !finding.isInBackward()) ||
         !factsHold(issue, graph, finding.node, trace, &finding) ||
         !allows(when.details, finding.detail) ||
         finding.message.find(when.message) == std::string::npos) {

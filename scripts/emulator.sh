@@ -24,3 +24,9 @@ choose_emulated_release() {
     source_tool "$torch" >/dev/null || exit 2
   fi
 }
+
+# Prints the LibTorch of the newest release that the emulator supports.
+setup_emulated_torch() {
+  install_torch "$(source_tool)"
+  echo "$torch_root"
+}

@@ -6,6 +6,14 @@ import re
 import pytest
 from support import SEEDS, fuzz_ops, opdrift, replay, tokens, write_program
 
+# Meets the trigger of the fault shared_mse_gradient.
+SHARED_MSE = [
+    "x = input f32[3] values=[1,2,3] grad",
+    "t = input f32[3] fill=constant(0)",
+    "y = mse_loss(x, t) reduction=none",
+    "backward y f32[3] values=[1] layout=expanded(0)",
+]
+
 
 def test_sound_device_raises_no_finding(tmp_path):
     stats = tmp_path / "stats.json"
@@ -48,13 +56,7 @@ def test_finding_shows_both_sides_on_one_screen(tmp_path):
 
 
 def test_shared_fault_is_one_finding_under_cpu(tmp_path):
-    program = write_program(
-        tmp_path / "p.ops",
-        "x = input f32[3] values=[1,2,3] grad",
-        "t = input f32[3] fill=constant(0)",
-        "y = mse_loss(x, t) reduction=none",
-        "backward y f32[3] values=[1] layout=expanded(0)",
-    )
+    program = write_program(tmp_path / "p.ops", *SHARED_MSE)
     (finding,) = replay(program, plant="shared_mse_gradient", cuda=True)[0]["findings"]
     assert (finding["signature"], finding["shared"]) == ("gradient:mse_loss:cpu", True)
 
@@ -124,13 +126,7 @@ def known_on_cpu(folder, op, kind, **more):
 
 
 def test_a_known_cpu_fault_hides_no_cuda_fault_on_the_same_tensor(tmp_path):
-    program = write_program(
-        tmp_path / "p.ops",
-        "x = input f32[3] values=[1,2,3] grad",
-        "t = input f32[3] fill=constant(0)",
-        "y = mse_loss(x, t) reduction=none",
-        "backward y f32[3] values=[1] layout=expanded(0)",
-    )
+    program = write_program(tmp_path / "p.ops", *SHARED_MSE)
     known = known_on_cpu(tmp_path, "mse_loss", "gradient")
     (result,) = replay(program, known, plant="shared_mse_gradient", cuda=True)
     assert [(each["signature"], each["known"], each["right"]) for each in result["findings"]] == [

@@ -1,4 +1,4 @@
-"""PyTorch's core CUDA kernels, from ./dev to a report. It builds them, so ./dev test runs it alone."""
+"""PyTorch's core CUDA kernels, from ./dev to a report. It builds them, so it is run alone."""
 
 import json
 import os

@@ -79,6 +79,19 @@ TEST(KnownIssues, ACrashIsAvoidedWhenTheCotangentIsWrongToo) {
   EXPECT_FALSE(avoids(R"({"dtypes": ["f32"]})", "kernel=0 invalid=attributes"));
 }
 
+TEST(KnownIssues, AForwardCrashIsNotExcusedByAWrongCotangent) {
+  const Graph graph = graphOf(
+      "x = input f32[1,4,4] fill=constant(1)\ny = avg_pool2d(x) kernel=2 via=backward "
+      "invalid=gradient wrong_shape=[1]");
+  const auto matches = [&](std::string_view when, Part part) {
+    const KnownIssues known(parseKnownIssues(fileWith(cat(R"(, "when": )", when))), "2.14.1");
+    return known.match({Kind::output, "avg_pool2d", "cpu", "", 1, part}, graph, nullptr) != nullptr;
+  };
+  EXPECT_TRUE(matches(R"({"invalid": ["gradient"]})", Part::operandGradient));
+  EXPECT_FALSE(matches(R"({"invalid": ["gradient"]})", Part::result));
+  EXPECT_TRUE(matches("{}", Part::result));
+}
+
 TEST(KnownIssues, FactsNarrowWhatIsAvoided) {
   const KnownIssues known(
       parseKnownIssues(

@@ -234,6 +234,15 @@ TEST(Oracle, ToleranceAddsTheEndToEndRule) {
   EXPECT_EQ(run.signatures(), Signatures{"output:mul:cpu:tolerance"});
 }
 
+TEST(Oracles, OnlyCudaMayOverflowBeforeItScalesAQuotient) {
+  Forgery forgery(
+      "x = input f64[] values=[1]\nb = input f64[] values=[5]\nc = input f64[] "
+      "values=[2.2250738585072014e-308]\ny = addcdiv(x, b, c) value=0.5");
+  const Trace trace = forgery.result({kInf}).trace();
+  EXPECT_TRUE(forgery.findings({{"cuda", true, trace}}).empty());
+  EXPECT_EQ(forgery.findings({{"cpu", false, trace}}).size(), 1);
+}
+
 TEST(Oracles, ALongHalfScanOnCudaMayStallButNotVanish) {
   const auto isQuiet = [](auto partialSum) {
     Forgery forgery("x = input bf16[2000] fill=constant(1)\ny = cumsum(x) dim=0");

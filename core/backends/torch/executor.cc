@@ -86,7 +86,7 @@ class Run {
     if (trace_.failure) return;
     Failure::Cause cause = overran_ ? Failure::Cause::overran : device_.causeOf(message);
     // Kernels may refuse what needs 64-bit indices, and memory may run out.
-    if (cause == Failure::Cause::refused && graph_.hasRowsBefore())
+    if (cause == Failure::Cause::refused && (declined_ || graph_.hasRowsBefore()))
       cause = Failure::Cause::unsupported;
     trace_.failure = {cause, progress_.node, progress_.phase, std::string(trim(message))};
     // A sticky error shows at whichever call comes next.
@@ -98,6 +98,11 @@ class Run {
 
   void record(const at::Tensor& tensor, SharedTensor& to) {
     if (tensor.defined()) downloads_.push_back({tensor, &to});
+  }
+
+  [[noreturn]] void decline(std::string_view what) {
+    declined_ = true;
+    throw std::runtime_error(cat("opdrift does not make ", what));
   }
 
   [[noreturn]] void failOverrun() {
@@ -225,10 +230,10 @@ class Run {
     const bool mayAssert = op.roles.find_first_of("ic") != std::string_view::npos ||
                            (op.isLoss() && std::isfinite(op.subject.domainEnd));
     if (device_.handle().is_cuda() && mayAssert)
-      throw std::runtime_error(cat(kNoSuchOperator, "that may be given values out of range"));
+      decline("an invalid call that may trip a device-side assertion");
     // A GPU's allocator has no limit to set, and would keep what it got from other workers.
     if (device_.isRealGpu() && trace_[id].exhaustsMemory)
-      throw std::runtime_error(cat(kNoSuchOperator, "that may take all of the GPU's memory"));
+      decline("an invalid call that may take all of the GPU's memory");
     Tensors tensors{detachedOperandsOf(id)};
     try {
       const AllocationLimit limit(trace_[id].exhaustsMemory);
@@ -373,6 +378,7 @@ class Run {
   std::vector<Slot> slots_;
   std::vector<Download> downloads_;
   bool overran_ = false;
+  bool declined_ = false;
 };
 
 class Executor : public Backend {

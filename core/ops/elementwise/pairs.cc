@@ -39,7 +39,11 @@ bool ternary(OperatorInfo info, Rule rule) {
 
 // There, what is not yet scaled can overflow.
 Real scaledLastOnCuda(const Real& result, const Real& unscaled) {
-  return result.withIf(result.precision().cuda, unscaled.approx.carried());
+  const bool isCuda = result.precision().cuda;
+  // In float64 the reference's own step overflows too, and so carries no doubt.
+  const bool overflows = std::isinf(unscaled.value()) && std::isfinite(result.value());
+  return result.withIf(isCuda, unscaled.approx.carried())
+      .withIf(isCuda && overflows, doubt::kOverflowInside);
 }
 
 const std::array kEnrolled{

@@ -75,8 +75,9 @@ class Elementwise : public Operation {
 
   int operandsWithRows(Operands operands) const override { return operands.size() == 1 ? 1 : 0; }
 
-  // The one trait: the quotient of the lowest integer and -1, which does not fit, may come up.
-  bool has(std::string_view /*trait*/, Operands operands) const override {
+  bool has(std::string_view trait, Operands operands) const override {
+    if (trait == "bounds_are_equal") return scalars_[0] == scalars_[1];
+    // The other: the quotient of the lowest integer and -1, which does not fit, may come up.
     const auto mayHold = [](const Operand& operand, double value) {
       return operand.input == nullptr ||
              std::ranges::count(storedValues(operand.input->contents, operand.type), value) > 0;
