@@ -84,9 +84,10 @@ class Run {
   void fail(std::string_view message) {
     trace_.failure = memory_->takeFault();
     if (trace_.failure) return;
-    Failure::Cause cause = overran_ ? Failure::Cause::overran : device_.causeOf(message);
+    Failure::Cause cause = overran_ ? Failure::Cause::overran : Failure::Cause::unsupported;
+    if (!overran_ && !declined_) cause = device_.causeOf(message);
     // Kernels may refuse what needs 64-bit indices, and memory may run out.
-    if (cause == Failure::Cause::refused && (declined_ || graph_.hasRowsBefore()))
+    if (cause == Failure::Cause::refused && graph_.hasRowsBefore())
       cause = Failure::Cause::unsupported;
     trace_.failure = {cause, progress_.node, progress_.phase, std::string(trim(message))};
     // A sticky error shows at whichever call comes next.
