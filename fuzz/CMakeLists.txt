@@ -1,7 +1,15 @@
 # What fuzz_ops and opdrift share. None of it is compiled again for another LibTorch release.
-add_library(opdrift_harness STATIC files.cc harness.cc log.cc options.cc placing.cc)
+file(GLOB harness_sources CONFIGURE_DEPENDS *.cc)
+list(FILTER harness_sources EXCLUDE REGEX fast_new)
+add_library(opdrift_harness STATIC ${harness_sources})
 target_link_libraries(opdrift_harness
   PUBLIC opdrift_cuda opdrift_generate opdrift_oracles opdrift_reduce opdrift_worker PRIVATE opdrift_torch spdlog::spdlog_header_only)
+
+# fmt 9, which Ubuntu 24.04's spdlog has, fails its own consteval check under clang 20 and later.
+find_package(fmt QUIET)
+if(fmt_VERSION AND fmt_VERSION VERSION_LESS 11)
+  set_source_files_properties(log.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS FMT_CONSTEVAL=)
+endif()
 
 file(GLOB campaign_sources CONFIGURE_DEPENDS campaign/*.cc)
 add_library(opdrift_campaign STATIC ${campaign_sources})
@@ -25,6 +33,7 @@ add_executable(fuzz_ops ${target_sources})
 target_link_libraries(fuzz_ops PRIVATE opdrift_campaign Threads::Threads)
 if(OPDRIFT_FUZZING_ENGINE)
   target_link_libraries(fuzz_ops PRIVATE ${OPDRIFT_FUZZING_ENGINE})
+  target_compile_definitions(fuzz_ops PRIVATE OPDRIFT_FOR_CLUSTERFUZZ)
 else()
   # Only linked, not compiled in: coverage of our own parser and reference would guide nothing.
   # -fsanitize=fuzzer would also intercept every memcmp in LibTorch, to no use.
@@ -40,7 +49,8 @@ target_link_options(fuzz_ops PRIVATE "LINKER:--export-dynamic-symbol=__sanitizer
 target_link_libraries(fuzz_ops PRIVATE opdrift_fast_new)
 
 find_library(OPDRIFT_ZYDIS Zydis PATHS "/usr/lib/${CMAKE_SYSTEM_PROCESSOR}-linux-gnu")
-find_path(OPDRIFT_ZYDIS_HEADERS Zydis/Zydis.h PATHS /usr/include)
+# Zydis 3 has another API, and not this header.
+find_path(OPDRIFT_ZYDIS_HEADERS Zydis/Disassembler.h PATHS /usr/include)
 if(OPDRIFT_ZYDIS AND OPDRIFT_ZYDIS_HEADERS AND NOT OPDRIFT_PORTABLE)
   # Searched last, as it may be the system's folder beside a toolchain with headers of its own.
   set_source_files_properties(target/breakpoints.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON

@@ -42,7 +42,29 @@ bool writeAll(int descriptor, std::string_view bytes) {
   return true;
 }
 
-void writeFile(const std::filesystem::path& path, std::string_view content) {
+bool isStream(const std::filesystem::path& path) {
+  // /dev/stdout may lead to a plain file.
+  const std::string name = path.lexically_normal().string();
+  std::error_code missing;
+  return name.starts_with("/dev/std") || name.starts_with("/dev/fd/") ||
+         name.starts_with("/proc/self/fd/") || is_other(path, missing);
+}
+
+static void writeToStream(const std::filesystem::path& path, std::string_view content) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+  const bool written = descriptor >= 0 && writeAll(descriptor, content);
+  const int error = errno;
+  if (descriptor >= 0) close(descriptor);
+  require(written, "cannot write ", printable(path.string()), ": ", std::strerror(error));
+}
+
+void writeFile(const std::filesystem::path& given, std::string_view content) {
+  if (isStream(given)) return writeToStream(given, content);
+  std::filesystem::path path = given;
+  std::error_code ignored;
+  for (int links = 0; is_symlink(path, ignored) && links < 40; ++links)
+    path = path.parent_path() / read_symlink(path);
+  if (path.has_parent_path()) create_directories(path.parent_path(), ignored);
   const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
   const std::filesystem::path draft =
       folder / cat('.', path.filename().string(), '.', getpid(), kDraftSuffix);
@@ -72,6 +94,31 @@ std::vector<std::filesystem::path> entriesOf(const std::filesystem::path& folder
   }
   std::ranges::sort(entries);
   return entries;
+}
+
+std::vector<std::filesystem::path> filesUnder(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> files;
+  for (std::filesystem::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
+    if (entry->path().filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (!entry->is_directory()) {
+      files.push_back(entry->path());
+    }
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+ScratchFolder::ScratchFolder() {
+  std::string name = std::filesystem::temp_directory_path() / "opdrift-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr)
+    refuse("cannot make a folder in ", printable(name), ": ", std::strerror(errno));
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  remove_all(path_, ignored);
 }
 
 }  // namespace opdrift

@@ -7,8 +7,11 @@
 #include "core/cuda/emulator_library.h"
 #include "core/reduce/inner.h"
 #include "core/reduce/narrow.h"
+#include "core/reduce/plain_call.h"
 #include "fuzz/log.h"
+#include "fuzz/witnesses.h"
 #include "oracles/crash.h"
+#include "oracles/spoil.h"
 
 namespace opdrift {
 
@@ -46,6 +49,14 @@ bool Verdict::lostDevice() const {
 Harness::Harness(const Options& options, Progress& progress)
     : options_(options), pace_(options.pace), progress_(progress), judge_(options.rules()) {
   options.selection.check();
+  if (options.newMemory) libtorch::fillNewMemoryWith(*options.newMemory);
+  if (!options.onlyIssue && !known().all().empty()) {
+    isolator_.emplace(options);
+    judge_.known().activateBy(
+        remembering(options, [this](const KnownIssue& issue, std::string_view backend) {
+          return isolator_->tryWitness(issue, backend);
+        }));
+  }
   for (const std::string& name : options.backends) {
     if (!parseTarget(name)) backends_.push_back(libtorch::open(name));
   }
@@ -71,6 +82,12 @@ bool Harness::usesRealGpu() const {
   return std::ranges::any_of(backends_, [](const auto& backend) { return isRealGpu(*backend); });
 }
 
+std::vector<std::string> Harness::backendNames() const {
+  std::vector<std::string> names(backends_.size());
+  std::ranges::transform(backends_, names.begin(), &Backend::name);
+  return names;
+}
+
 std::string Harness::describe() const {
   std::vector<std::string> names;
   for (const auto& backend : backends_) {
@@ -94,8 +111,8 @@ std::string Harness::reasonToSkip(const Graph& graph) const {
   if (!options_.selection.admits(graph)) return "outside --ops or --dtypes";
   const KnownIssue* issue = nullptr;
   for (const auto& backend : backends_) {
-    issue = known().toAvoid(graph, backend->name());
-    if (issue == nullptr) return {};
+    issue = options_.isIsolated ? nullptr : known().riskIn(graph, backend->name());
+    if (issue == nullptr || issue->handling != Handling::avoid) return {};
   }
   return "known crash " + issue->id;
 }
@@ -119,7 +136,72 @@ Verdict Harness::checkAt(Pace pace, const Graph& graph, const IsOnRecord& isOnRe
     ++statistics_.skipped[verdict.skipped];
     return verdict;
   }
-  verdict = run(graph, pace, statistics_);
+  verdict = checkHere(pace, graph, isOnRecord);
+  for (const std::string& backend : verdict.apart) checkApart(graph, backend, verdict);
+  return verdict;
+}
+
+void Harness::checkApart(const Graph& graph, const std::string& backend, Verdict& verdict) {
+  statistics_.time.enter(Stage::run);
+  Isolator::Result result = isolator_->check(graph, backend);
+  Statistics& own = result.statistics;
+  own.time = {};
+  if (!verdict.runs.empty() || backend != verdict.apart.front()) {
+    own.programs = 0;
+    for (auto& [name, op] : own.operators) op.programs = 0;
+  }
+  std::ranges::move(result.findings, std::back_inserter(verdict.findings));
+  std::ranges::stable_partition(verdict.findings, [](const Finding& f) { return f.known.empty(); });
+  if (!result.unsupported.empty()) verdict.unsupported = result.unsupported;
+  statistics_.add(own);
+}
+
+bool Harness::mayRun(const Graph& graph, const Backend& backend, Verdict& verdict,
+                     Statistics& statistics) {
+  const KnownIssue* issue = options_.isIsolated ? nullptr : known().riskIn(graph, backend.name());
+  if (issue == nullptr) return true;
+  if (issue->handling == Handling::isolate) {
+    // A second process would take a second context on a GPU, and seconds to start in Python.
+    if (targetOf(backend.name()) == nullptr && !isRealGpu(backend)) {
+      verdict.apart.emplace_back(backend.name());
+      return false;
+    }
+    if (!known().isActive(*issue, backend.name()) ||
+        (issue->followsCpu && isolator_->check(graph, "cpu").findings.empty()))
+      return true;
+  }
+  const std::string reason = cat("known crash ", issue->id,
+                                 backends_.size() > 1 ? cat(", on ", backend.name(), " only") : "");
+  ++statistics.skipped[reason];
+  verdict.leftOut += cat(verdict.leftOut.empty() ? "" : "; ", reason);
+  return false;
+}
+
+bool Harness::isRightIfContiguous(const Graph& graph, const Run& run, const Finding& finding) {
+  const std::optional<Graph> plain = contiguousCall(graph, run.trace, finding.node);
+  if (!plain) return true;
+  Backend& backend = **std::ranges::find(backends_, run.backend, &Backend::name);
+  Statistics uncounted;
+  Verdict verdict;
+  if (mayRun(*plain, backend, verdict, uncounted)) {
+    const Trace start = startingTrace(plain->program());
+    Run again{run.backend, run.cuda, backend.start(*plain, start, Pace::nodeByNode, progress_)(),
+              run.target};
+    if (options_.spoilt) spoil(*plain, *options_.spoilt, again.trace);
+    verdict.findings = judge_.findingsAlone(*plain, again, start, uncounted);
+    // The call may meet another known fault too, which has nothing to do with layouts.
+    for (Finding& each : verdict.findings)
+      known().match(each, *plain, &again.trace, [] { return false; });
+  } else if (!verdict.apart.empty()) {
+    verdict.findings = isolator_->check(*plain, run.backend).findings;
+  }
+  return std::ranges::none_of(verdict.findings, [&](const Finding& each) {
+    return each.known.empty() && each.isInBackward() == finding.isInBackward();
+  });
+}
+
+Verdict Harness::checkHere(Pace pace, const Graph& graph, const IsOnRecord& isOnRecord) {
+  Verdict verdict = run(graph, pace, statistics_);
   const Finding* finding = verdict.firstNew();
   if (finding == nullptr || (isOnRecord && isOnRecord(*finding))) return verdict;
   const Target* target = targetOf(finding->backend);
@@ -158,9 +240,10 @@ static std::vector<Graph> suspectsIn(const Graph& graph, const Finding& finding,
 }
 
 Verdict Harness::narrowed(const Graph& graph, Verdict verdict) {
-  const Finding* whole = verdict.firstNew();
+  const Finding* whole = verdict.findings.empty() ? nullptr : verdict.findings.data();
   const Target* target = whole != nullptr ? targetOf(whole->backend) : nullptr;
-  if (target == nullptr) return verdict;
+  // A fused graph's fault was matched on a node that need not be its cause.
+  if (target == nullptr || (!whole->known.empty() && !target->fuses())) return verdict;
   for (Graph& part : suspectsIn(graph, *whole, *target)) {
     if (!reasonToSkip(part).empty()) continue;
     Statistics uncounted;
@@ -170,6 +253,8 @@ Verdict Harness::narrowed(const Graph& graph, Verdict verdict) {
              (finding.kind != whole->kind && (finding.endsRun() || whole->endsRun()));
     });
     if (own.findings.empty()) continue;
+    if (!whole->known.empty() && --statistics_.known[whole->known] <= 0)
+      statistics_.known.erase(whole->known);
     if (!own.findings.front().known.empty()) ++statistics_.known[own.findings.front().known];
     Judge::addEndToEnd(part, own.runs, own.findings);
     own.step = std::move(part);
@@ -210,15 +295,12 @@ Verdict Harness::run(const Graph& graph, Pace pace, Statistics& statistics) {
   std::vector<std::function<Trace()>> results;
   const auto collect = [&](std::size_t i) {
     statistics.time.enter(Stage::run);
-    if (results[i]) verdict.runs[i].trace = std::exchange(results[i], nullptr)();
+    if (!results[i]) return;
+    verdict.runs[i].trace = std::exchange(results[i], nullptr)();
+    if (options_.spoilt) spoil(graph, *options_.spoilt, verdict.runs[i].trace);
   };
   for (const auto& backend : backends_) {
-    if (const KnownIssue* issue = known().toAvoid(graph, backend->name())) {
-      const std::string reason = cat("known crash ", issue->id, ", on ", backend->name(), " only");
-      ++statistics.skipped[reason];
-      verdict.leftOut += cat(verdict.leftOut.empty() ? "" : "; ", reason);
-      continue;
-    }
+    if (!mayRun(graph, *backend, verdict, statistics)) continue;
     const bool followsCpu = !verdict.runs.empty() && verdict.runs.front().backend == "cpu";
     if (followsCpu) collect(0);
     Trace own = start;
@@ -237,9 +319,16 @@ Verdict Harness::run(const Graph& graph, Pace pace, Statistics& statistics) {
       return verdict;
     }
   }
+  if (verdict.runs.empty()) {
+    if (verdict.apart.empty()) verdict.skipped = std::exchange(verdict.leftOut, {});
+    return verdict;
+  }
   // The CPU comes first, so it is judged while the device is still at work.
-  verdict.findings =
-      judge_.findings(graph, verdict.runs, start, statistics, collect, rerunner(graph));
+  const auto ifContiguous = [&](const Run& run, const Finding& finding) {
+    return isRightIfContiguous(graph, run, finding);
+  };
+  verdict.findings = judge_.findings(graph, verdict.runs, start, statistics,
+                                     {collect, rerunner(graph), ifContiguous});
   verdict.launches = cuda::takeLaunches();
   for (Finding& finding : verdict.findings) nameKernels(finding, verdict.launches);
   for (const Run& run : verdict.runs) {

@@ -4,6 +4,7 @@
 #include "core/backends/backend.h"
 #include "core/cuda/kernel_log.h"
 #include "core/ops/trainer.h"
+#include "fuzz/isolator.h"
 #include "fuzz/options.h"
 
 namespace opdrift {
@@ -18,7 +19,8 @@ struct Verdict {
   // What the findings are about, if not the program itself: the part that it was narrowed to, or
   // from the sandbox a step of training.
   std::optional<Graph> step;
-  std::string unsupported;  // In a backend's own words, if it declined the program.
+  std::string unsupported;         // In a backend's own words, if it declined the program.
+  std::vector<std::string> apart;  // The backends that run it in a process of its own.
 
   const Finding* firstNew() const {
     return !findings.empty() && findings.front().known.empty() ? &findings.front() : nullptr;
@@ -60,11 +62,18 @@ class Harness {
   // Whether the linked LibTorch does.
   bool usesRealGpu() const;
   const std::string& whyNoKernelNames() const { return whyNoKernelNames_; }
+  std::vector<std::string> backendNames() const;
+  void stopIsolator() { isolator_.reset(); }
   // One line on what is compared with what.
   std::string describe() const;
 
  private:
   Verdict checkAt(Pace pace, const Graph& graph, const IsOnRecord& isOnRecord);
+  Verdict checkHere(Pace pace, const Graph& graph, const IsOnRecord& isOnRecord);
+  void checkApart(const Graph& graph, const std::string& backend, Verdict& verdict);
+  // Whether this process may run it on this backend. If not, the verdict says what becomes of it.
+  bool mayRun(const Graph& graph, const Backend& backend, Verdict& verdict, Statistics& statistics);
+  bool isRightIfContiguous(const Graph& graph, const Run& run, const Finding& finding);
   // Names the culprit for a backend that cannot.
   Verdict narrowed(const Graph& graph, Verdict verdict);
   const Target* targetOf(std::string_view backend) const;
@@ -77,6 +86,7 @@ class Harness {
   Pace pace_;
   bool budgetsThreads_ = false;
   Progress& progress_;
+  std::optional<Isolator> isolator_;
   Judge judge_;
   std::vector<std::unique_ptr<Backend>> backends_;
   Statistics statistics_;

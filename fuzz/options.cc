@@ -6,6 +6,7 @@
 #include "core/cuda/emulator_library.h"
 #include "core/ir/scanner.h"
 #include "fuzz/files.h"
+#include "fuzz/outputs.h"
 
 namespace opdrift {
 namespace {
@@ -63,16 +64,31 @@ PythonBackend inspected(Target target) {
 
 // The issues that hold for one backend, under its name. PyTorch's own kernels are at work in every
 // backend that imports it: in `torch` for all it computes, and elsewhere in the eager stage.
-std::vector<KnownIssue> issuesFor(const Target& target, const std::vector<KnownIssue>& all) {
+std::vector<KnownIssue> issuesFor(const PythonBackend& python, const std::vector<KnownIssue>& all) {
+  const Target& target = python.target;
+  const bool hasLinkedKernels =
+      !target.cudaDevice && releaseIn(python.version()) == releaseIn(libtorch::version());
   std::vector<KnownIssue> issues;
   for (const KnownIssue& issue : all) {
+    const bool isOwn =
+        issue.backends.empty() || std::ranges::count(issue.backends, target.name()) > 0;
     const bool isInherited =
-        target.usesTorch() && (issue.avoid || !target.fuses()) &&
+        target.usesTorch() && (issue.handling != Handling::run || !target.fuses()) &&
         std::ranges::count(issue.backends, target.cudaDevice ? "cuda" : "cpu") > 0;
-    if (isInherited || issue.backends.empty() ||
-        std::ranges::count(issue.backends, target.name()) > 0)
-      issues.emplace_back(issue).backends = {target.name()};
+    if (!isOwn && !isInherited) continue;
+    KnownIssue& copy = issues.emplace_back(issue);
+    copy.backends = {target.name()};
+    copy.followsCpu = !isOwn && hasLinkedKernels;
+    // Python has no guard pages, so there a stray access need not show.
+    if (!isOwn && !hasLinkedKernels && issue.handling != Handling::run) copy.program.clear();
   }
+  return issues;
+}
+
+// Parsed once, as each sandbox that is forked needs them.
+template <std::string_view (*File)()>
+const std::vector<KnownIssue>& builtIn() {
+  static const auto& issues = *new std::vector(parseKnownIssues(File()));
   return issues;
 }
 
@@ -110,24 +126,27 @@ Rules Options::rules() const {
   std::vector<KnownIssue> issues = addedIssues;
   // The simulated device of the tests runs the CPU's kernels.
   const bool cudaIsCpu = std::getenv("OPDRIFT_CUDA_IS_SIMULATED") != nullptr;
-  const auto addAll = [&](std::string_view file) {
-    for (KnownIssue& issue : parseKnownIssues(file)) {
+  const auto addAll = [&](const std::vector<KnownIssue>& file) {
+    for (KnownIssue issue : file) {
       if (cudaIsCpu && std::ranges::count(issue.backends, "cpu") > 0)
         issue.backends.emplace_back("cuda");
       issues.push_back(std::move(issue));
     }
   };
-  if (usesBuiltInIssues)
-    std::ranges::for_each(std::array{builtInKnownIssues(), builtInCudaIssues(), builtInOldIssues()},
-                          addAll);
-  if (usesBuiltInIssues && !pythons.empty()) addAll(builtInPythonIssues());
-  std::erase_if(issues, [](const KnownIssue& issue) {
-    return !issue.kernels.empty() &&
-           std::ranges::count(issue.kernels, libtorch::cpuCapability()) == 0;
+  if (usesBuiltInIssues) {
+    addAll(builtIn<builtInKnownIssues>());
+    addAll(builtIn<builtInCudaIssues>());
+    addAll(builtIn<builtInOldIssues>());
+    if (!pythons.empty()) addAll(builtIn<builtInPythonIssues>());
+  }
+  std::erase_if(issues, [&](const KnownIssue& issue) {
+    return (onlyIssue && issue.fingerprint != *onlyIssue) ||
+           (!issue.kernels.empty() &&
+            std::ranges::count(issue.kernels, libtorch::cpuCapability()) == 0);
   });
   KnownIssues known;
   for (const PythonBackend& python : pythons)
-    known.add(issuesFor(python.target, issues), python.version());
+    known.add(issuesFor(python, issues), python.version());
   std::erase_if(issues, [](KnownIssue& issue) {
     if (issue.backends.empty()) issue.backends = {"cpu", "cuda"};
     std::erase_if(issue.backends,
@@ -136,6 +155,18 @@ Rules Options::rules() const {
   });
   known.add(std::move(issues), libtorch::version());
   return {strict, tolerance, std::move(known)};
+}
+
+Options Options::isolatedOn(const std::string& backend) const {
+  Options own = *this;
+  const auto named = std::ranges::find(backends, backend, plainNameOf);
+  own.backends = {named != backends.end() ? *named : backend};
+  std::erase_if(own.pythons,
+                [&](const PythonBackend& each) { return each.target.name() != backend; });
+  own.selection = {};
+  own.keepsKernelCoverage = false;
+  own.isIsolated = true;
+  return own;
 }
 
 void Options::settle() {
@@ -165,6 +196,10 @@ void Options::settle() {
       command.empty() || findPython("command") != nullptr || findPython("command:cuda") != nullptr,
       "--command needs --backends=command");
   require(pythons.empty() || !selection.isGiant(), "--size=giant is for the backends cpu and cuda");
+  // One costs as much as fifty other programs, and core is for speed.
+  const bool isCore = selection.operatorNames() == std::vector<std::string>{"core"} || isEmulated();
+  if (pythons.empty() && !wasGiven("--size="))
+    selection.repertoire.layers = isCore ? 1.0 / 1500 : 1.0 / 150;
 }
 
 void Options::fitToEmulator() {
@@ -231,7 +266,7 @@ const std::vector<OptionSpec>& optionSpecs() {
       {"--node-by-node", "", "Wait for the GPU after every node, not once a program",
        [](Options& o, Value) { o.pace = Pace::nodeByNode; }},
       {"--stats", "stats.json", "Write the closing statistics to this file, as JSON",
-       [](Options& o, Value value) { o.statisticsFile = value; }},
+       [](Options& o, Value value) { checkOutput(o.statisticsFile = value, Output::statistics); }},
   };
   return specs;
 }

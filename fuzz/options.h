@@ -40,7 +40,12 @@ struct Options {
   bool keepsKernelCoverage = false;  // Only in a sandbox.
   std::string statisticsFile;
   std::optional<std::pair<const char*, libtorch::Effect>> planted;  // Only in a sandbox.
-  std::vector<std::string> arguments;                               // As they were given.
+  // For an audit: every element of this part of the last node is made wrong.
+  std::optional<Part> spoilt;
+  std::optional<unsigned char> newMemory;  // What fills it on the CPU, in place of NaN.
+  bool isIsolated = false;  // In a process that a crash may end, which so runs every program.
+  std::optional<std::uint64_t> onlyIssue;  // The fingerprint of one whose witness is on trial.
+  std::vector<std::string> arguments;      // As they were given.
 
   // Call it after the last option. It asks each Python what it offers, and fits the generator to
   // that. Throws BadInput if a framework is missing.
@@ -51,6 +56,8 @@ struct Options {
   bool wasGiven(std::string_view option) const;
   const PythonBackend* findPython(std::string_view backend) const;
   Rules rules() const;
+  // `backend` is named as in a signature.
+  Options isolatedOn(const std::string& backend) const;
 };
 
 std::vector<std::string> pythonsBesideLibTorch();

@@ -66,7 +66,7 @@ std::optional<Finding> sanitize(const Graph& graph, const Options& options) {
   command.push_back(fuzzTarget().string());
   const Outcome outcome =
       runNodeByNode(command, print(graph.program()), options, kSlowdown * options.hangSeconds);
-  require(!outcome.status || describeDeath(*outcome.status) != "exited with status 127",
+  require(!outcome.status || !wasNotFound(*outcome.status),
           "compute-sanitizer was not found; it comes with the CUDA Toolkit, and with "
           "'pip install nvidia-cuda-sanitizer-api' beside this torch");
   const std::optional<std::string> error = cuda::firstMemcheckError(outcome.output);

@@ -17,7 +17,6 @@ Doubts excusesAt(const Estimate& expected, Index i, const Precision& precision) 
 }
 
 bool nonFiniteAgrees(double value, double actual, double bound, Doubts doubts, const Precision& p) {
-  if ((doubts & doubt::kMayBeNonFinite) != 0 && !std::isfinite(actual)) return true;
   if (std::isnan(value) || std::isnan(actual)) return false;
   // Finite or infinite, where the bound spans the largest finite number.
   if (std::isinf(actual)) return std::copysign(1, actual) * value + bound >= p.storeLargest;
@@ -42,38 +41,62 @@ std::optional<double> distanceIfPlain(const Estimate& expected, const Values& ac
       doubts |= expected.doubts[i];
     }
     const auto distance = std::bit_cast<double>(farthest);
-    return distance <= 1 && (doubts & doubt::kExcuses) == 0 ? std::optional(distance)
-                                                            : std::nullopt;
+    return distance <= 1 && (doubts & (doubt::kExcuses | doubt::kRoundedOnReading)) == 0
+               ? std::optional(distance)
+               : std::nullopt;
   });
+}
+
+// A value this far below its bound is the reference's own rounding of a zero.
+bool wouldPassZeros(const Estimate& expected, const Precision& precision) {
+  bool hasValue = false;
+  for (Index i = 0; i < expected.size(); ++i) {
+    const double size = std::abs(expected.value[i]);
+    const double bound = boundAt(expected, i, precision);
+    if (!(size <= bound)) return false;
+    hasValue = hasValue ||
+               (size > 0x1p-20 * bound && size > 2 * (precision.storeTiny + precision.workTiny));
+  }
+  return hasValue;
 }
 
 }  // namespace
 
 double boundAt(const Estimate& expected, Index i, const Precision& precision) {
   if (expected.exact || !std::isfinite(expected.value[i])) return 0;
+  if (expected.whole && std::abs(expected.value[i]) * precision.storeRoundoff < 1)
+    return expected.error[i];
   return precision.bound(expected.value[i], expected.error[i]);
 }
 
 double distanceAt(const Estimate& expected, Index i, double actual, const Precision& precision) {
   if (excusesAt(expected, i, precision) != 0) return NAN;
   const double value = expected.value[i];
-  if (sameValue(value, actual)) return 0;
+  const Doubts doubts = expected.doubts[i];
+  if (sameValue(value, actual)) return (doubts & doubt::kRoundedOnReading) != 0 ? NAN : 0;
   const double bound = boundAt(expected, i, precision);
   if (std::isfinite(value) && std::isfinite(actual)) return std::abs(actual - value) / bound;
-  const bool agrees =
-      !expected.exact && nonFiniteAgrees(value, actual, bound, expected.doubts[i], precision);
-  return agrees ? 0 : HUGE_VAL;
+  if (!expected.exact && nonFiniteAgrees(value, actual, bound, doubts, precision)) return 0;
+  const bool isExcused =
+      !expected.exact && (doubts & doubt::kMayBeNonFinite) != 0 && !std::isfinite(actual);
+  return isExcused ? NAN : HUGE_VAL;
 }
 
 Comparison compare(const Estimate& expected, const Values& actual, const Precision& precision) {
   if (actual.empty()) return {};
-  if (const auto distance = distanceIfPlain(expected, actual, precision)) return {*distance};
-  Comparison comparison;
+  Comparison comparison{.isBlind = wouldPassZeros(expected, precision)};
+  if (const auto distance =
+          expected.whole ? std::nullopt : distanceIfPlain(expected, actual, precision)) {
+    comparison.distance = *distance;
+    return comparison;
+  }
   for (Index i = 0; i < std::ssize(actual); ++i) {
     const double distance = distanceAt(expected, i, actual[i], precision);
     if (std::isnan(distance)) {
       ++comparison.excused;
-      comparison.excuses |= excusesAt(expected, i, precision);
+      comparison.excuses |=
+          excusesAt(expected, i, precision) |
+          (expected.doubts[i] & (doubt::kMayBeNonFinite | doubt::kRoundedOnReading));
     }
     if (distance > 1) ++comparison.wrong;
     if (distance > comparison.distance) {

@@ -13,6 +13,7 @@ struct Comparison {
   // Elements that were not comparable, and why.
   Index excused = 0;
   Doubts excuses = 0;
+  bool isBlind = false;  // Zeros would agree too.
 
   bool differs() const { return wrong > 0; }
 };

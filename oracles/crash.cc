@@ -14,8 +14,8 @@ std::string_view operatorAt(const Graph& graph, ValueId node, Phase phase) {
 
 std::string_view detailAt(const Graph& graph, ValueId node, Phase phase) {
   if (node < 0 || node >= graph.size() || !graph[node].isInvalid) return {};
-  if (graph.wayOf(node).isInvalidForward()) return "invalid";
-  return phase == Phase::backward ? "invalid_backward" : "";
+  if (graph.wayOf(node).isInvalidForward()) return kInvalidDetail;
+  return phase == Phase::backward ? kInvalidBackwardDetail : "";
 }
 
 std::string_view placeOf(Phase phase) {
@@ -62,6 +62,14 @@ std::optional<Finding> judgeFailure(const Graph& graph, const Run& run) {
   if (failure->cause == Failure::Cause::overran)
     return stoppedAt(Kind::crash, graph, run.backend, failure->node, failure->phase,
                      kOverrunMessage);
+  if (failure->cause == Failure::Cause::overwrote) {
+    Finding finding =
+        stoppedAt(Kind::crash, graph, run.backend, failure->node, failure->phase,
+                  cat("changed its ", graph[failure->node].op->operands[failure->operand]));
+    finding.detail = kOverwriteDetail;
+    finding.operand = failure->operand;
+    return finding;
+  }
   if (const bool strayed = failure->cause == Failure::Cause::strayed;
       strayed || failure->cause == Failure::Cause::asserted) {
     Finding finding =

@@ -9,6 +9,9 @@ namespace opdrift {
 
 inline constexpr std::string_view kHangMessage = "did not finish within --hang-seconds";
 inline constexpr std::string_view kOverrunMessage = "wrote outside the memory of a tensor";
+inline constexpr std::string_view kInvalidDetail = "invalid";
+inline constexpr std::string_view kInvalidBackwardDetail = "invalid_backward";
+inline constexpr std::string_view kOverwriteDetail = "overwrite";
 inline constexpr std::string_view kEmulatedNotice =
     "PyTorch's CUDA code ran on the CPU. This has not been seen on a GPU.";
 inline constexpr std::string_view kOutOfMemoryMessage = "ran out of memory";

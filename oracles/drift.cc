@@ -29,7 +29,8 @@ class Judgement {
       if (graph_[id].isInvalid && !trace_.failure) {
         // A clean error is right. What a call that went through should give, nobody has said.
         OperatorStatistics& counts = statistics_.of(graph_[id].op->name);
-        trace_[id].accepted ? counts.skip("invalid arguments were accepted") : counts.count({});
+        if (trace_[id].accepted) counts.skip("invalid arguments were accepted");
+        if (!trace_[id].accepted) ++counts.comparisons;
       } else if (!trace_[id].value) {
         skip(id);
       } else {
@@ -109,7 +110,7 @@ class Judgement {
     // With no reading left, the forward result was wrong and has been reported.
     const std::string_view op = part == Part::totalGradient ? kAccumulator : graph_[id].op->name;
     if (!nearest) return statistics_.of(op).skip("the result was wrong");
-    statistics_.of(op).count(*nearest);
+    statistics_.of(op).count(*nearest, run_.backend);
     if (!nearest->differs()) shares_[id] = std::max(shares_[id], nearest->distance);
     if (nearest->differs())
       findings_.emplace_back(blank(id, part, operand)).worst = std::move(worst);

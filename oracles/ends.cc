@@ -94,7 +94,7 @@ class Judgement {
       if (comparisonOf(*actual, end).differs()) bounds_.probe(kManyProbes);
       comparison = comparisonOf(*actual, end);
       if (!comparison.differs()) {
-        counts.count(comparison);
+        counts.count(comparison, run_.backend);
         return std::nullopt;
       }
     }

@@ -11,41 +11,82 @@ constexpr std::size_t kMostWrongSamples = 8;
 constexpr Index kHeatMapRows = 16;
 constexpr Index kHeatMapColumns = 48;
 
-static Evidence gatherEvidence(const Estimate& expected, const HostTensor& actual, Index worst,
-                               const Precision& precision) {
+static void gatherEvidence(const Estimate& expected, const HostTensor& actual, Index worst,
+                           const Precision& precision, WorstElement& into) {
   const Index elements = actual.type.elements();
   const Index columns = actual.type.rank() > 0 ? actual.type.size(-1) : 1;
   const Index rows = elements / columns;
   const Index cellRows = std::min(rows, kHeatMapRows);
   const Index cellColumns = std::min(columns, kHeatMapColumns);
-  Evidence evidence{actual.type.shape, {}, std::vector(cellRows, Values(cellColumns, NAN))};
+  Evidence& evidence = into.evidence;
+  evidence = {actual.type.shape, {}, std::vector(cellRows, Values(cellColumns, NAN))};
+  double excess = 0;
+  double allowed = 0;
+  double scale = 0;
   for (Index i = 0; i < elements; ++i) {
-    const double distance = distanceAt(expected, i, actual.values[i], precision);
+    const Sample sample{i,
+                        actual.values[i],
+                        expected.value[i],
+                        boundAt(expected, i, precision),
+                        distanceAt(expected, i, actual.values[i], precision),
+                        (expected.doubts[i] & doubt::kMayBeNonFinite) != 0};
     double& cell =
         evidence.heatMap[i / columns * cellRows / rows][i % columns * cellColumns / columns];
-    cell = std::fmax(cell, distance);
+    cell = std::fmax(cell, sample.distance);
     if (elements <= kSmallTensor || i == worst ||
-        (distance > 1 && evidence.samples.size() < kMostWrongSamples)) {
-      evidence.samples.push_back({i, actual.values[i], expected.value[i],
-                                  boundAt(expected, i, precision), distance,
-                                  (expected.doubts[i] & doubt::kMayBeNonFinite) != 0});
-    }
+        (sample.distance > 1 && evidence.samples.size() < kMostWrongSamples))
+      evidence.samples.push_back(sample);
+    if (sample.distance > 1) into.allWrong.push_back(sample);
+    scale = std::max(scale, finiteSize(sample.reference));
+    excess += sample.actual - sample.reference;
+    // A value that has moved is rounded where it lands.
+    allowed += sample.bound + (sample.distance > 1 ? 4 * precision.storeRoundoff : 0) *
+                                  (finiteSize(sample.actual) + finiteSize(sample.reference));
   }
-  return evidence;
+  into.scale = scale;
+  const auto isFinite = [](double value) { return std::isfinite(value); };
+  const bool mayOverflow = 2 * scale > precision.storeLargest && !std::isfinite(excess);
+  if (std::ranges::all_of(expected.value, isFinite) && !mayOverflow)
+    into.keepsSum = std::abs(excess) <= allowed;
 }
 
 WorstElement worstOf(const Estimate& expected, const HostTensor& actual,
                      const Comparison& comparison, const Precision& precision,
                      const std::string& backend) {
   const Index i = comparison.worst;
-  return {coordinatesOf(i, actual.type.shape),
-          {{backend, actual.values[i]}},
-          expected.value[i],
-          boundAt(expected, i, precision),
-          comparison.distance,
-          comparison.wrong,
-          actual.type.elements(),
-          gatherEvidence(expected, actual, i, precision)};
+  WorstElement worst{coordinatesOf(i, actual.type.shape),
+                     {{backend, actual.values[i]}},
+                     expected.value[i],
+                     boundAt(expected, i, precision),
+                     comparison.distance,
+                     comparison.wrong,
+                     actual.type.elements()};
+  gatherEvidence(expected, actual, i, precision, worst);
+  return worst;
+}
+
+std::vector<Sample> wrongElements(const WorstElement& worst) {
+  std::vector<Sample> wrong;
+  std::ranges::copy_if(worst.allWrong.empty() ? worst.evidence.samples : worst.allWrong,
+                       std::back_inserter(wrong), [](const Sample& s) { return s.distance > 1; });
+  return wrong;
+}
+
+void keepOnly(WorstElement& worst, std::vector<Sample> wrong) {
+  const Sample farthest = std::ranges::max(wrong, {}, &Sample::distance);
+  worst.position = coordinatesOf(farthest.index, worst.evidence.shape);
+  worst.values = {{worst.values.front().first, farthest.actual}};
+  worst.reference = farthest.reference;
+  worst.bound = farthest.bound;
+  worst.distance = farthest.distance;
+  worst.wrong = std::ssize(wrong);
+  worst.evidence.twin.reset();
+  worst.evidence.samples.clear();
+  for (const Sample& sample : wrong) {
+    if (sample.index == farthest.index || worst.evidence.samples.size() < kMostWrongSamples)
+      worst.evidence.samples.push_back(sample);
+  }
+  worst.allWrong = std::move(wrong);
 }
 
 std::optional<Index> findTwin(const Graph& graph, const Trace& trace, ValueId id,

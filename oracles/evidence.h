@@ -16,4 +16,9 @@ WorstElement worstOf(const Estimate& expected, const HostTensor& actual,
 std::optional<Index> findTwin(const Graph& graph, const Trace& trace, ValueId id,
                               const Estimate& expected, Index worst, const Precision& precision);
 
+// Of a finding that was stored, only those that its evidence kept.
+std::vector<Sample> wrongElements(const WorstElement& worst);
+// Makes it about these elements alone.
+void keepOnly(WorstElement& worst, std::vector<Sample> wrong);
+
 }  // namespace opdrift

@@ -45,6 +45,11 @@ struct WorstElement {
   Index wrong = 0;
   Index elements = 0;
   Evidence evidence;
+
+  // These are for matching known issues, and are not stored.
+  std::vector<Sample> allWrong;
+  std::optional<bool> keepsSum;  // The elements add up to what they should.
+  std::optional<double> scale;   // The largest finite size in the reference.
 };
 
 // Plain Chebyshev distances between two whole runs. Absent where the program has no such tensor.
@@ -82,6 +87,7 @@ struct Finding {
   std::string known;                 // The id of the known issue, if it is one.
   std::vector<std::string> kernels;  // That the node launched on the GPU in this pass.
   std::optional<EmulationNotes> emulation;
+  bool wasIsolated = false;  // It came from a process of its own. Not stored.
 
   std::string signature() const;
   // Whether only the emulated GPU has shown it.
@@ -89,7 +95,9 @@ struct Finding {
   bool mayBeOfEmulation() const { return isEmulated() && !emulation->doubts.empty(); }
   bool isCrashOrHang() const { return kind == Kind::crash || kind == Kind::hang; }
   // Whether it ends the process that meets it.
-  bool isFatal() const { return isCrashOrHang() && !(isEmulated() && emulation->wasContained); }
+  bool isFatal() const {
+    return isCrashOrHang() && !wasIsolated && !(isEmulated() && emulation->wasContained);
+  }
   // Whether it is about how the run went, and not about a tensor.
   bool endsRun() const { return isCrashOrHang() || kind == Kind::error || kind == Kind::leak; }
   // Its own backend's value of the worst element.

@@ -87,20 +87,22 @@ std::vector<Finding> Judge::findingsAlone(const Graph& graph, const Run& run, co
 }
 
 std::vector<Finding> Judge::findings(const Graph& graph, Runs runs, const Trace& start,
-                                     Statistics& statistics,
-                                     const std::function<void(std::size_t)>& await,
-                                     const Rerun& rerun) {
+                                     Statistics& statistics, const Runner& runner) {
   std::vector<Finding> findings;
   for (const Run& run : runs) {
-    if (await) await(&run - runs.data());
+    if (runner.await) runner.await(&run - runs.data());
     statistics.time.enter(Stage::judge);
     std::vector<Finding> own = findingsAlone(graph, run, start, statistics);
     shares_ = drift_.shares();
-    if (run.trace.emulation) judgeHazards(run.trace, rerun, own);
+    if (run.trace.emulation) judgeHazards(run.trace, runner.rerun, own);
     for (Finding& finding : own) {
-      if (const KnownIssue* issue = rules_.known.match(
-              finding, graph, run.fuses() && graph.nodeCount() > 1 ? nullptr : &run.trace))
-        finding.known = issue->id;
+      statistics.of(finding.op).noteComparedOn(run.backend);
+      std::function<bool()> isRightIfContiguous;
+      if (runner.isRightIfContiguous && !run.fuses() && !finding.endsRun())
+        isRightIfContiguous = [&] { return runner.isRightIfContiguous(run, finding); };
+      rules_.known.match(finding, graph,
+                         run.fuses() && graph.nodeCount() > 1 ? nullptr : &run.trace,
+                         isRightIfContiguous);
       const auto same = std::ranges::find_if(findings, [&](const Finding& earlier) {
         return isSameFault(earlier, finding, run.trace);
       });

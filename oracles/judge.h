@@ -15,19 +15,25 @@ struct Rules {
   KnownIssues known;
 };
 
+// What the judge may ask of whoever runs the programs. Any may be left empty.
+struct Runner {
+  // Called with each run's position, just before its trace is needed.
+  std::function<void(std::size_t)> await;
+  Rerun rerun;
+  std::function<bool(const Run&, const Finding&)> isRightIfContiguous;
+};
+
 class Judge {
  public:
   explicit Judge(Rules rules) : rules_(std::move(rules)), drift_(rules_.strict) {}
 
   const Rules& rules() const { return rules_; }
+  KnownIssues& known() { return rules_.known; }
 
   // New findings first, then known ones. Each backend is judged alone. A fault that backends
   // share, and that is equally known on them, is then one finding under the first of them.
-  // `await` is called with each run's position, just before its trace is needed.
   std::vector<Finding> findings(const Graph& graph, Runs runs, const Trace& start,
-                                Statistics& statistics,
-                                const std::function<void(std::size_t)>& await = {},
-                                const Rerun& rerun = {});
+                                Statistics& statistics, const Runner& runner = {});
   // With no regard to hazards, to known issues or to other backends.
   std::vector<Finding> findingsAlone(const Graph& graph, const Run& run, const Trace& start,
                                      Statistics& statistics);

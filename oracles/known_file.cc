@@ -1,146 +1,80 @@
 // Reads a file of known issues.
 
-#include <algorithm>
-#include <nlohmann/json.hpp>
-
 #include "core/emit/target.h"
 #include "core/ir/parse.h"
 #include "core/ir/scanner.h"
-#include "core/ops/attributes.h"
+#include "core/ir/source.h"
 #include "oracles/known.h"
+#include "oracles/known/format1.h"
+#include "oracles/known/json_fields.h"
 
 namespace opdrift {
 namespace {
 
-using nlohmann::json;
-using Words = std::vector<std::string>;
+using namespace fields;
 
-constexpr int kKnownFormat = 1;
+constexpr int kKnownFormat = 2;
 constexpr int kDeepestNesting = 16;
 
-// A misspelt key would silently widen an entry.
-void checkKeys(const json& object, std::string_view what, const Words& keys) {
-  require(object.is_object(), what, " must be an object, in { }");
-  for (const auto& item : object.items()) {
-    if (std::ranges::find(keys, item.key()) == keys.end()) {
-      refuse(what, " has no key ", quote(item.key()), "; ", suggest(item.key(), keys));
-    }
+Condition conditionIn(const char* key, const std::string& source, const Operator& op) {
+  try {
+    return {source, op};
+  } catch (const BadInput& error) {
+    refuse('"', key, "\": ", error.what());
   }
 }
 
-std::string text(const json& object, const char* key, bool required) {
-  if (!object.contains(key) && !required) return {};
-  require(object.contains(key) && object[key].is_string(), '"', key,
-          "\" must be given, as a string");
-  return object[key];
+ConditionTexts conditionsOf(const json& entry, const Operator& op, int format) {
+  Words keys{"id",   "op",    "kinds", "backends", "first_release", "last_release",
+             "when", "avoid", "cause", "program",  "upstream",      "kernels"};
+  if (format > 1) keys.insert(keys.end(), {"symptom", "isolate", "disputed"});
+  checkKeys(entry, "an issue", keys);
+  if (format > 1) return {text(entry, "when"), text(entry, "symptom")};
+  require(!entry.value("when", json()).is_string(),
+          "a condition as text needs \"format\": ", kKnownFormat);
+  return migrateWhen(entry.value("when", json::object()), op);
 }
 
-bool flag(const json& object, const char* key) {
-  require(!object.contains(key) || object[key].is_boolean(), '"', key, "\" must be true or false");
-  return object.value(key, false);
+Handling handlingOf(const json& entry) {
+  require(!flag(entry, "avoid") || !flag(entry, "isolate"),
+          R"(give "avoid" or "isolate", and not both)");
+  if (flag(entry, "isolate")) return Handling::isolate;
+  return flag(entry, "avoid") ? Handling::avoid : Handling::run;
 }
 
-Words words(const json& object, const char* key) {
-  const json list = object.value(key, json::array());
-  require(list.is_array() &&
-              std::ranges::all_of(list, [](const json& item) { return item.is_string(); }),
-          '"', key, "\" must be a list of strings");
-  // An empty list would allow everything.
-  require(!list.empty() || !object.contains(key), '"', key,
-          "\" is empty; name something, or leave it out");
-  return list;
-}
-
-// The positions in `choices` of the words under `key`.
-template <class Choice, class Choices>
-std::vector<Choice> chosen(const json& object, const char* key, const Choices& choices) {
-  std::vector<Choice> result;
-  for (const std::string& word : words(object, key)) {
-    const auto found = std::ranges::find(choices, word);
-    if (found == choices.end()) {
-      refuse('"', key, "\" cannot hold ", quote(word), "; ",
-             suggest(word, {choices.begin(), choices.end()}));
-    }
-    result.push_back(static_cast<Choice>(found - choices.begin()));
-  }
-  return result;
-}
-
-Attributes readAttributes(const json& object, const Operator& op) {
-  require(object.is_object(), "\"attributes\" must be an object, as in {\"ceil_mode\": true}");
-  const std::unique_ptr<Operation> operation = op.make();
-  Attributes attributes;
-  for (const auto& item : object.items()) {
-    const std::string value =
-        item.value().is_string() ? item.value().get<std::string>() : item.value().dump();
-    const Field field =
-        setAttribute(op, operation->fields(), {item.key(), Scanner(value).literal()});
-    attributes.push_back({item.key(), valueOf(field)});
-  }
-  return attributes;
-}
-
-Condition readCondition(const json& when, const Operator& op) {
-  checkKeys(when, "\"when\"",
-            {"dtypes", "traits", "attributes", "backward", "via", "invalid", "facts", "message",
-             "layouts", "at_nan", "details", "later_via", "changed", "huge"});
-  chosen<int>(when, "traits", op.traits);
-  Words attributes;
-  const std::unique_ptr<Operation> operation = op.make();
-  for (const Field& field : operation->fields()) attributes.emplace_back(field.name);
-  chosen<int>(when, "changed", attributes);
-  chosen<int>(when, "huge", attributes);
-  std::vector<Fact> facts;
-  for (const std::string& fact : words(when, "facts")) facts.push_back(parseFact(fact, op));
-  return {chosen<DType>(when, "dtypes", kDTypeNames),
-          words(when, "traits"),
-          readAttributes(when.value("attributes", json::object()), op),
-          flag(when, "backward"),
-          chosen<Via>(when, "via", kViaNames),
-          chosen<Invalid>(when, "invalid", kInvalidNames),
-          facts,
-          text(when, "message", false),
-          chosen<LayoutKind>(when, "layouts", kLayoutNames),
-          flag(when, "at_nan"),
-          words(when, "details"),
-          chosen<Via>(when, "later_via", kViaNames),
-          words(when, "changed"),
-          words(when, "huge")};
-}
-
-KnownIssue readIssue(const json& entry, std::string_view name) {
-  checkKeys(entry, "an issue",
-            {"id", "op", "kinds", "backends", "first_release", "last_release", "when", "avoid",
-             "cause", "program", "upstream", "kernels"});
+KnownIssue readIssue(const json& entry, std::string_view name, int format) {
   const Operator& op = findOperator(name);
+  const ConditionTexts texts = conditionsOf(entry, op, format);
   Words backends{"cpu", "cuda"};
   for (const std::string_view framework : kFrameworkNames)
     backends.insert(backends.end(), {cat(framework), cat(framework, ":cuda")});
-  chosen<int>(entry, "backends", backends);
-  chosen<int>(entry, "kernels",
-              Words{"DEFAULT", "NO AVX", "AVX2", "AVX512", "SVE256", "VSX", "Z VECTOR"});
-  KnownIssue issue{text(entry, "id", true),
-                   std::string(op.name),
-                   chosen<Kind>(entry, "kinds", kKindNames),
-                   words(entry, "backends"),
-                   parseRelease(text(entry, "first_release", false)),
-                   parseRelease(text(entry, "last_release", false)),
-                   readCondition(entry.value("when", json::object()), op),
-                   flag(entry, "avoid"),
-                   text(entry, "cause", true),
-                   join(words(entry, "program"), "\n"),
-                   text(entry, "upstream", false),
-                   words(entry, "kernels")};
+  KnownIssue issue{
+      text(entry, "id", true),
+      std::string(op.name),
+      {},
+      wordsAmong(entry, "backends", backends),
+      parseRelease(text(entry, "first_release")),
+      parseRelease(text(entry, "last_release")),
+      conditionIn("when", texts.when, op),
+      conditionIn("symptom", texts.symptom, op),
+      handlingOf(entry),
+      text(entry, "cause", true),
+      join(words(entry, "program"), "\n"),
+      text(entry, "upstream"),
+      wordsAmong(entry, "kernels",
+                 {"DEFAULT", "NO AVX", "AVX2", "AVX512", "SVE256", "VSX", "Z VECTOR"})};
+  for (const std::string& kind : wordsAmong(entry, "kinds", {kKindNames.begin(), kKindNames.end()}))
+    issue.kinds.push_back(*findKind(kind));
+  flag(entry, "disputed");
   require(!issue.id.empty() && !issue.kinds.empty(),
           "\"id\" and \"kinds\" must be given, and not be empty");
-  require(!issue.avoid ||
-              (issue.when.layouts.empty() && !issue.when.atNan && issue.when.message.empty()),
-          "\"avoid\" is decided before the node runs, so it cannot depend on \"message\", "
-          "\"layouts\" or "
-          "\"at_nan\"");
-  for (const Fact& fact : issue.when.facts)
-    require(!issue.avoid || std::ranges::none_of(fact.tensors, isOneValue),
-            "\"avoid\" is decided before the node runs, so a fact cannot name actual or element");
+  require(issue.when.scope() == Scope::node,
+          R"("when" is about the call; what is wrong with it goes under "symptom")");
+  require(issue.handling != Handling::avoid || issue.symptom.text().empty() || format > 1 ||
+              entry["when"].contains("details"),
+          "\"avoid\" is decided before the node runs, so it cannot depend on what is wrong");
+  require(entry["op"] != "*" || !(texts.when + texts.symptom).empty(),
+          R"("op": "*" needs "when" or "symptom")");
   return issue;
 }
 
@@ -148,10 +82,6 @@ KnownIssue readIssue(const json& entry, std::string_view name) {
 Words operatorsOf(const json& entry) {
   if (entry.value("op", json()).is_array()) return words(entry, "op");
   if (text(entry, "op", true) != "*") return {text(entry, "op", true)};
-  const json when = entry.value("when", json::object());
-  require(when.is_object() && (!text(when, "message", false).empty() || when.contains("facts") ||
-                               when.contains("later_via")),
-          R"("op": "*" needs "message", "facts" or "later_via" under "when")");
   Words all;
   for (const Operator& op : allOperators()) all.emplace_back(op.name);
   return all;
@@ -165,7 +95,8 @@ json parseJson(std::string_view text) {
     return true;
   };
   try {
-    return json::parse(text, limitDepth, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+    return json::parse(decodeText(text), limitDepth, /*allow_exceptions=*/true,
+                       /*ignore_comments=*/true);
   } catch (const json::exception& error) {
     const std::string_view message = error.what();
     refuse("this is not JSON: ", printable(message.substr(message.find(']') + 2, 200)));
@@ -190,8 +121,8 @@ std::vector<KnownIssue> parseKnownIssues(std::string_view content) {
   require(file.is_object() && file.value("format", json()).is_number_integer(),
           "the file must be an object with \"format\": ", kKnownFormat,
           " and a list of \"issues\"");
-  require(file["format"] == kKnownFormat, "the file is in format ", file["format"].dump(),
-          ", and this opdrift reads format ", kKnownFormat);
+  require(file["format"] >= 1 && file["format"] <= kKnownFormat, "the file is in format ",
+          file["format"].dump(), ", and this opdrift reads formats 1 to ", kKnownFormat);
   checkKeys(file, "the file", {"format", "issues"});
   require(file.value("issues", json()).is_array(), "\"issues\" must be a list");
   std::vector<KnownIssue> issues;
@@ -199,7 +130,9 @@ std::vector<KnownIssue> parseKnownIssues(std::string_view content) {
     try {
       ++number;
       require(entry.is_object(), "an issue must be an object, in { }");
-      for (const std::string& op : operatorsOf(entry)) issues.push_back(readIssue(entry, op));
+      const std::uint64_t fingerprint = hashOf(entry.dump());
+      for (const std::string& op : operatorsOf(entry))
+        issues.emplace_back(readIssue(entry, op, file["format"])).fingerprint = fingerprint;
       if (!issues.back().program.empty()) Graph(parse(issues.back().program)).size();
     } catch (const BadInput& error) {
       refuse("issue ", number, ": ", error.what());

@@ -25,8 +25,9 @@ std::string listCounts(const Counts& counts) {
 std::string reasonFor(Doubts excuses) {
   if ((excuses & doubt::kOverflowInside) != 0) return "overflow inside the operator";
   if ((excuses & doubt::kConvention) != 0) return "a matter of convention";
-  if ((excuses & doubt::kPastExact) != 0) return "integers past 2^53";
-  return (excuses & doubt::kIllConditioned) != 0 ? "ill-conditioned" : "ambiguous selection";
+  if ((excuses & (doubt::kPastExact | doubt::kRoundedOnReading)) != 0) return "integers past 2^53";
+  if ((excuses & doubt::kIllConditioned) != 0) return "ill-conditioned";
+  return (excuses & doubt::kAmbiguous) != 0 ? "ambiguous selection" : "NaN or infinity may spread";
 }
 
 std::vector<std::string_view> namesOf(unsigned bits, std::span<const std::string_view> names) {
@@ -54,10 +55,23 @@ std::vector<std::string_view> OperatorStatistics::layoutNames() const {
   return namesOf(layouts, kLayoutNames);
 }
 
-void OperatorStatistics::count(const Comparison& comparison) {
-  if (!comparison.differs()) worst = std::max(worst, comparison.distance);
-  if (comparison.excused > 0 && !comparison.differs()) return skip(reasonFor(comparison.excuses));
+bool OperatorStatistics::wasComparedOn(std::string_view backend) const {
+  return std::ranges::find(comparedOn, backend) != comparedOn.end();
+}
+
+void OperatorStatistics::noteComparedOn(std::string_view backend) {
+  if (!wasComparedOn(backend)) comparedOn.emplace_back(backend);
+}
+
+void OperatorStatistics::count(const Comparison& comparison, std::string_view backend) {
+  excusedElements += comparison.excused;
+  if (!comparison.differs()) {
+    worst = std::max(worst, comparison.distance);
+    if (comparison.excused > 0) return skip(reasonFor(comparison.excuses));
+    if (comparison.isBlind) return skip("the bound would pass zeros");
+  }
   ++comparisons;
+  noteComparedOn(backend);
 }
 
 void OperatorStatistics::skip(const std::string& reason) {
@@ -75,6 +89,8 @@ void OperatorStatistics::add(const OperatorStatistics& other) {
   worst = std::max(worst, other.worst);
   dtypes |= other.dtypes;
   layouts |= other.layouts;
+  excusedElements += other.excusedElements;
+  for (const std::string& backend : other.comparedOn) noteComparedOn(backend);
 }
 
 OperatorStatistics& Statistics::of(std::string_view op) {
@@ -123,6 +139,7 @@ std::string formatTable(const Statistics& statistics) {
   rowOf("all", total);
   if (statistics.blocks > 0) out << "Blocks of LibTorch reached: " << statistics.blocks << '\n';
   if (!total.reasons.empty()) out << "Not comparable: " << listCounts(total.reasons) << '\n';
+  if (total.excusedElements > 0) out << "Excused elements: " << total.excusedElements << '\n';
   if (!statistics.known.empty()) out << "Known issues: " << listCounts(statistics.known) << '\n';
   if (!statistics.skipped.empty())
     out << "Programs not run: " << listCounts(statistics.skipped) << '\n';
@@ -139,7 +156,9 @@ nlohmann::json toJson(const Statistics& statistics) {
                        {"known", op.known},
                        {"worst", op.worst},
                        {"dtypes", op.dtypeNames()},
-                       {"layouts", op.layoutNames()}};
+                       {"layouts", op.layoutNames()},
+                       {"excused_elements", op.excusedElements},
+                       {"compared_on", op.comparedOn}};
   }
   nlohmann::json seconds;
   for (std::size_t i = 0; i < kStageNames.size(); ++i)
@@ -163,7 +182,9 @@ Statistics statisticsFromJson(const nlohmann::json& json) {
                                  op.at("known"),
                                  op.at("worst"),
                                  bitsOf(op.at("dtypes"), kDTypeNames),
-                                 bitsOf(op.at("layouts"), kLayoutNames)};
+                                 bitsOf(op.at("layouts"), kLayoutNames),
+                                 op.value("excused_elements", Index{0}),
+                                 op.value("compared_on", std::vector<std::string>{})};
   }
   return statistics;
 }

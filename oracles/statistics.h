@@ -20,11 +20,16 @@ struct OperatorStatistics {
   double worst = 0;      // The largest distance that was within its bound.
   unsigned dtypes = 0;   // A bit for each DType reached.
   unsigned layouts = 0;  // A bit for each LayoutKind that an operand had.
+  Index excusedElements = 0;
+  // The backends on which a whole tensor was judged, or a finding was made.
+  std::vector<std::string> comparedOn;
 
   std::vector<std::string_view> dtypeNames() const;
   std::vector<std::string_view> layoutNames() const;
 
-  void count(const Comparison& comparison);
+  bool wasComparedOn(std::string_view backend) const;
+  void noteComparedOn(std::string_view backend);
+  void count(const Comparison& comparison, std::string_view backend);
   void skip(const std::string& reason);
   void add(const OperatorStatistics& other);
 };

@@ -58,6 +58,13 @@ distribution_install() {
   done
   ((${#missing[@]})) || return 0
   ((EUID == 0)) || sudo=(sudo)
+  if ((EUID != 0)) && [[ ${OPDRIFT_SUDO:-} != yes ]]; then
+    say "these packages are missing: sudo apt-get install ${missing[*]}"
+    local answer=
+    [[ ! -t 0 ]] || read -r -p "dev: run that now? [y/N] " answer
+    [[ $answer == [yY]* ]] ||
+      die "install them, set OPDRIFT_SUDO=yes, or install micromamba, which needs no sudo"
+  fi
   say "downloading with apt-get: ${missing[*]}"
   "${sudo[@]}" apt-get update -qq >&2
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}" >&2
@@ -75,7 +82,12 @@ setup_toolchain() {
   else
     toolchain_name=system
     toolchain_prefix=/usr
-    distribution_install clang libclang-rt-dev cmake ninja-build libeigen3-dev libspdlog-dev \
+    # Ubuntu 22.04 has no such package, as its clang brings the runtimes along.
+    local runtimes=(libclang-rt-dev)
+    if apt-cache show clang &>/dev/null && ! apt-cache show libclang-rt-dev &>/dev/null; then
+      runtimes=()
+    fi
+    distribution_install clang "${runtimes[@]}" cmake ninja-build libeigen3-dev libspdlog-dev \
       libcli11-dev nlohmann-json3-dev libmimalloc-dev libzydis-dev libgtest-dev \
       python3-venv python3-pytest python3-yaml python3-typing-extensions
   fi

@@ -24,6 +24,7 @@ jobs:
         if: ${{ always() }}
         with:
           name: campaign
+          include-hidden-files: true
           path: |
             junit.xml
             opdrift-out

@@ -14,6 +14,8 @@ jobs:
       matrix:
         sanitizer: [address, undefined]
     steps:
+      # ClusterFuzzLite reads the base image from here before it clones.
+      - uses: actions/checkout@v4
       - uses: google/clusterfuzzlite/actions/build_fuzzers@v1
         with:
           language: c++

@@ -10,6 +10,8 @@ jobs:
   fuzz:
     runs-on: ubuntu-24.04
     steps:
+      # ClusterFuzzLite reads the base image from here before it clones.
+      - uses: actions/checkout@v4
       - uses: google/clusterfuzzlite/actions/build_fuzzers@v1
         with:
           language: c++

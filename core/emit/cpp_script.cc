@@ -45,7 +45,8 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
   }
 )";
     }
-    if (check().needsOneThread) out += "  at::set_num_threads(1);  // As it was found.\n";
+    if (check().needsOneThread || graph().threads() > 1)
+      out += cat("  at::set_num_threads(", graph().threads(), ");  // As it was found.\n");
     if (check().onCuda) {
       out += R"(  auto& context = at::globalContext();  // Full precision, as it was found.
   context.setAllowTF32CuBLAS(false);
@@ -110,9 +111,13 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
                : ", " + scalarType(dtype);
   }
 
+  std::string narrowed(DType dtype) const override {
+    return isHalf(dtype) ? cat(".to(", scalarType(dtype), ')') : "";
+  }
+
   std::string converted(const std::string& tensor, DType dtype, bool onDevice) const {
-    return cat(tensor, dtype == DType::f64 ? "" : cat(".to(", scalarType(dtype), ')'),
-               onDevice && check().onCuda ? ".cuda()" : "");
+    return cat(tensor, dtype == DType::f64 ? "" : cat(".to(", scalarType(workingType(dtype)), ')'),
+               narrowed(dtype), onDevice && check().onCuda ? ".cuda()" : "");
   }
 
   std::string listed(const Values& values, const Shape& shape, DType dtype,

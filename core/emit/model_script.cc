@@ -6,7 +6,7 @@
 namespace opdrift {
 namespace {
 
-// The profiling executor optimises on the second call, and its fuser on the third.
+// The profiling executor optimises on the second call, and a GPU's fuser runs on the third.
 constexpr int kCalls = 4;
 
 class ModelWriter : public SectionWriter {
@@ -166,6 +166,10 @@ class ModelWriter : public SectionWriter {
             ? R"(("CUDAExecutionProvider", {"device_id": torch.cuda.current_device(), "use_tf32": 0}))"
             : R"("CPUExecutionProvider")",
         "])"));
+    line("session.disable_fallback()");
+    if (check().onCuda)
+      line(
+          R"(assert session.get_providers()[0] == "CUDAExecutionProvider", "CUDA is not supported here")");
     close({cat(kRuntimeStage), Errors::reported, true, true});
     line("feeds = {name: arrays[name] for name in names}");
     line("outputs = session.run(None, feeds)");

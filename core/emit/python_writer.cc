@@ -46,7 +46,8 @@ void PythonWriter::writeImports(const std::vector<std::string_view>& modules) {
   if (needsUnits()) line("import math");
   for (const std::string_view module : modules) line(cat("import ", module));
   line("");
-  if (check().needsOneThread) line("torch.set_num_threads(1)  # As it was found.");
+  if ((check().needsOneThread || graph().threads() > 1) && std::ranges::count(modules, "torch") > 0)
+    line(cat("torch.set_num_threads(", graph().threads(), ")  # As it was found."));
   if (check().onCuda && std::ranges::count(modules, "torch") > 0) line(cat(kFullPrecisionInPython));
   if (check().avoidsCudnn) {
     line(
@@ -104,7 +105,12 @@ std::string PythonWriter::listed(const Values& values, const Shape& shape, DType
 }
 
 std::string PythonWriter::drawn(const Fill& fill, Index count, DType dtype) const {
-  return cat("torch.tensor(", drawnList(fill, count), options(dtype, true), ')');
+  return cat("torch.tensor(", drawnList(fill, count), options(workingType(dtype), true), ')',
+             narrowed(dtype));
+}
+
+std::string PythonWriter::narrowed(DType dtype) const {
+  return isHalf(dtype) ? cat(".to(torch.", info(dtype).torchName, ')') : "";
 }
 
 std::string PythonWriter::drawnList(const Fill& fill, Index count) const {

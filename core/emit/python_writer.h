@@ -28,6 +28,7 @@ class PythonWriter : public Writer {
   std::string listed(const Values& values, const Shape& shape, DType dtype,
                      bool onDevice) const override;
   std::string drawn(const Fill& fill, Index count, DType dtype) const override;
+  std::string narrowed(DType dtype) const override;
   std::string elementOf(const std::string& tensor, const Shape& position) const override;
   void declare(const std::string& name, const std::string& value) override;
   void statement(const std::string& text) override;

@@ -21,6 +21,7 @@ struct Check {
   std::optional<Shape> position;  // Of the one element that `expected` holds, if it is not all.
   std::optional<Shape> twin;      // Of an element that must equal that one, instead.
   bool mayBeNonFinite = false;
+  bool watchesOperand = false;  // That it is unchanged, in place of a target.
 
   bool onCuda = false;
   bool avoidsCudnn = false;  // And fused attention, as the emulator has neither.

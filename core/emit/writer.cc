@@ -69,8 +69,9 @@ std::string Writer::storedElements(const Input& input) const {
   }
   const std::string steps =
       cat(function("arange"), '(', product(shape), options(DType::f64, false), ')');
-  return cat(function("empty"), '(', list({product(shape)}), options(dtype, true), ").copy_(",
-             steps, " * ", number(step), " + ", number(start), ')', reshape);
+  return cat(function("empty"), '(', list({product(shape)}), options(workingType(dtype), true),
+             ").copy_(", steps, " * ", number(step), " + ", number(start), ')', narrowed(dtype),
+             reshape);
 }
 
 void Writer::writeTensor(const std::string& name, const Input& input) {
@@ -281,11 +282,20 @@ void Writer::writeBody() {
     } else if (graph_[id].isInvalid) {
       writeInvalid(id);
     } else {
+      if (id == check_.node && check_.watchesOperand) {
+        declare("expected",
+                cat(function("empty"), '(', list(graph_[watched()].type.shape),
+                    options(DType::f64, false), ").copy_(", names_[watched()], ".detach())"));
+      }
       writeQuery(id, writeNode(id));
     }
   }
   writeBackward();
   if (check_.onCuda) synchronize();
+  if (check_.watchesOperand) {
+    declare("actual", names_[watched()] + ".detach().cpu()");
+    assertClose();
+  }
   writeCheck();
 }
 

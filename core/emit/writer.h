@@ -39,6 +39,9 @@ class Writer {
                              bool onDevice) const = 0;
   // A flat tensor of `count` values by a random fill's formula.
   virtual std::string drawn(const Fill& fill, Index count, DType dtype) const = 0;
+  // From float32 to a half type, and otherwise nothing. Releases differ in how they round a float64
+  // to one, so scripts take the step that we take.
+  virtual std::string narrowed(DType dtype) const = 0;
   virtual std::string elementOf(const std::string& tensor, const Shape& position) const = 0;
 
   virtual void declare(const std::string& name, const std::string& value) = 0;
@@ -81,6 +84,7 @@ class Writer {
   void writeCheckOf(const std::string& tensor);
 
  private:
+  ValueId watched() const { return graph_.operandIds(check_.node)[check_.operand]; }
   std::string scalar(double value, DType dtype) const {
     return isFloat(dtype) ? number(value) : whole(static_cast<Index>(value));
   }

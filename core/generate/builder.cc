@@ -17,6 +17,11 @@ constexpr double kMostWork = 600000;
 constexpr Index kMostElementsInTraining = 3000;
 
 constexpr double kTrainingChance = 0.03;
+constexpr double kWholeChance = 0.14;
+
+// A layer of a real model gets so many times the usual elements, and work.
+constexpr Index kLayerSize = 12;
+constexpr double kLayerWork = 5;
 
 // Large tensors are rare because they are slow, but the thresholds of kernels lie among them.
 Index drawRoom(Dice& dice) {
@@ -34,7 +39,7 @@ Builder::Builder(const Selection& selection, Dice& dice, DType dtype)
       wholeType_(isFloat(dtype) ? selection.drawWholeType(dice) : dtype),
       prefersWhole_(!isFloat(dtype)),
       temper_(drawTemper(dice)),
-      room_(drawRoom(dice)),
+      room_(dice.favoursWidths() ? kMostTensorElements / 4 : drawRoom(dice)),
       differentiates_(dice.chance(0.88)) {}
 
 bool Builder::isAffordable(const Shape& shape) const {
@@ -55,7 +60,8 @@ std::optional<ValueId> Builder::tryAdd(Node node) {
     if (!selection_.admits(*value.op) || !selection_.admits(graph_[node.operands[0]].type.dtype) ||
         !isAffordable(value.type.shape) ||
         graph_.elements() + elements > kMostProgramElements * selection_.size() ||
-        graph_.work() + value.work > kMostWork * static_cast<double>(selection_.size()) ||
+        graph_.work() + value.work > kMostWork * static_cast<double>(selection_.size()) *
+                                         (dice_.favoursWidths() ? kLayerWork : 1) ||
         graph_.nodeCount() >= kMostGeneratedNodes) {
       return std::nullopt;
     }
@@ -84,8 +90,11 @@ ValueId Builder::suited(const Subject& wanted, std::optional<ValueId> subject) {
   }
   const bool isSpecial = wanted.drawSpecialShape != nullptr && dice_.chance(0.5);
   Shape shape = isSpecial ? wanted.drawSpecialShape(dice_) : drawShape(dice_, wanted, room_);
-  if (selection_.size() > 1 && !shape.empty())
+  if (dice_.favoursWidths()) {
+    shape = drawModelShape(dice_, wanted, Index{1} << dice_.between(13, 18));
+  } else if (selection_.size() > 1 && !shape.empty()) {
     shape[dice_.below(std::ssize(shape))] *= selection_.size();
+  }
   const DType dtype = dtypeFor(wanted);
   Input input{
       {dtype, shape}, {.layout = drawLayout(dice_, shape)}, differentiates_ && isFloat(dtype)};
@@ -149,6 +158,7 @@ std::optional<ValueId> Builder::addNode(const Operator& op, std::optional<ValueI
   selection_.isGiant() ? drawRowsBefore(dice_, graph_, *node)
                        : drawWay(dice_, graph_, selection_.repertoire, *node);
   drawSurroundings(dice_, selection_.repertoire, node->way);
+  if (dice_.favoursWidths()) node->way.threads = dice_.oneOf({1, 2, 2, 3, 4, 8});
   return tryAdd(std::move(*node));
 }
 
@@ -248,8 +258,24 @@ Graph Builder::finish() {
   return std::move(graph_);
 }
 
+std::optional<Graph> generateCall(const Operator& op, const Selection& selection, Dice& dice) {
+  constexpr int kTries = 16;
+  for (int tries = 0; tries < kTries; ++tries) {
+    Builder builder(
+        selection, dice,
+        dice.chance(kWholeChance) ? selection.drawWholeType(dice) : selection.drawDType(dice));
+    if (builder.addNode(op, std::nullopt)) return builder.finish();
+  }
+  return std::nullopt;
+}
+
+std::optional<Graph> generateLayer(Selection selection, Dice dice) {
+  selection.selectSize(kLayerSize);
+  dice.favourWidths();
+  return generateCall(selection.drawOperator(dice), selection, dice);
+}
+
 Graph generate(const Selection& selection, Dice& dice) {
-  constexpr double kWholeChance = 0.14;
   constexpr double kInvalidChance = 0.08;
   Builder builder(
       selection, dice,

@@ -55,5 +55,9 @@ class Builder {
 };
 
 Graph generate(const Selection& selection, Dice& dice);
+// One valid call of this operator.
+std::optional<Graph> generateCall(const Operator& op, const Selection& selection, Dice& dice);
+// One call at the sizes of a real model, mostly on several threads.
+std::optional<Graph> generateLayer(Selection selection, Dice dice);
 
 }  // namespace opdrift

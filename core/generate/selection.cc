@@ -7,11 +7,11 @@ namespace {
 
 std::size_t positionOf(const Operator& op) { return &op - allOperators().data(); }
 
+}  // namespace
+
 bool answersTo(const Operator& op, std::string_view name) {
   return name == op.name || name == op.family || name == "all" || (name == "core" && op.core);
 }
-
-}  // namespace
 
 Selection::Selection()
     : floats_{DType::f64, DType::f32, DType::f32, DType::f16, DType::bf16},
@@ -28,9 +28,11 @@ void Selection::add(const Operator& op) {
 
 void Selection::selectOperators(std::string_view names) {
   tickets_.clear();
+  operatorNames_.clear();
   selected_.assign(allOperators().size(), false);
   for (const std::string_view entry : split(names, ',')) {
     const std::string_view name = trim(entry);
+    operatorNames_.emplace_back(name);
     std::vector<std::string> choices{"core", "all"};
     bool found = false;
     for (const Operator& op : allOperators()) {

@@ -13,8 +13,13 @@ struct Repertoire {
   // CUDA's kernels change their ways for rows of over 12,000 elements, and for sums of over
   // 130,000.
   bool longRows = false;
+  // The share of fresh programs that are a layer of a real model.
+  double layers = 0;
   std::vector<Query> queries;
 };
+
+// Whether a name of --ops stands for this operator.
+bool answersTo(const Operator& op, std::string_view name);
 
 class Selection {
  public:
@@ -33,6 +38,8 @@ class Selection {
 
   Repertoire repertoire;
 
+  // As they were last selected.
+  const std::vector<std::string>& operatorNames() const { return operatorNames_; }
   bool admits(const Operator& op) const;
   bool admits(DType dtype) const;
   bool admits(const Graph& graph) const;
@@ -49,6 +56,7 @@ class Selection {
  private:
   void add(const Operator& op);
 
+  std::vector<std::string> operatorNames_;
   std::vector<const Operator*> tickets_;
   std::vector<bool> selected_;
   std::vector<DType> floats_;

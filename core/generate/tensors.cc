@@ -138,6 +138,24 @@ Shape drawShape(Dice& dice, const Subject& subject, Index room) {
   return shape;
 }
 
+Shape drawModelShape(Dice& dice, const Subject& subject, Index elements) {
+  const int rank = subject.isImage ? subject.mostRank
+                                   : std::clamp(dice.oneOf({1, 2, 2, 2, 3, 3, 4, 4}),
+                                                subject.leastRank, subject.mostRank);
+  Shape shape(rank, 1);
+  if (rank == 0) return shape;
+  const bool isImage = subject.isImage || (rank == 4 && dice.chance(0.5));
+  if (isImage) {
+    const Index side = rank == 5 ? dice.oneOf({4, 7, 8, 14}) : dice.oneOf({7, 8, 14, 28, 32, 56});
+    std::fill(shape.begin() + 2, shape.end(), rank == 3 ? side * side : side);
+    shape[1] = dice.length(elements / product(shape));
+  }
+  for (int axis = rank - 1; axis > 0 && !isImage; --axis)
+    shape[axis] = dice.length(elements / product(shape));
+  shape[0] = std::max<Index>(elements / product(shape), 1);
+  return shape;
+}
+
 Layout drawLayout(Dice& dice, const Shape& shape) {
   const int rank = static_cast<int>(shape.size());
   Layout layout;

@@ -10,6 +10,8 @@ enum class Temper : std::uint8_t { tame, extreme, nonFinite };
 
 Temper drawTemper(Dice& dice);
 Shape drawShape(Dice& dice, const Subject& subject, Index room);
+// A batch of images or of token sequences, with about so many elements.
+Shape drawModelShape(Dice& dice, const Subject& subject, Index elements);
 Layout drawLayout(Dice& dice, const Shape& shape);
 
 // New values under the tensor's present layout.

@@ -12,6 +12,7 @@ inline constexpr std::int64_t kRank = 8;
 inline constexpr std::int64_t kTensorElements = 1 << 22;
 inline constexpr std::int64_t kProgramElements = 1 << 24;
 inline constexpr std::int64_t kElementsBefore = std::int64_t{1} << 34;
+inline constexpr std::int64_t kThreads = 64;
 inline constexpr std::int64_t kSteps = 10000;
 inline constexpr std::int64_t kTrainedInputs = kInputs / 4;
 inline constexpr std::int64_t kTrainedElements = 1 << 20;

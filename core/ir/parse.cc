@@ -158,6 +158,10 @@ bool readWay(std::string_view name, Scanner& line, Way& way) {
     way.wrongShape = line.integers('[', ']');
   } else if (name == "rows_before") {
     way.rowsBefore = line.integer("a number of rows");
+  } else if (name == "threads") {
+    way.threads = line.integer("a number of threads");
+    require(way.threads >= 1 && way.threads <= limits::kThreads, "threads must be from 1 to ",
+            limits::kThreads);
   } else if (name == "within") {
     way.within = readChoice<Within>(name, line, kWithinNames);
   } else if (name == "ask") {

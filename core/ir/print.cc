@@ -74,6 +74,7 @@ void writeStatement(std::string& out, const Program& program, ValueId id) {
     write(out, " invalid=", kInvalidNames[static_cast<std::size_t>(way.invalid)]);
   if (way.invalid >= Invalid::gradient) write(out, " wrong_shape=", way.wrongShape);
   if (way.rowsBefore > 0) write(out, " rows_before=", way.rowsBefore);
+  if (way.threads > 1) write(out, " threads=", way.threads);
   if (way.within != Within::nothing)
     write(out, " within=", kWithinNames[static_cast<std::size_t>(way.within)]);
   if (way.ask != Query{}) write(out, " ask=", Query::kNames[static_cast<std::size_t>(way.ask.of)]);

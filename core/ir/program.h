@@ -66,6 +66,7 @@ struct Way {
   Index rowsBefore = 0;  // Rows of zeros that the call gets too, ahead of those that are judged.
   Within within = Within::nothing;
   Query ask;
+  Index threads = 1;  // The CPU runs the whole program on the most that any node asks for.
 
   bool isInPlace() const { return via == Via::inPlace || via == Via::detached; }
   bool isInvalid() const { return invalid != Invalid::no; }

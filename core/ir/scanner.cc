@@ -68,7 +68,8 @@ Index Scanner::integer(std::string_view expected) {
 double Scanner::real(std::string_view expected) {
   const std::string_view token = peekToken();
   const std::optional<double> number = toNumber<double>(token);
-  require(number || !token.starts_with('"'), "words take no quotes, as in approximate=tanh");
+  require(!rest_.starts_with('"') && !rest_.starts_with('\''),
+          "words take no quotes, as in approximate=tanh");
   require(number || (token != "true" && token != "false"),
           "a tensor of bool is written with 0 and 1");
   if (!number) unexpected(cat(expected, " within float64's range, such as 0.5, -1e-3, inf or nan"));

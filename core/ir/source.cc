@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <filesystem>
 
 #include "core/ir/error.h"
 
@@ -10,15 +12,22 @@ namespace {
 
 constexpr std::string_view kMagic = "opdrift";
 
-// Windows PowerShell writes UTF-16. Programs are ASCII, so anything wider can only be a comment.
-std::string narrowUtf16(std::string_view bytes, std::size_t low) {
-  std::string text;
-  for (std::size_t i = 2; i + 1 < bytes.size(); i += 2) {
-    const char letter = bytes[i + low];
-    const bool isAscii = bytes[i + 1 - low] == 0 && static_cast<unsigned char>(letter) < 0x80;
-    text += isAscii ? letter : '?';
+// Windows PowerShell writes UTF-16.
+template <class Unit>
+std::string toUtf8(std::string_view marked) {
+  std::string bytes(marked);
+  const bool isWhole = bytes.size() % sizeof(Unit) == 0;
+  for (auto unit = bytes.begin(); isWhole && marked[0] != '\xff' && unit != bytes.end();
+       unit += sizeof(Unit))
+    std::reverse(unit, unit + sizeof(Unit));
+  std::basic_string<Unit> units(bytes.size() / sizeof(Unit), 0);
+  std::memcpy(units.data(), bytes.data(), units.size() * sizeof(Unit));
+  try {
+    if (isWhole) return std::filesystem::path(units.substr(1)).string();
+  } catch (const std::filesystem::filesystem_error&) {
+    refuse("it is marked as UTF-", 8 * sizeof(Unit), ", but is not; save it as UTF-8");
   }
-  return text;
+  refuse("its UTF-", 8 * sizeof(Unit), " is cut off in the middle of a letter");
 }
 
 std::string plainText(std::string_view bytes) {
@@ -30,13 +39,7 @@ std::string plainText(std::string_view bytes) {
       {"\xe2\x88\x92", "-"},  // minus sign
       {"\xc2\xa0", " "},      // no-break space
   }};
-  std::string text(bytes);
-  if (bytes.starts_with("\xff\xfe")) text = narrowUtf16(bytes, 0);
-  if (bytes.starts_with("\xfe\xff")) text = narrowUtf16(bytes, 1);
-  // UTF-32, or UTF-16 with no mark, is ASCII with zeros between.
-  if (3 * std::ranges::count(text, '\0') >= std::ssize(text)) {
-    std::erase_if(text, [](unsigned char byte) { return byte == 0 || byte >= 0xfe; });
-  }
+  std::string text = decodeText(bytes);
   for (const auto& [from, to] : kReplacements) {
     std::string replaced;
     std::size_t done = 0;
@@ -83,9 +86,24 @@ std::vector<SourceLine> insideFence(std::vector<SourceLine> lines) {
 
 }  // namespace
 
+std::string decodeText(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  const bool isWide = bytes.starts_with("\xff\xfe\0\0"sv) || bytes.starts_with("\0\0\xfe\xff"sv);
+  if (!isWide && !bytes.starts_with("\xff\xfe") && !bytes.starts_with("\xfe\xff")) {
+    if (const std::size_t zero = bytes.find('\0'); zero != std::string_view::npos) {
+      refuse("line ", std::ranges::count(bytes.substr(0, zero), '\n') + 1,
+             ": it holds a zero byte, as UTF-16 without a byte-order mark does; save it as UTF-8");
+    }
+    return std::string(bytes);
+  }
+  return isWide ? toUtf8<char32_t>(bytes) : toUtf8<char16_t>(bytes);
+}
+
 bool looksLikeProgram(std::string_view bytes) {
   if (bytes.starts_with(kMagic)) return true;
-  const std::string text = plainText(bytes);
+  // The words show between the zeros of any encoding, even one that decodeText refuses.
+  std::string text(bytes);
+  std::erase_if(text, [](unsigned char byte) { return byte == 0 || byte >= 0x80; });
   const std::string_view content = trim(text);
   const bool isCutOffHeader = content.size() > 1 && kMagic.starts_with(content);
   return isCutOffHeader || text.find(kMagic) != std::string::npos ||

@@ -12,6 +12,9 @@ struct SourceLine {
   std::string text;
 };
 
+// As UTF-8, from that or from what a byte-order mark declares. Throws BadInput.
+std::string decodeText(std::string_view bytes);
+
 // Whether the bytes are meant as a program, however damaged, rather than as raw fuzzer input.
 bool looksLikeProgram(std::string_view bytes);
 

@@ -21,6 +21,7 @@ struct Failure {
     refused,      // It raised an error.
     deviceLost,   // A sticky error: the process can no longer use the device.
     overran,      // A canary in the device's memory was overwritten.
+    overwrote,    // An operand of the node has changed.
     // These two come only from the emulated GPU, and leave it usable.
     strayed,
     asserted,
@@ -35,6 +36,7 @@ struct Failure {
   Phase phase;
   std::string message;
   std::string stage;  // Of a backend that works in several, such as "exporter".
+  int operand = 0;    // The one that was overwritten.
 };
 
 struct Trace {

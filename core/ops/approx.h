@@ -25,6 +25,8 @@ inline constexpr Doubts kIllConditioned = 8;
 inline constexpr Doubts kAmbiguous = 16;
 inline constexpr Doubts kConvention = 32;
 inline constexpr Doubts kPastExact = 64;
+// An int64 that reading back has rounded. Another value is wrong, and an equal one is unproven.
+inline constexpr Doubts kRoundedOnReading = 128;
 inline constexpr Doubts kExcuses =
     kOverflowInside | kIllConditioned | kAmbiguous | kConvention | kPastExact;
 }  // namespace doubt
@@ -57,6 +59,9 @@ struct Precision {
   double storeLargest;
   double storeTiny;
 };
+
+// Below this, the worst case of a sum is as good as any other bound.
+inline constexpr double kLongSum = 32;
 
 // Roundoffs allowed for one arithmetic step, and for a maths function or the start of a sum.
 inline constexpr double kStepRoundoffs = 4;
@@ -183,6 +188,14 @@ inline Approx Precision::scalar(double value) const {
   return condition ? stored(a) : a;
 }
 
+// What is known of the terms of a sum, beyond their sizes. docs/judging.md derives the bounds.
+struct Terms {
+  bool areWhole = false;
+  bool areCentred = false;   // Their signs are independent, and as often plus as minus.
+  bool areRandom = false;    // Their last bits are.
+  bool areCascaded = false;  // A sound kernel does not add millions of them one by one.
+};
+
 // A sum taken in any order.
 struct Sum {
   double value = 0;
@@ -190,9 +203,11 @@ struct Sum {
   double error = 0;
   double terms = 0;
   Doubts doubts = 0;
+  double squares = 0;
 
   void add(const Approx& term) {
     value += term.value;
+    squares += term.value * term.value;
     magnitude += finiteSize(term.value);
     error += term.error;
     doubts |= term.doubts;
@@ -212,6 +227,11 @@ struct Sum {
     result.doubts = terms > 1 ? result.carried() : result.doubts;
     return select(reach == 0, {value, error, doubts, &p}, result);
   }
+
+  // Never wider than the worst case above.
+  Approx total(const Precision& p, double storedRoundings, Terms kind) const;
+  // Whether the terms cancel as centred ones would. A tensor times itself does not.
+  bool cancels() const;
 };
 
 // What the reference expects of one tensor, element by element.
@@ -220,6 +240,7 @@ struct Estimate {
   Values error;
   std::vector<std::uint16_t> doubts;
   bool exact = false;  // A copy or a selection: not even the last rounding is allowed.
+  bool whole = false;  // Nor is it where the dtype has every whole number nearby.
 
   Index size() const { return std::ssize(value); }
 
@@ -271,7 +292,7 @@ struct Roundings {
 };
 
 void setTotals(const Precision& precision, const std::vector<Sum>& sums, Estimate& out,
-               Roundings roundings = {});
+               Roundings roundings = {}, Terms kind = {});
 
 inline bool sameValue(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 

@@ -75,6 +75,18 @@ std::unique_ptr<Operation> bindAttributes(const Operator& op, const Attributes& 
   return operation;
 }
 
+void roundElements(Operation& operation) {
+  const auto round = [](double& value) {
+    if (std::isfinite(static_cast<float>(value))) value = static_cast<float>(value);
+  };
+  for (const Field& field : operation.fields()) {
+    if (!field.isElement) continue;
+    if (double* const* one = std::get_if<double*>(&field.member)) round(**one);
+    if (Values* const* list = std::get_if<Values*>(&field.member))
+      std::ranges::for_each(**list, round);
+  }
+}
+
 Literal valueOf(const Field& field) {
   return std::visit([](auto* member) { return Literal(*member); }, field.member);
 }
@@ -101,9 +113,11 @@ int checkedAxis(std::string_view name, Index axis, int rank) {
 }
 
 void checkExact(std::string_view name, double value, DType dtype) {
+  if (isFloat(dtype) && sameValue(roundTo(dtype, value), value)) return;
   require(sameValue(roundTo(dtype, value), value) &&
               (isFloat(dtype) || (value >= lowest(dtype) && value <= info(dtype).largest)),
-          name, " is ", value, "; it must be a value that ", info(dtype).name, " holds exactly");
+          name, " is ", value, "; it must be a value that ", info(dtype).name, " holds exactly",
+          isFloat(dtype) ? cat(", such as ", roundTo(dtype, value)) : "");
 }
 
 void checkScalar(std::string_view name, double value, DType dtype) {

@@ -11,6 +11,8 @@ std::unique_ptr<Operation> bindAttributes(const Operator& op, const Attributes& 
 // Returns the field that it set.
 Field setAttribute(const Operator& op, const Fields& fields, const Attribute& attribute);
 Literal valueOf(const Field& field);
+// For a float32 node, to which 0.1 can only mean the nearest float32.
+void roundElements(Operation& operation);
 
 // The attributes that are required or differ from their defaults.
 Attributes attributesOf(const Operator& op, Operation& operation);

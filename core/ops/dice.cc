@@ -35,6 +35,10 @@ std::uint64_t Dice::next() {
 
 Index Dice::length(Index most) {
   most = std::max<Index>(most, 1);
+  constexpr std::array<Index, 16> kWidths{16,  24,  32,  48,   64,   96,   128,  192,
+                                          256, 512, 768, 1000, 1024, 2048, 4096, 8192};
+  if (favoursWidths_ && most >= kWidths[0] && chance(0.9))
+    return kWidths[below(std::ranges::upper_bound(kWidths, most) - kWidths.begin())];
   return chance(0.2) ? longLength(most) : between(1, std::min<Index>(most, 7));
 }
 

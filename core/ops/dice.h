@@ -32,6 +32,10 @@ class Dice {
     return items[below(std::ssize(items))];
   }
 
+  // From here on, lengths are mostly those of real layers.
+  void favourWidths() { favoursWidths_ = true; }
+  bool favoursWidths() const { return favoursWidths_; }
+
   // An axis length from 1 to `most`: mostly tiny, else one from longLength().
   Index length(Index most);
   // Next to a vector, warp or block width, or anywhere up to about 2,100.
@@ -50,6 +54,7 @@ class Dice {
   std::uint64_t state_ = 0;
   std::string_view bytes_;
   std::uint64_t hashOfBytes_ = 0;
+  bool favoursWidths_ = false;
 };
 
 Index drawDivisor(Dice& dice, Index number);

@@ -97,7 +97,8 @@ void checkIsInvalid(const Operator& op, const Operation& operation, Operands ope
 }
 
 void checkRowsBefore(const Way& way, const Graph::Value& value, Operands operands) {
-  require(way == Way{.rowsBefore = way.rowsBefore}, "rows_before= takes no via= and no invalid=");
+  require(way == Way{.rowsBefore = way.rowsBefore, .threads = way.threads},
+          "rows_before= takes no via= and no invalid=");
   require(operands[0].type.rank() > 0 && operands[0].type.elements() > 0 &&
               !value.operation->inPlace() && value.operation->operandsWithRows(operands) > 0,
           "rows_before= needs a call that works on each row of axis 0 apart");
@@ -165,6 +166,7 @@ Graph::Value Graph::check(const Node& node) const {
   std::unique_ptr<Operation> operation = bindAttributes(op, node.attributes);
   operation->checkLimits();
   operation->dtype = commonDType(op, operands);
+  if (operation->dtype == DType::f32 && !node.attributes.empty()) roundElements(*operation);
   const Way& way = node.way;
   Value value{{resultDType(op, *operation)}, &op, std::move(operation)};
   value.isInvalid = way.isInvalid();
@@ -282,6 +284,14 @@ bool Graph::hasRowsBefore() const {
   return std::ranges::any_of(program_, [](const Statement& statement) {
     return statement.node() != nullptr && statement.node()->way.rowsBefore > 0;
   });
+}
+
+Index Graph::threads() const {
+  Index most = 1;
+  for (const Statement& statement : program_) {
+    if (const Node* node = statement.node()) most = std::max(most, node->way.threads);
+  }
+  return most;
 }
 
 Index longestRow(const TensorType& subject, const TensorType& result) {

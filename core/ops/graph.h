@@ -51,6 +51,7 @@ class Graph {
   // The inputs that the backward pass reaches, and that are not empty.
   std::vector<ValueId> parameters() const;
   bool hasRowsBefore() const;
+  Index threads() const;
   // A result that nothing uses, or that the backward pass starts from.
   bool isEnd(ValueId id) const {
     return values_[id].op != nullptr && (values_[id].uses.empty() || program_[id].cotangent);

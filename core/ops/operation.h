@@ -20,6 +20,7 @@ struct Field {
   bool required = false;
   int axes =
       0;  // If set, a list with one entry for each of that many axes; a lone number serves all.
+  bool isElement = false;  // It is copied or compared, so a float32 node takes it as a float32.
 };
 using Fields = std::vector<Field>;
 
@@ -106,6 +107,9 @@ struct InnerCall {
   Attributes attributes;
 };
 
+// How the program drew a tensor's values, as far as bounds can use that.
+enum class Drawn : std::uint8_t { anyhow, atRandom, aroundZero };
+
 // One node as one backend ran it. The reference works from that backend's own values.
 struct Evaluation {
   const Precision& precision;
@@ -117,7 +121,12 @@ struct Evaluation {
   const HostTensor* indices = nullptr;
   const HostTensor* cotangent = nullptr;
   const HostTensor* gradient = nullptr;
+  std::array<Drawn, 3> drawn{};  // Of the first operands.
+  Drawn cotangentDrawn = Drawn::anyhow;
   mutable std::any memory;
+
+  // Of a sum of `count` products, with a factor from each of these. -1 is the cotangent.
+  Terms termsOf(std::initializer_list<int> factors, Index count) const;
 
   // Work that forward and backward share. An operator may remember one thing for each reading.
   template <class Make>
@@ -144,8 +153,6 @@ class Operation {
   virtual Shape resultShape(Operands operands) const = 0;
   // Terms summed or compared, where that exceeds the number of elements.
   virtual double work(Operands /*operands*/, const TensorType& /*result*/) const { return 0; }
-  // Whether a property from OperatorInfo::traits holds. Known issues are narrowed by these.
-  virtual bool has(std::string_view /*trait*/, Operands /*operands*/) const { return false; }
   virtual bool inPlace() const { return false; }
   // How many of the first operands have rows along axis 0 that each give one row of the result.
   virtual int operandsWithRows(Operands /*operands*/) const { return 0; }

@@ -53,7 +53,6 @@ struct OperatorInfo {
   std::string_view roles;
   bool returnsIndices = false;
   DType indices = DType::i64;
-  std::vector<std::string> traits;
   Gives gives = Gives::same;
   bool differentiable = true;
   bool overlaps = false;  // A view whose elements may share memory, so that it cannot be written.

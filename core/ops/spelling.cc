@@ -104,6 +104,9 @@ AtenCall spell(std::string_view spelling, const Operation& operation, int operan
 AtenCall callOf(const Node& node, const Operation& operation) {
   AtenCall call = operation.aten(static_cast<int>(node.operands.size()));
   if (!node.way.isInPlace()) return call;
+  // These two name their in-place overloads in another way.
+  if (call.name == "floor_divide") call.overload = "Tensor";
+  if (call.name == "pow") call.overload = call.overload == "Tensor_Scalar" ? "Scalar" : "Tensor";
   call.name += '_';
   call.isMethod = operation.definition->family != "activation";
   return call;

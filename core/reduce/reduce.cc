@@ -64,6 +64,7 @@ struct Cost {
   std::size_t attributes = 0;
   double attributeSize = 0;
   double layouts = 0;
+  int promotions = 0;
   int dtype = 0;
   double values = 0;
 
@@ -81,8 +82,11 @@ Cost costOf(const Graph& graph) {
       cost.attributes += node->attributes.size() + (way.via == Via::plain ? 0 : 1) +
                          (way.within == Within::nothing ? 0 : 1) + (way.ask == Query{} ? 0 : 1);
       cost.layouts += costOf(node->way.layout);
+      if (graph[id].op->roleOf(1) == 'p' && node->operands.size() > 1)
+        cost.promotions +=
+            graph[node->operands[0]].type.dtype != graph[node->operands[1]].type.dtype;
       cost.attributeSize +=
-          costOf(Literal(node->way.wrongShape)) + static_cast<double>(node->way.rowsBefore);
+          costOf(Literal(node->way.wrongShape)) + static_cast<double>(way.rowsBefore + way.threads);
       for (const Attribute& attribute : node->attributes)
         cost.attributeSize += costOf(attribute.value);
     }

@@ -149,7 +149,9 @@ bool simplifyWays(const Specimen& specimen, const Attempt& attempt) {
   for (ValueId id = 0; id < graph.size(); ++id) {
     if (graph[id].op == nullptr || graph.wayOf(id) == Way{}) continue;
     const Way& way = graph.wayOf(id);
-    std::vector<Way> ways{{}, {.ask = way.ask}, {.within = way.within}};
+    std::vector<Way> ways{{}, {.ask = way.ask}, {.within = way.within}, {.threads = way.threads}};
+    ways.emplace_back(way).threads = 1;
+    ways.emplace_back(way).threads = 2;
     ways.emplace_back(way).within = Within::nothing;
     ways.emplace_back(way).ask = {};
     for (const Layout& layout : simpleLayouts(graph[id].type.rank()))
@@ -170,7 +172,24 @@ bool simplifyLayouts(const Specimen& specimen, const Attempt& attempt) {
   return varyEachTensor(specimen, attempt, withPlainerLayouts);
 }
 
+// So that a report names mixed dtypes only if the fault needs them.
+static bool unifyDTypes(const Specimen& specimen, const Attempt& attempt) {
+  const Graph& graph = specimen.graph;
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op == nullptr || graph[id].op->roleOf(1) != 'p') continue;
+    for (const ValueId model : graph.operandIds(id)) {
+      Program program = graph.program();
+      for (const ValueId operand : graph.operandIds(id)) {
+        if (Input* input = program[operand].input()) input->type.dtype = graph[model].type.dtype;
+      }
+      if (attempt(std::move(program))) return true;
+    }
+  }
+  return false;
+}
+
 bool simplifyDType(const Specimen& specimen, const Attempt& attempt) {
+  if (unifyDTypes(specimen, attempt)) return true;
   return std::ranges::any_of(std::array{DType::f32, DType::f64, DType::f16, DType::i64},
                              [&](DType dtype) {
                                Program program = specimen.graph.program();

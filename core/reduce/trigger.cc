@@ -18,9 +18,10 @@ std::string nameOf(const Way& way) {
 std::string_view kindOfValues(const Contents& contents) {
   Values numbers = contents.fill.arguments;
   for (const Patch& patch : contents.patches) numbers.push_back(patch.value);
-  if (std::ranges::any_of(numbers, [](double number) { return std::isnan(number); })) return "NaN";
+  if (std::ranges::any_of(numbers, [](double number) { return std::isnan(number); }))
+    return kNanValues;
   return std::ranges::any_of(numbers, [](double number) { return std::isinf(number); })
-             ? "an infinity"
+             ? kInfiniteValues
              : "finite values";
 }
 
@@ -30,16 +31,6 @@ void replaceNonFinite(Contents& contents, double replacement) {
   };
   std::ranges::for_each(contents.fill.arguments, replace);
   for (Patch& patch : contents.patches) replace(patch.value);
-}
-
-// Kernels guess a memory format even from the strides of axes of size 1.
-std::string_view nameOfLayout(const Layout& layout, const Shape& shape) {
-  const LayoutKind kind = classify(layout, shape);
-  if (!layout.expanded.empty()) return nameOf(LayoutKind::expanded);
-  if (kind != LayoutKind::contiguous || std::ranges::is_sorted(layout.order)) return nameOf(kind);
-  const bool isChannelsLast =
-      shape.size() > 2 && layout.order == channelsLastOrder(static_cast<int>(shape.size()));
-  return nameOf(isChannelsLast ? LayoutKind::channelsLast : LayoutKind::permuted);
 }
 
 void addTensorFacts(const Input& tensor, const std::string& role, Facts& facts) {
@@ -81,6 +72,7 @@ std::vector<Program> neighboursOf(const Specimen& specimen, bool triesLayouts) {
   nodeOfNew().operands.pop_back();
   nodeOfNew().way = {};
   nodeOfNew().way.layout = {};
+  nodeOfNew().way.threads = 1;
   const std::unique_ptr<Operation> plain = specimen.graph[specimen.culprit].op->make();
   for (const Field& field : plain->fields()) {
     const auto isThis = [&](const Attribute& attribute) { return attribute.name == field.name; };
@@ -94,8 +86,6 @@ std::vector<Program> neighboursOf(const Specimen& specimen, bool triesLayouts) {
   return neighbours;
 }
 
-}  // namespace
-
 Facts factsOf(const Graph& graph, ValueId id) {
   const Statement& statement = graph.program()[id];
   const Node& node = *statement.node();
@@ -103,6 +93,7 @@ Facts factsOf(const Graph& graph, ValueId id) {
               {"way", nameOf(node.way)},
               {"within", cat(kWithinNames[static_cast<std::size_t>(node.way.within)])},
               {"ask", node.way.ask == Query{} ? "nothing" : "a query"},
+              {"threads", graph.threads() > 1 ? "several" : "one"},
               {"operands", cat(node.operands.size())},
               {"backward", graph.reachedByBackward()[id] ? "yes" : "no"}};
   const std::unique_ptr<Operation> plain = graph[id].op->make();
@@ -127,16 +118,15 @@ Facts factsOf(const Graph& graph, ValueId id) {
   return facts;
 }
 
-bool Trigger::allows(const Facts& facts) const {
-  return std::ranges::none_of(needs, [&](const auto& entry) {
-    const auto fact = facts.find(entry.first);
-    return fact != facts.end() && entry.second.hiding.contains(fact->second);
-  });
-}
+}  // namespace
 
-bool Trigger::covers(const Graph& graph, ValueId id) const {
-  return 2 * graph[graph.operandIds(id)[0]].type.elements() >= elements &&
-         allows(factsOf(graph, id));
+std::string_view nameOfLayout(const Layout& layout, const Shape& shape) {
+  const LayoutKind kind = classify(layout, shape);
+  if (!layout.expanded.empty()) return nameOf(LayoutKind::expanded);
+  if (kind != LayoutKind::contiguous || std::ranges::is_sorted(layout.order)) return nameOf(kind);
+  const bool isChannelsLast =
+      shape.size() > 2 && layout.order == channelsLastOrder(static_cast<int>(shape.size()));
+  return nameOf(isChannelsLast ? LayoutKind::channelsLast : LayoutKind::permuted);
 }
 
 std::optional<std::string> Trigger::conflictWith(const Trigger& other) const {

@@ -12,7 +12,11 @@ namespace opdrift {
 // An aspect that is not known before the program runs is absent.
 using Facts = std::map<std::string, std::string>;
 
-Facts factsOf(const Graph& graph, ValueId id);
+inline constexpr std::string_view kNanValues = "NaN";
+inline constexpr std::string_view kInfiniteValues = "an infinity";
+
+// Kernels guess a memory format even from the strides of axes of size 1.
+std::string_view nameOfLayout(const Layout& layout, const Shape& shape);
 
 // One aspect that matters to a fault.
 struct Need {
@@ -27,10 +31,6 @@ struct Trigger {
   std::map<std::string, Need> needs;
   Index elements = 0;  // Of the reduced program's first operand.
 
-  // Whether nothing is known that would keep the fault from showing on such a node.
-  bool allows(const Facts& facts) const;
-  // The same, and the node is not much smaller than the reduced one.
-  bool covers(const Graph& graph, ValueId id) const;
   // The aspect in which no program can meet both triggers, if there is one.
   std::optional<std::string> conflictWith(const Trigger& other) const;
 };

@@ -207,6 +207,7 @@ Estimate CarriedBounds::widened(const Envelope& envelope) {
     // Probes see a sample of the ways in which errors can combine, so they get a margin.
     estimate.error[i] += 2 * finiteSize(spread);
     estimate.exact = estimate.exact && spread == 0;
+    estimate.whole = false;
   }
   return estimate;
 }

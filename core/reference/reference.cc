@@ -4,6 +4,17 @@
 
 namespace opdrift {
 
+static Drawn howDrawn(const Input* input) {
+  if (input == nullptr || !input->contents.layout.expanded.empty()) return Drawn::anyhow;
+  const Fill& fill = input->contents.fill;
+  if (fill.kind != FillKind::uniform && fill.kind != FillKind::integers) return Drawn::anyhow;
+  const double low = fill.arguments[0];
+  const double high = fill.arguments[1];
+  if (low == -high && high > 0) return Drawn::aroundZero;
+  const bool isSpread = 4 * (high - low) >= std::max(std::abs(low), std::abs(high)) && high > low;
+  return isSpread && fill.kind == FillKind::uniform ? Drawn::atRandom : Drawn::anyhow;
+}
+
 NodeReference::NodeReference(const Graph& graph, const Trace& trace, ValueId id,
                              const Precision& precision, Estimate& buffer)
     : operation_(*graph[id].operation),
@@ -25,8 +36,13 @@ NodeReference::NodeReference(const Graph& graph, const Trace& trace, ValueId id,
       roundAll(precision.dtype, rounded.values);
       if (rounded.values != tensor->values) tensor = &converted_.emplace_back(std::move(rounded));
     }
+    // A tensor that is used twice is not independent of the other factor.
+    if (given_.size() <= evaluation_.drawn.size() && graph[operand].uses.size() == 1)
+      evaluation_.drawn[given_.size() - 1] = howDrawn(graph.program()[operand].input());
     evaluation_.operands.push_back(tensor);
   }
+  if (const auto& own = graph.program()[id].cotangent; own && graph[id].uses.empty())
+    evaluation_.cotangentDrawn = howDrawn(&*own);
   // A tensor of the wrong shape is reported, but never read.
   const auto ifShaped = [&](const SharedTensor& tensor) {
     return tensor && tensor->type.shape == graph[id].type.shape ? tensor.get() : nullptr;
@@ -50,8 +66,8 @@ void NodeReference::finishWholeNumbers() {
     if ((buffer_.doubts[i] & (doubt::kAtLimit | doubt::kOverflowInside)) != 0 &&
         !isFloat(precision_.dtype))
       buffer_.doubts[i] = doubt::kPastExact;
-    if (!wasCopied && std::abs(buffer_.value[i]) >= kLargestExact)
-      buffer_.doubts[i] |= doubt::kPastExact;
+    if (std::abs(buffer_.value[i]) >= kLargestExact)
+      buffer_.doubts[i] |= wasCopied ? doubt::kRoundedOnReading : doubt::kPastExact;
   }
   roundAll(evaluation_.resultType.dtype, buffer_.value);
   buffer_.exact = true;

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <csignal>
@@ -129,6 +130,13 @@ std::string_view signalName(int number) {
   }
   return "a signal";
 }
+
+bool wasKilledFromOutside(int status) {
+  constexpr std::array kSent{SIGKILL, SIGTERM, SIGINT, SIGHUP, SIGQUIT};
+  return WIFSIGNALED(status) && std::ranges::count(kSent, WTERMSIG(status)) > 0;
+}
+
+bool wasNotFound(int status) { return WIFEXITED(status) && WEXITSTATUS(status) == kCannotRun; }
 
 std::string describeDeath(int status) {
   return WIFSIGNALED(status) ? cat("died of ", signalName(WTERMSIG(status)))

@@ -48,6 +48,9 @@ std::string askInChild(const std::function<std::string()>& ask);
 
 // Safe in a signal handler.
 std::string_view signalName(int number);
+// By a signal that no fault raises, such as an operator's kill -9.
+bool wasKilledFromOutside(int status);
+bool wasNotFound(int status);
 // Such as "died of SIGSEGV", for a wait status.
 std::string describeDeath(int status);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <regex>
 
 #include "fuzz/campaign/json_file.h"
 
@@ -11,13 +12,26 @@ namespace opdrift {
 
 using nlohmann::json;
 
+std::vector<fs::path> ownEntriesOf(const fs::path& folder) {
+  static const std::regex kName(R"((known-|0-)?[0-9]+\.json)");
+  std::vector<fs::path> entries = entriesOf(folder);
+  std::erase_if(entries, [](const fs::path& path) {
+    return !std::regex_match(path.filename().string(), kName);
+  });
+  return entries;
+}
+
 CampaignFolder claim(const std::string& out) {
   CampaignFolder folder{out};
   require(!fs::exists(folder.page()) || fs::exists(folder.summary()),
           printable(folder.page().string()), " is not from a campaign; choose another --out");
+  require(fs::exists(folder.summary()) || fs::exists(folder.lock()) ||
+              !fs::is_directory(folder.work()) || filesUnder(folder.work()).empty(),
+          printable(folder.work().string()), " is not from a campaign; choose another --out");
   if (fs::exists(folder.summary())) {
-    const json format = readJson(
-        folder.summary(), [](const json& summary) { return summary.value("format", json()); });
+    const json format = readJson(folder.summary(), [](const json& summary) {
+      return summary.contains("findings") ? summary.value("format", json()) : json();
+    });
     require(format == kCampaignFormat, printable(folder.summary().string()),
             " is not from a campaign that this opdrift can resume; choose another --out");
   }

@@ -21,6 +21,8 @@ struct CampaignFolder {
 
   fs::path work() const { return root / "work"; }
   fs::path lock() const { return work() / "lock"; }
+  fs::path manifest() const { return work() / "written.json"; }
+  fs::path cutOff() const { return work() / "cut-off"; }
   fs::path inbox() const { return work() / "inbox"; }
   fs::path steering() const { return work() / "steering.json"; }
   fs::path statistics() const { return work() / "statistics"; }
@@ -28,6 +30,9 @@ struct CampaignFolder {
   fs::path slot(int worker) const { return slots() / cat(worker); }
   fs::path log(int worker) const { return work() / cat("worker-", worker, ".log"); }
 };
+
+// Those of the inbox or the statistics that have the names that we give.
+std::vector<fs::path> ownEntriesOf(const fs::path& folder);
 
 // Makes the folder ready, and takes it for as long as this process lives. No child inherits the
 // lock. Throws BadInput if it is in use, or holds something else.

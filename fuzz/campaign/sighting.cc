@@ -12,8 +12,18 @@ void saveSighting(const CampaignFolder& folder, const Sighting& sighting) {
   if (sighting.finding) json["finding"] = toJson(*sighting.finding);
   // In order of name, new findings come before known ones.
   const bool isKnown = sighting.finding && !sighting.finding->known.empty();
-  writeFile(folder.inbox() / cat(isKnown ? "known-" : "", hashOf(sighting.program), ".json"),
+  writeFile(folder.inbox() / cat(isKnown ? "known-" : "",
+                                 hashOf(sighting.program +
+                                        (sighting.finding ? sighting.finding->signature() : "")),
+                                 ".json"),
             formatJson(json));
+}
+
+Index countUnreduced(const CampaignFolder& folder) {
+  return std::ranges::count_if(ownEntriesOf(folder.inbox()), [](const fs::path& path) {
+    const std::optional<Finding> finding = loadSighting(path).finding;
+    return !finding || finding->known.empty();
+  });
 }
 
 Sighting loadSighting(const fs::path& path) {

@@ -13,6 +13,9 @@ struct Sighting {
   std::optional<Finding> finding;
 };
 
+// Those in the inbox that may be of a new finding.
+Index countUnreduced(const CampaignFolder& folder);
+
 void saveSighting(const CampaignFolder& folder, const Sighting& sighting);
 Sighting loadSighting(const fs::path& path);
 

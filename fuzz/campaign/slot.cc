@@ -36,6 +36,7 @@ struct Slot::Shared {
   Text<16> backend;
   Text<128> death;
   Text<limits::kFileBytes> program;
+  std::atomic<bool> isFuzzing;
 };
 
 Slot::Slot(const fs::path& path) {
@@ -52,6 +53,16 @@ Slot::Slot(const fs::path& path) {
 }
 
 Slot::~Slot() { munmap(shared_, sizeof(Shared)); }
+
+bool Slot::isOne(const fs::path& path) {
+  std::error_code notFile;
+  const std::uintmax_t size = fs::file_size(path, notFile);
+  return path.filename().string().find_first_not_of("0123456789") == std::string::npos &&
+         size > limits::kFileBytes && size <= sizeof(Shared);
+}
+
+void Slot::noteFuzzing() { shared_->isFuzzing = true; }
+bool Slot::isFuzzing() const { return shared_->isFuzzing; }
 
 void Slot::begin(std::string_view program) {
   shared_->hasRun = true;
@@ -91,6 +102,7 @@ void Slot::clear() {
   shared_->death.size = 0;
   shared_->stop = false;
   shared_->hasRun = false;
+  shared_->isFuzzing = false;
 }
 
 }  // namespace opdrift

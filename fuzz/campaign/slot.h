@@ -28,7 +28,11 @@ class Slot {
   Slot(const Slot&) = delete;
   Slot& operator=(const Slot&) = delete;
 
+  // Whether a file is a slot, and not something that the user left among them.
+  static bool isOne(const fs::path& path);
+
   // For the worker.
+  void noteFuzzing();
   void begin(std::string_view program);
   void end();
   void record(const Death& death);
@@ -37,6 +41,8 @@ class Slot {
   // For the supervisor. What a dead worker left stays until clear().
   std::optional<Sighting> leftover() const;
   bool hasRun() const;
+  // Whether it is past replaying its corpus.
+  bool isFuzzing() const;
   void clear();
   void askToStop();
 

@@ -12,6 +12,7 @@ using nlohmann::json;
 // Each sighting of a crash costs a worker, and one of a hang costs seconds as well.
 constexpr int kMostFatalInvestigations = 3;
 constexpr int kMostInvestigations = 8;
+constexpr std::chrono::seconds kFirstMuting(60);
 
 std::string keyOf(const Finding& finding) {
   return finding.known.empty() ? finding.signature() : "known " + finding.known;
@@ -45,11 +46,11 @@ Steering Steering::load(const CampaignFolder& folder) {
     for (const auto& item : all.items()) {
       const json& from = item.value();
       Detour& detour = steering.detours_[item.key()];
-      detour = {from.at("op"),      from.at("fatal"), from.at("backward"),
-                from.at("pending"), from.at("total"), from.at("investigations"),
-                from.at("repeats")};
-      for (const json& trigger : from.at("triggers"))
-        detour.triggers.push_back(triggerFromJson(trigger));
+      detour = {from.at("op"),      from.at("fatal"), from.at("backward"), from.at("detail"),
+                from.at("pending"), from.at("muted"), from.at("answers")};
+      for (const std::string text : from.at("when"))
+        detour.triggers.push_back(text.empty() ? Condition()
+                                               : Condition(text, findOperator(detour.op)));
     }
     return steering;
   });
@@ -58,15 +59,11 @@ Steering Steering::load(const CampaignFolder& folder) {
 void Steering::save(const CampaignFolder& folder) const {
   json all = json::object();
   for (const auto& [key, detour] : detours_) {
-    all[key] = {{"op", detour.op},
-                {"fatal", detour.fatal},
-                {"backward", detour.backward},
-                {"pending", detour.pending},
-                {"total", detour.total},
-                {"investigations", detour.investigations},
-                {"repeats", detour.repeats},
-                {"triggers", json::array()}};
-    for (const Trigger& trigger : detour.triggers) all[key]["triggers"].push_back(toJson(trigger));
+    all[key] = {
+        {"op", detour.op},           {"fatal", detour.fatal},     {"backward", detour.backward},
+        {"detail", detour.detail},   {"pending", detour.pending}, {"muted", detour.isMuted},
+        {"answers", detour.answers}, {"when", json::array()}};
+    for (const Condition& trigger : detour.triggers) all[key]["when"].push_back(trigger.text());
   }
   writeFile(folder.steering(), formatJson(all));
 }
@@ -74,8 +71,8 @@ void Steering::save(const CampaignFolder& folder) const {
 bool Steering::Detour::covers(const Graph& graph, ValueId id) const {
   // A trigger says nothing of another operator that merely calls this one.
   const bool isOwnNode = id >= 0 && graph[id].op != nullptr && graph[id].op->name == op;
-  return total || std::ranges::any_of(triggers, [&](const Trigger& trigger) {
-           return !isOwnNode || trigger.covers(graph, id);
+  return isMuted || std::ranges::any_of(triggers, [&](const Condition& trigger) {
+           return !isOwnNode || trigger.mayHold({graph, id});
          });
 }
 
@@ -85,8 +82,7 @@ bool Steering::avoids(const Graph& graph) const {
       if (graph[id].op == nullptr || graph[id].op->name != detour.op) continue;
       const std::string_view detail =
           detailAt(graph, id, detour.backward ? Phase::backward : Phase::forward);
-      if (detail.empty() ? key.find(":invalid") != std::string::npos : !key.ends_with(detail))
-        continue;
+      if (detail != detour.detail) continue;
       if (detail.empty() && detour.backward && !graph.reachedByBackward()[id]) continue;
       if (detour.pending || detour.covers(graph, id)) return true;
     }
@@ -101,12 +97,14 @@ bool Steering::explains(const Finding& finding, const Graph& graph) const {
 
 int Steering::timesAnswered(const Finding& finding) const {
   const auto found = detours_.find(keyOf(finding));
-  return found != detours_.end() ? found->second.investigations + found->second.repeats : 0;
+  return found != detours_.end() ? found->second.answers : 0;
 }
 
 Steering::Detour& Steering::detourFor(const Finding& finding) {
-  Detour& detour = detours_.try_emplace(keyOf(finding), Detour{finding.op, finding.isFatal(), true})
-                       .first->second;
+  const bool isInvalid =
+      finding.detail == kInvalidDetail || finding.detail == kInvalidBackwardDetail;
+  const Detour fresh{finding.op, finding.isFatal(), true, isInvalid ? finding.detail : ""};
+  Detour& detour = detours_.try_emplace(keyOf(finding), fresh).first->second;
   detour.backward = detour.backward && finding.isInBackward();
   return detour;
 }
@@ -116,15 +114,31 @@ void Steering::noteSighting(const Finding& finding) { detourFor(finding).pending
 void Steering::noteRepeat(const Finding& finding) {
   Detour& detour = detourFor(finding);
   detour.pending = false;
-  ++detour.repeats;
+  ++detour.answers;
 }
 
-void Steering::noteInvestigation(const Finding& finding, const std::optional<Trigger>& trigger) {
+void Steering::noteInvestigation(const Finding& finding, const std::optional<Condition>& trigger) {
   Detour& detour = detourFor(finding);
   detour.pending = false;
+  ++detour.answers;
   if (trigger) detour.triggers.push_back(*trigger);
-  const int most = detour.fatal ? kMostFatalInvestigations : kMostInvestigations;
-  detour.total = ++detour.investigations >= most || (!finding.known.empty() && !detour.fatal);
+  // One case is enough for a known issue, which workers go on counting.
+  if (!finding.known.empty() && !detour.fatal) detour.isMuted = true;
+  if (detour.isMuted ||
+      ++detour.investigations < (detour.fatal ? kMostFatalInvestigations : kMostInvestigations))
+    return;
+  detour.isMuted = true;
+  detour.mutedUntil = Clock::now() + kFirstMuting * (1 << std::min(detour.mutings++, 6));
+}
+
+bool Steering::unmute(Clock::time_point now) {
+  bool changes = false;
+  for (auto& [key, detour] : detours_) {
+    if (!detour.isMuted || now < detour.mutedUntil) continue;
+    detour.isMuted = false;
+    changes = true;
+  }
+  return changes;
 }
 
 }  // namespace opdrift

@@ -2,14 +2,19 @@
 // rest.
 #pragma once
 
+#include <chrono>
+
 #include "core/reduce/trigger.h"
 #include "fuzz/campaign/folder.h"
-#include "oracles/finding.h"
+#include "oracles/known/condition.h"
 
 namespace opdrift {
 
 class Steering {
  public:
+  using Clock = std::chrono::steady_clock;
+
+  // For a worker. Each run of a campaign starts anew, from the findings that it then holds.
   static Steering load(const CampaignFolder& folder);
   void save(const CampaignFolder& folder) const;
 
@@ -23,18 +28,25 @@ class Steering {
   void noteSighting(const Finding& finding);
   void noteRepeat(const Finding& finding);
   // `trigger` is absent if the finding could not be narrowed down.
-  void noteInvestigation(const Finding& finding, const std::optional<Trigger>& trigger);
+  void noteInvestigation(const Finding& finding, const std::optional<Condition>& trigger);
+  // A signature that keeps getting past its triggers is muted, but only for a while. Returns
+  // whether any is heard again.
+  bool unmute(Clock::time_point now);
 
  private:
   struct Detour {
     std::string op;
     bool fatal = false;
     bool backward = false;
+    std::string detail;  // Of an invalid call.
     bool pending = false;
-    bool total = false;  // Too many sightings have got past the triggers.
+    bool isMuted = false;
+    int answers = 0;
+    std::vector<Condition> triggers;
+    // Only the supervisor has these.
     int investigations = 0;
-    int repeats = 0;
-    std::vector<Trigger> triggers;
+    int mutings = 0;
+    Clock::time_point mutedUntil = Clock::time_point::max();
 
     bool covers(const Graph& graph, ValueId id) const;
   };

@@ -6,6 +6,7 @@
 #include "core/reference/reference.h"
 #include "fuzz/campaign/steering.h"
 #include "oracles/crash.h"
+#include "oracles/known/learnt.h"
 
 namespace opdrift {
 
@@ -15,11 +16,20 @@ bool Case::overran() const {
   return finding.kind == Kind::crash && finding.message.ends_with(kOverrunMessage);
 }
 
+bool Case::overwrote() const { return finding.detail == kOverwriteDetail; }
+
 bool Case::strayed() const {
   return overran() || (finding.isEmulated() && finding.emulation->isStrayAccess);
 }
 
 Graph Case::graph() const { return Graph(parseAnySize(program)); }
+
+Condition Case::when(bool andAsLarge) const {
+  const Graph whole = graph();
+  const Operator* op = finding.node >= 0 ? whole[finding.node].op : nullptr;
+  return op != nullptr && op->name == finding.op ? conditionOf(trigger, *op, andAsLarge)
+                                                 : Condition();
+}
 
 std::optional<Target> Case::target() const {
   std::optional<Target> target = parseTarget(finding.backend);
@@ -27,14 +37,14 @@ std::optional<Target> Case::target() const {
   return target;
 }
 
-const KnownIssue* matchStored(const KnownIssues& known, const Finding& finding,
-                              const Graph& graph) {
+const KnownIssue* matchStored(const KnownIssues& known, Finding finding, const Graph& graph) {
   Trace trace = runReference(graph, startingTrace(graph.program()));
   for (ValueId id = 0; id < graph.size(); ++id) {
     if (const Input* input = graph.program()[id].input())
       trace[id].layout = classify(input->contents.layout, input->type.shape);
   }
-  return known.match(finding, graph, &trace);
+  known.match(finding, graph, &trace);
+  return known.find(finding.known, finding.backend);
 }
 
 json toJson(const Case& record) {
@@ -53,7 +63,10 @@ json toJson(const Case& record) {
               {"reduction_seconds", record.reductionSeconds},
               {"nodes", graph.nodeCount()},
               {"elements", graph.elements()},
-              {"script", record.script},
+              {"script", record.script.sentence()},
+              {"script_trial", toJson(record.script)},
+              {"when", record.when().text()},
+              {"unwritten", record.isUnwritten},
               {"known_cause", record.knownCause},
               {"upstream", record.upstream},
               {"command", record.command},
@@ -84,12 +97,13 @@ Case caseFromJson(const json& json) {
               json.at("attempts"),
               json.at("minimal"),
               json.at("reduction_seconds"),
-              json.at("script"),
+              scriptTrialIn(json),
               json.at("known_cause"),
               json.at("upstream"),
               json.at("environment"),
               json.value("command", std::vector<std::string>{}),
-              json.value("bisection", "")};
+              json.value("bisection", ""),
+              json.value("unwritten", false)};
   for (const auto& variant : json.at("variants")) {
     record.variants.push_back(
         {variant.at("signature"), variant.at("program"), triggerFromJson(variant.at("trigger"))});

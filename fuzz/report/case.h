@@ -3,14 +3,10 @@
 
 #include "core/emit/target.h"
 #include "core/reduce/trigger.h"
+#include "fuzz/report/script_trial.h"
 #include "oracles/known.h"
 
 namespace opdrift {
-
-inline constexpr std::string_view kScriptPassed =
-    "repro.py was run and passed, so it does not show the fault here.";
-inline constexpr std::string_view kScriptNeedsGuardPages =
-    "repro.py was run, and fails as it should once it has set up guard pages.";
 
 // Another reduced program that shows what is taken for the same fault.
 struct Variant {
@@ -34,25 +30,30 @@ struct Case {
   int attempts = 0;
   bool isMinimal = false;
   double reductionSeconds = 0;
-  std::string script;  // What happened when repro.py was run. Empty until that is settled.
+  ScriptTrial script;
 
   std::string knownCause;
   std::string upstream;
   std::vector<std::pair<std::string, std::string>> environment;
   std::vector<std::string> command;  // Of the backend `command`.
   std::string bisection;             // The section of issue.md that `opdrift bisect` wrote.
+  bool isUnwritten = false;  // The wrong value was seen to change with what new memory holds.
 
   bool isKnown() const { return !finding.known.empty(); }
   bool overran() const;
+  bool overwrote() const;  // An operand.
   // It overran, or the emulator saw a stray read or write.
   bool strayed() const;
   Graph graph() const;
+  // Which calls of its operator may show it, as far as was learnt. With `andAsLarge`, only those
+  // that are not much smaller than the reduced one.
+  Condition when(bool andAsLarge = false) const;
   // Nothing for the linked LibTorch.
   std::optional<Target> target() const;
 };
 
 // The issue that covers a finding on a stored program, as far as that can be told without a run.
-const KnownIssue* matchStored(const KnownIssues& known, const Finding& finding, const Graph& graph);
+const KnownIssue* matchStored(const KnownIssues& known, Finding finding, const Graph& graph);
 
 nlohmann::json toJson(const Case& record);
 Case caseFromJson(const nlohmann::json& json);

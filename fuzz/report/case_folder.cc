@@ -16,21 +16,24 @@ constexpr std::size_t kLongestName = 80;
 void writeFiles(const Case& record, const fs::path& folder) {
   const Graph graph = record.graph();
   const std::string script = pythonScript(record);
-  fs::create_directories(record.variants.empty() ? folder : folder / "variants");
+  fs::create_directories(folder);
+  OwnedFiles files = filesOf(folder);
   for (std::size_t i = 0; i < record.variants.size(); ++i) {
     const Variant& variant = record.variants[i];
-    writeFile(folder / "variants" / cat(i + 1, ".ops"),
-              cat("# ", variant.signature, '\n', variant.program));
+    files.offer(cat("variants/", i + 1, ".ops"),
+                cat("# ", variant.signature, '\n', variant.program));
   }
-  writeFile(folder / "original.ops", record.original);
-  writeFile(folder / "program.ops", record.program);
-  writeFile(folder / "repro.py", script);
-  if (!record.target()) writeFile(folder / "repro.cpp", emitCpp(graph, checkFor(record, graph)));
-  writeFile(folder / "issue.md", issueText(record, script));
-  writeFile(folder / "finding.json", formatJson(toJson(record)));
+  files.offer("original.ops", record.original);
+  files.offer("program.ops", record.program);
+  files.offer("repro.py", script);
+  if (!record.target()) files.offer("repro.cpp", emitCpp(graph, checkFor(record, graph)));
+  files.offer("issue.md", issueText(record, script));
+  files.replace("finding.json", formatJson(toJson(record)));
 }
 
 }  // namespace
+
+OwnedFiles filesOf(const fs::path& folder) { return {folder, folder / ".written.json"}; }
 
 std::string freeFolderName(const Finding& finding, const fs::path& parent) {
   std::string name = (finding.known.empty() ? finding.signature() : "known-" + finding.known)

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "fuzz/owned_files.h"
 #include "fuzz/report/case.h"
 
 namespace opdrift {
@@ -12,7 +13,9 @@ std::string freeFolderName(const Finding& finding, const std::filesystem::path& 
 
 std::string pythonScript(const Case& record);
 
-// Writes `parent/record.name`. A new folder appears whole or not at all.
+OwnedFiles filesOf(const std::filesystem::path& folder);
+
+// Writes `parent/record.name`, and keeps any edits. A new folder appears whole or not at all.
 void writeCase(const Case& record, const std::filesystem::path& parent);
 Case readCase(const std::filesystem::path& folder);
 

@@ -34,14 +34,11 @@ std::optional<double> toleranceFor(const std::vector<Sample>& samples, const Sam
   return std::nullopt;
 }
 
-// The gaps in a layout hold NaN too.
-bool hasFiniteInputs(const Graph& graph) {
+// The gaps in a layout hold what new memory does, and the script fills them itself.
+bool hasDenseInputs(const Graph& graph) {
   return std::ranges::all_of(graph.program(), [](const Statement& statement) {
     const Input* tensor = statement.cotangent ? &*statement.cotangent : statement.input();
-    return tensor == nullptr ||
-           (tensor->contents.layout.slice.isDense() &&
-            std::ranges::all_of(storedValues(tensor->contents, tensor->type),
-                                [](double value) { return std::isfinite(value); }));
+    return tensor == nullptr || tensor->contents.layout.slice.isDense();
   });
 }
 
@@ -80,10 +77,11 @@ bool hasThreadedKernel(const Graph& graph) {
 Check checkFor(const Case& record, const Graph& graph) {
   using Target = Check::Target;
   const Finding& finding = record.finding;
-  const bool isGuarded = record.script == kScriptNeedsGuardPages;
+  const bool isGuarded = record.script.needsGuardPages;
   Check check{
       .node = finding.node,
       .operand = finding.operand,
+      .watchesOperand = record.overwrote(),
       .onCuda = finding.backend.ends_with("cuda"),
       .avoidsCudnn = finding.isEmulated(),
       .mayHang = finding.kind == Kind::hang,
@@ -101,9 +99,8 @@ Check checkFor(const Case& record, const Graph& graph) {
                             ? graph.operandIds(finding.node)[finding.operand]
                             : finding.node;
   expectValues(worst, finding.part == Part::indices ? DType::i64 : graph[owner].type.dtype, check);
-  // Our allocator fills new tensors with NaN.
   check.mayBeUnwritten = finding.backend == "cpu"
-                             ? std::isnan(finding.actual()) && hasFiniteInputs(graph)
+                             ? record.isUnwritten && hasDenseInputs(graph)
                              : finding.isEmulated() && finding.emulation->readsUnwritten;
   return check;
 }

@@ -69,17 +69,22 @@ std::string valuesSection(const Finding& finding, const Graph& graph) {
 
 std::string outcomeSection(const Case& record, const Graph& graph) {
   const Finding& finding = record.finding;
-  if (finding.worst && record.script == kScriptNeedsGuardPages) {
+  if (finding.worst && record.script.needsGuardPages) {
     return valuesSection(finding, graph) +
            "**The result depends on memory outside the tensors.** So the script compiles a few "
-           "lines with `c++` that give each tensor fresh pages of its own.\n\n";
+           "lines with `c++` that give each tensor fresh pages of its own." +
+           (record.script.diesOfSignal
+                ? " It then dies at the stray access, before it compares any value.\n\n"
+                : "\n\n");
   }
   if (finding.worst && !finding.isEmulated() && checkFor(record, graph).mayBeUnwritten) {
     if (graph[finding.node].op != nullptr && graph.wayOf(finding.node).via == Via::out)
       return valuesSection(finding, graph) +
-             "**The element may never be written.** The `out=` tensor starts as NaN.\n\n";
+             "**The value comes from memory that nothing wrote.** The `out=` tensor starts as "
+             "NaN.\n\n";
     return valuesSection(finding, graph) +
-           "**The element may never be written.** It was found with new memory filled with NaN. "
+           "**The value comes from memory that nothing wrote.** It changes with what new memory "
+           "holds. "
            "The script has glibc fill new memory instead (`M_PERTURB`), so it shows another wrong "
            "value. `valgrind python repro.py` reports the use of an uninitialised one.\n\n";
   }
@@ -92,11 +97,13 @@ std::string outcomeSection(const Case& record, const Graph& graph) {
            "by the same amount each time. A count that falls frees an object that is still in use, "
            "and one that rises never frees it.\n\n";
   }
+  if (record.overwrote())
+    return cat("A call should leave its operands as they were. Here ", finding.message, ".\n\n");
   std::string out =
       finding.node >= 0 && graph[finding.node].isInvalid
           ? "The arguments are invalid, so the call should raise an error.\n\n"
           : "The arguments are valid, so the call should succeed. No rounding is involved.\n\n";
-  if (record.script == kScriptNeedsGuardPages) {
+  if (record.script.needsGuardPages) {
     out +=
         "Instead it touches memory outside a tensor. Whether that crashes depends on what lies "
         "there, so the script compiles a few lines with `c++` that end every tensor at a guard "
@@ -166,8 +173,12 @@ std::string issueText(const Case& record, const std::string& script) {
     out += cat("**This does not happen every time:** after it was first seen, it ", flakiness,
                ".\n\n");
   }
-  if (record.script == kScriptPassed)
+  if (record.script.outcome == ScriptTrial::Outcome::passes)
     out += "**The script above passed when it was tried.** Check it before you file this.\n\n";
+  if (record.script.outcome == ScriptTrial::Outcome::fails && !record.script.failsEachTime()) {
+    out += cat("**The script above failed in ", record.script.failures, " of ", record.script.runs,
+               " runs,** so run it several times.\n\n");
+  }
   out += cat("**Expected and actual.** ", outcomeSection(record, graph), sideSection(finding),
              "**What it needs.**\n\n");
   for (const std::string& sentence : describeTrigger(record)) out += cat("- ", sentence, '\n');

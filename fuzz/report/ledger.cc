@@ -26,7 +26,7 @@ bool covers(const Case& record, const Case& other) {
   const Graph graph = other.graph();
   const ValueId node = other.finding.node;
   return record.isMinimal && node >= 0 && graph[node].op != nullptr &&
-         record.trigger.allows(factsOf(graph, node));
+         graph[node].op->name == record.finding.op && record.when().mayHold({graph, node});
 }
 
 bool hasKey(const Case& record, const std::string& key) {
@@ -118,7 +118,10 @@ void Ledger::merge(Case& old, Case record) {
   if (isBetter) {
     const bool keepsName = record.key == old.key;
     if (keepsName) record.finding.detail = old.finding.detail;
-    record.name = keepsName ? oldName : freeFolderName(record.finding, folder_);
+    // The user may be at work in the folder.
+    const bool staysPut =
+        keepsName || !fs::exists(folder_ / oldName) || !filesOf(folder_ / oldName).isUntouched();
+    record.name = staysPut ? oldName : freeFolderName(record.finding, folder_);
     std::swap(old, record);
   }
   const std::size_t variants = old.variants.size();
@@ -151,9 +154,9 @@ void Ledger::markKnown(const KnownIssues& known) {
   }
 }
 
-void Ledger::setScriptOutcome(std::size_t position, std::string outcome) {
+void Ledger::setScriptOutcome(std::size_t position, ScriptTrial trial) {
   Case& record = cases_[position];
-  record.script = std::move(outcome);
+  record.script = std::move(trial);
   writeCase(record, folder_);
 }
 

@@ -22,7 +22,7 @@ class Ledger {
   bool add(Case record);
   // Marks the cases that the list has come to cover since they were found.
   void markKnown(const KnownIssues& known);
-  void setScriptOutcome(std::size_t position, std::string outcome);
+  void setScriptOutcome(std::size_t position, ScriptTrial trial);
 
  private:
   void merge(Case& old, Case record);

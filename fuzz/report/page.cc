@@ -105,7 +105,8 @@ std::string card(const Case& record) {
   body += tag("div", tag("figure", drawGraph(graph, finding.node)) + errorFigure(finding, graph),
               "class=\"figures\"");
   body += cat(tag("h4", "What it needs"), tag("ul", needs), tag("pre", escapeHtml(script)));
-  if (!record.script.empty()) body += tag("p", escapeHtml(record.script), "class=\"faint\"");
+  if (const std::string trial = record.script.sentence(); !trial.empty())
+    body += tag("p", escapeHtml(trial), "class=\"faint\"");
   body += tag("p", tag("button", "Copy the issue", "type=\"button\"") + links(record),
               "class=\"actions\"");
   body += tag("textarea", escapeHtml(issueText(record, script)),
@@ -146,17 +147,20 @@ std::string operatorTable(const Statistics& statistics) {
 
 }  // namespace
 
-std::string renderPage(const std::vector<Case>& cases, const Statistics& statistics,
-                       std::string_view description) {
+std::string renderPage(const Summary& summary) {
+  const std::vector<Case>& cases = summary.cases;
+  const Statistics& statistics = summary.statistics;
   const Index known = std::ranges::count(cases, true, &Case::isKnown);
   const Index fresh = std::ssize(cases) - known;
   std::string body =
-      tag("h1", fresh == 0 ? "No new finding"
+      tag("h1", fresh == 0 ? (summary.gaps.empty() ? "No new finding" : "Not checked")
                            : cat(fresh, fresh == 1 ? " new finding" : " new findings"));
   body += tag("p",
               cat("opdrift ran ", grouped(statistics.programs), " programs. ",
-                  escapeHtml(description), '.'),
+                  escapeHtml(summary.description), '.'),
               "class=\"faint\"");
+  for (const std::string& gap : summary.gaps)
+    body += tag("p", cat("Not checked: ", escapeHtml(gap), '.'));
   for (Index i = 0; i < std::ssize(cases); ++i) {
     const auto isSetApart = [&](Index k) {
       return k >= 0 && k < fresh && cases[k].finding.mayBeOfEmulation();

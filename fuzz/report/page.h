@@ -1,13 +1,11 @@
 // report.html: one file that needs nothing else.
 #pragma once
 
-#include "fuzz/report/case.h"
-#include "oracles/statistics.h"
+#include "fuzz/report/summary.h"
 
 namespace opdrift {
 
-std::string renderPage(const std::vector<Case>& cases, const Statistics& statistics,
-                       std::string_view description);
+std::string renderPage(const Summary& summary);
 
 std::string_view pageTemplate();
 

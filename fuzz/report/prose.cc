@@ -73,6 +73,7 @@ class Wording {
     // The result's layout says as much.
     const bool isSaid =
         need.value == "out" && record_.trigger.needs.contains("layout of the result");
+    if (aspect == "threads") return need.value == "one" ? "" : "several threads";
     if (aspect == "within") return need.value == "nothing" ? "" : "a " + need.value;
     if (aspect == "way") return isSaid ? "" : wayInWords(need.value);
     if (aspect == "dtype") return need.showing.size() < 3 ? listOf(need.showing, "or") : "";
@@ -91,6 +92,7 @@ class Wording {
   std::string sentence(const std::string& aspect, const Need& need) const {
     if (aspect == "backward") return "The backward pass. Forward alone is fine.";
     if (aspect == "ask") return "Repeated calls.";
+    if (aspect == "threads") return "Several threads. On one it is fine.";
     if (aspect == "within") return cat("A ", need.value, " round the call.");
     if (aspect == "way") return cat("A call with ", wayInWords(need.value), '.');
     if (aspect == "operands")
@@ -136,7 +138,9 @@ std::string symptomOf(const Case& record) {
   const Finding& finding = record.finding;
   const std::string_view pass = finding.isInBackward() ? "backward " : "";
   if (record.overran()) return cat(pass, "writes out of bounds");
-  if (record.strayed()) return cat(pass, "makes an invalid memory access");
+  if (record.overwrote()) return cat(pass, "changes its operand");
+  if (record.strayed() || (finding.worst && record.script.diesOfSignal))
+    return cat(pass, "makes an invalid memory access");
   if (finding.kind == Kind::race) return cat(pass, "has a race");
   if (finding.kind == Kind::crash) return cat(pass, "crashes");
   if (finding.kind == Kind::hang) return cat(pass, "hangs");
@@ -190,7 +194,7 @@ std::string titleOf(const Case& record) {
     if (std::string words = wording.brief(aspect, need); !words.empty())
       conditions.push_back(std::move(words));
   }
-  if (wording.hasCulprit() && !wording.mixedDTypes().empty())
+  if (wording.hasCulprit() && record.isMinimal && !wording.mixedDTypes().empty())
     conditions.push_back(wording.mixedDTypes());
   if (wording.hasCulprit() && (conditions.empty() || wording.isLarge())) {
     conditions.push_back(cat("an input of shape ", wording.subjectType().shape));
@@ -220,7 +224,8 @@ std::vector<std::string> describeTrigger(const Case& record) {
         cat(listOf(others, "and"), ", for which no simpler value was found that shows it."));
   }
   if (!wording.mixedDTypes().empty())
-    sentences.push_back(cat("It was found with ", wording.mixedDTypes(), '.'));
+    sentences.push_back(
+        cat("It was found with ", wording.mixedDTypes(), ". Giving both one dtype hid it."));
   if (wording.subjectType().elements() > 1)
     sentences.push_back(cat("No smaller input than ", wording.subjectType().shape,
                             " was found to show it with these arguments."));

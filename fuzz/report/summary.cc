@@ -1,8 +1,11 @@
 #include "fuzz/report/summary.h"
 
 #include <nlohmann/json.hpp>
+#include <regex>
 
 #include "fuzz/files.h"
+#include "fuzz/outputs.h"
+#include "fuzz/owned_files.h"
 #include "fuzz/report/figures.h"
 #include "fuzz/report/page.h"
 #include "fuzz/report/prose.h"
@@ -12,11 +15,20 @@ namespace opdrift {
 
 using nlohmann::json;
 
-void writeSummary(const CampaignFolder& folder, const std::vector<Case>& cases,
-                  const Statistics& statistics, std::string_view description, bool isEmulated) {
-  json summary = toJson(statistics);
-  summary.update(
-      {{"format", kCampaignFormat}, {"emulated", isEmulated}, {"findings", json::array()}});
+int Summary::status() const {
+  if (!std::ranges::all_of(cases, &Case::isKnown)) return kFoundSomething;
+  return gaps.empty() ? kNothingNew : kUnchecked;
+}
+
+void writeSummary(const CampaignFolder& folder, const Summary& whole) {
+  const std::vector<Case>& cases = whole.cases;
+  constexpr std::array kVerdicts{"agrees", "finding", "", "unchecked"};
+  json summary = toJson(whole.statistics);
+  summary.update({{"format", kCampaignFormat},
+                  {"emulated", whole.isEmulated},
+                  {"verdict", kVerdicts[whole.status()]},
+                  {"unchecked", whole.gaps},
+                  {"findings", json::array()}});
   for (const Case& record : cases) {
     const Finding& finding = record.finding;
     summary["findings"].push_back({{"signature", finding.signature()},
@@ -31,15 +43,18 @@ void writeSummary(const CampaignFolder& folder, const std::vector<Case>& cases,
                                    {"reproduced", record.reproduced},
                                    {"attempts", record.attempts}});
   }
-  writeFile(folder.summary(), formatJson(summary));
-  writeFile(folder.page(), renderPage(cases, statistics, description));
+  OwnedFiles files(folder.root, folder.manifest());
+  files.replace(folder.summary().filename(), formatJson(summary));
+  files.replace(folder.page().filename(), renderPage(whole));
 }
 
-void writeJunit(const fs::path& path, const std::vector<Case>& cases,
-                const Statistics& statistics) {
-  // XML refuses invalid UTF-8, which JSON's writer replaces.
+void writeJunit(const fs::path& path, const Summary& summary) {
+  const std::vector<Case>& cases = summary.cases;
+  // XML refuses invalid UTF-8, which JSON's writer replaces, and U+FFFE and U+FFFF.
   const auto text = [](const std::string& words) {
-    return escapeHtml(json::parse(formatJson(words)).get<std::string>());
+    static const std::regex kNonCharacter("\xef\xbf[\xbe\xbf]");
+    const auto valid = json::parse(formatJson(words)).get<std::string>();
+    return escapeHtml(std::regex_replace(printable(valid), kNonCharacter, "\xef\xbf\xbd"));
   };
   std::vector<std::string> tests;
   Index failures = 0;
@@ -60,16 +75,15 @@ void writeJunit(const fs::path& path, const std::vector<Case>& cases,
     add(record.finding.op, record.name, record.isKnown() ? "skipped" : "failure", titleOf(record),
         cat(explain(record.finding, record.graph()), '\n', record.program));
   }
-  for (const auto& [op, counts] : statistics.operators) {
+  for (const std::string& gap : summary.gaps) add("unchecked", gap, "error", gap, "");
+  for (const auto& [op, counts] : summary.statistics.operators) {
     if (!failed.contains(op))
       add(op, op, counts.comparisons > counts.notComparable ? "" : "skipped",
           "nothing was comparable", "");
   }
-  if (path.has_parent_path()) fs::create_directories(path.parent_path());
-  writeFile(path,
-            cat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"opdrift\" tests=\"",
-                tests.size(), "\" failures=\"", failures, "\" errors=\"0\" skipped=\"", skipped,
-                "\">\n", join(tests, ""), "</testsuite>\n"));
+  writeFile(path, cat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", kJunitSuite, " tests=\"",
+                      tests.size(), "\" failures=\"", failures, "\" errors=\"", summary.gaps.size(),
+                      "\" skipped=\"", skipped, "\">\n", join(tests, ""), "</testsuite>\n"));
 }
 
 }  // namespace opdrift

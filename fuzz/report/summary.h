@@ -3,16 +3,26 @@
 
 #include "fuzz/campaign/folder.h"
 #include "fuzz/report/case.h"
+#include "fuzz/unchecked.h"
 #include "oracles/statistics.h"
 
 namespace opdrift {
 
-// Writes summary.json and report.html.
-void writeSummary(const CampaignFolder& folder, const std::vector<Case>& cases,
-                  const Statistics& statistics, std::string_view description, bool isEmulated);
+struct Summary {
+  const std::vector<Case>& cases;
+  Statistics statistics;
+  Gaps gaps;  // Of the last run.
+  std::string description;
+  bool isEmulated = false;
 
-// A failure for each new finding, a skipped test for each known one, and a test for each other
-// operator that ran.
-void writeJunit(const fs::path& path, const std::vector<Case>& cases, const Statistics& statistics);
+  int status() const;
+};
+
+// Writes summary.json and report.html.
+void writeSummary(const CampaignFolder& folder, const Summary& whole);
+
+// A failure for each new finding, an error for each gap, a skipped test for each known issue, and
+// a test for each other operator that ran.
+void writeJunit(const fs::path& path, const Summary& summary);
 
 }  // namespace opdrift

@@ -40,8 +40,9 @@ void useKnownIssues(const std::vector<KnownIssue>& issues) {
   for (const KnownIssue& issue : issues) {
     const std::optional<Graph> graph = accepted([&] { return Graph(parse(issue.program)); });
     if (!graph || graph->elements() > 1000) continue;
-    known.toAvoid(*graph, "cpu");
-    known.match({Kind::crash, issue.op, "cpu", "", graph->lastNode()}, *graph, nullptr);
+    known.riskIn(*graph, "cpu");
+    Finding finding{Kind::crash, issue.op, "cpu", "", graph->lastNode()};
+    known.match(finding, *graph, nullptr);
   }
 }
 
@@ -53,6 +54,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (const auto issues = accepted([&] { return parseKnownIssues(text); })) useKnownIssues(*issues);
   if (const auto reply = accepted([&] { return worker::parseReply(text); }); reply && reply->error)
     worker::failureOf(*reply->error, {}, text);
+  accepted([&] { return Condition(text, findOperator("conv2d")); });
   accepted([&] { return worker::parseInspection(text); });
   accepted([&] { return cuda::firstMemcheckError(text); });
   return 0;

@@ -5,6 +5,9 @@
 #include <iomanip>
 #include <iostream>
 
+#include "fuzz/inputs.h"
+#include "fuzz/outputs.h"
+
 namespace opdrift {
 namespace {
 
@@ -23,6 +26,24 @@ constexpr std::array<std::string_view, 7> kCommonFlags{
   std::cout << "  --record=programs.txt Write every program that runs to this file\n"
                "\n-help=1 lists libFuzzer's flags.\n";
   std::exit(0);
+}
+
+void noteForLibFuzzer(const std::string& name, const std::string& value, std::string_view argument,
+                      CommandLine& line) {
+  constexpr std::array<std::string_view, 8> kTending{"-merge",
+                                                     "-merge_inner",
+                                                     "-set_cover_merge",
+                                                     "-minimize_crash",
+                                                     "-cleanse_crash",
+                                                     "-help",
+                                                     "-jobs",
+                                                     "-minimize_crash_internal_step"};
+  if (!argument.starts_with('-'))
+    (std::filesystem::is_regular_file(argument) ? line.files : line.folders).emplace_back(argument);
+  if (value == "0") return;
+  line.minimizes = line.minimizes || name == "-minimize_crash_internal_step";
+  line.forks = line.forks || name == "-fork";
+  line.onlyTends = line.onlyTends || std::ranges::count(kTending, name) > 0;
 }
 
 }  // namespace
@@ -47,7 +68,9 @@ CommandLine readCommandLine(const std::vector<std::string_view>& arguments) {
       line.fileToPlace = value;
     } else if (name == "--record") {
       require(!value.empty(), "--record needs a value, as in --record=programs.txt");
-      line.recordFile = value;
+      checkOutput(line.recordFile = value, Output::record);
+    } else if (name == "--replay-seconds") {
+      line.replaySeconds = std::strtod(value.c_str(), nullptr);
     } else if (name == "--worker") {
       line.worker = static_cast<int>(std::strtol(value.c_str(), nullptr, 10));
     } else if (std::ranges::count(kCommonFlags, name) > 0) {
@@ -58,13 +81,19 @@ CommandLine readCommandLine(const std::vector<std::string_view>& arguments) {
     // libFuzzer would only warn, and go on without it.
     require(std::ranges::count(optionSpecs(), '-' + name, &OptionSpec::name) == 0,
             "there is no flag ", name, "; did you mean '-", name, "'?");
-    if (name == "-minimize_crash_internal_step") line.minimizes = true;
+    noteForLibFuzzer(name, value, argument, line);
     if (name == "-timeout") timeout = std::strtod(value.c_str(), nullptr);
   }
   // libFuzzer's own timeout cannot name the operator, so ours must come first.
   if (timeout > 0) line.options.hangSeconds = std::min(line.options.hangSeconds, 0.7 * timeout);
   line.options.settle();
   line.options.fitToEmulator();
+#ifdef OPDRIFT_FOR_CLUSTERFUZZ
+  // Every file that it gives is the fuzzer's own, and it reads any status but 0 as a crash.
+  line.onlyTends = line.onlyTends || !line.files.empty();
+#endif
+  if (line.onlyTends) return line;
+  for (const std::string& file : line.files) loadProgram(file, line.options.selection);
   return line;
 }
 

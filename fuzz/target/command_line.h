@@ -8,10 +8,16 @@ namespace opdrift {
 struct CommandLine {
   Options options;
   bool minimizes = false;
+  bool forks = false;
+  // Whether libFuzzer is to merge or minimise, and checking is not what was asked.
+  bool onlyTends = false;
+  std::vector<std::string> files;  // To be run one by one.
+  std::vector<std::string> folders;
   std::string recordFile;
   // Set by opdrift fuzz, for its workers.
   std::string campaign;
   int worker = 0;
+  double replaySeconds = 0;
 
   std::string fileToPlace;  // Set by fuzz_ops, for a copy of itself.
 };

@@ -32,14 +32,19 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
     session = new Session(line);
   } catch (const BadInput& error) {
     logError(error.what());
-    std::exit(2);
+    std::exit(kBadInput);
   }
-  std::atexit([] { session->summarize(); });
+  on_exit([](int status, void*) { session->finish(status); }, nullptr);
   return 0;
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  session->test(view(data, size));
+  try {
+    session->test(view(data, size));
+  } catch (const BadInput& error) {
+    logError(error.what());
+    std::_Exit(kBadInput);
+  }
   return 0;
 }
 

@@ -43,6 +43,7 @@ std::string Mutator::fit(Graph graph, std::size_t maxSize, Dice& dice) {
   for (int trims = 0; trims < kMostTrims; ++trims) {
     if (std::string text = print(graph.program()); text.size() <= maxSize) {
       lastGraph_ = std::make_shared<Graph>(std::move(graph));
+      isLastLayer_ = false;
       return lastText_ = std::move(text);
     }
     graph = trimmed(graph, selection_, dice);
@@ -59,6 +60,13 @@ std::string Mutator::mutate(std::string_view bytes, std::size_t maxSize, unsigne
   if (shrinks_ && kNothing.starts_with(bytes)) return std::string(kNothing.substr(0, maxSize));
   if (shrinks_)
     return fit(trimmed(*decodeOrGenerate(bytes, dice), selection_, dice), maxSize, dice);
+  if (dice.chance(kFreshChance * selection_.repertoire.layers)) {
+    if (std::optional<Graph> layer = generateLayer(selection_, dice)) {
+      std::string text = fit(std::move(*layer), maxSize, dice);
+      isLastLayer_ = true;
+      return text;
+    }
+  }
   if (dice.chance(kFreshChance)) return fit(generateFresh(selection_, dice), maxSize, dice);
   return fit(opdrift::mutate(*decodeOrGenerate(bytes, dice), selection_, dice), maxSize, dice);
 }

@@ -19,6 +19,8 @@ class Mutator {
   // As decode(). libFuzzer runs what it was last given and then mutates that, so most calls are
   // answered without parsing.
   std::shared_ptr<const Graph> graphOf(std::string_view bytes);
+  // Whether it has just made this one, at the sizes of a real model.
+  bool isLayer(std::string_view bytes) const { return isLastLayer_ && bytes == lastText_; }
 
  private:
   std::shared_ptr<const Graph> decodeOrGenerate(std::string_view bytes, Dice& dice);
@@ -27,6 +29,7 @@ class Mutator {
   Selection selection_;
   bool shrinks_;
   std::string lastText_;
+  bool isLastLayer_ = false;
   std::shared_ptr<const Graph> lastGraph_;
 };
 

@@ -9,6 +9,7 @@
 #include "core/ir/print.h"
 #include "fuzz/files.h"
 #include "fuzz/log.h"
+#include "fuzz/outputs.h"
 #include "fuzz/placing.h"
 #include "fuzz/target/breakpoints.h"
 #include "fuzz/target/counters.h"
@@ -32,13 +33,20 @@ constexpr std::chrono::milliseconds kWorkerInterval(200);
 Session::Session(const CommandLine& line)
     : options_(line.options),
       harness_(options_, progress_),
-      mutator_(options_.selection, line.minimizes) {
+      mutator_(options_.selection, line.minimizes),
+      files_(line.files),
+      onlyTends_(line.onlyTends) {
   logInfo(harness_.describe());
   if (options_.feedback == Feedback::kernels) feedKernelCoverage();
   if (!line.campaign.empty()) worker_.emplace(CampaignFolder{line.campaign}, line.worker);
+  if (line.replaySeconds > 0 && !line.folders.empty())
+    replayBudget_.emplace(line.replaySeconds,
+                          std::vector(line.folders.begin() + 1, line.folders.end()));
+  if (line.forks && !line.onlyTends) forkTally_.emplace();
   if (line.recordFile.empty()) return;
   record_.open(line.recordFile);
-  require(record_.is_open(), "cannot write ", printable(line.recordFile));
+  require(static_cast<bool>(record_ << kRecordHeading << std::flush), "cannot write ",
+          printable(line.recordFile));
 }
 
 void Session::arm() {
@@ -67,33 +75,55 @@ void Session::test(std::string_view bytes) {
   keepInTouch();
   // libFuzzer gives up on a corpus in which no input has a feature.
   countFeature(0);
+  if (replayBudget_ && !replayBudget_->admits(bytes)) {
+    ++harness_.statistics().skipped["of the corpus, past the time for replaying it"];
+    return;
+  }
+  isLayer_ = mutator_.isLayer(bytes);
   time().enter(Stage::parse);
   const std::shared_ptr<const Graph> graph = decodeOrCount(bytes);
   if (graph) {
     // Printed now, because a signal handler cannot. What the mutator wrote needs no printing.
     const bool isPrinted = bytes.starts_with("opdrift") && bytes.find('#') == std::string::npos &&
                            bytes.find('\r') == std::string::npos;
-    judgeEachStep(*graph, isPrinted ? bytes : std::string_view(print(graph->program())));
+    const std::string printed = isPrinted ? "" : print(graph->program());
+    const std::string_view text = isPrinted ? bytes : printed;
+    if (files_.empty()) judgeEachStep(*graph, text);
+    if (!files_.empty()) judgeFile(*graph, text);
   }
   // Only a mutant is thinned out, and never a file that was given.
   harness_.budgetThreads(false);
   time().enter(Stage::engine);
 }
 
-void Session::judgeEachStep(const Graph& graph, std::string_view text) {
-  Verdict verdict = judge(graph, text, false);
+void Session::judgeFile(const Graph& graph, std::string_view text) {
+  Statistics& statistics = harness_.statistics();
+  const Statistics before = std::exchange(statistics, {});
+  const Verdict verdict = judgeEachStep(graph, text);
+  for (std::string& gap : gapsInProgram(graph, verdict, statistics, harness_.backendNames())) {
+    logWarning("not checked: " + printable(gap));
+    if (std::ranges::count(gapsInFiles_, gap) == 0) gapsInFiles_.push_back(std::move(gap));
+  }
+  statistics.add(before);
+}
+
+Verdict Session::judgeEachStep(const Graph& graph, std::string_view text) {
+  Verdict first = judge(graph, text, false);
   const bool goesOn =
-      verdict.findings.empty() && !verdict.runs.empty() && !verdict.runs.back().trace.failure;
+      first.findings.empty() && !first.runs.empty() && !first.runs.back().trace.failure;
   if (graph.training() != nullptr) {
     Trainer trainer(graph);
-    while (const std::optional<Graph> step = harness_.nextStep(trainer, verdict))
-      verdict = judge(*step, text, true);
+    Verdict last = first;
+    while (const std::optional<Graph> step = harness_.nextStep(trainer, last))
+      last = judge(*step, text, true);
   }
-  if (options_.pythons.empty()) return;
+  if (options_.pythons.empty()) return first;
   if (goesOn) judgeOtherValues(graph);
-  if (++programsInPython_ % kProgramsInOnePython != 0) return;
-  const tripwire::Watch watch(graph, text, false);
-  report(harness_.retirePythons(graph), graph, "");
+  if (++programsInPython_ % kProgramsInOnePython == 0) {
+    const tripwire::Watch watch(graph, text, false);
+    report(harness_.retirePythons(graph), graph, "");
+  }
+  return first;
 }
 
 void Session::judgeOtherValues(const Graph& graph) {
@@ -105,8 +135,9 @@ void Session::judgeOtherValues(const Graph& graph) {
 
 Verdict Session::judge(const Graph& graph, std::string_view text, bool isLaterStep) {
   if (worker_ && worker_->steering().avoids(graph)) {
-    ++harness_.statistics().skipped["steered round a crash or hang on record"];
-    return {};
+    Verdict verdict{.skipped = "steered round a crash or hang on record"};
+    ++harness_.statistics().skipped[verdict.skipped];
+    return verdict;
   }
   const tripwire::Watch watch(graph, text, isLaterStep);
   // Flushed first, so that the file ends with the program that a crash came in.
@@ -121,14 +152,14 @@ Verdict Session::judge(const Graph& graph, std::string_view text, bool isLaterSt
       isLaterStep ? harness_.checkNodeByNode(graph, isOnRecord) : harness_.check(graph, isOnRecord);
   time().enter(Stage::engine);
   placeLostDevice(verdict, graph, text);
-  const bool isFinding = verdict.firstNew() != nullptr || verdict.lostDevice();
+  const bool staysOut = verdict.firstNew() != nullptr || verdict.lostDevice() || isLayer_;
   report(verdict, graph, isLaterStep ? text : "");
-  // With no features, a program that has a finding stays out of the corpus.
+  // With no features, a program that has a finding, or is slow, stays out of the corpus.
   const bool followsKernels = options_.feedback == Feedback::kernels;
-  if ((options_.feedback == Feedback::semantic || followsKernels) && !isFinding &&
+  if ((options_.feedback == Feedback::semantic || followsKernels) && !staysOut &&
       !verdict.runs.empty() && !verdict.step)
     countSemanticFeatures(graph, verdict);
-  if (followsKernels && isFinding) forgetKernelCoverage();
+  if (followsKernels && staysOut) forgetKernelCoverage();
   harness_.statistics().blocks = breakpoints::reached();
   return verdict;
 }
@@ -154,15 +185,17 @@ void Session::placeLostDevice(Verdict& verdict, const Graph& graph, std::string_
   for (Finding& finding : verdict.findings) {
     if (finding.node >= 0) continue;
     finding = *judgeFailure(graph, run);
-    if (const KnownIssue* issue = harness_.known().match(finding, graph, nullptr))
-      finding.known = issue->id;
+    harness_.known().match(finding, graph, nullptr);
   }
 }
 
 void Session::handOver(const Verdict& verdict, const Graph& graph, std::string_view training) {
   if (verdict.findings.empty()) return;
   try {
-    worker_->offer(verdict.findings.front(), graph, training);
+    for (const Finding& finding : verdict.findings) {
+      // Each step of reducing a known crash would cost a process, to say what its entry says.
+      if (!finding.wasIsolated || finding.known.empty()) worker_->offer(finding, graph, training);
+    }
   } catch (const BadInput& error) {
     // The program stays in the slot, for the supervisor or the next run to take.
     logError(error.what());
@@ -202,12 +235,24 @@ void Session::saveStatistics() {
   }
 }
 
-void Session::summarize() {
+void Session::finish(int exitStatus) {
   // The exit came from inside a kernel, and has been reported as a crash.
-  if (!armed_ || progress_.phase != Phase::idle) return;
+  if (progress_.phase != Phase::idle) return;
+  harness_.stopIsolator();
+  const bool isParent = forkTally_.has_value();
+  if (isParent) harness_.statistics() = forkTally_->total();
+  forkTally_.reset();
+  if (!isParent && !onlyTends_ && ForkTally::report(harness_.statistics())) return;
+  if (exitStatus != 0 || (onlyTends_ && !armed_)) return;
   std::cerr << '\n' << formatTable(harness_.statistics());
-  logInfo("no new finding; " + status());
   saveStatistics();
+  Gaps gaps = gapsInFiles_;
+  if (files_.empty())
+    gaps = gapsInFuzzing(harness_.statistics(), options_, harness_.backendNames());
+  if (gaps.empty() || onlyTends_) return logInfo("no new finding; " + status());
+  for (const std::string& gap : gaps) logError("not checked: " + printable(gap));
+  std::fflush(nullptr);
+  std::_Exit(kUnchecked);
 }
 
 }  // namespace opdrift

@@ -6,8 +6,11 @@
 
 #include "fuzz/harness.h"
 #include "fuzz/target/command_line.h"
+#include "fuzz/target/fork_tally.h"
 #include "fuzz/target/mutator.h"
+#include "fuzz/target/replay_budget.h"
 #include "fuzz/target/worker.h"
+#include "fuzz/unchecked.h"
 
 namespace opdrift {
 
@@ -17,12 +20,15 @@ class Session {
 
   // Aborts on a new finding, except in a campaign.
   void test(std::string_view bytes);
-  void summarize();
+  // As the process exits. A status of 0 becomes another if something was not checked.
+  void finish(int exitStatus);
 
   // Calls `mutate` with the mutator, and books the time.
   template <class Mutate>
   std::string withMutator(Mutate mutate) {
     time().enter(Stage::mutate);
+    replayBudget_.reset();
+    if (worker_) worker_->slot().noteFuzzing();
     std::string bytes = mutate(mutator_);
     time().enter(Stage::engine);
     harness_.budgetThreads(true);
@@ -35,7 +41,9 @@ class Session {
   Stopwatch& time() { return harness_.statistics().time; }
   void arm();
   std::shared_ptr<const Graph> decodeOrCount(std::string_view bytes);
-  void judgeEachStep(const Graph& graph, std::string_view text);
+  void judgeFile(const Graph& graph, std::string_view text);
+  // Returns the first step's verdict.
+  Verdict judgeEachStep(const Graph& graph, std::string_view text);
   Verdict judge(const Graph& graph, std::string_view text, bool isLaterStep);
   // Compiling is slow, so a compiled program is run on more inputs than its own.
   void judgeOtherValues(const Graph& graph);
@@ -51,6 +59,12 @@ class Session {
   Harness harness_;
   Mutator mutator_;
   std::optional<Worker> worker_;
+  std::optional<ReplayBudget> replayBudget_;
+  std::optional<ForkTally> forkTally_;
+  std::vector<std::string> files_;
+  Gaps gapsInFiles_;
+  bool onlyTends_;
+  bool isLayer_ = false;
   std::ofstream record_;
   Index programsInPython_ = 0;
   bool armed_ = false;

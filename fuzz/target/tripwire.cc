@@ -101,6 +101,8 @@ void reportDeath(std::string_view verb, std::string_view cause) {
 void onSignal(int number, siginfo_t* details, void* context) {
   for (const Signal& signal : state.signals) {
     if (signal.number != number) continue;
+    // Another process has sent it, so no kernel is to blame.
+    if (details->si_code <= 0 && details->si_pid != getpid()) state.reported = true;
     if (state.hung) reportDeath(kHangMessage, "");
     if (state.progress->overran) reportDeath(kOverrunMessage, "");
     reportDeath("died of ", signalName(number));

@@ -8,7 +8,8 @@
 #include "fuzz/log.h"
 #include "fuzz/report/case_folder.h"
 #include "fuzz/tool/commands.h"
-#include "fuzz/tool/sandbox.h"
+#include "fuzz/tool/investigator.h"
+#include "fuzz/tool/try_script.h"
 
 namespace opdrift {
 namespace {
@@ -42,6 +43,36 @@ bool isWanted(const Finding& finding, const std::optional<Case>& record) {
                                            : finding.kind == wanted.kind;
 }
 
+// Python has neither our guard pages nor our filling of new memory, so only the script can tell.
+bool needsScript(const Case& record) {
+  return !record.target() && (record.finding.kind == Kind::crash || record.isUnwritten ||
+                              record.script.needsGuardPages);
+}
+
+// For a bare program: its crash in the linked LibTorch, if it has one.
+std::optional<Case> linkedCrash(const Graph& graph, Options options) {
+  if (backendFor(options, {}) != "torch" && backendFor(options, {}) != "torch:cpu") return {};
+  options.backends = {"cpu"};
+  options.usesBuiltInIssues = false;
+  Investigator investigator(options);
+  const std::optional<Finding> seen = investigator.sight(graph);
+  return seen && seen->kind == Kind::crash ? investigator.investigate(graph, seen) : std::nullopt;
+}
+
+void tryScriptIn(const Case& record, Trial& trial) {
+  using Outcome = ScriptTrial::Outcome;
+  const ScriptTrial run = runScript(record, trial.python);
+  if (run.outcome == Outcome::fails) {
+    trial.result = Trial::Result::fails;
+    trial.words = "fails: " + run.sentence();
+  } else if (run.outcome != Outcome::passes || !record.script.failsEachTime()) {
+    trial.result = Trial::Result::unknown;
+    trial.words = run.outcome == Outcome::passes
+                      ? "cannot tell: repro.py passes, but is not known to show the fault anywhere"
+                      : "cannot tell: " + run.sentence();
+  }
+}
+
 Trial tryIn(const std::string& python, const Graph& graph, const std::optional<Case>& record,
             Options options) {
   options.backends = {cat(backendFor(options, record), '@', python)};
@@ -55,7 +86,7 @@ Trial tryIn(const std::string& python, const Graph& graph, const std::optional<C
   Trial trial{python, cat(releaseIn(options.pythons[0].version())), join(versions, ", ")};
   Sandbox sandbox(options);
   const Verdict verdict = sandbox.check(graph, {.narrows = false, .exits = true});
-  const OperatorStatistics total = sandbox.statistics().total();
+  const Gaps gaps = gapsInProgram(graph, verdict, sandbox.statistics(), sandbox.backends());
   const auto wanted =
       std::ranges::find_if(verdict.findings, [&](const Finding& f) { return isWanted(f, record); });
   // A wrong value does not hide an error, as the run went on past it.
@@ -67,10 +98,8 @@ Trial tryIn(const std::string& python, const Graph& graph, const std::optional<C
     trial.words = "fails with " + wanted->signature();
   } else if (other != verdict.findings.end()) {
     trial.words = "cannot tell: it fails in another way, with " + other->signature();
-  } else if (total.reasons.contains("not supported") ||
-             (!seeksError && total.notComparable == total.comparisons)) {
-    trial.words = "cannot tell: " +
-                  (total.reasons.empty() ? "nothing was compared" : total.reasons.begin()->first);
+  } else if (!gaps.empty() && (!seeksError || !(verdict.skipped + verdict.unsupported).empty())) {
+    trial.words = "cannot tell: " + gaps.front();
   } else {
     trial.result = Trial::Result::passes;
     trial.hasOtherFault = !verdict.findings.empty();
@@ -82,30 +111,42 @@ Trial tryIn(const std::string& python, const Graph& graph, const std::optional<C
 }
 
 std::string conclusionOf(const std::vector<Trial>& trials) {
-  const auto bad = std::ranges::find(trials, Trial::Result::fails, &Trial::result);
-  if (bad == trials.end()) return "None of these fails.";
+  using Result = Trial::Result;
+  const auto bad = std::ranges::find(trials, Result::fails, &Trial::result);
+  const Index unknown = std::ranges::count(trials, Result::unknown, &Trial::result);
+  if (bad == trials.end()) {
+    return unknown == 0 ? "None of these fails."
+                        : cat("None is shown to fail, but ", unknown, " of ", trials.size(),
+                              " could not be checked.");
+  }
   std::string good;
   std::string fixed;
   std::string caveats;
   for (auto trial = trials.begin(); trial != trials.end(); ++trial) {
-    if (trial->result == Trial::Result::fails) fixed.clear();
-    if (trial->result != Trial::Result::passes) continue;
+    if (trial->result == Result::fails) fixed.clear();
+    if (trial->result != Result::passes) continue;
     if (trial->hasOtherFault)
       caveats += cat(" On ", trial->versions, " this program has another fault.");
     if (trial < bad) good = trial->versions;
     if (trial > bad && fixed.empty()) fixed = trial->versions;
   }
-  return cat("Last good: ", good.empty() ? "none of these" : good, ". First bad: ", bad->versions,
-             '.', fixed.empty() ? "" : cat(" Good again: ", fixed, '.'), caveats);
+  // A release is the first bad one only if the one before it was seen to be good.
+  const bool isFirst = bad != trials.begin() && bad[-1].result == Result::passes;
+  return cat("Last good: ", good.empty() ? "none of these" : good,
+             isFirst ? ". First bad: " : ". Oldest seen to fail: ", bad->versions, '.',
+             fixed.empty() ? "" : cat(" Good again: ", fixed, '.'), caveats);
 }
 
 // issue.md may hold the user's edits, so only this section of it is touched.
 void noteInFolder(Case record, const fs::path& folder, const std::vector<Trial>& trials) {
   std::string section = cat("### Releases\n\n", conclusionOf(trials), "\n\n");
-  for (const Trial& trial : trials) section += cat("- ", trial.versions, ": ", trial.words, '\n');
+  for (const Trial& trial : trials) {
+    if (!trial.release.empty()) section += cat("- ", trial.versions, ": ", trial.words, '\n');
+  }
   section += '\n';
   const std::string old = std::exchange(record.bisection, section);
-  writeFile(folder / "finding.json", formatJson(toJson(record)));
+  OwnedFiles files = filesOf(folder);
+  files.replace("finding.json", formatJson(toJson(record)));
   if (!fs::exists(folder / "issue.md")) return;
   std::string issue = readFile(folder / "issue.md", INT32_MAX);
   if (const std::size_t at = issue.rfind(old); !old.empty() && at != std::string::npos) {
@@ -113,7 +154,8 @@ void noteInFolder(Case record, const fs::path& folder, const std::vector<Trial>&
   } else {
     issue.insert(std::min(issue.rfind("### Versions"), issue.size()), section);
   }
-  writeFile(folder / "issue.md", issue);
+  if (files.isEdited("issue.md")) return writeFile(folder / "issue.md", issue);
+  files.offer("issue.md", issue);
 }
 
 }  // namespace
@@ -129,10 +171,23 @@ int bisect(const std::string& path, const std::vector<std::string>& pythons,
   require(record || !fs::is_directory(file), printable(path),
           " is not a finding's folder: it has no finding.json");
   logInfo(cat("trying it on the backend ", backendFor(options, record)));
-  const Graph graph = loadProgram(record ? (folder / "program.ops").string() : path, options);
+  const Graph graph =
+      loadProgram(record ? (folder / "program.ops").string() : path, options.selection);
+  std::optional<Case> scripted = record ? record : linkedCrash(graph, options);
+  if (scripted && !needsScript(*scripted)) scripted.reset();
+  if (scripted && scripted->script.outcome == ScriptTrial::Outcome::untried)
+    scripted->script = tryScript(*scripted, {}, options);
   std::vector<Trial> trials;
   trials.reserve(pythons.size());
-  for (const std::string& python : pythons) trials.push_back(tryIn(python, graph, record, options));
+  for (const std::string& python : pythons) {
+    try {
+      Trial& trial = trials.emplace_back(tryIn(python, graph, record, options));
+      if (scripted && trial.result != Trial::Result::fails) tryScriptIn(*scripted, trial);
+    } catch (const BadInput& error) {
+      trials.push_back(
+          {python, "", "unknown", Trial::Result::unknown, cat("cannot tell: ", error.what())});
+    }
+  }
   std::ranges::stable_sort(trials, {},
                            [](const Trial& trial) { return parseRelease(trial.release); });
   for (const Trial& trial : trials)
@@ -140,8 +195,11 @@ int bisect(const std::string& path, const std::vector<std::string>& pythons,
               << " (" << printable(trial.python) << ")\n";
   std::cout << conclusionOf(trials) << '\n';
   if (record) noteInFolder(*record, folder, trials);
-  return std::ranges::count(trials, Trial::Result::fails, &Trial::result) > 0 ? kFoundSomething
-                                                                              : kNothingNew;
+  const auto some = [&](Trial::Result result) {
+    return std::ranges::count(trials, result, &Trial::result) > 0;
+  };
+  if (some(Trial::Result::fails)) return kFoundSomething;
+  return some(Trial::Result::unknown) ? kUnchecked : kNothingNew;
 }
 
 }  // namespace opdrift

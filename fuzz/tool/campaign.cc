@@ -15,7 +15,7 @@
 #include "fuzz/tool/display.h"
 #include "fuzz/tool/environment.h"
 #include "fuzz/tool/investigator.h"
-#include "fuzz/tool/script_trial.h"
+#include "fuzz/tool/try_script.h"
 
 namespace opdrift {
 namespace {
@@ -37,6 +37,13 @@ void catchInterrupts() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
+// Workers get its files as bytes, and could not name one that is no program.
+void checkCorpus(const std::string& folder, const Options& options) {
+  for (const fs::path& file : filesUnder(folder)) {
+    if (!isNamedByHash(file)) loadProgram(file.string(), options.selection);
+  }
+}
+
 class Campaign {
  public:
   Campaign(const CampaignSettings& settings, const Options& options)
@@ -45,23 +52,22 @@ class Campaign {
         seconds_(settings.seconds),
         investigator_(options, [this] { return pulse(); }),
         folder_(claim(settings.out)),
-        steering_(Steering::load(folder_)),
         ledger_(folder_.findings()),
         pool_(folder_, settings, options, investigator_.sandbox().cudaDevices(),
-              [this](const Sighting& sighting) { onDeath(sighting); }),
-        programsBefore_(pool_.statistics().programs) {}
+              [this](const Sighting& sighting) { onDeath(sighting); }) {}
 
   int run() {
     display_.event(investigator_.sandbox().description());
     if (overlooksGpu(investigator_.sandbox()))
       logWarning("the GPU is not being tested; " + adviceOnCuda());
-    display_.event(cat(programsBefore_ > 0 ? "resuming" : "starting", " in ",
+    display_.event(cat(pool_.statistics().programs > 0 ? "resuming" : "starting", " in ",
                        printable(folder_.root.string()), ", with ", pool_.size(),
                        pool_.size() == 1 ? " worker" : " workers"));
     ledger_.markKnown(investigator_.sandbox().known());
+    steerRoundRecord();
     publish();
     while (!pulse()) {
-      const std::vector<fs::path> inbox = entriesOf(folder_.inbox());
+      const std::vector<fs::path> inbox = ownEntriesOf(folder_.inbox());
       if (inbox.empty() && !isFuzzing_) break;
       if (inbox.empty()) {
         std::this_thread::sleep_for(kPulse);
@@ -70,33 +76,48 @@ class Campaign {
       }
     }
     tryScripts();
-    publish();
+    isOver_ = true;
+    const Summary summary = publish();
     display_.clear();
-    const OperatorStatistics total = pool_.statistics().total();
-    if (pool_.statistics().programs == programsBefore_) {
-      logWarning(
-          "no program ran, so nothing was checked; give a longer --time, as start-up counts");
-    } else if (total.notComparable == total.comparisons) {
-      logWarning("no value was comparable, so only crashes could have been found");
-    }
-    std::cout << closingTable(ledger_.cases(), pool_.statistics(), folder_);
-    return ledger_.countNew() > 0 ? kFoundSomething : kNothingNew;
+    std::cout << closingTable(summary, folder_);
+    return summary.status();
   }
 
  private:
-  double elapsed() const { return std::chrono::duration<double>(Clock::now() - started_).count(); }
+  static double secondsSince(Clock::time_point start) {
+    return std::chrono::duration<double>(Clock::now() - start).count();
+  }
+  // Starting and replaying the corpus do not count.
+  double elapsed() const { return begun_ ? secondsSince(*begun_) : 0; }
+
+  // A finding whose folder has gone is reported again, and a crash that is fixed is not avoided.
+  void steerRoundRecord() {
+    for (const Case& record : ledger_.cases()) {
+      Finding finding = record.finding;
+      // The ledger may have added a detail, which workers do not know of.
+      if (keyOf(finding) != record.key) finding.detail.clear();
+      if (!record.isMinimal || (finding.isFatal() && !investigator_.stillShows(record))) continue;
+      steering_.noteInvestigation(finding, record.when(true));
+    }
+    steering_.save(folder_);
+    isSteered_ = true;
+  }
 
   // Supervises. Reduction calls this too, so no thread is needed. Returns whether to give up.
   bool pulse() {
+    if (!isSteered_) return interrupts > 1;
+    if (!begun_ && pool_.hasBegun()) begun_ = Clock::now();
     if (isFuzzing_ && (interrupts > 0 || (seconds_ > 0 && elapsed() >= seconds_))) {
       isFuzzing_ = false;
       pool_.stop();
+      ended_ = Clock::now();
       if (interrupts > 0)
         display_.event("finishing the reports; Ctrl-C again leaves them for the next run");
     }
-    if (elapsed() > settings_.deadline) interrupts = 2;
+    if (!isFuzzing_ && secondsSince(ended_) >= settings_.reductionSeconds) interrupts = 2;
     if (Clock::now() - lastPulse_ < kPulse) return interrupts > 1;
     lastPulse_ = Clock::now();
+    if (steering_.unmute(lastPulse_)) steering_.save(folder_);
     if (isFuzzing_) pool_.keepRunning();
     if (display_.wantsStatus()) display_.status(status());
     if (Clock::now() - lastSummary_ > kSummaryInterval) publish();
@@ -104,16 +125,17 @@ class Campaign {
   }
 
   std::string status() const {
-    const Index programs = pool_.statistics().programs - programsBefore_;
+    const Index programs = pool_.statisticsOfThisRun().programs;
     const Index known = std::ssize(ledger_.cases()) - ledger_.countNew();
     const std::string findings = cat("findings: ", ledger_.countNew(), " new, ", known, " known");
     if (!isFuzzing_) return cat("reducing | ", programs, " programs | ", findings);
+    if (!begun_) return cat("starting | ", programs, " programs | ", findings);
     const auto seconds =
         static_cast<Index>(seconds_ > 0 ? std::ceil(seconds_ - elapsed()) : elapsed());
     return cat(seconds / 60, seconds % 60 < 10 ? ":0" : ":", seconds % 60,
                seconds_ > 0 ? " left | " : " so far | ", programs, " programs, ",
-               static_cast<Index>(static_cast<double>(programs) / elapsed()), " a second | ",
-               findings);
+               static_cast<Index>(static_cast<double>(programs) / secondsSince(started_)),
+               " a second | ", findings);
   }
 
   void onDeath(const Sighting& sighting) {
@@ -133,6 +155,7 @@ class Campaign {
     if (seen && steering_.explains(*seen, graph) && ledger_.holds(keyOf(*seen))) {
       steering_.noteRepeat(*seen);
     } else if (std::optional<Case> record = investigator_.investigate(graph, seen)) {
+      // One that has not been reduced to the end is looked into again by the next run.
       if (interrupts > 1) return;
       const Case kept = *record;
       if (ledger_.add(std::move(*record))) {
@@ -142,7 +165,7 @@ class Campaign {
       }
       if (seen && keyOf(*seen) != kept.key) steering_.noteInvestigation(*seen, std::nullopt);
       steering_.noteInvestigation(kept.finding,
-                                  kept.isMinimal ? std::optional(kept.trigger) : std::nullopt);
+                                  kept.isMinimal ? std::optional(kept.when(true)) : std::nullopt);
     }
     steering_.save(folder_);
     fs::remove(path);
@@ -151,23 +174,36 @@ class Campaign {
   void tryScripts() {
     for (int i = 0; i < ledger_.countNew() && !pulse() && interrupts == 0; ++i) {
       const Case& record = ledger_.cases()[i];
-      if (!record.script.empty()) continue;
-      std::string outcome = tryScript(
-          record, fs::absolute(folder_.findings() / record.name / "repro.py").string(), options_);
-      if (outcome.empty()) continue;
-      display_.event(cat(record.finding.signature(), ": ", outcome));
-      ledger_.setScriptOutcome(i, std::move(outcome));
+      if (record.script.outcome != ScriptTrial::Outcome::untried) continue;
+      ScriptTrial trial = tryScript(record, folder_.findings() / record.name, options_);
+      if (trial.outcome == ScriptTrial::Outcome::untried) continue;
+      display_.event(cat(record.finding.signature(), ": ", trial.sentence()));
+      ledger_.setScriptOutcome(i, std::move(trial));
     }
   }
 
-  void publish() {
+  // A campaign that is killed must not leave a report that passes.
+  Gaps gaps() const {
+    if (!isOver_) return {"the campaign has not finished"};
+    Gaps gaps =
+        gapsInFuzzing(pool_.statisticsOfThisRun(), options_, investigator_.sandbox().backends());
+    if (const Index waiting = countUnreduced(folder_); waiting > 0)
+      gaps.push_back(cat("possible findings wait to be reduced (", waiting, ')'));
+    return gaps;
+  }
+
+  Summary publish() {
     lastSummary_ = Clock::now();
-    const Statistics statistics = pool_.statistics();
-    if (!options_.statisticsFile.empty())
-      writeFile(options_.statisticsFile, formatJson(toJson(statistics)));
-    writeSummary(folder_, ledger_.cases(), statistics, investigator_.sandbox().description(),
-                 options_.isEmulated());
-    if (!settings_.junit.empty()) writeJunit(settings_.junit, ledger_.cases(), statistics);
+    Summary summary{ledger_.cases(), pool_.statistics(), gaps(),
+                    investigator_.sandbox().description(), options_.isEmulated()};
+    writeSummary(folder_, summary);
+    const auto isDue = [&](const std::string& path) {
+      return !path.empty() && (isOver_ || !isStream(path));
+    };
+    if (isDue(options_.statisticsFile))
+      writeFile(options_.statisticsFile, formatJson(toJson(summary.statistics)));
+    if (isDue(settings_.junit)) writeJunit(settings_.junit, summary);
+    return summary;
   }
 
   const Options& options_;
@@ -179,8 +215,11 @@ class Campaign {
   Steering steering_;
   Ledger ledger_;
   Pool pool_;
-  Index programsBefore_;
+  bool isSteered_ = false;
   bool isFuzzing_ = true;
+  bool isOver_ = false;
+  std::optional<Clock::time_point> begun_;
+  Clock::time_point ended_;
   Clock::time_point started_ = Clock::now();
   Clock::time_point lastPulse_;
   Clock::time_point lastSummary_;
@@ -189,6 +228,7 @@ class Campaign {
 }  // namespace
 
 int runCampaign(const CampaignSettings& settings, const Options& options) {
+  for (const std::string& corpus : settings.corpora) checkCorpus(corpus, options);
   catchInterrupts();
   Campaign campaign(settings, options);
   try {

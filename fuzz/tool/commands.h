@@ -1,22 +1,22 @@
 // The commands of opdrift. Each returns its exit status, or throws BadInput.
 #pragma once
 
-#include "fuzz/options.h"
+#include "fuzz/inputs.h"
 #include "fuzz/tool/pool.h"
+#include "fuzz/unchecked.h"
 
 namespace opdrift {
-
-inline constexpr int kNothingNew = 0;
-inline constexpr int kFoundSomething = 1;
-inline constexpr int kBadInput = 2;
 
 struct ReplayFlags {
   bool asJson = false;
   bool sanitizes = false;
 };
 
-// Reads a program, or raw fuzzer input. "-" is standard input.
-Graph loadProgram(const std::string& path, const Options& options);
+struct AuditSettings {
+  Index programs = 200;
+  unsigned seed = 1;
+  bool asJson = false;
+};
 
 // The programs that these files and folders stand for.
 std::vector<std::string> expandFolders(const std::vector<std::string>& paths);
@@ -32,6 +32,7 @@ int bisect(const std::string& path, const std::vector<std::string>& pythons,
            const Options& options);
 int show(const std::string& path, const Options& options);
 int listCoverage(const std::vector<std::string>& paths, Options options);
+int audit(const AuditSettings& settings, Options options);
 int listOperators(bool asJson, const Options& options);
 int doctor(const Options& options);
 int printCompletion(const std::map<std::string, std::vector<std::string>>& optionsByCommand);

@@ -7,8 +7,8 @@
 #include "core/cuda/emulator_library.h"
 #include "core/cuda/source_lines.h"
 #include "fuzz/log.h"
+#include "fuzz/sandbox.h"
 #include "fuzz/tool/commands.h"
-#include "fuzz/tool/sandbox.h"
 
 namespace opdrift {
 namespace {
@@ -90,12 +90,14 @@ int listCoverage(const std::vector<std::string>& paths, Options options) {
   options.settle();
   Sandbox sandbox(options);
   Index ran = 0;
+  int status = kNothingNew;
   const std::vector<std::string> programs = expandFolders(paths);
   for (const std::string& path : programs) {
     try {
-      ran += sandbox.check(loadProgram(path, options)).skipped.empty() ? 1 : 0;
+      ran += sandbox.check(loadProgram(path, options.selection)).skipped.empty() ? 1 : 0;
     } catch (const BadInput& error) {
-      logWarning(error.what());
+      logError(error.what());
+      status = kBadInput;
     }
   }
   require(ran > 0, "no program ran");
@@ -113,7 +115,7 @@ int listCoverage(const std::vector<std::string>& paths, Options options) {
   std::cout << '\n'
             << ran << " of " << programs.size() << " programs ran. They reach " << shareOf(device)
             << " of the kernels' code, and " << shareOf(files) << " with the host's.\n";
-  return kNothingNew;
+  return status;
 }
 
 }  // namespace opdrift

@@ -52,8 +52,9 @@ void Display::event(std::string_view text) {
   logInfo(text);
 }
 
-std::string closingTable(const std::vector<Case>& cases, const Statistics& statistics,
-                         const CampaignFolder& folder) {
+std::string closingTable(const Summary& summary, const CampaignFolder& folder) {
+  const std::vector<Case>& cases = summary.cases;
+  const Statistics& statistics = summary.statistics;
   const OperatorStatistics total = statistics.total();
   const Index known = std::ranges::count(cases, true, &Case::isKnown);
   const Index fresh = std::ssize(cases) - known;
@@ -61,8 +62,13 @@ std::string closingTable(const std::vector<Case>& cases, const Statistics& stati
       '\n', fresh == 0 ? "No new finding" : counted(fresh, "new finding"), " and ",
       counted(known, "known issue"), " in ", counted(statistics.programs, "program"),
       ".\nNot comparable: ", percent(total.notComparable, total.comparisons), " of comparisons.\n");
+  for (const auto& [reason, count] : total.reasons) {
+    if (100 * count >= total.comparisons)
+      out += cat("  ", percent(count, total.comparisons), ": ", printable(reason), '\n');
+  }
   for (const auto& [reason, count] : statistics.skipped)
     out += cat("Not run: ", counted(count, "program"), " (", printable(reason), ").\n");
+  for (const std::string& gap : summary.gaps) out += cat("NOT CHECKED: ", printable(gap), ".\n");
   out += '\n';
   std::size_t width = 0;
   for (const Case& record : cases) width = std::max(width, record.finding.signature().size() + 2);
@@ -82,7 +88,7 @@ std::string closingTable(const std::vector<Case>& cases, const Statistics& stati
   if (fresh > 0)
     out += cat(", or start with ",
                printable((folder.findings() / cases.front().name / "issue.md").string()));
-  const std::size_t waiting = entriesOf(folder.inbox()).size();
+  const std::size_t waiting = ownEntriesOf(folder.inbox()).size();
   if (waiting > 0)
     out += cat('\n', waiting, " more wait to be reduced: run opdrift fuzz again with this --out.");
   return out + '\n';

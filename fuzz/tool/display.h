@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "fuzz/campaign/folder.h"
-#include "fuzz/report/case.h"
+#include "fuzz/report/summary.h"
 #include "oracles/statistics.h"
 
 namespace opdrift {
@@ -29,7 +29,6 @@ class Display {
   Clock::time_point lastStatus_ = Clock::now();
 };
 
-std::string closingTable(const std::vector<Case>& cases, const Statistics& statistics,
-                         const CampaignFolder& folder);
+std::string closingTable(const Summary& summary, const CampaignFolder& folder);
 
 }  // namespace opdrift

@@ -5,9 +5,9 @@
 #include "core/backends/torch/libtorch.h"
 #include "core/cuda/emulator_library.h"
 #include "core/ir/parse.h"
+#include "fuzz/sandbox.h"
 #include "fuzz/tool/commands.h"
 #include "fuzz/tool/environment.h"
-#include "fuzz/tool/sandbox.h"
 #include "fuzz/tool/seeds.h"
 
 namespace opdrift {
@@ -30,11 +30,15 @@ bool probe(const std::string& backend, const std::vector<std::string>& command =
   if (backend.starts_with("command")) options.command = command;
   options.settle();
   Sandbox sandbox(options);
-  const Verdict verdict = sandbox.check(Graph(parse(kProbe)));
+  const Graph graph(parse(kProbe));
+  const Verdict verdict = sandbox.check(graph);
   const Finding* finding = verdict.firstNew();
-  row(backend.substr(0, backend.find('@')),
-      finding == nullptr ? "works: a linear layer and its gradients agree with the reference"
-                         : "a linear layer fails with " + finding->signature());
+  const Gaps gaps = gapsInProgram(graph, verdict, sandbox.statistics(), sandbox.backends());
+  std::string outcome = "works: a linear layer and its gradients agree with the reference";
+  if (!gaps.empty())
+    outcome = "starts, but a linear layer was not checked: " + printable(gaps.front());
+  if (finding != nullptr) outcome = "a linear layer fails with " + finding->signature();
+  row(backend.substr(0, backend.find('@')), outcome);
   if (sandbox.cudaDevices() > 0)
     row("Kernel names", sandbox.whyNoKernelNames().empty()
                             ? "come from CUPTI"
@@ -116,7 +120,9 @@ int doctor(const Options& options) {
   const KnownIssues known = options.rules().known;
   std::set<std::string_view> entries;
   for (const KnownIssue& issue : known.all()) entries.insert(issue.id);
-  row("Known issues", cat(entries.size(), " apply to this release"));
+  row("Known issues",
+      cat(entries.size(),
+          " are listed for this release, and each is active while its own program fails"));
   return healthy ? kNothingNew : kFoundSomething;
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/cuda/stack.h"
-#include "fuzz/tool/sandbox.h"
+#include "fuzz/sandbox.h"
 
 namespace opdrift {
 

@@ -10,6 +10,7 @@
 #include "core/reduce/variants.h"
 #include "fuzz/campaign/steering.h"
 #include "fuzz/tool/environment.h"
+#include "oracles/crash.h"
 
 namespace opdrift {
 namespace {
@@ -31,6 +32,12 @@ Options unrestricted(Options options) {
 
 // A stray access shrinks into a division by an empty size, which is another fault.
 bool trapsOnDivision(const Finding& finding) { return finding.message.ends_with("SIGFPE"); }
+
+bool isSameFinding(const Finding& finding, const Finding& wanted) {
+  return finding.known == wanted.known && trapsOnDivision(finding) == trapsOnDivision(wanted) &&
+         (parseTarget(wanted.backend) ? hasSameSymptom(finding, wanted)
+                                      : finding.signature() == wanted.signature());
+}
 
 double distanceOf(const Finding& finding) {
   return finding.worst ? finding.worst->distance : HUGE_VAL;
@@ -60,20 +67,56 @@ std::optional<Finding> Investigator::sight(const Graph& graph) {
 std::optional<Finding> Investigator::firstFinding(const Graph& graph, double hangSeconds,
                                                   bool exits) {
   Verdict verdict = sandbox_.check(graph, {hangSeconds, false, exits});
-  whyNothing_ = verdict.skipped.empty() ? "there is no finding"
-                                        : "the program is not run: " + verdict.skipped;
+  gaps_ = gapsInProgram(graph, verdict, sandbox_.statistics(), sandbox_.backends());
   if (verdict.findings.empty()) return std::nullopt;
   return std::move(verdict.findings.front());
 }
 
 std::optional<Finding> Investigator::sameFinding(const Graph& graph, const Finding& wanted,
                                                  double hangSeconds) {
-  std::optional<Finding> finding = firstFinding(graph, hangSeconds, wanted.detail == kExitStage);
-  const bool isSame = finding && finding->known == wanted.known &&
-                      trapsOnDivision(*finding) == trapsOnDivision(wanted) &&
-                      (parseTarget(wanted.backend) ? hasSameSymptom(*finding, wanted)
-                                                   : finding->signature() == wanted.signature());
-  return isSame ? finding : std::nullopt;
+  // Another fault of the same program may come first.
+  for (Finding& finding :
+       sandbox_.check(graph, {hangSeconds, false, wanted.detail == kExitStage}).findings) {
+    if (isSameFinding(finding, wanted)) return std::move(finding);
+  }
+  return std::nullopt;
+}
+
+bool Investigator::stillShows(const Case& record) {
+  const Verdict verdict = sandbox_.check(record.graph(), {waitFor(record.finding), false});
+  return std::ranges::count(verdict.findings, record.finding.kind, &Finding::kind) > 0;
+}
+
+bool Investigator::dependsOnNewMemory(const Case& record) const {
+  const Finding& finding = record.finding;
+  if (finding.backend != "cpu" || !finding.worst || record.reproduced < record.attempts)
+    return false;
+  Options options = sandbox_.options().isolatedOn("cpu");
+  options.newMemory = 0x3c;
+  const Verdict verdict = Sandbox(options).check(record.graph(), {.narrows = false});
+  return std::ranges::none_of(verdict.findings, [&](const Finding& other) {
+    return other.worst && other.worst->position == finding.worst->position &&
+           sameValue(other.actual(), finding.actual());
+  });
+}
+
+// Under --known=off, the report still warns against filing a duplicate.
+void Investigator::nameKnownCause(Case& record) const {
+  const auto takeFrom = [&](const Sandbox& sandbox, const Finding& finding) {
+    if (const KnownIssue* issue = sandbox.known().find(finding.known, finding.backend)) {
+      record.knownCause = issue->cause;
+      record.upstream = issue->upstream;
+    }
+  };
+  takeFrom(sandbox_, record.finding);
+  if (record.isKnown() || sandbox_.options().usesBuiltInIssues) return;
+  Options options = sandbox_.options().isolatedOn(record.finding.backend);
+  options.usesBuiltInIssues = true;
+  Sandbox listed(options);
+  for (const Finding& finding :
+       listed.check(record.graph(), {waitFor(record.finding), false}).findings) {
+    if (finding.kind == record.finding.kind) takeFrom(listed, finding);
+  }
 }
 
 void Investigator::measureReproduction(const Graph& graph, Case& record) {
@@ -154,7 +197,7 @@ Graph Investigator::culpableStep(const Graph& graph, bool isFirst) {
 void Investigator::preferValidCall(Graph& graph, Finding& finding) {
   Program program = graph.program();
   Node& node = *program[finding.node].node();
-  node.way = {};
+  node.way = {.threads = node.way.threads};
   if (Input* subject = program[node.operands[0]].input())
     subject->requiresGrad = isFloat(subject->type.dtype);
   program[finding.node].cotangent = plainInput(graph[finding.node].type);
@@ -169,7 +212,7 @@ std::optional<Case> Investigator::investigate(const Graph& original,
                                               const std::optional<Finding>& sighted) {
   Graph graph = culpableStep(original, sighted.has_value());
   std::optional<Finding> seen = sighted;
-  if (seen && seen->detail == "invalid_backward") preferValidCall(graph, *seen);
+  if (seen && seen->detail == kInvalidBackwardDetail) preferValidCall(graph, *seen);
   sandbox_.restart();
   Case record{.program = print(graph.program())};
   record.original = print(original.program());
@@ -192,14 +235,8 @@ std::optional<Case> Investigator::investigate(const Graph& original,
   if (sandbox_.options().isEmulated() && !record.finding.emulation)
     record.finding.emulation.emplace();
   record.key = keyOf(record.finding);
-  const KnownIssue* issue = sandbox_.known().find(record.finding.known);
-  // Under --known=off, the report still warns against filing a duplicate.
-  const KnownIssues builtIn = Options{.pythons = sandbox_.options().pythons}.rules().known;
-  if (issue == nullptr) issue = matchStored(builtIn, record.finding, record.graph());
-  if (issue != nullptr) {
-    record.knownCause = issue->cause;
-    record.upstream = issue->upstream;
-  }
+  record.isUnwritten = dependsOnNewMemory(record);
+  nameKnownCause(record);
   const PythonBackend* python = sandbox_.options().findPython(record.finding.backend);
   record.environment = describeEnvironment(python);
   if (python != nullptr) record.command = python->target.command;

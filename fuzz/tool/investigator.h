@@ -2,7 +2,8 @@
 #pragma once
 
 #include "fuzz/report/case.h"
-#include "fuzz/tool/sandbox.h"
+#include "fuzz/sandbox.h"
+#include "fuzz/unchecked.h"
 
 namespace opdrift {
 
@@ -12,8 +13,9 @@ class Investigator {
   explicit Investigator(const Options& options, std::function<bool()> whileBusy = {});
 
   const Sandbox& sandbox() const { return sandbox_; }
-  // Why the last program gave no case.
-  const std::string& whyNothing() const { return whyNothing_; }
+  // What was not checked of the last program, if it gave no case.
+  const Gaps& gaps() const { return gaps_; }
+  bool stillShows(const Case& record);
 
   // What the program itself shows, for a worker that was killed before it could say.
   std::optional<Finding> sight(const Graph& graph);
@@ -31,12 +33,14 @@ class Investigator {
   std::optional<Finding> sameFinding(const Graph& graph, const Finding& wanted, double hangSeconds);
   void measureReproduction(const Graph& graph, Case& record);
   void moveInside(Specimen& specimen, Finding& finding);
+  bool dependsOnNewMemory(const Case& record) const;
+  void nameKnownCause(Case& record) const;
   void shrink(const Graph& graph, Case& record);
 
   Sandbox sandbox_;
   std::function<bool()> whileBusy_;
   double hangSeconds_;
-  std::string whyNothing_;
+  Gaps gaps_;
 };
 
 }  // namespace opdrift

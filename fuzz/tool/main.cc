@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "fuzz/log.h"
+#include "fuzz/outputs.h"
 #include "fuzz/tool/commands.h"
 
 namespace opdrift {
@@ -33,6 +34,33 @@ std::vector<std::string> optionsOf(const CLI::App& command) {
   return names;
 }
 
+bool hasEffect(std::string_view option, std::string_view command) {
+  const auto isAmong = [](std::string_view name, std::initializer_list<std::string_view> names) {
+    return std::ranges::count(names, name) > 0;
+  };
+  if (isAmong(command, {"fuzz", "selftest"})) return true;
+  if (command == "show") return isAmong(option, {"--ops", "--dtypes", "--size"});
+  if (command == "doctor") return isAmong(option, {"--backends", "--command", "--known"});
+  if (command == "merge") return option == "--known";
+  if (command == "ops") return option == "--ops";
+  if (option == "--stats") return command == "replay";
+  return command != "completion" && !isAmong(option, {"--feedback", "--count-blocks"});
+}
+
+// Every command takes every option, so that a script can pass the same ones to all.
+void warnOfIdleOptions(const std::string& command, const std::vector<std::string>& arguments) {
+  const auto nameOf = [](const std::string& each) { return each.substr(0, each.find('=')); };
+  for (auto given = arguments.begin(); given != arguments.end(); ++given) {
+    const std::string name = nameOf(*given);
+    const auto later = std::ranges::find(given + 1, arguments.end(), name, nameOf);
+    if (!hasEffect(name, command)) {
+      logWarning(cat(name, " has no effect on ", command));
+    } else if (later != arguments.end() && *later != *given && name != "--known") {
+      logWarning(cat(printable(*later), " takes the place of ", printable(*given)));
+    }
+  }
+}
+
 constexpr const char* kJunitHelp = "Also write the outcome to this file, as JUnit XML";
 
 class Tool {
@@ -41,7 +69,8 @@ class Tool {
     app_.set_version_flag("--version", "opdrift " OPDRIFT_VERSION);
     app_.footer(
         "Example: opdrift fuzz --time 60\n"
-        "Exit status: 0 for nothing new, 1 for a finding, 2 for bad usage or input.");
+        "Exit status: 0 for nothing new, 1 for a finding, 2 for bad usage or input,\n"
+        "3 if something that was asked for was not checked.");
     app_.allow_extras();
     app_.require_subcommand(0, 1);
 
@@ -51,6 +80,11 @@ class Tool {
     command
         ->add_option("--time", campaign_.seconds,
                      "Seconds to fuzz, or 0 for until Ctrl-C; reduction follows. Default: 60")
+        ->check(isSeconds)
+        ->take_last();
+    command
+        ->add_option("--reduce-time", campaign_.reductionSeconds,
+                     "The most seconds to go on reducing after that. Default: 300")
         ->check(isSeconds)
         ->take_last();
     command->add_option("--jobs", campaign_.jobs, "Workers. Default: one a core, up to 8")
@@ -120,6 +154,13 @@ class Tool {
                   [this] { return show(file_, options_); });
     command->add_option("FILE", file_, "A program or raw input; - for standard input")->required();
 
+    command = add("audit", "Make every result wrong, and count what known issues then hide",
+                  "--ops=pool --programs 500", [this] { return audit(audit_, options_); });
+    command->add_option("--programs", audit_.programs, "For each operator and pass. Default: 200")
+        ->check(CLI::Range(1, 1000000).description(""));
+    command->add_option("--seed", audit_.seed, "Seeds the programs. Default: 1");
+    command->add_flag("--json", audit_.asJson, "Print a JSON array");
+
     command = add("ops", "List the operators", "--ops=pool",
                   [this] { return listOperators(asJson_, options_); });
     command->add_flag("--json", asJson_, "Print a JSON array");
@@ -152,9 +193,14 @@ class Tool {
     for (const auto& [command, action] : commands_) {
       if (!command->parsed()) continue;
       refuseExtras(*command);
+      warnOfIdleOptions(command->get_name(), options_.arguments);
+      if (!campaign_.junit.empty()) checkOutput(campaign_.junit, Output::junit);
+      require(campaign_.junit.empty() || campaign_.junit != options_.statisticsFile,
+              "--junit and --stats name the same file");
       // bisect settles them anew for each Python.
       if (command->get_name() != "bisect") options_.settle();
-      if (command->get_name() == "fuzz" || command->get_name() == "selftest")
+      if (command->get_name() == "fuzz" || command->get_name() == "selftest" ||
+          command->get_name() == "audit")
         options_.fitToEmulator();
       const int status = action();
       require(std::cout.flush().good(), "cannot write to standard output");
@@ -216,6 +262,7 @@ class Tool {
   std::string out_;
   CampaignSettings campaign_;
   CampaignSettings selftest_{.seconds = 120, .jobs = 1, .out = "opdrift-out-selftest"};
+  AuditSettings audit_;
   bool asJson_ = false;
   bool sanitizes_ = false;
 };

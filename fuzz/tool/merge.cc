@@ -15,6 +15,8 @@
 namespace opdrift {
 namespace {
 
+constexpr std::string_view kUnfinished = "the merge has not finished";
+
 void checkSource(const CampaignFolder& source, const std::string& out) {
   const std::string name = printable(source.root.string());
   require(fs::exists(source.summary()), name,
@@ -26,6 +28,9 @@ void checkSource(const CampaignFolder& source, const std::string& out) {
           name, " is from a campaign that this opdrift cannot read");
   require(!fs::exists(out) || !fs::equivalent(source.root, out), name,
           " is the --out folder, which keeps what it has; leave it out of the sources");
+  const fs::path way =
+      fs::weakly_canonical(fs::absolute(out)).lexically_relative(fs::canonical(source.root));
+  require(*way.begin() == "..", "--out is inside ", name, ", which is only read; choose another");
   const int lock = open(source.lock().c_str(), O_RDONLY | O_CLOEXEC);
   const bool isInUse = lock >= 0 && lockf(lock, F_TEST, 0) != 0;
   if (lock >= 0) close(lock);
@@ -34,7 +39,7 @@ void checkSource(const CampaignFolder& source, const std::string& out) {
 
 // Under names that follow from what they hold, so that merging twice counts nothing twice.
 void copyByContent(const fs::path& from, const fs::path& to) {
-  for (const fs::path& path : entriesOf(from)) {
+  for (const fs::path& path : ownEntriesOf(from)) {
     const std::string content = readFile(path, INT32_MAX);
     writeFile(to / cat("0-", hashOf(content), ".json"), content);
   }
@@ -47,9 +52,30 @@ void mergeFindings(const CampaignFolder& source, const CampaignFolder& folder, L
     ledger.add(record);
     const auto kept = std::ranges::find(ledger.cases(), record.program, &Case::program);
     if (kept != ledger.cases().end() && fs::exists(entry / "model.onnx"))
-      writeFile(folder.findings() / kept->name / "model.onnx",
-                readFile(entry / "model.onnx", INT32_MAX));
+      filesOf(folder.findings() / kept->name)
+          .offer("model.onnx", readFile(entry / "model.onnx", INT32_MAX));
   }
+}
+
+// Two sources may each have a file of one name.
+void mergeCorpus(const CampaignFolder& source, const CampaignFolder& folder) {
+  for (const fs::path& file :
+       fs::exists(source.corpus()) ? filesUnder(source.corpus()) : std::vector<fs::path>{}) {
+    const std::string content = readFile(file);
+    fs::path to = folder.corpus() / file.lexically_relative(source.corpus());
+    if (fs::exists(to) && readFile(to) != content)
+      to.replace_filename(cat(hashOf(content), '-', to.filename().string()));
+    if (!fs::exists(to)) writeFile(to, content);
+  }
+}
+
+void addSummary(const fs::path& root, Summary& merged) {
+  readJson(CampaignFolder{root}.summary(), [&](const nlohmann::json& json) {
+    merged.isEmulated = merged.isEmulated || json.value("emulated", false);
+    for (const std::string& gap : json.value("unchecked", Gaps{})) {
+      if (std::ranges::count(merged.gaps, gap) == 0) merged.gaps.push_back(gap);
+    }
+  });
 }
 
 }  // namespace
@@ -59,9 +85,11 @@ int mergeCampaigns(const std::vector<std::string>& sources, const CampaignSettin
   for (const std::string& source : sources) checkSource({source}, settings.out);
   const CampaignFolder folder = claim(settings.out);
   Ledger ledger(folder.findings());
-  Statistics statistics;
+  Summary merged{ledger.cases(), {}, {}, "Merged from several campaigns"};
+  if (fs::exists(folder.summary())) addSummary(folder.root, merged);
+  std::erase(merged.gaps, kUnfinished);
   // From here on it is a campaign's folder, whatever happens.
-  if (!fs::exists(folder.summary())) writeSummary(folder, ledger.cases(), statistics, "", false);
+  if (!fs::exists(folder.summary())) writeSummary(folder, {ledger.cases(), {}, {cat(kUnfinished)}});
   for (const std::string& path : sources) {
     const CampaignFolder source{path};
     mergeFindings(source, folder, ledger);
@@ -71,27 +99,19 @@ int mergeCampaigns(const std::vector<std::string>& sources, const CampaignSettin
       const std::string summary = readFile(source.summary(), INT32_MAX);
       writeFile(folder.statistics() / cat("0-", hashOf(summary), ".json"), summary);
     }
-    for (const fs::path& entry : entriesOf(source.corpus())) {
-      if (fs::is_regular_file(entry))
-        writeFile(folder.corpus() / entry.filename(), readFile(entry));
-    }
+    mergeCorpus(source, folder);
+    addSummary(source.root, merged);
   }
   // Each finding was judged against its own host's release, so only the user's list is applied.
   ledger.markKnown(
       Options{.usesBuiltInIssues = false, .addedIssues = options.addedIssues}.rules().known);
-  for (const fs::path& path : entriesOf(folder.statistics()))
-    statistics.add(readJson(path, statisticsFromJson));
-  const auto wasEmulated = [](const fs::path& root) {
-    const fs::path summary = CampaignFolder{root}.summary();
-    return fs::exists(summary) && readJson(summary, [](const nlohmann::json& json) {
-             return json.value("emulated", false);
-           });
-  };
-  writeSummary(folder, ledger.cases(), statistics, "Merged from several campaigns",
-               wasEmulated(folder.root) || std::ranges::any_of(sources, wasEmulated));
-  if (!settings.junit.empty()) writeJunit(settings.junit, ledger.cases(), statistics);
-  std::cout << closingTable(ledger.cases(), statistics, folder);
-  return ledger.countNew() > 0 ? kFoundSomething : kNothingNew;
+  for (const fs::path& path : ownEntriesOf(folder.statistics()))
+    merged.statistics.add(readJson(path, statisticsFromJson));
+  if (merged.statistics.programs == 0 && merged.gaps.empty()) merged.gaps = {"no program ran"};
+  writeSummary(folder, merged);
+  if (!settings.junit.empty()) writeJunit(settings.junit, merged);
+  std::cout << closingTable(merged, folder);
+  return merged.status();
 }
 
 }  // namespace opdrift

@@ -3,27 +3,30 @@
 #include <nlohmann/json.hpp>
 
 #include "fuzz/tool/commands.h"
+#include "oracles/known/predicates.h"
 
 namespace opdrift {
 namespace {
 
-using Words = std::vector<std::string_view>;
+using Names = std::vector<std::string_view>;
 
 nlohmann::json describe(const Operator& op) {
-  Words attributes;
-  Words required;
+  Names attributes;
+  Names required;
   for (const Field& field : op.make()->fields()) {
     attributes.push_back(field.name);
     if (field.required) required.push_back(field.name);
   }
-  Words vias;
+  Names vias;
   if ((op.forms & kInPlace) != 0) vias.emplace_back("inplace");
   if ((op.forms & kOut) != 0) vias.emplace_back("out");
   if (!op.backward.empty()) vias.emplace_back("backward");
-  Words dtypes;
+  Names dtypes;
   for (const std::string_view name : kDTypeNames) {
     if (op.subject.accepts(*findDType(name))) dtypes.push_back(name);
   }
+  Names predicates;
+  for (const NodePredicate& predicate : predicatesOf(op)) predicates.push_back(predicate.name);
   return {{"name", op.name},
           {"family", op.family},
           {"core", op.core},
@@ -32,7 +35,7 @@ nlohmann::json describe(const Operator& op) {
           {"required", required},
           {"via", vias},
           {"dtypes", dtypes},
-          {"traits", op.traits}};
+          {"traits", predicates}};
 }
 
 void printRow(std::string_view name, std::string_view family, std::string_view rest) {

@@ -10,8 +10,10 @@
 #include <random>
 #include <thread>
 
+#include "core/ir/parse.h"
 #include "fuzz/campaign/json_file.h"
-#include "fuzz/tool/sandbox.h"
+#include "fuzz/inputs.h"
+#include "fuzz/sandbox.h"
 
 namespace opdrift {
 namespace {
@@ -22,6 +24,14 @@ constexpr std::chrono::milliseconds kGrace(2000);
 
 Statistics statisticsIn(const fs::path& path) {
   return fs::exists(path) ? readJson(path, statisticsFromJson) : Statistics{};
+}
+
+bool parses(const std::string& text) {
+  try {
+    return !parse(text).empty();
+  } catch (const BadInput&) {
+    return false;
+  }
 }
 
 // Each CUDA worker holds a context of its own, so a large host would run out of device memory.
@@ -45,11 +55,12 @@ Pool::Pool(CampaignFolder folder, CampaignSettings settings, const Options& opti
       workers_(settings_.jobs > 0 ? settings_.jobs : std::max(defaultJobs(), cudaDevices)),
       seed_(settings_.seed ? *settings_.seed : std::random_device()()) {
   if (backends_.empty() && cudaDevices > 0) backends_ = {"cpu", "cuda"};
-  for (const fs::path& path : entriesOf(folder_.statistics())) {
-    finished_.add(statisticsIn(path));
+  for (const fs::path& path : ownEntriesOf(folder_.statistics())) {
+    earlier_.add(statisticsIn(path));
     starts_ = std::max<Index>(starts_, std::strtoll(path.filename().c_str(), nullptr, 10));
   }
   for (const fs::path& path : entriesOf(folder_.slots())) {
+    if (!Slot::isOne(path)) continue;
     Slot slot(path);
     salvage(slot);
     // A worker of the last run that is not quite dead yet must not share a slot with a new one.
@@ -65,13 +76,18 @@ void Pool::start(int number) {
   worker.statistics = folder_.statistics() / cat(++starts_, ".json");
   std::vector<std::string> command{fuzzTarget().string()};
   command.insert(command.end(), arguments_.begin(), arguments_.end());
+  // A worker that crashes often would otherwise do little but replay.
+  const double replaySeconds =
+      std::clamp(settings_.seconds > 0 ? settings_.seconds / 4 : HUGE_VAL, 1.0, 30.0) /
+      (hasBuried_ ? 8 : 1);
   std::vector<std::string> backends = backends_;
   if (cudaDevices_ > 0) std::ranges::replace(backends, "cuda", cat("cuda:", number % cudaDevices_));
   if (!backends.empty()) command.push_back("--backends=" + join(backends, ","));
   command.insert(
       command.end(),
       {"--stats=" + worker.statistics.string(), "--campaign=" + folder_.root.string(),
-       cat("--worker=", number), cat("-seed=", mix(mix(seed_) + starts_) % INT32_MAX + 1),
+       cat("--worker=", number), cat("--replay-seconds=", replaySeconds), "-prefer_small=0",
+       cat("-seed=", mix(mix(seed_) + starts_) % INT32_MAX + 1),
        cat("-rss_limit_mb=", isGiant_ ? 0 : kMemoryLimitMb), "-verbosity=0", "-handle_xfsz=0",
        "-exact_artifact_path=/dev/null", fs::absolute(folder_.corpus()).string()});
   for (const std::string& corpus : settings_.corpora)
@@ -91,16 +107,18 @@ void Pool::salvage(Slot& slot) {
   slot.clear();
 }
 
-// libFuzzer writes its entries in place, so a kill or a full disk can leave one cut off.
+// libFuzzer writes its entries in place, so a kill or a full disk can leave one cut off. A user's
+// edit may look the same, so it is only moved.
 void Pool::sweepCorpus() const {
-  constexpr std::size_t kHashDigits = 40;
   for (const fs::path& path : entriesOf(folder_.corpus())) {
-    if (path.filename().string().size() != kHashDigits) continue;
+    if (!isNamedByHash(path)) continue;
     try {
       const std::string text = readFile(path);
       const bool isOurs =
           text.starts_with("opdrift") || std::string_view("opdrift").starts_with(text);
-      if (isOurs && !text.ends_with("end\n")) fs::remove(path);
+      if (!isOurs || text.ends_with("end\n") || parses(text)) continue;
+      writeFile(folder_.cutOff() / cat(path.filename().string(), '-', hashOf(text)), text);
+      fs::remove(path);
     } catch (const BadInput&) {
       continue;  // A running worker has replaced it.
     }
@@ -111,8 +129,9 @@ void Pool::bury(int number) {
   Worker& worker = workers_[number];
   const std::optional<int> status = worker.process->poll();
   worker.process.reset();
+  hasBuried_ = true;
   finished_.add(statisticsIn(std::exchange(worker.statistics, {})));
-  const bool wasKilled = !status || (WIFSIGNALED(*status) && WTERMSIG(*status) == SIGKILL);
+  const bool wasKilled = !status || wasKilledFromOutside(*status);
   const bool failedToStart = !worker.slot->hasRun() && !wasKilled && status != 0;
   salvage(*worker.slot);
   if (status != 0) sweepCorpus();
@@ -146,7 +165,18 @@ void Pool::stop() {
   for (int number = 0; number < size(); ++number) fs::remove(folder_.slot(number));
 }
 
+bool Pool::hasBegun() const {
+  return hasBuried_ ||
+         std::ranges::any_of(workers_, [](const Worker& w) { return w.slot->isFuzzing(); });
+}
+
 Statistics Pool::statistics() const {
+  Statistics total = earlier_;
+  total.add(statisticsOfThisRun());
+  return total;
+}
+
+Statistics Pool::statisticsOfThisRun() const {
   Statistics total = finished_;
   for (const Worker& worker : workers_) total.add(statisticsIn(worker.statistics));
   return total;

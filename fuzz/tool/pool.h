@@ -16,7 +16,7 @@ struct CampaignSettings {
   std::string out = "opdrift-out";
   std::vector<std::string> corpora;
   std::string junit;
-  double deadline = HUGE_VAL;  // Seconds, after which reduction is left for the next run.
+  double reductionSeconds = 300;  // After the fuzzing. What is left waits for the next run.
 };
 
 class Pool {
@@ -33,6 +33,9 @@ class Pool {
   int size() const { return static_cast<int>(workers_.size()); }
   // Of this run and the earlier ones in the same folder.
   Statistics statistics() const;
+  Statistics statisticsOfThisRun() const;
+  // Whether a worker has got past replaying its corpus, or has died.
+  bool hasBegun() const;
 
  private:
   struct Worker {
@@ -55,7 +58,9 @@ class Pool {
   bool isGiant_;
   std::function<void(const Sighting&)> onSighting_;
   std::vector<Worker> workers_;
+  Statistics earlier_;
   Statistics finished_;
+  bool hasBuried_ = false;
   std::uint64_t seed_;
   Index starts_ = 0;
 };

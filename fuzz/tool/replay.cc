@@ -6,8 +6,8 @@
 #include "fuzz/files.h"
 #include "fuzz/log.h"
 #include "fuzz/placing.h"
+#include "fuzz/sandbox.h"
 #include "fuzz/tool/commands.h"
-#include "fuzz/tool/sandbox.h"
 #include "oracles/explain.h"
 
 namespace opdrift {
@@ -15,31 +15,36 @@ namespace {
 
 using nlohmann::json;
 
-std::string_view outcomeOf(const Verdict& verdict) {
-  if (!verdict.skipped.empty()) return "skipped";
-  if (verdict.findings.empty()) return "agrees";
-  return verdict.firstNew() != nullptr ? "finding" : "known";
+std::string_view outcomeOf(const Verdict& verdict, const Gaps& gaps) {
+  if (verdict.firstNew() != nullptr) return "finding";
+  if (!gaps.empty()) return "unchecked";
+  return verdict.findings.empty() ? "agrees" : "known";
 }
 
-json describeAsJson(const Graph& graph, const Verdict& verdict, const OperatorStatistics& total) {
+json describeAsJson(const Graph& graph, const Verdict& verdict, const Gaps& gaps,
+                    const OperatorStatistics& total) {
   json findings = json::array();
   for (const Finding& finding : verdict.findings) findings.push_back(toJson(finding));
-  return {{"verdict", outcomeOf(verdict)},
+  return {{"verdict", outcomeOf(verdict, gaps)},
+          {"unchecked", gaps},
           {"findings", findings},
           {"skipped", verdict.skipped},
           {"left_out", verdict.leftOut},
           {"unsupported", verdict.unsupported},
           {"comparisons", total.comparisons},
           {"not_comparable", total.reasons},
+          {"excused_elements", total.excusedElements},
           {"worst_distance", total.worst},
           {"program", print(graph.program())},
           {"step", verdict.step ? print(verdict.step->program()) : ""}};
 }
 
-std::string describe(const Graph& graph, const Verdict& verdict, const Sandbox& sandbox) {
+std::string describe(const Graph& graph, const Verdict& verdict, const Gaps& gaps,
+                     const Sandbox& sandbox) {
   if (!verdict.skipped.empty()) {
-    return cat("not run: ", verdict.skipped,
-               verdict.skipped.starts_with("known") ? " (--known=off runs it)" : "", '\n');
+    const bool isSelected = sandbox.options().selection.admits(graph);
+    return cat("unchecked; not run: ", printable(verdict.skipped),
+               isSelected ? " (--known=off runs it)" : "", '\n');
   }
   const OperatorStatistics total = sandbox.statistics().total();
   std::string out = verdict.firstNew() != nullptr ? "a new finding" : "only known issues";
@@ -47,6 +52,7 @@ std::string describe(const Graph& graph, const Verdict& verdict, const Sandbox& 
     out = cat(total.comparisons - total.notComparable, " of ", total.comparisons,
               " comparisons agree, the worst at ", roughly(total.worst), " of its bound");
   }
+  if (!gaps.empty() && verdict.firstNew() == nullptr) out = "unchecked; " + out;
   if (verdict.step && graph.training() != nullptr) out += ", after the first run of the training";
   if (verdict.step && graph.training() == nullptr)
     out += ", on a part of the program or on other random values";
@@ -54,12 +60,12 @@ std::string describe(const Graph& graph, const Verdict& verdict, const Sandbox& 
     out += cat("; not run (", reason, ')');
   for (const auto& [reason, count] : total.reasons)
     out += cat("; ", count, " not comparable (", reason, ')');
+  if (total.excusedElements > 0) out += cat("; ", total.excusedElements, " elements excused");
   out += '\n';
-  if (!verdict.unsupported.empty())
-    out += cat("  not supported by ", printable(split(verdict.unsupported, '\n').front()), '\n');
+  for (const std::string& gap : gaps) out += cat("  ", printable(gap), '\n');
   for (const Finding& finding : verdict.findings) {
     out += '\n' + explain(finding, verdict.step ? *verdict.step : graph,
-                          sandbox.known().find(finding.known));
+                          sandbox.known().find(finding.known, finding.backend));
   }
   if (const Finding* finding = verdict.firstNew()) {
     out +=
@@ -80,16 +86,15 @@ std::vector<std::string> expandFolders(const std::vector<std::string>& paths) {
       files.push_back(path);
       continue;
     }
-    if (const fs::path reduced = fs::path(path) / "program.ops"; fs::exists(reduced)) {
-      files.push_back(reduced.string());
-      continue;
+    const std::size_t before = files.size();
+    for (const fs::path& file : filesUnder(path)) {
+      // A finding's folder stands for its reduced program.
+      const fs::path folder = file.parent_path();
+      const fs::path owner = folder.filename() == "variants" ? folder.parent_path() : folder;
+      if (!fs::exists(owner / "finding.json") || file == owner / "program.ops")
+        files.push_back(file.string());
     }
-    const Index before = std::ssize(files);
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
-      if (entry.is_regular_file()) files.push_back(entry.path().string());
-    }
-    require(std::ssize(files) > before, printable(path), ": the folder holds no file");
-    std::sort(files.begin() + before, files.end());
+    require(files.size() > before, printable(path), ": the folder holds no program");
   }
   return files;
 }
@@ -104,7 +109,7 @@ int replay(const std::vector<std::string>& paths, ReplayFlags flags, const Optio
   for (const std::string& path : files) {
     std::optional<Graph> graph;
     try {
-      graph = loadProgram(path, options);
+      graph = loadProgram(path, options.selection);
     } catch (const BadInput& error) {
       logError(error.what());
       results.push_back({{"file", path}, {"verdict", "malformed"}, {"error", error.what()}});
@@ -121,12 +126,15 @@ int replay(const std::vector<std::string>& paths, ReplayFlags flags, const Optio
       if (std::optional<Finding> found = sanitize(verdict.step ? *verdict.step : *graph, options))
         verdict.findings.insert(verdict.findings.begin(), std::move(*found));
     }
-    if (verdict.firstNew() != nullptr) status = std::max(status, kFoundSomething);
+    const Gaps gaps = gapsInProgram(*graph, verdict, sandbox->statistics(), sandbox->backends());
+    if (!gaps.empty()) status = worseStatus(status, kUnchecked);
+    if (verdict.firstNew() != nullptr) status = worseStatus(status, kFoundSomething);
     if (asJson) {
-      results.push_back(describeAsJson(*graph, verdict, sandbox->statistics().total()));
+      results.push_back(describeAsJson(*graph, verdict, gaps, sandbox->statistics().total()));
       results.back()["file"] = path;
     } else {
-      std::cout << printable(path) << ": " << describe(*graph, verdict, *sandbox) << std::flush;
+      std::cout << printable(path) << ": " << describe(*graph, verdict, gaps, *sandbox)
+                << std::flush;
     }
     // One program's fault may have corrupted the child's memory.
     if (!verdict.findings.empty()) sandbox->restart();

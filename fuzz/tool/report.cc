@@ -8,20 +8,24 @@
 #include "fuzz/report/prose.h"
 #include "fuzz/tool/commands.h"
 #include "fuzz/tool/investigator.h"
-#include "fuzz/tool/script_trial.h"
+#include "fuzz/tool/try_script.h"
 
 namespace opdrift {
 namespace {
 
-std::optional<Case> investigateFile(const std::string& path, const Options& options) {
-  const Graph graph = loadProgram(path, options);
+std::optional<Case> investigateFile(const std::string& path, const Options& options, int& status) {
+  const Graph graph = loadProgram(path, options.selection);
   Investigator investigator(options);
   logInfo(investigator.sandbox().description());
   std::optional<Case> record = investigator.investigate(graph);
   if (!record) {
-    logInfo(cat(printable(path), ": nothing to reduce, as ", investigator.whyNothing()));
+    const Gaps& gaps = investigator.gaps();
+    logInfo(cat(printable(path), ": nothing to reduce, as ",
+                gaps.empty() ? "there is no finding" : printable(gaps.front())));
+    status = gaps.empty() ? kNothingNew : kUnchecked;
     return record;
   }
+  status = record->isKnown() ? kNothingNew : kFoundSomething;
   const Graph reduced = record->graph();
   logInfo(cat(record->finding.signature(), record->isKnown() ? " (a known issue)" : "", ": from ",
               graph.nodeCount(), " nodes and ", graph.elements(), " elements to ",
@@ -30,31 +34,29 @@ std::optional<Case> investigateFile(const std::string& path, const Options& opti
   return record;
 }
 
-int statusOf(const std::optional<Case>& record) {
-  return record && !record->isKnown() ? kFoundSomething : kNothingNew;
-}
-
 }  // namespace
 
 int printReduced(const std::string& path, const Options& options) {
-  const std::optional<Case> record = investigateFile(path, options);
+  int status = kNothingNew;
+  const std::optional<Case> record = investigateFile(path, options, status);
   if (record) std::cout << record->program;
-  return statusOf(record);
+  return status;
 }
 
 int writeReport(const std::string& path, const std::string& out, const Options& options) {
-  std::optional<Case> record = investigateFile(path, options);
-  if (!record) return kNothingNew;
+  int status = kNothingNew;
+  std::optional<Case> record = investigateFile(path, options, status);
+  if (!record) return status;
   // A folder that is there may hold the user's edits.
   record->name = freeFolderName(record->finding, out);
   const fs::path folder = fs::path(out) / record->name;
   writeCase(*record, out);
-  record->script = tryScript(*record, fs::absolute(folder / "repro.py").string(), options);
+  record->script = tryScript(*record, folder, options);
   writeCase(*record, out);
   std::cout << titleOf(*record) << '\n'
-            << record->script << '\n'
+            << record->script.sentence() << '\n'
             << printable((folder / "issue.md").string()) << '\n';
-  return statusOf(record);
+  return status;
 }
 
 }  // namespace opdrift

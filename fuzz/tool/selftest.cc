@@ -2,25 +2,23 @@
 
 #include <sys/resource.h>
 
-#include <chrono>
 #include <iostream>
 
 #include "core/ir/parse.h"
 #include "fuzz/campaign/json_file.h"
+#include "fuzz/owned_files.h"
+#include "fuzz/sandbox.h"
 #include "fuzz/tool/commands.h"
 #include "fuzz/tool/environment.h"
-#include "fuzz/tool/sandbox.h"
 #include "fuzz/tool/seeds.h"
 
 namespace opdrift {
 
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using libtorch::Effect;
 
-// What is left of this after the fuzzing goes to reduction.
-constexpr double kSpareSeconds = 240;
+constexpr double kReductionSeconds = 200;
 
 constexpr std::string_view kVictim = R"(opdrift 1
 x = input f32[4,40] fill=uniform(1,2) seed=1 grad
@@ -54,21 +52,20 @@ class Selftest {
 
   int run(CampaignSettings settings) {
     const CampaignFolder folder = claim(settings.out);
-    const Clock::time_point start = Clock::now();
     for (const auto& [label, text] : describeEnvironment(nullptr)) say(cat(label, ": ", text));
     plantFaults(runSeeds());
     const Statistics before = statisticsIn(folder);
-    settings.deadline = settings.seconds + kSpareSeconds -
-                        std::chrono::duration<double>(Clock::now() - start).count();
-    const bool isQuiet =
-        runCampaign(settings, options_) == kNothingNew && entriesOf(folder.inbox()).empty();
+    settings.reductionSeconds = kReductionSeconds;
+    const int fuzzing = runCampaign(settings, options_);
+    const bool isQuiet = fuzzing != kFoundSomething;
     const Statistics fuzzed = statisticsIn(folder);
     const Index programs = fuzzed.programs - before.programs;
     // A sound device has PyTorch's own faults to find, so these say nothing against it.
-    expect(programs > 0,
-           cat("fuzzing: ", programs, " programs, ",
-               static_cast<Index>(static_cast<double>(programs) / settings.seconds), " a second; ",
-               isQuiet ? "no new finding" : "new findings are in report.html"));
+    expectChecked(
+        fuzzing != kUnchecked,
+        cat("fuzzing: ", programs, " programs, ",
+            static_cast<Index>(static_cast<double>(programs) / settings.seconds), " a second; ",
+            isQuiet ? "no new finding" : "new findings are in report.html"));
     rusage usage{};
     getrusage(RUSAGE_CHILDREN, &usage);
     say(cat("Memory: ", usage.ru_maxrss >> 10,
@@ -76,11 +73,14 @@ class Selftest {
             "-rss_limit_mb"));
     statistics_.add(fuzzed);
     const fs::path file = folder.root / "selftest.txt";
-    writeFile(file, cat(text_, '\n', formatTable(statistics_)));
-    std::cout << "The selftest " << (hasFailed_ ? "FAILED" : "passed")
+    OwnedFiles(folder.root, folder.manifest())
+        .replace(file.filename(), cat(text_, '\n', formatTable(statistics_)));
+    std::cout << "The selftest "
+              << (hasFailed_ ? "FAILED" : (hasGaps_ ? "DID NOT CHECK everything" : "passed"))
               << (isQuiet ? "" : ", and its fuzzing has new findings")
               << ". Each operator's worst error is in " << printable(file.string()) << '\n';
-    return hasFailed_ || !isQuiet ? kFoundSomething : kNothingNew;
+    if (hasFailed_ || !isQuiet) return kFoundSomething;
+    return hasGaps_ ? kUnchecked : kNothingNew;
   }
 
  private:
@@ -99,11 +99,16 @@ class Selftest {
     say((holds ? "ok      " : "FAILED  ") + line);
   }
 
+  void expectChecked(bool holds, const std::string& line) {
+    hasGaps_ = hasGaps_ || !holds;
+    say((holds ? "ok      " : "MISSED  ") + line);
+  }
+
   // Returns the backend under test.
   std::string runSeeds() {
     Sandbox sandbox(options_);
     say(sandbox.description());
-    if (overlooksGpu(sandbox)) expect(false, "the GPU was not tested; " + adviceOnCuda());
+    if (overlooksGpu(sandbox)) expectChecked(false, "the GPU was not tested; " + adviceOnCuda());
     Index agreed = 0;
     Index known = 0;
     std::vector<std::string> notRun;
@@ -112,22 +117,21 @@ class Selftest {
       if (!options_.selection.admits(graph)) continue;
       const Verdict verdict = sandbox.check(graph);
       statistics_.add(sandbox.statistics());
+      const Gaps gaps = gapsInProgram(graph, verdict, sandbox.statistics(), sandbox.backends());
       if (const Finding* finding = verdict.firstNew()) {
         expect(false, cat("a seed gives ", finding->signature(), ":\n", trim(seed)));
+      } else if (!gaps.empty()) {
+        notRun.push_back(cat(graph[graph.lastNode()].op->name, ": ", printable(gaps.front())));
       } else if (!verdict.findings.empty()) {
         ++known;
-      } else if (const std::string why = verdict.skipped + verdict.leftOut + verdict.unsupported;
-                 !why.empty()) {
-        notRun.push_back(
-            cat(graph[graph.lastNode()].op->name, ": ", printable(split(why, '\n').front())));
       } else {
         ++agreed;
       }
     }
-    expect(agreed > std::ssize(notRun),
-           cat("seeds: ", agreed, " agree, ", known, " have a known issue, and ", notRun.size(),
-               " did not run"));
-    for (const std::string& line : notRun) say("        not run: " + line);
+    expectChecked(agreed + known > 0 && notRun.empty(),
+                  cat("seeds: ", agreed, " agree, ", known, " have a known issue, and ",
+                      notRun.size(), " were not checked"));
+    for (const std::string& line : notRun) say("        not checked: " + line);
     if (options_.isEmulated()) return options_.backends.back();
     if (sandbox.cudaDevices() == 0) return "cpu";
     say("Kernel names: " +
@@ -152,6 +156,7 @@ class Selftest {
   Statistics statistics_;
   std::string text_;
   bool hasFailed_ = false;
+  bool hasGaps_ = false;
 };
 
 }  // namespace

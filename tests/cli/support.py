@@ -68,7 +68,10 @@ def write_program(path, *lines):
 def planted_faults(listing="list"):
     """Each fault's name, its signature, and whether it needs the simulated device."""
     rows = [line.split() for line in opdrift("--version", plant=listing).stdout.splitlines()]
-    return [(row[0], row[1], row[2] == "cuda") for row in rows if len(row) == 3]
+    faults = [(row[0], row[1], row[2] == "cuda") for row in rows if len(row) == 3]
+    # With none, pytest would skip the tests that they parametrise.
+    assert faults
+    return faults
 
 
 @functools.cache

@@ -87,7 +87,12 @@ def test_campaign_goes_on_past_a_sticky_error_a_hang_and_a_kill(tmp_path):
 
 
 def test_workers_are_steered_round_a_kill_inside_another_operator(tmp_path):
-    with Campaign(tmp_path, "--ops=softmin,relu", plant="softmax_gets_killed") as campaign:
+    (tmp_path / "in").mkdir()
+    write_program(
+        tmp_path / "in/p.ops", "x = input f32[1,1,2] values=[1,2]", "y = softmin(x) dim=2"
+    )
+    flags = "--ops=softmin,relu", f"--corpus={tmp_path}/in"
+    with Campaign(tmp_path, *flags, plant="softmax_gets_killed") as campaign:
         campaign.finish(findings=1, programs=3000)
     steering = json.loads((tmp_path / "work/steering.json").read_text())
     assert "crash:softmin:cpu" in steering

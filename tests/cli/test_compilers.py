@@ -116,7 +116,22 @@ def test_compilers_abort_on_the_bert_block_reduces_to_one_node(tmp_path):
 def test_command_that_declines_or_only_compiles_is_counted(script, reason, chain):
     backend = f"--backends=command@{python_with('onnx')}"
     (result,) = replay(chain, backend, f"--command=sh -c '{script}' {{model}}")
-    assert (result["verdict"], result["not_comparable"]) == ("agrees", {reason: 1})
+    assert (result["verdict"], result["not_comparable"]) == ("unchecked", {reason: 1})
+
+
+def test_command_that_fails_on_everything_is_no_finding(chain, tmp_path):
+    flags = f"--backends=command@{python_with('onnx')}", "--command=sh -c 'exit 1' {model}"
+    result = opdrift("replay", chain, *flags)
+    assert (result.returncode, "--command fails even on" in result.stderr) == (2, True)
+
+
+def test_an_entry_for_a_later_node_hides_no_fault_of_an_earlier_one(tmp_path):
+    entry = {"id": "a", "op": "neg", "kinds": ["output"], "cause": "Unrelated."}
+    (tmp_path / "k.json").write_text(json.dumps({"format": 2, "issues": [entry]}))
+    program = write_program(tmp_path / "p.ops", CHAIN[0], "e = elu(x)", "y = neg(e)")
+    flags = f"--backends=torchscript@{python()}", f"--known={tmp_path}/k.json"
+    result = opdrift("replay", program, *flags, env=in_python("optimised_elu_drifts"))
+    assert tokens(result) == ["output:elu:torchscript"]
 
 
 def test_bfloat16_result_is_not_sent_through_numpy(tmp_path):

@@ -128,9 +128,7 @@ def test_each_known_fault_of_a_built_kernel_still_shows(stock, tmp_path):
             if bare["unsupported"]:
                 continue
             assert bare["verdict"] == "finding", issue["id"]
-            assert replay(stock, backend, program)[0]["verdict"] in ("known", "skipped"), issue[
-                "id"
-            ]
+            assert replay(stock, backend, program)[0]["verdict"] == "known", issue["id"]
             shown += 1
     assert shown >= 20
 

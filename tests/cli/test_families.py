@@ -11,6 +11,25 @@ def test_fault_is_found(fault, signature, cuda, tmp_path):
     assert tokens(found) == [signature]
 
 
+def test_an_overwritten_input_is_reported_with_a_script_that_sees_it(tmp_path):
+    lines = "x = input f32[3] values=[1,2,3]", "y = cumsum(x) dim=0"
+    program = write_program(tmp_path / "p.ops", *lines)
+    result, folder = report(program, tmp_path, plant="cumsum_overwrites_input")
+    assert "changes its operand" in result.stdout
+    assert "fails as it should" in result.stdout
+    assert run(python(), folder / "repro.py").returncode == 0
+
+
+def test_a_fault_on_threads_says_that_it_needs_them(tmp_path):
+    lines = "x = input f32[40000] fill=constant(1)", "y = tan(x) threads=4"
+    result, folder = report(
+        write_program(tmp_path / "p.ops", *lines), tmp_path, plant="tan_on_threads"
+    )
+    assert "several threads" in result.stdout
+    assert "torch.set_num_threads(2)" in (folder / "repro.py").read_text()
+    assert "fails as it should" in result.stdout
+
+
 def test_crash_on_invalid_arguments_is_a_finding_and_an_error_is_not(tmp_path):
     x = "x = input f32[129,64] fill=constant(1)"
     refused = write_program(tmp_path / "a.ops", x, "y = log_softmax(x) dim=7 invalid=attributes")

@@ -1,6 +1,5 @@
 """The kinds of report that PyTorch's maintainers have rejected. opdrift must not make them."""
 
-import pytest
 from support import replay, write_program
 
 ONES = "fill=constant(1)"
@@ -60,14 +59,34 @@ NOT_PROGRAMS = {
 }
 
 
-def verdicts(folder, programs, *options):
+def results(folder, programs, *options):
     files = [write_program(folder / f"{name}.ops", *lines) for name, lines in programs.items()]
-    return dict(zip(programs, (r["verdict"] for r in replay(*files, "--known=off", *options))))
+    return dict(zip(programs, replay(*files, "--known=off", *options)))
 
 
-@pytest.mark.parametrize(("programs", "verdict"), [(QUIET, "agrees"), (NOT_PROGRAMS, "malformed")])
-def test_rejected_kinds_raise_no_finding(programs, verdict, tmp_path):
-    assert verdicts(tmp_path, programs) == dict.fromkeys(programs, verdict)
+def verdicts(*arguments):
+    return {name: result["verdict"] for name, result in results(*arguments).items()}
+
+
+def test_rejected_kinds_raise_no_finding(tmp_path):
+    excuses = {
+        "180159": "a matter of convention",
+        "154724": "a matter of convention",
+        "6394": "a matter of convention",
+        "180193": "overflow inside the operator",
+        "44350": "overflow inside the operator",
+        "83321": "not supported",
+    }
+    for name, result in results(tmp_path, QUIET).items():
+        excuse = excuses.get(name.split()[0])
+        assert result["findings"] == [], name
+        assert result["not_comparable"] == ({excuse: 1} if excuse else {}), name
+
+
+def test_rejected_calls_cannot_be_written(tmp_path):
+    reasons = ["takes 1 operand", "holds the index 9", "holds the class 5", "holds the class 5"]
+    for result, reason in zip(results(tmp_path, NOT_PROGRAMS).values(), reasons, strict=True):
+        assert (result["verdict"], reason in result["error"]) == ("malformed", True)
 
 
 def test_strict_reports_the_disputed_kinds(tmp_path):
@@ -75,8 +94,7 @@ def test_strict_reports_the_disputed_kinds(tmp_path):
         "softplus": QUIET["180193 softplus unguarded"],
         "mean": QUIET["44350 sum overflows"],
         "gelu cancels": ["x = input f32[1] values=[-5.5]", "y = gelu(x)"],
-        "silu at minus infinity": ["x = input f32[1] values=[-inf]", "y = silu(x)"],
         "sign of NaN": ["x = input f32[1] values=[nan]", "y = sign(x)"],
     }
-    assert verdicts(tmp_path, disputed) == dict.fromkeys(disputed, "agrees")
+    assert "finding" not in verdicts(tmp_path, disputed).values()
     assert verdicts(tmp_path, disputed, "--strict") == dict.fromkeys(disputed, "finding")

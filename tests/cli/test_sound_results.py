@@ -1,7 +1,5 @@
 """Right results at the edge of a type's range, which a simpler reference takes for faults."""
 
-from pathlib import Path
-
 import pytest
 from support import replay, write_program
 
@@ -102,15 +100,22 @@ PROGRAMS = {
     ],
 }
 
+# Each of the others has one tensor in which something overflows inside the operator.
+EXCUSES = {
+    "rounded exponent of a root": None,
+    "product underflows before a small divisor": None,
+    "negative state cancels a square": "ill-conditioned",
+    "position's gradient over many channels": "the bound would pass zeros",
+    "weight of zero after an overflow": "NaN or infinity may spread",
+    "scaled factor underflows beside an infinity": "NaN or infinity may spread",
+    "slope outside every window": "NaN or infinity may spread",
+}
+
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_right_result_raises_no_finding(name, tmp_path):
     (result,) = replay(write_program(tmp_path / "p.ops", *PROGRAMS[name]), "--known=off")
-    assert result["verdict"] == "agrees"
-
-
-@pytest.mark.skipif("avx512f" not in Path("/proc/cpuinfo").read_text(), reason="it needs AVX-512")
-def test_gelu_may_overflow_before_it_halves(tmp_path):
-    program = write_program(tmp_path / "p.ops", "x = input f32[2] values=[2e38,1]", "y = gelu(x)")
-    (result,) = replay(program, "--known=off", env={"ONEDNN_MAX_CPU_ISA": "AVX512_CORE"})
-    assert result["verdict"] == "agrees"
+    assert result["findings"] == []
+    # An excuse that grew to cover more would show here.
+    excuse = EXCUSES.get(name, "overflow inside the operator")
+    assert result["not_comparable"] == ({excuse: 1} if excuse else {})

@@ -90,6 +90,23 @@ def test_waiting_for_another_process_is_no_hang(backend, elu, tmp_path):
         assert waiting.result()[0]["verdict"] == "agrees"
 
 
+def test_worker_that_is_killed_from_outside_is_no_finding(backend, elu, tmp_path):
+    env = {**in_python("elu_is_killed_once"), "OPDRIFT_MARK": str(tmp_path / "mark")}
+    assert replay(elu, backend, env=env)[0]["verdict"] == "agrees"
+    assert (tmp_path / "mark").exists()
+
+
+def test_inputs_are_the_same_bits_however_a_release_rounds_to_half(backend, tmp_path):
+    # A few of so many values lie where one rounding and two give different halves.
+    program = write_program(
+        tmp_path / "p.ops", "x = input f16[100000] fill=uniform(1,2)", "y = neg(x)"
+    )
+    assert (
+        replay(program, backend, env=in_python("halves_are_rounded_at_once"))[0]["verdict"]
+        == "agrees"
+    )
+
+
 def test_what_a_framework_prints_is_harmless(backend, elu):
     assert replay(elu, backend, env=in_python("elu_prints"))[0]["verdict"] == "agrees"
 

@@ -1,5 +1,7 @@
 // One fault for each kit and each way of calling that the core operators do not have.
 
+#include <ATen/Parallel.h>
+
 #include "tests/preload/effects.h"
 
 namespace planted {
@@ -8,6 +10,15 @@ const std::vector<Fault>& familyFaults() {
   static const std::vector<Fault> all{
       {"sin_hundred_ulps", "output:sin:cpu", "sin", [](C c) { return is(c.result, at::kFloat); },
        addHundredUlps},
+      {"cumsum_overwrites_input", "crash:cumsum:cpu:overwrite", "cumsum",
+       [](C c) { return is(c.result, at::kFloat) && c.tensor(0).is_contiguous(); },
+       [](C c) { lastElement(c.tensor(0)).fill_(77); }},
+      {"ctc_gradient", "gradient:ctc_loss:cpu", "_ctc_loss_backward", [](C) { return true; },
+       growByTenth},
+      {"tan_on_threads", "output:tan:cpu", "tan",
+       [](C c) { return c.result.numel() > 32768 && at::get_num_threads() > 1; }, growByTenth},
+      {"conv_gives_zeros", "output:conv2d:cpu", "convolution", [](C) { return true; },
+       [](C c) { c.result.zero_(); }},
       {"integer_sub_tail", "output:sub:cpu", "sub.Tensor",
        [](C c) { return is(c.result, at::kShort); }, zeroLast},
       {"promoted_div", "output:div:cpu", "div.Tensor",

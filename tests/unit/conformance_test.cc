@@ -1,6 +1,7 @@
 // Every registered operator is tested by being added.
 
 #include "core/generate/builder.h"
+#include "core/reduce/variants.h"
 #include "core/reference/reference.h"
 #include "fuzz/files.h"
 #include "fuzz/harness.h"
@@ -49,6 +50,38 @@ TEST_P(Conformance, ShapeRuleAndReferenceAgreeWithLibTorch) {
       counts.reasons["not supported"] + counts.reasons["the run stopped early"];
   EXPECT_GT(counts.programs, isCore ? 250 : (GetParam() == "fractional_max_pool3d" ? 100 : 150));
   EXPECT_LT(counts.notComparable - unsupported, counts.comparisons * (isCore ? 15 : 40) / 100);
+}
+
+// A misspelt name would otherwise count as not supported.
+TEST_P(Conformance, EveryDeclaredWayToCallResolves) {
+  if (parseRelease(releaseIn(libtorch::version())) < Shape{2, 14}) GTEST_SKIP() << "an old release";
+  const Operator& op = findOperator(GetParam());
+  std::set<Via> untried{Via::plain};
+  if ((op.forms & kInPlace) != 0) untried.insert(Via::inPlace);
+  if ((op.forms & kOut) != 0) untried.insert(Via::out);
+  if (!op.backward.empty()) untried.insert(Via::backward);
+  Progress progress;
+  Harness harness({.backends = {"cpu"}, .usesBuiltInIssues = false}, progress);
+  const Program seed = parse(readFile(cat(OPDRIFT_SOURCE "/corpus/seeds/", op.name, ".ops")));
+  const auto attempt = [&](Program program, Dice& /*dice*/) {
+    const auto node = std::ranges::find_if(program, [&](const Statement& statement) {
+      return statement.node() != nullptr && statement.node()->op == op.name;
+    });
+    for (Input* tensor : tensorsOf(program)) tensor->contents.layout.order.clear();
+    for (const Via via : std::set(untried)) {
+      node->node()->way = {via};
+      const std::optional<Graph> graph = mended(program);
+      if (!graph || (via == Via::backward && !graph->reachedByBackward()[graph->lastNode()]))
+        continue;
+      const std::string unsupported = harness.check(*graph).unsupported;
+      ASSERT_FALSE(mentions(unsupported, "has no operator")) << unsupported;
+      if (unsupported.empty()) untried.erase(via);
+    }
+  };
+  Dice dice(1);
+  attempt(seed, dice);
+  if (!untried.empty()) forEachProgram(60, std::nullopt, attempt);
+  EXPECT_EQ(untried, std::set<Via>{});
 }
 
 // Distinct, ordinary values, away from ties and kinks.
@@ -107,7 +140,9 @@ TEST_P(Conformance, ReferenceGradientMatchesFiniteDifferences) {
       return;
     std::ranges::fill(trace[last].operandGradients, nullptr);
     Estimate buffer;
-    NodeReference node(graph, trace, last, {DType::f64, false, false}, buffer);
+    // By default it follows PyTorch, whose gradient has a term more.
+    const bool isStrict = op.name == "ctc_loss";
+    NodeReference node(graph, trace, last, {DType::f64, false, isStrict}, buffer);
     for (int k = 0; k < std::ssize(graph.operandIds(last)); ++k) {
       const ValueId id = graph.operandIds(last)[k];
       if (!trace[id].gradient || graph[id].type.elements() == 0) continue;
@@ -119,7 +154,8 @@ TEST_P(Conformance, ReferenceGradientMatchesFiniteDifferences) {
           continue;
         const double slope = slopeAt(graph, start, id, i);
         if (graph[id].uses.size() > 1 && !op.core) continue;
-        EXPECT_NEAR(trace[id].gradient->values[i], slope, 1e-4 * (1 + std::abs(slope)))
+        EXPECT_NEAR(isStrict ? own.value[i] : trace[id].gradient->values[i], slope,
+                    1e-4 * (1 + std::abs(slope)))
             << "element " << i << " of " << program[id].name;
         ++compared;
         nonZero += slope != 0 ? 1 : 0;

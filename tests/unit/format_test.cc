@@ -42,7 +42,11 @@ TEST(Format, GoldenProgramKeepsItsMeaning) {
 
 TEST(Format, EditorsAndTrackersChangeNothing) {
   std::string utf16 = "\xff\xfe";
-  for (const char letter : kPlain) utf16 += {letter, '\0'};
+  std::string utf32("\0\0\xfe\xff", 4);
+  for (const char letter : kPlain) utf16 += {letter == ' ' ? '\xa0' : letter, '\0'};
+  for (const char letter : kPlain) utf32 += {'\0', '\0', '\0', letter};
+  EXPECT_TRUE(mentions(refusalOf([&] { parse(utf16.substr(2)); }), "without a byte-order mark"));
+  EXPECT_TRUE(mentions(refusalOf([&] { parse(utf16 + 'x'); }), "UTF-16"));
   for (const std::string& text :
        {replaced(kPlain, '\n', "\r\n"), replaced(kPlain, '\n', "\r"), "\xef\xbb\xbf" + kPlain,
         "  " + replaced(kPlain, '\n', "  \n\t"), replaced(kPlain, '\n', "\n\n"),
@@ -50,10 +54,21 @@ TEST(Format, EditorsAndTrackersChangeNothing) {
         "Seen with opdrift:\n```\nopdrift replay x\n```\n~~~\n" + kPlain + "~~~\nThanks!",
         "> " + replaced(kPlain, '\n', "\n> "), std::string(trim(kPlain)),
         replaced(kPlain, ' ', "\xc2\xa0"), replaced(replaced(kPlain, '=', " = "), ',', ", "), utf16,
-        utf16.substr(2)}) {
+        utf32}) {
     EXPECT_TRUE(looksLikeProgram(text)) << text;
     EXPECT_EQ(print(parse(text)), kPlain) << text;
   }
+}
+
+TEST(Format, ANumberAsUsersTypeItIsTakenOrExplained) {
+  const auto refusal = [](std::string_view dtype, std::string_view call) {
+    return refusalOf([&] { graphOf(cat("x = input ", dtype, "[2] values=[1,2]\ny = ", call)); });
+  };
+  for (const char* call :
+       {"mul(x) other=0.1", "clamp(x) min=0.1 max=0.7", "pad(x) pad=[1,1] value=0.1"})
+    EXPECT_EQ(refusal("f32", call), "accepted");
+  EXPECT_TRUE(mentions(refusal("f16", "mul(x) other=0.1"), "such as 0.0999755859375"));
+  EXPECT_TRUE(mentions(refusal("f32", "gelu(x) approximate=\"tanh\""), "words take no quotes"));
 }
 
 TEST(Format, EveryCutIsRefused) {

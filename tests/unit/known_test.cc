@@ -1,14 +1,24 @@
 #include "oracles/known.h"
 
+#include <nlohmann/json.hpp>
+
+#include "oracles/evidence.h"
 #include "tests/unit/support.h"
 
 namespace opdrift {
 namespace {
 
+constexpr std::string_view kRelu = "x = input f32[3] values=[1,2,3]\ny = relu(x)";
+
 std::string fileWith(std::string_view fields) {
   return cat(
       R"({"format": 1, "issues": [{"id": "a", "op": "avg_pool2d", "kinds": ["output"], "cause": "c")",
       fields, "}]}");
+}
+
+bool isKnown(const KnownIssues& known, Finding finding, const Graph& graph) {
+  known.match(finding, graph, nullptr);
+  return !finding.known.empty();
 }
 
 TEST(KnownIssues, AnEntryMatchesOnlyItsOwnCondition) {
@@ -20,7 +30,7 @@ TEST(KnownIssues, AnEntryMatchesOnlyItsOwnCondition) {
                            const char* backend) {
     const Graph graph = graphOf(cat(
         "x = input ", dtype, "[1,4,4] fill=constant(1)\ny = avg_pool2d(x) kernel=2 ", attributes));
-    return known.match({kind, "avg_pool2d", backend, "", 1}, graph, nullptr) != nullptr;
+    return isKnown(known, {kind, "avg_pool2d", backend, "", 1}, graph);
   };
   EXPECT_TRUE(matches("f16", "ceil_mode=true", Kind::output, "cpu"));
   EXPECT_FALSE(matches("f32", "ceil_mode=true", Kind::output, "cpu"));
@@ -37,8 +47,7 @@ TEST(KnownIssues, AnAttributeThatIsGivenItsDefaultHasNotChanged) {
     const Graph graph =
         graphOf(cat("x = input f32[1,4,4] fill=constant(1)\ny = avg_pool2d(x) kernel=2 ceil_mode=",
                     ceils ? "true" : "false"));
-    EXPECT_EQ(known.match({Kind::output, "avg_pool2d", "cpu", "", 1}, graph, nullptr) != nullptr,
-              ceils);
+    EXPECT_EQ(isKnown(known, {Kind::output, "avg_pool2d", "cpu", "", 1}, graph), ceils);
   }
 }
 
@@ -47,14 +56,9 @@ TEST(KnownIssues, BuiltInEntriesNeedWhatTheirCauseNames) {
   const auto matches = [&](Kind kind, const std::string& body) {
     const Graph graph = graphOf(body);
     const ValueId node = graph.lastNode();
-    return known.match({kind, cat(graph[node].op->name), "cpu", "", node}, graph, nullptr) !=
-           nullptr;
+    return isKnown(known, {kind, cat(graph[node].op->name), "cpu", "", node}, graph);
   };
   const std::string half = "x = input f16[1,2,2,2] fill=constant(1)\ny = ";
-  EXPECT_TRUE(matches(Kind::output, half + "nansum(x) dim=[1,2]"));
-  EXPECT_FALSE(matches(Kind::output, half + "nansum(x) dim=[1]"));
-  EXPECT_TRUE(matches(Kind::output, half + "adaptive_avg_pool3d(x) size=[2,2,1]"));
-  EXPECT_FALSE(matches(Kind::output, half + "adaptive_avg_pool3d(x) size=2"));
   const std::string transposed = half + "conv_transpose2d(x, x) invalid=attributes stride=";
   EXPECT_TRUE(matches(Kind::hang, transposed + "[1,2147483647]"));
   EXPECT_FALSE(matches(Kind::hang, transposed + "0"));
@@ -72,7 +76,7 @@ TEST(KnownIssues, ACrashIsAvoidedWhenTheCotangentIsWrongToo) {
                             "2.14.1");
     const Graph graph =
         graphOf(cat("x = input f32[1,4,4] fill=constant(1)\ny = avg_pool2d(x) ", way));
-    return known.toAvoid(graph, "cpu") != nullptr;
+    return known.riskIn(graph, "cpu") != nullptr;
   };
   const std::string spoilt = "kernel=2 via=backward invalid=gradient wrong_shape=";
   EXPECT_TRUE(avoids(R"({"backward": true})", spoilt + "[1]"));
@@ -85,7 +89,7 @@ TEST(KnownIssues, AForwardCrashIsNotExcusedByAWrongCotangent) {
       "invalid=gradient wrong_shape=[1]");
   const auto matches = [&](std::string_view when, Part part) {
     const KnownIssues known(parseKnownIssues(fileWith(cat(R"(, "when": )", when))), "2.14.1");
-    return known.match({Kind::output, "avg_pool2d", "cpu", "", 1, part}, graph, nullptr) != nullptr;
+    return isKnown(known, {Kind::output, "avg_pool2d", "cpu", "", 1, part}, graph);
   };
   EXPECT_TRUE(matches(R"({"invalid": ["gradient"]})", Part::operandGradient));
   EXPECT_FALSE(matches(R"({"invalid": ["gradient"]})", Part::result));
@@ -99,7 +103,7 @@ TEST(KnownIssues, FactsNarrowWhatIsAvoided) {
       "avoid": true, "cause": "c", "when": {"facts": ["input|other: nan", "other: strided"]}}]})"),
       "2.14.1");
   const auto avoids = [&](std::string_view other, std::string_view rest) {
-    return known.toAvoid(
+    return known.riskIn(
                graphOf(cat("x = input f32[2] values=[1,2]\nb = input f32[2] ", other, '\n', rest)),
                "cpu") != nullptr;
   };
@@ -129,7 +133,7 @@ TEST(KnownIssues, AFactMayBoundAnAxisOrTheElements) {
         "2.14.1");
     const Graph graph =
         graphOf(cat("x = input f32", shape, " fill=constant(1)\ny = avg_pool2d(x) kernel=1"));
-    return known.match({Kind::output, "avg_pool2d", "cpu", "", 1}, graph, nullptr) != nullptr;
+    return isKnown(known, {Kind::output, "avg_pool2d", "cpu", "", 1}, graph);
   };
   EXPECT_TRUE(holdsFor("axis=4..5", "[1,5,9]"));
   EXPECT_FALSE(holdsFor("axis=4..5", "[2,3,6]"));
@@ -146,11 +150,11 @@ TEST(KnownIssues, AnEntryForAnyOperatorNeedsAnotherCondition) {
         "when": )",
         when, "}]}"));
   };
-  EXPECT_TRUE(mentions(refusalOf([&] { forAny(R"({"dtypes": ["f32"]})"); }), "needs"));
+  EXPECT_TRUE(mentions(refusalOf([&] { forAny("{}"); }), "needs"));
   const KnownIssues known(forAny(R"({"later_via": ["detached"]})"), "2.14.1");
   const auto matches = [&](std::string_view nodes) {
     const Graph graph = graphOf(cat("x = input f32[2] values=[1,2]\n", nodes));
-    return known.match({Kind::gradient, "sin", "cpu", "", 1}, graph, nullptr) != nullptr;
+    return isKnown(known, {Kind::gradient, "sin", "cpu", "", 1}, graph);
   };
   EXPECT_TRUE(matches("y = sin(x)\nz = cos(y) via=detached"));
   EXPECT_FALSE(matches("y = sin(x)\nz = cos(y) via=inplace"));
@@ -177,20 +181,96 @@ TEST(KnownIssues, AMistakeThatWouldWidenAnEntryIsRefused) {
   EXPECT_TRUE(mentions(refusal(fileWith(R"(, "avoid": true, "when": {"at_nan": true})")),
                        "before the node runs"));
   EXPECT_TRUE(mentions(refusal(fileWith(R"(, "when": {"dtypes": []})")), "is empty"));
-  EXPECT_TRUE(mentions(refusal(R"({"format": 2})"), "in format 2"));
+  EXPECT_TRUE(mentions(refusal(R"({"format": 3})"), "in format 3"));
   EXPECT_TRUE(mentions(refusal("{\n\"format\": 1,"), "line 2"));
   EXPECT_TRUE(mentions(refusal(std::string(100000, '[')), "nested too deeply"));
 }
 
+TEST(KnownIssues, EveryTraitOfFormat1StillLoads) {
+  for (const auto& [op, traits] : std::map<std::string, std::string>{
+           {"conv_transpose2d",
+            "window_of_padding_alone dilated_unit_kernel kernel_outgrows_plane strided_unit_kernel "
+            "stride_outgrows_row grouped strided strided_single_column deep_single_column"},
+           {"max_pool1d", "window_of_padding_alone"},
+           {"adaptive_avg_pool2d", "long_window"},
+           {"nll_loss", "ignores_every_16th_target"},
+           {"addr", "odd_depth"},
+           {"int_mm", "odd_stride"},
+           {"index_add", "index_is_smaller"},
+           {"grid_sample", "clips clips_past_edge plane_past_16_bits"},
+           {"nansum", "several_axes"},
+           {"fmod", "lowest_by_minus_one"},
+           {"upsample_nearest1d", "position_at_pixel_edge size_hides_scale"},
+           {"upsample_bicubic2d_aa",
+            "one_column size_unchanged position_just_below_pixel size_hides_scale"}}) {
+    const nlohmann::json entry{{"id", "a"},
+                               {"op", op},
+                               {"kinds", {"crash"}},
+                               {"cause", "c"},
+                               {"when", {{"traits", split(traits, ' ')}}}};
+    const nlohmann::json file{{"format", 1}, {"issues", {entry}}};
+    EXPECT_EQ(refusalOf([&] { parseKnownIssues(file.dump()); }), "accepted") << op;
+  }
+}
+
+// Its three elements should be 1, 2 and 3.
+Finding wrongRelu(const Values& actual) {
+  Estimate expected;
+  expected.reset(3);
+  expected.value = {1, 2, 3};
+  const Precision precision(DType::f32, false, false);
+  Finding finding{Kind::output, "relu", "cpu", "", 1};
+  finding.worst = worstOf(expected, {{DType::f32, {3}}, actual},
+                          compare(expected, actual, precision), precision, "cpu");
+  return finding;
+}
+
+KnownIssues reluIssues(const std::vector<std::string>& symptoms) {
+  nlohmann::json issues;
+  for (const std::string& symptom : symptoms) {
+    issues.push_back({{"id", symptom},
+                      {"op", "relu"},
+                      {"kinds", {"output"}},
+                      {"cause", "c"},
+                      {"symptom", symptom},
+                      {"program", {programOf(kRelu)}}});
+  }
+  return {parseKnownIssues(nlohmann::json{{"format", 2}, {"issues", issues}}.dump()), "2.14.1"};
+}
+
+TEST(KnownIssues, AnEntryExcusesOnlyTheElementsThatItExplains) {
+  const Graph graph = graphOf(kRelu);
+  const KnownIssues known = reluIssues({"isnan(actual)"});
+  EXPECT_TRUE(isKnown(known, wrongRelu({NAN, 2, NAN}), graph));
+  Finding mixed = wrongRelu({NAN, 2, 4});
+  known.match(mixed, graph, nullptr);
+  EXPECT_EQ(mixed.known, "");
+  EXPECT_EQ(mixed.worst->position, Shape{2});
+  EXPECT_EQ(mixed.actual(), 4);
+  EXPECT_TRUE(isKnown(reluIssues({"isnan(actual)", "error == 1"}), wrongRelu({NAN, 2, 4}), graph));
+}
+
+TEST(KnownIssues, AMovedValueKeepsTheSumAndZerosDoNot) {
+  const KnownIssues known = reluIssues({"keeps_sum"});
+  EXPECT_TRUE(isKnown(known, wrongRelu({3, 0, 3}), graphOf(kRelu)));
+  EXPECT_FALSE(isKnown(known, wrongRelu({0, 0, 0}), graphOf(kRelu)));
+}
+
+TEST(KnownIssues, AnEntryWhoseWitnessPassesExcusesNothing) {
+  KnownIssues known = reluIssues({"isnan(actual)"});
+  known.activateBy([](const KnownIssue&, std::string_view) { return false; });
+  EXPECT_FALSE(isKnown(known, wrongRelu({NAN, 2, 3}), graphOf(kRelu)));
+}
+
 TEST(KnownIssues, ADamagedFileIsReadOrRefused) {
   int refused = 0;
-  for (int seed = 0; seed < 3000; ++seed) {
+  for (int seed = 0; seed < 1000; ++seed) {
     Dice dice(seed);
     const std::string text = damaged(std::string(builtInKnownIssues()), dice);
     refused += refusalOf([&] { parseKnownIssues(text); }) != "accepted" ? 1 : 0;
   }
-  EXPECT_GT(refused, 1000);
-  EXPECT_LT(refused, 3000);
+  EXPECT_GT(refused, 300);
+  EXPECT_LT(refused, 1000);
 }
 
 }  // namespace

@@ -71,6 +71,51 @@ TEST(Oracle, RoundingPassesAndThirtyRoundoffsDoNot) {
             Signatures{"output:acosh:cpu"});
 }
 
+TEST(Oracle, ANanMayNotBecomeANumberNorALimitANan) {
+  const auto isReported = [](std::string_view body, Values result) {
+    return !Forgery(body).result(std::move(result)).signatures().empty();
+  };
+  EXPECT_TRUE(isReported("x = input f32[1] values=[-inf]\ny = silu(x)", {NAN}));
+  EXPECT_TRUE(isReported("x = input f32[1] values=[1]\ny = logit(x)", {NAN}));
+  EXPECT_TRUE(
+      isReported("x = input f32[2] values=[inf,1]\ny = linalg_vector_norm(x) dim=[0]", {NAN}));
+  EXPECT_TRUE(isReported(
+      "x = input f32[1,1,2,2] fill=constant(nan)\ng = input f32[1,1,1,2] values=[0.1,0.2]\n"
+      "y = grid_sample(x, g) align_corners=false",
+      {0}));
+  EXPECT_TRUE(
+      isReported("q = input f32[1,1,1] values=[1]\nv = input f32[1,1,1] values=[nan]\n"
+                 "y = scaled_dot_product_attention(q, q, v) scale=1",
+                 {0}));
+  EXPECT_FALSE(
+      Forgery("x = input f32[1] values=[inf] grad\ny = tanh(x)\nbackward y f32[1] values=[1]")
+          .gradient({NAN})
+          .signatures()
+          .empty());
+}
+
+TEST(Oracle, AWholeQuotientMayNotBeOffByOne) {
+  for (const char* op : {"floor_divide", "div_floor", "div_trunc"}) {
+    Forgery run(
+        cat("x = input bf16[1] values=[400]\nb = input bf16[1] values=[2]\ny = ", op, "(x, b)"));
+    EXPECT_EQ(run.result({200}).signatures(), kQuiet);
+    EXPECT_EQ(run.result({199}).signatures().size(), 1) << op;
+  }
+}
+
+TEST(Oracle, WhatIsNotProvenDoesNotAgree) {
+  for (const auto& [body, result] : std::vector<std::pair<std::string, Values>>{
+           // An infinity times a weight that may be zero.
+           {"x = input f32[1,1,2] values=[inf,1]\ny = upsample_linear1d(x) size=2", {kInf, NAN}},
+           {"x = input i64[1] values=[1152921504606846976]\ny = flip(x) dims=[0]", {0x1p60}},
+           // The bound is wider than the value.
+           {"x = input f32[3] values=[1e6,0.01,-1e6]\ny = sum(x) dim=[0]", {0}}}) {
+    Forgery run(body);
+    EXPECT_EQ(run.result(result).signatures(), kQuiet) << body;
+    EXPECT_EQ(run.notComparable(), 1) << body;
+  }
+}
+
 TEST(Oracle, ALossIsAKindOfItsOwn) {
   Forgery run("x = input f32[2] values=[1,2]\nt = input f32[2] values=[0,0]\ny = mse_loss(x, t)");
   EXPECT_EQ(run.result({2.5}).signatures(), kQuiet);

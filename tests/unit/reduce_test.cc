@@ -5,14 +5,15 @@
 #include "core/generate/builder.h"
 #include "core/ir/trace.h"
 #include "core/reduce/trigger.h"
+#include "oracles/known/learnt.h"
 #include "tests/unit/support.h"
 
 namespace opdrift {
 namespace {
 
-using Condition = std::function<bool(const Graph&, ValueId)>;
+using Fault = std::function<bool(const Graph&, ValueId)>;
 
-Predicate someNode(std::string_view op, const Condition& condition) {
+Predicate someNode(std::string_view op, const Fault& condition) {
   return [=](const Graph& graph) -> std::optional<ValueId> {
     for (ValueId id = 0; id < graph.size(); ++id) {
       if (graph[id].op != nullptr && graph[id].op->name == op && condition(graph, id)) return id;
@@ -80,32 +81,32 @@ TEST(Reducer, KeepsASpecialValueWhileItCropsAroundIt) {
             programOf("x = input f32[] fill=constant(nan)\ny = elu(x)"));
 }
 
-Trigger triggerOf(std::string_view dtype, std::string_view attributes, const Condition& condition) {
+Trigger triggerOf(std::string_view dtype, std::string_view attributes, const Fault& condition) {
   const Graph graph = graphOf(cat(
       "x = input ", dtype, "[1,2,2] fill=constant(1)\ny = avg_pool2d(x) kernel=1 ", attributes));
   return learnTrigger({graph, 1}, someNode("avg_pool2d", condition));
 }
 
-Condition factIn(const std::string& aspect, const std::set<std::string>& values) {
-  return
-      [=](const Graph& graph, ValueId id) { return values.contains(factsOf(graph, id)[aspect]); };
+Fault faultWhen(const std::string& text) {
+  return [condition = Condition(text, findOperator("avg_pool2d"))](const Graph& graph, ValueId id) {
+    return condition.mayHold({graph, id});
+  };
 }
 
 TEST(Trigger, HoldsOnlyTheAspectsThatMatter) {
-  const Trigger trigger =
-      triggerOf("f16", "ceil_mode=true", factIn("dtype", {"float16", "bfloat16"}));
+  const Trigger trigger = triggerOf("f16", "ceil_mode=true", faultWhen("dtype in ['f16', 'bf16']"));
   ASSERT_EQ(trigger.needs.size(), 1);
   EXPECT_EQ(trigger.needs.at("dtype").hiding, (std::set<std::string>{"float32", "float64"}));
-  EXPECT_TRUE(trigger.allows({{"dtype", "bfloat16"}, {"ceil_mode", "false"}}));
-  EXPECT_FALSE(trigger.allows({{"dtype", "float32"}}));
+  EXPECT_EQ(conditionOf(trigger, findOperator("avg_pool2d"), false).text(),
+            "dtype not in ['f32', 'f64']");
 }
 
 TEST(Trigger, ConflictsOnlyWhereNoProgramMeetsBoth) {
-  const Trigger half = triggerOf("f16", "", factIn("dtype", {"float16", "bfloat16"}));
-  const Trigger wide = triggerOf("f32", "", factIn("dtype", {"float32", "float64"}));
-  const Trigger mixed = triggerOf("f32", "", factIn("dtype", {"float32", "bfloat16"}));
-  const Trigger ceil = triggerOf("f32", "ceil_mode=true", factIn("ceil_mode", {"true"}));
-  const Trigger floor = triggerOf("f32", "", factIn("ceil_mode", {"false"}));
+  const Trigger half = triggerOf("f16", "", faultWhen("dtype in ['f16', 'bf16']"));
+  const Trigger wide = triggerOf("f32", "", faultWhen("dtype in ['f32', 'f64']"));
+  const Trigger mixed = triggerOf("f32", "", faultWhen("dtype in ['f32', 'bf16']"));
+  const Trigger ceil = triggerOf("f32", "ceil_mode=true", faultWhen("args.ceil_mode"));
+  const Trigger floor = triggerOf("f32", "", faultWhen("not args.ceil_mode"));
   EXPECT_EQ(half.conflictWith(wide), "dtype");
   EXPECT_EQ(ceil.conflictWith(floor), "ceil_mode");
   EXPECT_EQ(half.conflictWith(mixed), std::nullopt);

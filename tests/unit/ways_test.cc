@@ -64,7 +64,7 @@ TEST(Ways, WhatCannotBeRunIsRefused) {
            {"y = gather(x, n) dim=0", "it must be i64"},
            {"y = softmax(x) dim=0 rows_before=5", "each row of axis 0 apart"},
            {"y = abs(x) rows_before=-1", "must be from 0 to"},
-           {"y = clamp(x) min=0.1 max=1", "holds exactly"},
+           {"y = clamp(x) min=1e300 max=inf", "holds exactly"},
            {"b = input u8[1] values=[256]\ny = abs(b)", "within its range"}}) {
     const std::string body =
         "x = input f32[2] values=[1,2]\nn = input i32[2] values=[0,1]\n" + call;

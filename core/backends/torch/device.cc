@@ -25,6 +25,8 @@ void configure() {
   // oneDNN and cuDNN would otherwise keep a kernel for every shape that they have seen.
   setenv("TORCH_CUDNN_V8_API_LRU_CACHE_LIMIT", "64", 0);
   setenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0", 0);
+  // OpenMP's idle threads would spin for longer than a program takes.
+  setenv("KMP_BLOCKTIME", "0", 0);
   at::set_num_threads(1);
   // Deprecation notices and hints would repeat for as long as the fuzzer runs.
   struct Silence : c10::WarningHandler {
@@ -110,6 +112,11 @@ Device::Device(std::string_view name)
     : isEmulated_(name == cuda::kEmulatedDevice), handle_(parseDevice(name)) {
   configure();
   if (isRealGpu()) startCuda(handle_);
+}
+
+void Device::useThreads(Index count) const {
+  const int wanted = handle_.is_cpu() ? static_cast<int>(count) : 1;
+  if (at::get_num_threads() != wanted) at::set_num_threads(wanted);
 }
 
 void Device::seed(Index seed) const {

@@ -19,6 +19,7 @@ class Device {
   bool isRealGpu() const { return handle_.is_cuda() && !isEmulated_; }
   const char* name() const { return handle_.is_cuda() ? "cuda" : "cpu"; }
   Failure::Cause causeOf(std::string_view message) const;
+  void useThreads(Index count) const;
   void seed(Index seed) const;
 
  private:

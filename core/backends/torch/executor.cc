@@ -28,6 +28,7 @@ class Run {
 
   void launch() {
     guarded([&] {
+      device_.useThreads(graph_.threads());
       upload();
       if (forward()) backward();
     });
@@ -54,6 +55,7 @@ class Run {
     at::Tensor cotangent;
     at::Tensor gradient;
     std::vector<at::Tensor> operandGradients;
+    std::uint64_t checksum = 0;  // Of the value, on the CPU.
   };
 
   std::unique_ptr<Memory> openMemory(Pace pace) {
@@ -86,10 +88,12 @@ class Run {
     if (trace_.failure) return;
     Failure::Cause cause = overran_ ? Failure::Cause::overran : Failure::Cause::unsupported;
     if (!overran_ && !declined_) cause = device_.causeOf(message);
+    if (overwritten_) cause = Failure::Cause::overwrote;
     // Kernels may refuse what needs 64-bit indices, and memory may run out.
     if (cause == Failure::Cause::refused && graph_.hasRowsBefore())
       cause = Failure::Cause::unsupported;
     trace_.failure = {cause, progress_.node, progress_.phase, std::string(trim(message))};
+    trace_.failure->operand = overwritten_.value_or(0);
     // A sticky error shows at whichever call comes next.
     if (waitsAtEnd_ && cause == Failure::Cause::deviceLost) {
       trace_.failure->node = -1;
@@ -120,6 +124,11 @@ class Run {
   // Brings out what the kernels so far have done wrong, before the blame moves to another node.
   void settle() {
     if (!waitsAtEnd_) fetch();
+  }
+
+  void settleBackward() {
+    settle();
+    if (inBackward_ && device_.handle().is_cpu()) checkOperandsAreUnchanged(*inBackward_);
   }
 
   bool isLeaf(ValueId id) const { return reached_[id] && graph_[id].op == nullptr; }
@@ -157,6 +166,8 @@ class Run {
         if (typeOf(slots_[id].value) != graph_[id].type) return false;
       }
       trace_[id].layout = layoutOf(slots_[id].value);
+      if (device_.handle().is_cpu() && !graph_[id].uses.empty())
+        slots_[id].checksum = checksumOf(slots_[id].value);
     }
     return true;
   }
@@ -183,7 +194,7 @@ class Run {
       for (std::size_t k = 0; k < slot.operandGradients.size(); ++k)
         record(slot.operandGradients[k], trace_[id].operandGradients[k]);
     }
-    settle();
+    settleBackward();
     for (ValueId id = 0; id < graph_.size(); ++id) {
       if (isDirect(id) && reached_[graph_.operandIds(id)[0]] && slots_[id].gradient.defined())
         runBackwardOperator(id);
@@ -347,8 +358,9 @@ class Run {
     if (graph_[id].op->returnsIndices) slot.indices = results.at(1);
     if (reached_[id] && slot.value.requires_grad()) {
       slot.value.register_hook([this, id](const at::Tensor& gradient) {
-        settle();
+        settleBackward();
         progress_.enter(id, Phase::backward);
+        inBackward_ = id;
         slots_[id].gradient = gradient;
         if (gradient.defined()) trace_[id].gradientLayout = layoutOf(gradient);
       });
@@ -356,16 +368,25 @@ class Run {
     record(slot.value, trace_[id].value);
     record(slot.indices, trace_[id].indices);
     settle();
-    if (device_.handle().is_cuda() && !waitsAtEnd_) checkOperandsAreUnchanged(id);
+    if (!waitsAtEnd_) checkOperandsAreUnchanged(id);
   }
 
-  // Read back at the end of a program, an overwritten operand looks like its maker's fault.
+  bool isUnchanged(ValueId id) {
+    if (device_.handle().is_cpu()) return checksumOf(slots_[id].value) == slots_[id].checksum;
+    SharedTensor now;
+    record(slots_[id].value, now);
+    fetch();
+    return std::ranges::equal(now->values, trace_[id].value->values, sameValue);
+  }
+
+  // Else a later node would get the blame, or none.
   void checkOperandsAreUnchanged(ValueId id) {
-    for (const ValueId operand : graph_.operandIds(id)) {
-      SharedTensor now;
-      record(slots_[operand].value, now);
-      fetch();
-      if (!std::ranges::equal(now->values, trace_[operand].value->values, sameValue)) failOverrun();
+    for (int k = 0; const ValueId operand : graph_.operandIds(id)) {
+      if (!isUnchanged(operand)) {
+        overwritten_ = k;
+        throw std::runtime_error("a kernel wrote to its operand");
+      }
+      ++k;
     }
   }
 
@@ -378,6 +399,8 @@ class Run {
   std::vector<bool> reached_;
   std::vector<Slot> slots_;
   std::vector<Download> downloads_;
+  std::optional<ValueId> inBackward_;
+  std::optional<int> overwritten_;
   bool overran_ = false;
   bool declined_ = false;
 };

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <mutex>
 
+#include "core/backends/torch/libtorch.h"
 #include "core/backends/torch/transfer.h"
 #include "core/cuda/emulator_library.h"
 
@@ -23,6 +24,7 @@ constexpr std::size_t kUsualLimit = std::size_t{1} << 40U;
 constexpr std::size_t kTightLimit = std::size_t{1} << 22U;
 std::size_t largestAllocation = kUsualLimit;
 bool* limitWasHit = nullptr;
+unsigned char poison = kPoison;
 
 void setLimit(std::size_t bytes, bool* wasHit) {
   largestAllocation = bytes;
@@ -56,7 +58,7 @@ class Heap {
     unsigned char* slot = takeSlot(capacity);
     unsigned char* data = slot + capacity - padded;
     std::memset(data - kAlignment, kCanary, kAlignment);
-    std::memset(data, kPoison, size);
+    std::memset(data, poison, size);
     std::memset(data + size, kCanary, padded - size);
     live_.push_back({slot, capacity, data, size});
     return data;
@@ -160,6 +162,7 @@ AllocationLimit::AllocationLimit(bool& wasHit) {
 
 AllocationLimit::~AllocationLimit() { setLimit(kUsualLimit, nullptr); }
 
+void fillNewMemoryWith(unsigned char byte) { poison = byte; }
 void checkCanaries() { heap().checkAll(); }
 void reportOverrunsTo(Progress* progress) { heap().reportTo(progress); }
 

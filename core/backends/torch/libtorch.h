@@ -17,6 +17,9 @@ int cudaRuntimeVersion();
 enum class Effect : std::uint8_t { drifts, refuses, crashes, hangs, overruns };
 void plant(const char* kernel, Effect effect);
 
+// On the CPU, in place of NaN.
+void fillNewMemoryWith(unsigned char byte);
+
 // These start CUDA, after which the process must not fork.
 // LibTorch's own account of its CUDA build.
 std::string cudaConfiguration();

@@ -1,6 +1,7 @@
 #include "core/backends/torch/transfer.h"
 
 #include "core/ir/simd.h"
+#include "core/ops/dice.h"
 
 namespace opdrift::libtorch {
 namespace {
@@ -91,6 +92,22 @@ SharedTensor readElements(const at::Tensor& tensor, const void* storage) {
 at::Tensor arrange(at::Tensor flat, const Shape& shape, const Placement& placement) {
   flat.unsafeGetTensorImpl()->set_sizes_and_strides(shape, placement.strides, placement.offset);
   return flat;
+}
+
+std::uint64_t checksumOf(const at::Tensor& tensor) {
+  const auto* bytes = static_cast<const unsigned char*>(tensor.storage().data());
+  const std::size_t size = tensor.storage().nbytes();
+  // Fletcher's, which notices a change of order too.
+  std::uint64_t sum = 0;
+  std::uint64_t sumOfSums = 0;
+  std::size_t at = 0;
+  for (std::uint64_t word = 0; at + sizeof(word) <= size; at += sizeof(word)) {
+    std::memcpy(&word, bytes + at, sizeof(word));
+    // Two changes of sign would cancel in the top bit.
+    sumOfSums += sum += word ^ (word >> 29U);
+  }
+  for (; at < size; ++at) sumOfSums += sum += bytes[at];
+  return mix(sum) ^ sumOfSums;
 }
 
 }  // namespace opdrift::libtorch

@@ -27,4 +27,7 @@ SharedTensor readElements(const at::Tensor& tensor, const void* storage);
 // which autograd does not track as a view.
 at::Tensor arrange(at::Tensor flat, const Shape& shape, const Placement& placement);
 
+// Of all the storage of a tensor on the CPU.
+std::uint64_t checksumOf(const at::Tensor& tensor);
+
 }  // namespace opdrift::libtorch

@@ -101,7 +101,7 @@ std::optional<int> Interpreter::await(double seconds) {
 void Interpreter::throwDeath(double seconds) {
   const std::optional<int> status = await(seconds);
   if (!status) throw Lost{Failure::Cause::hung, "did not finish within --hang-seconds"};
-  throw Lost{Failure::Cause::died, describeDeath(*status)};
+  throw Lost{Failure::Cause::died, describeDeath(*status), *status};
 }
 
 void Interpreter::read(char* bytes, std::size_t count, double seconds) {

@@ -13,6 +13,7 @@ namespace opdrift::worker {
 struct Lost {
   Failure::Cause cause;
   std::string what;
+  int status = 0;  // Its wait status, if it has ended.
 };
 
 class Interpreter {

@@ -4,6 +4,7 @@
 
 #include "core/backends/worker/errors.h"
 #include "core/backends/worker/interpreter.h"
+#include "core/ir/parse.h"
 #include "core/ir/print.h"
 #include "core/ops/kits/python.h"
 
@@ -17,6 +18,10 @@ using Cause = Failure::Cause;
 constexpr double kStartSeconds = 1800;
 constexpr double kInspectionSeconds = 120;
 constexpr double kCompileSlowdown = 20;
+constexpr std::string_view kSeesGpu =
+    "assert torch.cuda.is_available(), 'this torch sees no GPU'\n";
+constexpr std::string_view kSimplestProgram =
+    "opdrift 1\nx = input f32[2] values=[1,2]\ny = add(x, x)\nend\n";
 
 std::vector<std::string> modulesOf(const Target& target) {
   if (!target.usesTorch()) return {"jittor"};
@@ -37,8 +42,10 @@ std::string startingCode(const Target& target) {
   code += cat("import ", join(modulesOf(target), ", "), '\n');
   if (target.framework == Framework::compile) {
     code += "assert hasattr(torch, 'compiler'), 'it needs torch 2.1 or later'\n";
-    // A C++ compiler that does not work is no fault of a program's.
-    if (!target.cudaDevice) code += "torch.compile(lambda x: x + 1)(torch.ones(64))\n";
+    if (target.cudaDevice) code += kSeesGpu;
+    // A C++ compiler or a Triton that does not work is no fault of a program's.
+    code += cat("torch.compile(lambda x: x + 1)(torch.ones(64, device='",
+                target.cudaDevice ? cat("cuda:", *target.cudaDevice) : "cpu", "'))\n");
   }
   if (target.isOnnx())
     code += "if tuple(map(int, torch.__version__.split('.')[:2])) >= (2, 9): import onnxscript\n";
@@ -48,13 +55,9 @@ std::string startingCode(const Target& target) {
                 '\n');
   if (!target.cudaDevice) return code;
   if (!target.usesTorch()) return code + "jittor.flags.use_cuda = 1\n";
-  if (target.framework == Framework::onnxruntime)
-    code +=
-        "assert 'CUDAExecutionProvider' in onnxruntime.get_available_providers(), 'it needs "
-        "onnxruntime-gpu'\n";
-  return cat(code,
-             "assert torch.cuda.is_available(), 'this torch sees no GPU'\ntorch.cuda.set_device(",
-             *target.cudaDevice, ")\n", kFullPrecisionInPython, "\ntorch.ones(1, device='cuda')\n");
+  if (target.framework == Framework::onnxruntime) code += "require_onnxruntime_on_gpu()\n";
+  return cat(code, kSeesGpu, "torch.cuda.set_device(", *target.cudaDevice, ")\n",
+             kFullPrecisionInPython, "\ntorch.ones(1, device='cuda')\n");
 }
 
 // Equal for programs that compile to the same thing.
@@ -113,11 +116,17 @@ class PythonBackend : public Backend {
       trace.failure = {Cause::unsupported, -1, Phase::forward, std::move(obstacle)};
       return [trace] { return trace; };
     }
-    if (!interpreter_) launch();
     std::vector<Section> sections = emitSections(graph, target_, pace == Pace::nodeByNode);
-    interpreter_->send(requestFor(sections, target_.compilesSlowly() ? compilationKey(graph) : ""));
+    submit(graph, sections);
     return [this, &graph, trace = std::move(trace), sections = std::move(sections)] {
-      return collect(graph, sections, trace);
+      Trace done = collect(graph, sections, trace);
+      // Only a kill that comes each time, as from a lack of memory, is the program's doing.
+      for (int tries = 0; wasKilled_ && tries < 2; ++tries) {
+        submit(graph, sections);
+        done = collect(graph, sections, trace);
+      }
+      if (done.failure && done.failure->cause != Cause::unsupported) checkCommandWorks();
+      return done;
     };
   }
 
@@ -126,6 +135,7 @@ class PythonBackend : public Backend {
     try {
       if (leaving) leaving->exit(kInspectionSeconds);
     } catch (const Lost& lost) {
+      if (wasKilledFromOutside(lost.status)) return std::nullopt;
       return Failure{lost.cause, -1, Phase::idle, lost.what + " as Python shut down",
                      cat(kExitStage)};
     }
@@ -133,6 +143,24 @@ class PythonBackend : public Backend {
   }
 
  private:
+  void submit(const Graph& graph, const std::vector<Section>& sections) {
+    wasKilled_ = false;
+    if (!interpreter_) launch();
+    interpreter_->send(requestFor(sections, target_.compilesSlowly() ? compilationKey(graph) : ""));
+  }
+
+  // A command that fails on everything is mistyped or broken, and has found nothing.
+  void checkCommandWorks() {
+    if (target_.framework != Framework::command || std::exchange(hasTriedCommand_, true)) return;
+    const Graph graph(parse(kSimplestProgram));
+    const std::vector<Section> sections = emitSections(graph, target_, false);
+    submit(graph, sections);
+    const std::optional<Failure> failure =
+        collect(graph, sections, startingTrace(graph.program())).failure;
+    if (failure && failure->cause != Cause::unsupported)
+      refuse("--command fails even on a model that only adds: it ", printable(failure->message));
+  }
+
   void launch() {
     interpreter_ = std::make_unique<Interpreter>(target_.python);
     const Section section{.code = startingCode(target_)};
@@ -194,6 +222,7 @@ class PythonBackend : public Backend {
         trace.failure = {lost.cause, section.node, section.phase,
                          cat(trim(cat(lost.what, '\n', output))), section.stage};
         interpreter_.reset();
+        wasKilled_ = wasKilledFromOutside(lost.status);
       }
       if (section.errors == Section::Errors::ignored) trace.failure.reset();
       break;
@@ -223,6 +252,8 @@ class PythonBackend : public Backend {
   std::string name_;
   double hangSeconds_;
   std::unique_ptr<Interpreter> interpreter_;
+  bool wasKilled_ = false;
+  bool hasTriedCommand_ = false;
 };
 
 }  // namespace
@@ -236,7 +267,7 @@ Inspection inspect(const Target& target) {
     inspection = parseInspection(interpreter.receive(kInspectionSeconds));
   } catch (const Lost& lost) {
     refuse("the backend ", quote(target.name()), " needs Python 3.8 or later, and '", python, "' ",
-           lost.what.ends_with("status 127") ? "was not found" : lost.what, "; name another as ",
+           wasNotFound(lost.status) ? "was not found" : lost.what, "; name another as ",
            target.name(), "@PYTHON", interpreter.output().empty() ? "" : "\n",
            printable(plainText(interpreter.output())));
   }

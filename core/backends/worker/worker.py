@@ -59,6 +59,19 @@ def find_queries() -> list[tuple[str, str]]:
     return queries
 
 
+def require_onnxruntime_on_gpu() -> None:
+    """CUDA is listed as available even if it does not load, and a session then takes the CPU."""
+    onnx, runtime = map(importlib.import_module, ["onnx", "onnxruntime"])
+    x, y = (onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1]) for name in "xy")
+    graph = onnx.helper.make_graph([onnx.helper.make_node("Relu", ["x"], ["y"])], "trial", [x], [y])
+    model = onnx.helper.make_model_gen_version(
+        graph, opset_imports=[onnx.helper.make_opsetid("", 17)]
+    )
+    wanted = "CUDAExecutionProvider"
+    session = runtime.InferenceSession(model.SerializeToString(), providers=[wanted])
+    assert session.get_providers()[0] == wanted, "it needs an onnxruntime-gpu that finds CUDA"
+
+
 def claim_folder() -> str:
     """A scratch folder. Workers are often killed, so each clears away those that nobody holds."""
     for old in glob.glob(os.path.join(glob.escape(tempfile.gettempdir()), FOLDER_PREFIX + "*")):
@@ -115,6 +128,7 @@ class Worker:
         self.scope: dict[str, Any] = {}
         self.sources: list[str] = []
         self.sections = 0
+        self.threads = 0
 
     def send(self, message: dict[str, Any], values: bytes = b"") -> None:
         body = json.dumps(message).encode() + b"\0" + values
@@ -144,12 +158,21 @@ class Worker:
         exec(compile(code, name, "exec", dont_inherit=True), self.scope)
 
     def start_afresh(self) -> None:
-        self.folder = self.folder or claim_folder()
+        if not self.folder:
+            self.folder = claim_folder()
+            # Else each program would stay in the user's own cache for good.
+            os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", os.path.join(self.folder, "inductor"))
+        torch = sys.modules.get("torch")
+        if torch:
+            self.threads = self.threads or torch.get_num_threads()
+            if torch.get_num_threads() != self.threads:  # A program has asked for others.
+                torch.set_num_threads(self.threads)
         while self.sources:
             linecache.cache.pop(self.sources.pop(), None)
         module = sys.modules["repro"] = types.ModuleType("repro")
         module.__file__ = os.path.join(self.folder, "repro.py")
         self.scope = vars(module)
+        self.scope["require_onnxruntime_on_gpu"] = require_onnxruntime_on_gpu
 
     def run(self, request: dict[str, Any]) -> None:
         is_compiled = request["key"] == self.key
@@ -175,6 +198,9 @@ if __name__ == "__main__":
     sys.path[:] = [path for path in sys.path if path != "/"]
     for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS"):
         os.environ.setdefault(variable, "1")
+    # With these, torch.compile and TorchScript would run in eager mode and say nothing.
+    for variable in ("TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE", "PYTORCH_JIT"):
+        os.environ.pop(variable, None)
     # Jittor would download these two on its first start.
     for variable in ("use_mkl", "use_mpi"):
         os.environ.setdefault(variable, "0")

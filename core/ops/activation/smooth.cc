@@ -14,11 +14,9 @@ constexpr double kSeluScale = 1.0507009873554804934193349852946;
 constexpr double kCubic = 0.044715;
 constexpr double kSqrtTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 
-// x times a gate that closes at minus infinity. The usual formulas give NaN there, where the limit
-// is 0, and maintainers have not settled that.
+// x times a gate that closes at minus infinity.
 Real gated(P p, const Real& gate) {
-  if (!std::isinf(p.x.value())) return p.x * gate;
-  return p.exact(std::max(p.x.value(), 0.0)).withIf(!p.isStrict(), doubt::kMayBeNonFinite);
+  return std::isinf(p.x.value()) ? p.exact(std::max(p.x.value(), 0.0)) : p.x * gate;
 }
 
 Real softplus(const Real& x) {
@@ -33,13 +31,6 @@ Real geluGate(P p) {
   // Kernels add 1 to erf, which cancels for negative x. That is disputed.
   const Real scaled = p.x * (1 / std::numbers::sqrt2);
   return 0.5 * (p.isStrict() ? call(std::erfc, -scaled) : 1 + call(std::erf, scaled));
-}
-
-// oneDNN's AVX-512 kernel halves last.
-Real gelu(P p) {
-  const bool doubleOverflows =
-      std::isfinite(p.x.value()) && 2 * p.x.value() > p.x.precision().workLargest;
-  return gated(p, geluGate(p)).withIf(doubleOverflows, doubt::kOverflowInside);
 }
 
 Real geluGradient(P p) {
@@ -83,7 +74,7 @@ const std::array kEnrolled{
             .aten = "gelu 0 approximate=approximate",
             .python = "F.gelu",
             .backward = "gelu_backward g 0 approximate=approximate"},
-           {.value = gelu,
+           {.value = [](P p) { return gated(p, geluGate(p)); },
             .gradient = geluGradient,
             .modeName = "approximate",
             .modes = {"none", "tanh"}}),

@@ -30,8 +30,9 @@ class Convolution : public Bilinear {
     const Index channels = draft.subject.size(1);
     groups_ = dice.chance(0.5) ? 1 : drawDivisor(dice, channels);
     const Index each = dice.length(
-        std::min<Index>(40, 2 * draft.room * channels / groups_ /
-                                std::max<Index>(draft.subject.elements(), channels * channels)));
+        std::min<Index>(dice.favoursWidths() ? 512 : 40,
+                        2 * draft.room * channels / groups_ /
+                            std::max<Index>(draft.subject.elements(), channels * channels)));
     Shape weight = transposed_ ? Shape{channels, each} : Shape{each * groups_, channels / groups_};
     for (int axis = 0; axis < axes_; ++axis) {
       const Index size = draft.subject.size(axis + 2);
@@ -89,34 +90,6 @@ class Convolution : public Bilinear {
              outputPadding_,
              groups_,
              AtenCall::Mask{3}}};
-  }
-
-  bool has(std::string_view trait, Operands operands) const override {
-    if (trait == "grouped") return groups_ > 1;
-    if (trait == "strided") return product(stride_) > 1;
-    if (trait == "deep_single_column")
-      return operands[1].type.size(1) > 1024 && operands[0].type.size(-1) == 1;
-    if (trait == "strided_single_column") {
-      const Index size = operands[0].type.size(-1);
-      return stride_.back() > 1 &&
-             (transposed_ ? size : resultSize(axes_ - 1, size, operands[1].type.size(-1))) == 1;
-    }
-    if (trait == "strided_unit_kernel")
-      return product(stride_) > 1 && product(std::span(operands[1].type.shape).subspan(2)) == 1;
-    if (trait == "stride_outgrows_row") return stride_.back() > operands[0].type.size(-1);
-    const auto holdsAt = [&](int axis) {
-      const Index size = operands[0].type.size(axis + 2);
-      const Index kernel = operands[1].type.size(axis + 2);
-      const Index reach = dilation_[axis] * (kernel - 1);
-      if (trait == "dilated_unit_kernel") return dilation_[axis] > 1 && kernel == 1;
-      if (trait == "kernel_outgrows_plane")
-        return reach >= (transposed_ ? resultSize(axis, size, kernel) : size);
-      return (padding_[axis] > 0 && dilation_[axis] > size) || padding_[axis] > reach;
-    };
-    for (int axis = 0; axis < axes_; ++axis) {
-      if (holdsAt(axis)) return true;
-    }
-    return false;
   }
 
  private:
@@ -189,19 +162,15 @@ class Convolution : public Bilinear {
 };
 
 bool convolution(std::string_view name, int axes, bool transposed) {
-  return enroll<Convolution>(
-      {.name = name,
-       .family = "conv",
-       .subject = {axes + 2, axes + 2, true},
-       .leastOperands = 2,
-       .operands = {"input", "weight", "bias"},
-       .traits = {"window_of_padding_alone", "dilated_unit_kernel", "kernel_outgrows_plane",
-                  "strided_unit_kernel", "stride_outgrows_row", "grouped", "strided",
-                  "strided_single_column", "deep_single_column"},
-       .aten = cat(name, transposed && axes > 1 ? ".input" : ""),
-       .python = cat("F.", name),
-       .backward = "convolution_backward"},
-      axes, transposed);
+  return enroll<Convolution>({.name = name,
+                              .family = "conv",
+                              .subject = {axes + 2, axes + 2, true},
+                              .leastOperands = 2,
+                              .operands = {"input", "weight", "bias"},
+                              .aten = cat(name, transposed && axes > 1 ? ".input" : ""),
+                              .python = cat("F.", name),
+                              .backward = "convolution_backward"},
+                             axes, transposed);
 }
 
 const std::array kEnrolled{

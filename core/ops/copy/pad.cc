@@ -8,7 +8,9 @@ struct Pad : Movement {
   std::string mode = "constant";
   double value = 0;
 
-  Fields fields() override { return {{"pad", &amounts, true}, {"mode", &mode}, {"value", &value}}; }
+  Fields fields() override {
+    return {{"pad", &amounts, true}, {"mode", &mode}, {"value", &value, false, 0, true}};
+  }
 
   Index mostAt(Index size) const {
     if (mode == "reflect") return size - 1;

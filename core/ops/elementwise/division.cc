@@ -13,8 +13,7 @@ double flooredRemainder(double a, double b) {
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-// The quotient rounded down or towards zero. Within its own error of a whole number, either side is
-// right.
+// The quotient rounded down, as Python does it from the exact remainder, or towards zero.
 Real wholeQuotient(P p, bool floors) {
   const double a = p.x.value();
   const double b = p.b.value();
@@ -24,12 +23,19 @@ Real wholeQuotient(P p, bool floors) {
   const double rest = floors ? flooredRemainder(a, b) : std::fmod(a, b);
   // CUDA multiplies by a number's reciprocal, and so can fall short of a whole quotient.
   const bool inverts = p.byNumber && !floors && p.x.precision().cuda && !p.isStrict();
-  const bool isSure = isWhole(p) || (rest == 0 && std::abs(quotient.value) < 256 && !inverts);
-  const double slip = isSure ? 0 : 2 * stored(quotient).error;
-  const auto whole = [&](double q) { return floors ? std::floor(q) : std::trunc(q); };
-  quotient.error = std::abs(whole(quotient.value + slip) - whole(quotient.value - slip));
-  quotient.value =
+  const Precision& precision = p.x.precision();
+  const double exact =
       std::abs(quotient.value) < 0x1p52 ? std::round(a / b - rest / b) : quotient.value;
+  double slip = 0;
+  if (!isWhole(p) && (std::abs(exact) * precision.workRoundoff > 0.125 || inverts)) {
+    const double reach = 2 * stored(quotient).error;
+    slip = std::floor(quotient.value + reach) - std::floor(quotient.value - reach);
+  } else if (!isWhole(p) && !floors) {
+    // It is defined as the division, which rounds, and then the truncation.
+    slip = std::abs(std::trunc(roundTo(precision.dtype, quotient.value)) - exact);
+  }
+  quotient.value = exact;
+  quotient.error = slip;
   return {quotient, p.x.tape};
 }
 
@@ -82,6 +88,7 @@ const std::array kEnrolled{
                   .python = "torch.div 0 1 rounding_mode=#floor"},
                  {.value = [](P p) { return wholeQuotient(p, true); },
                   .gradient = [](P p) { return p.flat(); },
+                  .whole = true,
                   .divides = true,
                   .scalarOverload = "Scalar_mode"}),
     enrollBinary({.name = "div_trunc",
@@ -91,10 +98,12 @@ const std::array kEnrolled{
                   .python = "torch.div 0 1 rounding_mode=#trunc"},
                  {.value = [](P p) { return wholeQuotient(p, false); },
                   .gradient = [](P p) { return p.flat(); },
+                  .whole = true,
                   .divides = true,
                   .scalarOverload = "Scalar_mode"}),
-    enrollBinary({.name = "floor_divide", .subject = kNumbers, .forms = kOutAndInPlace},
-                 {.value = [](P p) { return wholeQuotient(p, true); }, .divides = true}),
+    enrollBinary(
+        {.name = "floor_divide", .subject = kNumbers, .forms = kOutAndInPlace},
+        {.value = [](P p) { return wholeQuotient(p, true); }, .whole = true, .divides = true}),
     enrollBinary(
         {.name = "remainder", .subject = kNumbers, .forms = kOutAndInPlace, .aten = ".Tensor"},
         {.value = [](P p) { return call(flooredRemainder, p.x, p.b); },

@@ -85,8 +85,7 @@ const std::array kEnrolled{
              }),
     enroll(
         {.name = "logit", .subject = {.domainStart = 0, .domainEnd = 1}, .forms = kOutAndInPlace},
-        {.value =
-             [](P p) { return log(p.x / (1 - p.x)).withIf(p.x.value() == 1, doubt::kConvention); },
+        {.value = [](P p) { return p.x.value() == 1 ? p.exact(HUGE_VAL) : log(p.x / (1 - p.x)); },
          .gradient = [](P p) { return p.g / (p.x * (1 - p.x)); },
          .stores = true}),
 };

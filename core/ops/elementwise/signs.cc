@@ -60,7 +60,7 @@ const std::array kEnrolled{
            {[](P p) { return square(p.x); }, [](P p) { return p.g * (2 * p.x); }}),
     enroll({.name = "nan_to_num", .forms = kOutAndInPlace},
            {.value = replaced,
-            .gradient = [](P p) { return p.g; },
+            .gradient = [](P p) { return std::isfinite(p.x.value()) ? p.g : p.flat(); },
             .scalars = {{"nan", 0, Kind::exact, true},
                         {"posinf", 2, Kind::exact, true},
                         {"neginf", -2, Kind::exact, true}},

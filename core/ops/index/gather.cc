@@ -46,10 +46,6 @@ struct Gather : MovementAlong {
     return operands[1].type.shape;
   }
 
-  bool has(std::string_view /*trait*/, Operands operands) const override {
-    return indexIsSmaller(operands, axisOf(operands[0].type));
-  }
-
   int locate(const Evaluation& node, Index i, Shape& at) const override {
     at[axisOf(node.type())] = indexAt(node, i);
     return 0;
@@ -108,7 +104,7 @@ struct Lookup : Movement {
 struct MaskedFill : Movement {
   double value = 0;
 
-  Fields fields() override { return {{"value", &value, true}}; }
+  Fields fields() override { return {{"value", &value, true, 0, true}}; }
 
   void draw(Draft& draft) override {
     Shape shape = draft.subject.shape;
@@ -154,7 +150,6 @@ const std::array kEnrolled{
                     .leastOperands = 2,
                     .operands = {"input", "index"},
                     .roles = "si",
-                    .traits = {"index_is_smaller"},
                     .forms = kOut,
                     .aten = "gather 0 dim 1",
                     .python = "torch.gather 0 dim 1"}),

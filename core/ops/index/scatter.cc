@@ -97,10 +97,6 @@ struct Scatter : Scattering {
     return input.shape;
   }
 
-  bool has(std::string_view /*trait*/, Operands operands) const override {
-    return !bySlice && indexIsSmaller(operands, axisOf(operands[0].type));
-  }
-
   Shape targetsOf(const Evaluation& node) const override {
     const int axis = axisOf(node.type());
     Shape targets(node.values(2).size());
@@ -173,7 +169,6 @@ bool scatter(std::string_view name, std::string_view overload, bool adds, bool b
        .leastOperands = 3,
        .operands = {"input", "index", "source"},
        .roles = "sis",
-       .traits = {"index_is_smaller"},
        .forms = kOutAndInPlace,
        .aten = cat(name, overload, " 0 dim 1 2"),
        .python = cat("torch.", name, " 0 dim 1 2")},

@@ -43,6 +43,14 @@ void allowForTransforms(const Values& a, const Values& b, const Precision& p,
 
 }  // namespace
 
+Terms Bilinear::termsOf(int target, const Evaluation& node, const Parts& parts) {
+  const std::array factors{-1, parts.left, parts.right};
+  Terms terms = node.termsOf({factors[(target + 1) % 3], factors[(target + 2) % 3]}, INT32_MAX);
+  // alpha may go into a factor.
+  terms.areWhole = terms.areWhole && parts.alpha == 1;
+  return terms;
+}
+
 std::vector<Sum> Bilinear::sumsInto(int target, const Evaluation& node, const Parts& parts,
                                     Index size) const {
   const std::array values{target == 0 ? nullptr : &node.cotangent->values, &node.values(parts.left),
@@ -90,13 +98,15 @@ void Bilinear::forward(const Evaluation& node, Estimate& out) const {
   const Precision& p = node.precision;
   const Parts parts = partsOf(node);
   const std::vector<Sum> sums = sumsInto(0, node, parts, out.size());
-  if (parts.bias < 0) return setTotals(p, sums, out, {.more = parts.roundings[0]});
+  const Terms terms = termsOf(0, node, parts);
+  if (parts.bias < 0) return setTotals(p, sums, out, {.more = parts.roundings[0]}, terms);
   const Broadcast bias(node.values(parts.bias), parts.biasShape, node.resultType.shape);
   for (Index i = 0; i < out.size(); ++i) {
     // The bias may be any term of the sum, and the product may be stored before it is added.
     const Approx shift = scaled(parts.beta, p.exact(bias.data()[i]));
     Sum sum;
-    sum.add(scaled(parts.alpha, stored(sums[i].total(p, parts.roundings[0]))));
+    sum.add(scaled(parts.alpha,
+                   stored(sums[i].total(p, parts.roundings[0], {.areCentred = terms.areCentred}))));
     sum.add(shift);
     sum.error += sums[i].terms * p.workRoundoff * finiteSize(shift.value);
     out.set(i, sum.total(p));
@@ -113,14 +123,17 @@ void Bilinear::backward(const Evaluation& node, int operand, Estimate& out) cons
     terms.reset(node.resultType.elements());
     terms.setEach(node.precision, termAt);
     return sumOverBroadcast(node.precision, terms, parts.biasShape, node.resultType.shape, out,
-                            parts.roundings[3]);
+                            parts.roundings[3],
+                            parts.beta == 1 ? node.termsOf({-1}, terms.size()) : Terms{});
   }
   const int target = operand == parts.left ? 1 : 2;
   std::vector<Sum> sums = sumsInto(target, node, parts, out.size());
   // Where an operand is broadcast, each of its products is stored before they are summed.
   for (Sum& sum : sums) sum.error += sum.terms * node.precision.storeTiny;
+  const Terms terms = termsOf(target, node, parts);
+  const double roundings = 1 + parts.roundings[target];
   for (Index i = 0; i < out.size(); ++i)
-    out.set(i, scaled(parts.alpha, sums[i].total(node.precision, 1 + parts.roundings[target])));
+    out.set(i, scaled(parts.alpha, sums[i].total(node.precision, roundings, terms)));
 }
 
 }  // namespace opdrift

@@ -40,6 +40,7 @@ class Bilinear : public Operation {
                           const std::function<void(const Run&)>& visit) const = 0;
 
  private:
+  static Terms termsOf(int target, const Evaluation& node, const Parts& parts);
   // Into the result (0), the left factor (1) or the right (2), from the other two.
   std::vector<Sum> sumsInto(int target, const Evaluation& node, const Parts& parts,
                             Index size) const;

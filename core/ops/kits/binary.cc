@@ -86,12 +86,12 @@ Broadcast::Broadcast(const Values& values, const Shape& shape, const Shape& resu
 }
 
 void sumOverBroadcast(const Precision& precision, const Estimate& terms, const Shape& shape,
-                      const Shape& result, Estimate& out, double storedRoundings) {
+                      const Shape& result, Estimate& out, double storedRoundings, Terms kind) {
   std::vector<Sum> sums(out.size());
   forEachOffset(result, broadcastStrides(shape, result), [&](Index i, Index offset) {
     sums[offset].add({terms.value[i], terms.error[i], terms.doubts[i]});
   });
-  setTotals(precision, sums, out, {.more = storedRoundings});
+  setTotals(precision, sums, out, {.more = storedRoundings}, kind);
 }
 
 }  // namespace opdrift

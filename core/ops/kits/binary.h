@@ -24,7 +24,8 @@ class Broadcast {
 
 // Sets each element of `out`, of this shape, to the sum of the terms that were broadcast from it.
 void sumOverBroadcast(const Precision& precision, const Estimate& terms, const Shape& shape,
-                      const Shape& result, Estimate& out, double storedRoundings = 0);
+                      const Shape& result, Estimate& out, double storedRoundings = 0,
+                      Terms kind = {});
 
 template <class TermAt>
 void sumOverBroadcast(const Precision& precision, const Shape& shape, const Shape& result,
@@ -39,7 +40,7 @@ void sumOverBroadcast(const Precision& precision, const Shape& shape, const Shap
 // The attribute `other`: a number that stands in for the second operand.
 class OtherNumber {
  public:
-  Field field() { return {"other", &value_, false, 1}; }
+  Field field() { return {"other", &value_, false, 1, true}; }
   bool isGiven() const { return !value_.empty(); }
   // One value, or none.
   const Values& values() const { return value_; }

@@ -31,7 +31,8 @@ class Elementwise : public Operation {
   Fields fields() override {
     Fields fields;
     for (std::size_t i = 0; i < rule_.scalars.size(); ++i)
-      fields.push_back({rule_.scalars[i].name, &scalars_[i], rule_.scalars[i].required});
+      fields.push_back({rule_.scalars[i].name, &scalars_[i], rule_.scalars[i].required, 0,
+                        rule_.scalars[i].kind >= Scalar::Kind::exact});
     if (!rule_.modes.empty()) fields.push_back({rule_.modeName, &mode_});
     if (!rule_.scalarOverload.empty()) fields.push_back(other_.field());
     return fields;
@@ -75,17 +76,6 @@ class Elementwise : public Operation {
 
   int operandsWithRows(Operands operands) const override { return operands.size() == 1 ? 1 : 0; }
 
-  bool has(std::string_view trait, Operands operands) const override {
-    if (trait == "bounds_are_equal") return scalars_[0] == scalars_[1];
-    // The other: the quotient of the lowest integer and -1, which does not fit, may come up.
-    const auto mayHold = [](const Operand& operand, double value) {
-      return operand.input == nullptr ||
-             std::ranges::count(storedValues(operand.input->contents, operand.type), value) > 0;
-    };
-    return !isFloat(dtype) && mayHold(operands[0], lowest(dtype)) &&
-           (other_.isGiven() ? number() == -1 : mayHold(operands[1], -1));
-  }
-
   AtenCall aten(int operands) const override {
     return other_.in(Operation::aten(other_.isGiven() ? 2 : operands), rule_.scalarOverload, dtype);
   }
@@ -99,6 +89,7 @@ class Elementwise : public Operation {
     Point point = pointOf(tape);
     for (Index i = 0; i < out.size(); ++i) out.set(i, rule_.value(moved(point, node, i)).approx);
     out.exact = rule_.exact;
+    out.whole = rule_.whole;
   }
 
   void backward(const Evaluation& node, int operand, Estimate& out) const override {
@@ -110,13 +101,15 @@ class Elementwise : public Operation {
       point.g = tape.exact(node.cotangent->values[i]);
       point.y = tape.exact(node.result->values[i]);
       point.atKink = false;
-      const double everything =
-          point.x.value() * 0 + point.b.value() * 0 + point.c.value() * 0 + point.y.value() * 0;
+      const bool meetsNan = std::isnan(point.x.value()) || std::isnan(point.b.value()) ||
+                            std::isnan(point.c.value()) || std::isnan(point.y.value());
+      const bool isPole = std::isinf(point.y.value()) && std::isfinite(point.x.value()) &&
+                          std::isfinite(point.b.value()) && std::isfinite(point.c.value());
       const Approx gradient = rule_.gradient(point).approx;
-      // Formulas that are equal for finite numbers part ways at an infinity or a pole.
-      return gradient.withIf(std::isnan(everything) ||
-                                 (!std::isfinite(gradient.value) && !std::isnan(point.g.value())),
-                             doubt::kConvention);
+      // Formulas that are equal for finite numbers part ways at a pole.
+      return gradient.withIf(
+          meetsNan || isPole || (!std::isfinite(gradient.value) && !std::isnan(point.g.value())),
+          doubt::kConvention);
     };
     Estimate terms;
     terms.reset(node.resultType.elements());
@@ -227,7 +220,6 @@ class Elementwise : public Operation {
 
 bool enroll(OperatorInfo info, Rule rule) {
   if (info.family.empty()) info.family = "elementwise";
-  if (rule.divides) info.traits = {"lowest_by_minus_one"};
   info.differentiable = rule.gradient != nullptr;
   return enroll<Elementwise>(std::move(info), std::make_shared<const Rule>(std::move(rule)));
 }

@@ -55,6 +55,7 @@ struct Rule {
   std::string_view modeName;  // An attribute that is one of `modes`, the first by default.
   std::vector<std::string> modes;
   bool exact = false;           // The result is a copy or a selection.
+  bool whole = false;           // The result is a whole number.
   bool stores = false;          // Forward rounds each step to a half type, as gradients may.
   bool takesLogarithm = false;  // Of the second operand, which is so drawn positive.
   bool divides = false;         // With integers, the second operand must not hold a zero.

@@ -39,7 +39,6 @@ class ReducedAxes {
   void draw(Draft& draft);
   Shape resultShape(const TensorType& input) const;
   Groups groups(const TensorType& input) const { return {input.shape, axesOf(input)}; }
-  bool areSeveral() const { return several_ && dims_.size() > 1; }
 
  private:
   Shape axesOf(const TensorType& input) const;
@@ -61,9 +60,6 @@ class Reducing : public Base {
   void draw(Draft& draft) override { axes_.draw(draft); }
   Shape resultShape(Operands operands) const override {
     return axes_.resultShape(operands[0].type);
-  }
-  bool has(std::string_view /*trait*/, Operands /*operands*/) const override {
-    return axes_.areSeveral();
   }
 
  protected:

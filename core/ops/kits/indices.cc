@@ -32,12 +32,6 @@ void checkScatterIndex(Operands operands, int axis) {
   checkIndices("index", operands[1], input.size(axis));
 }
 
-bool indexIsSmaller(Operands operands, int axis) {
-  Shape shape = operands[1].type.shape;
-  shape[axis] = operands[0].type.size(axis);
-  return shape != operands[0].type.shape;
-}
-
 Request drawClasses(Dice& dice, Shape shape, Index classes, Index& ignoreIndex) {
   if (dice.chance(0.45))
     ignoreIndex = dice.oneOf<Index>({0, -1, 255, dice.between(0, classes), classes - 1});
@@ -54,15 +48,6 @@ double nllRoundings(double terms, const TensorType& input, const Precision& prec
        left = (left + kCascadeRun - 1) / kCascadeRun)
     roundings += std::min(left, kCascadeRun);
   return precision.strict ? 0 : static_cast<double>(roundings);
-}
-
-bool ignoresEvery16thTarget(const Input& target, Index ignoreIndex) {
-  const Values classes = materialize(target.contents, target.type).values;
-  const auto ignored = static_cast<double>(ignoreIndex);
-  for (Index i = 2 * kCascadeRun; i < std::ssize(classes); i += kCascadeRun) {
-    if (classes[i] == ignored && classes[i - kCascadeRun] == ignored) return true;
-  }
-  return false;
 }
 
 }  // namespace opdrift

@@ -14,16 +14,11 @@ void checkIndices(std::string_view name, const Operand& indices, Index count,
 // The index of gather or scatter: along `axis` any length, and elsewhere no longer than the input.
 Request drawScatterIndex(Draft& draft, int axis);
 void checkScatterIndex(Operands operands, int axis);
-// Whether it is shorter than the input on another axis.
-bool indexIsSmaller(Operands operands, int axis);
 
 // Draws ignore_index, and asks for a target of classes.
 Request drawClasses(Dice& dice, Shape shape, Index classes, Index& ignoreIndex);
 
 // How often nll_loss rounds a partial sum of this many terms to a half type.
 double nllRoundings(double terms, const TensorType& input, const Precision& precision);
-
-// The CPU kernel ends a run of its cascade at every 16th target, but only if it is not ignored.
-bool ignoresEvery16thTarget(const Input& target, Index ignoreIndex);
 
 }  // namespace opdrift

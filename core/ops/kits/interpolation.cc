@@ -19,19 +19,6 @@ double Interpolation::work(Operands /*operands*/, const TensorType& result) cons
   return static_cast<double>(result.elements()) * std::pow(2 * radius(), axes());
 }
 
-bool Interpolation::has(std::string_view trait, Operands operands) const {
-  if (trait == "one_column") return resultShape(operands).back() == 1;
-  if (trait == "size_unchanged") return resultShape(operands) == operands[0].type.shape;
-  if (trait != "position_just_below_pixel") return !alignCorners_ && Resize::has(trait, operands);
-  for (const Stretch& stretch : stretches(operands[0].type, 0)) {
-    for (Index to = 0; to < stretch.toSize; ++to) {
-      const double position = sourcePosition(stretch, to);
-      if (std::floor(roundTo(DType::f32, position)) > position * (1 + 0x1p-50)) return true;
-    }
-  }
-  return false;
-}
-
 AtenCall Interpolation::aten(int /*operands*/) const {
   return {definition->aten, {tensor(0), sizeArgument(), alignCorners_, scaleArgument()}, "vec"};
 }

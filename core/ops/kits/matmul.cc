@@ -44,7 +44,7 @@ void addNonFiniteTerm(const Precision& precision, double big, double other, Sum&
   }
 }
 
-std::vector<Sum> multiply(const Precision& precision, MatrixView a, MatrixView b) {
+std::vector<Sum> multiply(const Precision& precision, MatrixView a, MatrixView b, Terms kind) {
   const Matrix left = load(a);
   const Matrix right = load(b);
   Matrix finiteLeft = finitePart(left);
@@ -54,6 +54,8 @@ std::vector<Sum> multiply(const Precision& precision, MatrixView a, MatrixView b
   finiteLeft = finiteLeft.cwiseAbs();
   finiteRight = finiteRight.cwiseAbs();
   const Matrix magnitude = finiteLeft * finiteRight;
+  Matrix squares;
+  if (kind.areCentred) squares = Matrix(finiteLeft.cwiseAbs2()) * Matrix(finiteRight.cwiseAbs2());
   const Eigen::VectorXd rowFlush = (flushedBelow(precision) * finiteLeft).rowwise().sum();
   const Eigen::RowVectorXd columnFlush = (flushedBelow(precision) * finiteRight).colwise().sum();
 
@@ -62,7 +64,7 @@ std::vector<Sum> multiply(const Precision& precision, MatrixView a, MatrixView b
   for (Index i = 0; i < value.rows(); ++i) {
     for (Index j = 0; j < value.cols(); ++j) {
       sums.push_back({value(i, j), magnitude(i, j), rowFlush[i] + columnFlush[j],
-                      static_cast<double>(a.columns)});
+                      static_cast<double>(a.columns), 0, kind.areCentred ? squares(i, j) : 0});
     }
   }
   if (!allFinite) addNonFinite(precision, left, right, sums);

@@ -22,6 +22,6 @@ double flushedBelow(const Precision& precision);
 void addNonFiniteTerm(const Precision& precision, double big, double other, Sum& sum);
 
 // One sum for each element of a·b, in row-major order.
-std::vector<Sum> multiply(const Precision& precision, MatrixView a, MatrixView b);
+std::vector<Sum> multiply(const Precision& precision, MatrixView a, MatrixView b, Terms kind);
 
 }  // namespace opdrift

@@ -29,9 +29,9 @@ class Pooling : public Operation {
     return window_.work(operands[0].type, result);
   }
   int operandsWithRows(Operands /*operands*/) const override { return 1; }
+  const Window& window() const { return window_; }
 
  protected:
-  const Window& window() const { return window_; }
   WindowsOf windowsOf(const Evaluation& node) const {
     return [this, &node] { return window_.windows(node.type()); };
   }

@@ -84,20 +84,29 @@ std::vector<Approx> Tape::gradients(const Reals& results, const Values& cotangen
           isHuge(cotangent[i], precision_), doubt::kOverflowInside));
   }
   std::vector<Approx> gradients(ends_.size());
+  const bool hasCentred = firstCentred < std::ssize(ends_);
+  Values squaredErrors(hasCentred ? ends_.size() : 0);
   for (std::size_t id = ends_.size(); id-- > 0;) {
-    const Sum& sum = sums[id];
+    Sum& sum = sums[id];
     const std::size_t first = id > 0 ? ends_[id - 1] : 0;
     const bool isInPlace =
         inPlace == InPlace::all || (inPlace == InPlace::operands && first == ends_[id]);
     const double parts = isInPlace ? sum.terms : std::min(sum.terms, kMostParts);
-    const Approx total = sum.terms > 1 ? sum.total(precision_, stores_ ? parts : 0)
+    Terms kind{.areRandom = terms.areRandom};
+    kind.areCentred = static_cast<Index>(id) >= firstCentred && first == ends_[id];
+    // The terms' own errors have the cotangent's signs too.
+    if (kind.areCentred && sum.terms >= kLongSum && sum.cancels())
+      sum.error = std::min(sum.error, 6 * std::sqrt(squaredErrors[id]));
+    const Approx total = sum.terms > 1 ? sum.total(precision_, stores_ ? parts : 0, kind)
                                        : Approx{sum.value, sum.error, sum.doubts, &precision_};
     gradients[id] = total.withIf(!std::isfinite(total.value), doubt::kConvention);
     for (std::size_t k = first; k < ends_[id] && sum.terms > 0; ++k) {
       const Approx& slope = partials_[k].slope;
       const bool passes = std::abs(slope.value) == 1 && slope.error == 0 && slope.doubts == 0;
-      sums[partials_[k].id].add(passes ? (slope.value > 0 ? gradients[id] : -gradients[id])
-                                       : rounded(gradients[id] * rounded(slope)));
+      const Approx part = passes ? (slope.value > 0 ? gradients[id] : -gradients[id])
+                                 : rounded(gradients[id] * rounded(slope));
+      sums[partials_[k].id].add(part);
+      if (hasCentred) squaredErrors[partials_[k].id] += part.error * part.error;
     }
   }
   return gradients;
@@ -242,7 +251,7 @@ Real sum(Tape& tape, std::span<const Real> terms, double storedRoundings) {
     total.add(term.approx);
     if (term.id >= 0) partials.push_back({term.id, p.exact(1)});
   }
-  const Approx result = total.total(p, storedRoundings);
+  const Approx result = total.total(p, storedRoundings, tape.terms);
   return partials.empty() ? Real{tape.rounded(result), &tape} : tape.record(result, partials);
 }
 

@@ -38,6 +38,11 @@ class Tape {
 
   Tape(const Precision& precision, bool stores) : precision_(precision), stores_(stores) {}
 
+  // What holds for the terms of every sum on it.
+  Terms terms;
+  // The gradient of a variable from this one on is a sum of centred terms.
+  Index firstCentred = INT64_MAX;
+
   Real exact(double value) { return {precision_.exact(value), this}; }
   Real variable(const Approx& approx);
   // The result of one step, with its slope towards each of the numbers that it was made from.

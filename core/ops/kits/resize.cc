@@ -60,10 +60,6 @@ bool Resize::mayIgnoreScale(const TensorType& input) const {
                              &Stretch::ratio, &Stretch::ratio);
 }
 
-bool Resize::has(std::string_view trait, Operands operands) const {
-  return trait == "size_hides_scale" && mayIgnoreScale(operands[0].type);
-}
-
 // PyTorch has not settled whether a scale of 1.01 that leaves the size unchanged means a copy.
 int Resize::readings(const Evaluation& node) const {
   return mayIgnoreScale(node.type()) ? 1 << axes_ : 1;
@@ -81,16 +77,14 @@ AtenCall Resize::atenBackward(Operands operands, const TensorType& result) const
   return call;
 }
 
-OperatorInfo resizeInfo(std::string_view name, int axes, std::vector<std::string> traits) {
+OperatorInfo resizeInfo(std::string_view name, int axes) {
   // The later modes have private names.
   const bool isLater = name.ends_with("_aa") || name.find("exact") != std::string_view::npos;
   const std::string aten = cat(isLater ? "_" : "", name);
-  traits.emplace_back("size_hides_scale");
   return {.name = name,
           .family = "upsample",
           .core = axes == 2 && !isLater,
           .subject = {axes + 2, axes + 2, true},
-          .traits = std::move(traits),
           .aten = aten,
           .backward = aten + "_backward"};
 }

@@ -22,17 +22,17 @@ class Resize : public Operation {
   }
   void draw(Draft& draft) override;
   Shape resultShape(Operands operands) const override;
-  bool has(std::string_view trait, Operands operands) const override;
   int operandsWithRows(Operands /*operands*/) const override { return 1; }
   int readings(const Evaluation& node) const override;
   AtenCall atenBackward(Operands operands, const TensorType& result) const override;
+  std::vector<Stretch> stretches(const TensorType& input, int reading) const;
+  bool mayIgnoreScale(const TensorType& input) const;
 
  protected:
   // Whether kernels treat these sizes as a special case, and ignore the scale that led to them.
   virtual bool hasShortcut(Index fromSize, Index toSize) const { return fromSize == toSize; }
 
   int axes() const { return axes_; }
-  std::vector<Stretch> stretches(const TensorType& input, int reading) const;
   AtenCall::Argument sizeArgument() const;
   AtenCall::Argument scaleArgument() const;
   PythonCall interpolate(Names operands, std::string_view mode) const;
@@ -41,14 +41,13 @@ class Resize : public Operation {
 
  private:
   Index resultSize(const TensorType& input, int axis) const;
-  bool mayIgnoreScale(const TensorType& input) const;
 
   int axes_;
   Shape size_;
   Values scale_;
 };
 
-OperatorInfo resizeInfo(std::string_view name, int axes, std::vector<std::string> traits);
+OperatorInfo resizeInfo(std::string_view name, int axes);
 
 // Resizing by a weighted sum of neighbours.
 class Interpolation : public Resize {
@@ -58,7 +57,6 @@ class Interpolation : public Resize {
   Fields fields() override;
   void draw(Draft& draft) override;
   double work(Operands operands, const TensorType& result) const override;
-  bool has(std::string_view trait, Operands operands) const override;
   AtenCall aten(int operands) const override;
   std::string python(Names operands) const override;
   std::string jittor(Names names, Operands operands) const override {
@@ -66,6 +64,7 @@ class Interpolation : public Resize {
   }
   void forward(const Evaluation& node, Estimate& out) const override;
   void backward(const Evaluation& node, int operand, Estimate& out) const override;
+  double sourcePosition(const Stretch& stretch, Index to) const;
 
  protected:
   struct Weight {
@@ -81,8 +80,6 @@ class Interpolation : public Resize {
   virtual AxisMaps maps(const Evaluation& node) const;
 
  private:
-  double sourcePosition(const Stretch& stretch, Index to) const;
-
   std::string_view mode_;
   bool alignCorners_ = false;
 };

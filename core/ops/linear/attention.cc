@@ -1,21 +1,28 @@
-#include "core/ops/kits/formula.h"
+#include "core/ops/kits/kit.h"
 
 namespace opdrift {
 namespace {
 
-struct Attention : Formula {
+// One query's weights over the keys that it sees.
+struct Row {
+  Index number;
+  Index firstKey;
+  std::vector<Approx> weights;
+};
+
+// Fused kernels work in the working type, and store the weights before these meet the values.
+// Composed ones store the scaled query and key, and the scores, too.
+struct Attention : Operation {
   bool isCausal = false;
   double scale = 1;
-
-  // The fused kernels round the weights before they meet the values.
-  Attention() : Formula(Stores::always) {}
 
   Fields fields() override { return {{"is_causal", &isCausal}, {"scale", &scale, true}}; }
 
   void draw(Draft& draft) override {
     Dice& dice = draft.dice;
     Shape key = draft.subject.shape;
-    key.end()[-2] = dice.length(3 * draft.room / draft.subject.elements());
+    key.end()[-2] = dice.length(dice.favoursWidths() ? 2 * key.end()[-2]
+                                                     : 3 * draft.room / draft.subject.elements());
     Shape value = key;
     if (dice.chance(0.2)) value.back() = dice.length(8);
     draft.requests = {{key}, {value}};
@@ -46,60 +53,173 @@ struct Attention : Formula {
   }
 
   double work(Operands operands, const TensorType& result) const override {
-    return kFormulaWork * static_cast<double>((result.elements() + operands[0].type.elements()) *
-                                              operands[1].type.size(-2));
+    return 6 * static_cast<double>((result.elements() + operands[0].type.elements()) *
+                                   operands[1].type.size(-2));
   }
 
-  static Real dot(Tape& tape, const Real* a, const Real* b, Index step, Index count) {
-    Reals terms(count);
-    for (Index k = 0; k < count; ++k) terms[k] = a[k] * b[k * step];
-    return sum(tape, terms);
+  Approx score(const Evaluation& node, Index row, Index key) const {
+    const Precision& p = node.precision;
+    const Index depth = node.type(0).size(-1);
+    Sum dot;
+    for (Index c = 0; c < depth; ++c)
+      dot.add({node.values(0)[row * depth + c] * node.values(1)[key * depth + c]});
+    Approx scaled = stored(dot.total(p)) * p.scalar(scale);
+    const double factors =
+        std::min(2 * dot.magnitude, 2 * std::abs(dot.value) + 4 * std::sqrt(dot.squares));
+    scaled.error +=
+        finiteSize(scale * factors * (p.half ? p.storeRoundoff : kStepRoundoffs * p.workRoundoff));
+    if (node.operands.size() < 4) return scaled;
+    const Index keys = node.type(1).size(-2);
+    return stored(scaled + node.at(3, row % node.type(0).size(-2) * keys + key % keys));
   }
 
-  Reals evaluate(const Inputs& in) const override {
-    const Index queries = in.type(0).size(-2);
-    const Index keys = in.type(1).size(-2);
-    const Index depth = in.type(0).size(-1);
-    const Index width = in.type(2).size(-1);
-    Reals results;
-    for (Index row = 0; row < std::ssize(in[0]) / depth; ++row) {
-      const Index first = row / queries * keys;
-      Reals weights(isCausal ? std::min(row % queries + 1, keys) : keys);
-      for (Index k = 0; k < std::ssize(weights); ++k) {
-        weights[k] =
-            dot(in.tape, &in[0][row * depth], &in[1][(first + k) * depth], 1, depth) * scale;
-        if (in.has(3)) weights[k] = weights[k] + in[3][row % queries * keys + k];
-      }
-      const Real normaliser = logSumExp(in.tape, weights);
-      for (Real& weight : weights) weight = exp(weight - normaliser);
-      for (Index k = 0; k < width; ++k)
-        results.push_back(
-            dot(in.tape, weights.data(), &in[2][first * width + k], width, std::ssize(weights)));
+  Row rowOf(const Evaluation& node, Index number) const {
+    // Vector kernels have a quicker exponential.
+    constexpr double kExpRoundoffs = 64;
+    const Precision& p = node.precision;
+    const Index queries = node.type(0).size(-2);
+    const Index keys = node.type(1).size(-2);
+    Row row{number, number / queries * keys};
+    Doubts doubts = 0;
+    double most = -HUGE_VAL;
+    for (Index k = 0; k < (isCausal ? std::min(number % queries + 1, keys) : keys); ++k) {
+      const Approx& each = row.weights.emplace_back(score(node, number, row.firstKey + k));
+      doubts |= each.carried();
+      most = std::max(most, each.value);
     }
-    return results;
+    double total = 0;
+    double mostTotal = 0;
+    for (const Approx& each : row.weights) {
+      total += std::exp(each.value - most);
+      mostTotal += std::exp(each.value - most + each.error);
+    }
+    // A row that is masked out is zero or NaN.
+    if (std::isinf(most)) doubts |= doubt::kConvention;
+    if (std::isinf(mostTotal)) doubts |= doubt::kIllConditioned;
+    for (Approx& each : row.weights) {
+      const double weight = std::exp(each.value - most) / total;
+      const double roundoffs = kExpRoundoffs + static_cast<double>(keys) +
+                               2 * kStepRoundoffs * (finiteSize(each.value) + finiteSize(most));
+      const double slip = each.error + std::log(mostTotal / total) + roundoffs * p.workRoundoff;
+      const double error = std::exp(each.value - most + slip) / total - weight;
+      if (std::isinf(error)) doubts |= doubt::kIllConditioned;
+      each = stored(stored(Approx{weight, finiteSize(error) + p.workTiny, 0, &p}));
+    }
+    for (Approx& each : row.weights) each.doubts = doubts;
+    return row;
   }
 
-  // A kernel may multiply what the causal mask hides, so nothing is sure beside a number that is
-  // not finite.
-  static void excuseIfNotFinite(const Evaluation& node, const HostTensor* cotangent,
-                                Estimate& out) {
-    std::vector<const HostTensor*> tensors = node.operands;
-    if (cotangent != nullptr) tensors.push_back(cotangent);
+  static Index rowsOf(const Evaluation& node) {
+    return node.type(0).elements() / node.type(0).size(-1);
+  }
+
+  // Whether the batch entry that this row is in has such an element in this tensor.
+  static bool someInBatch(const Evaluation& node, Index row, const HostTensor& tensor,
+                          const std::function<bool(double)>& holds) {
+    const Index size = tensor.type.size(-2) * tensor.type.size(-1);
+    return std::ranges::any_of(
+        std::span(tensor.values).subspan(row / node.type(0).size(-2) * size, size), holds);
+  }
+
+  // Kernels take infinite scores, and sums near the end of the range, each in their own way. They
+  // may also multiply what a mask hides.
+  static Doubts doubtsOfBatch(const Evaluation& node, Index row, bool inBackward) {
+    const auto isWild = [&](double x) { return x * x >= node.precision.workLargest / 0x1p16; };
+    const auto isNotFinite = [](double x) { return !std::isfinite(x); };
+    std::vector<const HostTensor*> tensors(node.operands.begin(), node.operands.begin() + 3);
+    if (inBackward) tensors.push_back(node.cotangent);
+    Doubts doubts = 0;
     for (const HostTensor* tensor : tensors) {
-      const auto isWild = [&](double x) { return !(x * x < node.precision.workLargest / 0x1p16); };
-      if (std::ranges::any_of(tensor->values, isWild))
-        std::ranges::fill(out.doubts, doubt::kConvention);
+      if (someInBatch(node, row, *tensor, isWild)) doubts |= doubt::kConvention;
+      if (someInBatch(node, row, *tensor, isNotFinite))
+        doubts |= inBackward ? doubt::kConvention : doubt::kMayBeNonFinite;
     }
+    const auto spoils = [&](double x) {
+      return x != -HUGE_VAL && (isWild(x) || (inBackward && std::isnan(x)));
+    };
+    if (node.operands.size() == 4 && std::ranges::any_of(node.values(3), spoils))
+      doubts |= doubt::kConvention;
+    return doubts;
+  }
+
+  static Approx times(const Approx& a, double b) {
+    return {a.value * b, a.error * finiteSize(b), a.carried()};
+  }
+
+  static Approx attended(const Evaluation& node, const Row& row, Index column) {
+    const Index width = node.type(2).size(-1);
+    Sum sum;
+    for (Index key = row.firstKey; const Approx& weight : row.weights) {
+      const double value = node.values(2)[key++ * width + column];
+      sum.add(weight.value == 0 && std::isnan(value) ? Approx{} : times(weight, value));
+    }
+    return sum.total(node.precision);
   }
 
   void forward(const Evaluation& node, Estimate& out) const override {
-    Formula::forward(node, out);
-    excuseIfNotFinite(node, nullptr, out);
+    const Index width = node.type(2).size(-1);
+    Doubts doubts = 0;
+    for (Index number = 0; number < rowsOf(node); ++number) {
+      if (number % node.type(0).size(-2) == 0) doubts = doubtsOfBatch(node, number, false);
+      const Row row = rowOf(node, number);
+      for (Index c = 0; c < width; ++c)
+        out.set(number * width + c, attended(node, row, c).with(doubts));
+    }
+  }
+
+  using Gradients = std::array<std::vector<Sum>, 3>;
+
+  void addGradients(const Evaluation& node, const Row& row, Gradients& sums) const {
+    const Precision& p = node.precision;
+    const Index depth = node.type(0).size(-1);
+    const Index width = node.type(2).size(-1);
+    const double* g = &node.cotangent->values[row.number * width];
+    std::vector<Approx> ofWeights;
+    Sum centre;
+    for (Index key = row.firstKey; const Approx& weight : row.weights) {
+      Sum dot;
+      for (Index c = 0; c < width; ++c) {
+        dot.add({g[c] * node.values(2)[key * width + c]});
+        sums[2][key * width + c].add(times(weight, g[c]));
+      }
+      centre.add(stored(weight * ofWeights.emplace_back(stored(dot.total(p)))));
+      ++key;
+    }
+    // Fused kernels take this sum from the stored result instead.
+    for (Index c = 0; c < width; ++c) {
+      const double result = node.result->values[row.number * width + c];
+      centre.error += finiteSize(g[c]) * (2 * p.storeRoundoff * finiteSize(result) + p.storeTiny);
+    }
+    const Approx mean = centre.total(p);
+    for (Index k = 0; k < std::ssize(row.weights); ++k) {
+      const Approx ofScore =
+          stored(stored(row.weights[k] * (ofWeights[k] - mean)) * p.scalar(scale));
+      const Index key = row.firstKey + k;
+      for (Index c = 0; c < depth; ++c) {
+        sums[0][row.number * depth + c].add(times(ofScore, node.values(1)[key * depth + c]));
+        sums[1][key * depth + c].add(times(ofScore, node.values(0)[row.number * depth + c]));
+      }
+    }
   }
 
   void backward(const Evaluation& node, int operand, Estimate& out) const override {
-    Formula::backward(node, operand, out);
-    excuseIfNotFinite(node, node.cotangent, out);
+    // Kernels go through the other axis in blocks, and add each to the stored gradient.
+    constexpr double kBlock = 32;
+    const Gradients& sums = node.remembered([&] {
+      Gradients all;
+      for (int k = 0; k < 3; ++k) all[k].resize(node.type(k).elements());
+      for (Index row = 0; row < rowsOf(node); ++row) addGradients(node, rowOf(node, row), all);
+      return all;
+    });
+    const Index each = node.type(operand).size(-2) * node.type(operand).size(-1);
+    const Terms terms{.areCentred = operand > 0 && node.cotangentDrawn == Drawn::aroundZero};
+    Doubts doubts = 0;
+    for (Index i = 0; i < out.size(); ++i) {
+      if (i % each == 0) doubts = doubtsOfBatch(node, i / each * node.type(0).size(-2), true);
+      const Sum& sum = sums[operand][i];
+      const double blocks = sum.terms / (operand == 0 ? 4 * kBlock : kBlock);
+      out.set(i, sum.total(node.precision, 3 + blocks, terms).with(doubts));
+    }
   }
 };
 

@@ -39,13 +39,6 @@ struct Linear : Operation {
     return static_cast<double>(result.elements() * operands[0].type.size(-1));
   }
 
-  // The one trait: a product, forward or backward, has an odd number of terms.
-  bool has(std::string_view /*trait*/, Operands operands) const override {
-    const TensorType& weight = operands[1].type;
-    return weight.size(1) % 2 == 1 || (operands[0].needsGrad && weight.size(0) % 2 == 1) ||
-           (operands[1].needsGrad && rowsOf(operands[0].type) % 2 == 1);
-  }
-
   std::vector<InnerCall> innerCalls(Operands /*operands*/) const override {
     constexpr int kG = InnerCall::kCotangent;
     return {{"linear", {{kG}, {1, true}}},
@@ -64,31 +57,36 @@ struct Linear : Operation {
 
   void forward(const Evaluation& node, Estimate& out) const override {
     const MatrixView weight = asMatrix(*node.operands[1]);
-    std::vector<Sum> sums =
-        multiply(node.precision, asMatrix(*node.operands[0]), weight.transposed());
     const bool hasBias = node.operands.size() == 3;
+    Terms terms = node.termsOf({0, 1}, weight.columns);
+    terms.areWhole = terms.areWhole && (!hasBias || node.termsOf({2}, weight.columns).areWhole);
+    std::vector<Sum> sums =
+        multiply(node.precision, asMatrix(*node.operands[0]), weight.transposed(), terms);
     // Unless the input is a matrix, the product may be stored before the bias is added.
     const double storedRoundings = hasBias && node.type().rank() != 2 ? 1 : 0;
     for (auto sum = sums.begin(); hasBias && sum != sums.end();) {
       for (const double bias : node.values(2)) (sum++)->add({bias});
     }
-    setTotals(node.precision, sums, out, {.more = storedRoundings});
+    setTotals(node.precision, sums, out, {.more = storedRoundings}, terms);
   }
 
   void backward(const Evaluation& node, int operand, Estimate& out) const override {
     const MatrixView g = asMatrix(*node.cotangent);
     std::vector<Sum> sums;
+    const Terms terms = operand == 2
+                            ? node.termsOf({-1}, g.rows)
+                            : node.termsOf({-1, 1 - operand}, operand == 0 ? g.columns : g.rows);
     if (operand == 0) {
-      sums = multiply(node.precision, g, asMatrix(*node.operands[1]));
+      sums = multiply(node.precision, g, asMatrix(*node.operands[1]), terms);
     } else if (operand == 1) {
-      sums = multiply(node.precision, g.transposed(), asMatrix(*node.operands[0]));
+      sums = multiply(node.precision, g.transposed(), asMatrix(*node.operands[0]), terms);
     } else {
       sums.resize(g.columns);
       for (Index i = 0; i < g.rows * g.columns;) {
         for (Sum& sum : sums) sum.add(node.cotangentAt(i++));
       }
     }
-    setTotals(node.precision, sums, out);
+    setTotals(node.precision, sums, out, {}, terms);
   }
 };
 
@@ -97,8 +95,7 @@ const bool kEnrolled = enroll<Linear>({.name = "linear",
                                        .core = true,
                                        .subject = {.leastRank = 1},
                                        .leastOperands = 2,
-                                       .operands = {"input", "weight", "bias"},
-                                       .traits = {"odd_depth"}});
+                                       .operands = {"input", "weight", "bias"}});
 
 }  // namespace
 }  // namespace opdrift

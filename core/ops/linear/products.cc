@@ -80,15 +80,6 @@ class Product : public Bilinear {
                                    (form_.isOuter ? 1 : operands.end()[-2].type.size(-1)));
   }
 
-  // The one trait: a product, forward or backward, has an odd number of terms.
-  bool has(std::string_view /*trait*/, Operands operands) const override {
-    const Operand& left = operands.end()[-2];
-    const Operand& right = operands.back();
-    const Sizes s = sizesOf(left.type, right.type);
-    return s.depth % 2 == 1 || (left.needsGrad && s.columns % 2 == 1) ||
-           (right.needsGrad && s.rows % 2 == 1);
-  }
-
   std::vector<InnerCall> innerCalls(Operands /*operands*/) const override {
     constexpr int kG = InnerCall::kCotangent;
     const int left = form_.hasBias ? 1 : 0;
@@ -175,16 +166,6 @@ struct IntegerProduct : Product {
   }
 
   std::vector<InnerCall> innerCalls(Operands /*operands*/) const override { return {}; }
-  // The one trait: an operand may have a stride of 0, or an odd one on an axis of size 1.
-  bool has(std::string_view /*trait*/, Operands operands) const override {
-    return std::ranges::any_of(operands, [](const Operand& operand) {
-      if (operand.input == nullptr) return true;
-      const Layout& layout = operand.input->contents.layout;
-      return !layout.expanded.empty() ||
-             (layout != Layout{} && std::ranges::count(operand.type.shape, 1) > 0);
-    });
-  }
-
   std::optional<DType> resultDType() const override { return DType::i32; }
 };
 
@@ -197,7 +178,6 @@ bool plain(std::string_view name, Form form) {
                                       .takes = Takes::numbers},
                           .leastOperands = 2,
                           .operands = {"input", "other"},
-                          .traits = {"odd_depth"},
                           .forms = kOut},
                          form);
 }
@@ -210,7 +190,6 @@ bool withBias(std::string_view name, Form form) {
        .subject = {.mostRank = form.isOuter ? 2 : form.rightRank, .takes = Takes::numbers},
        .leastOperands = 3,
        .operands = {"input", "left", "right"},
-       .traits = {"odd_depth"},
        .forms = kOutAndInPlace,
        .aten = cat(name, " 0 1 2 beta=beta alpha=alpha")},
       form);
@@ -231,7 +210,6 @@ const std::array kEnrolled{
                                         .drawSpecialShape = IntegerProduct::drawForCuda},
                             .leastOperands = 2,
                             .operands = {"input", "other"},
-                            .traits = {"odd_stride"},
                             .differentiable = false,
                             .aten = "_int_mm",
                             .python = "torch._int_mm"}),

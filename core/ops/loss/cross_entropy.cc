@@ -209,11 +209,6 @@ struct CrossEntropy : Operation, Settings {
     return reduction.resultShape(samplesOf(logits));
   }
 
-  bool has(std::string_view /*trait*/, Operands operands) const override {
-    return !reduction.isNone() && !isFloat(operands[1].type.dtype) &&
-           ignoresEvery16thTarget(*operands[1].input, ignoreIndex);
-  }
-
   std::vector<InnerCall> innerCalls(Operands operands) const override {
     return {{"log_softmax", {{0}}, {{"dim", Index{classAxisOf(operands[0].type)}}}}};
   }
@@ -256,8 +251,7 @@ const bool kEnrolled = enroll<CrossEntropy>({.name = "cross_entropy",
                                              .subject = {.leastRank = 1},
                                              .leastOperands = 2,
                                              .operands = {"input", "target", "weight"},
-                                             .roles = "scw",
-                                             .traits = {"ignores_every_16th_target"}});
+                                             .roles = "scw"});
 
 }  // namespace
 }  // namespace opdrift

@@ -85,8 +85,31 @@ struct CtcLoss : Loss {
     const std::optional<Real> total = joined(std::ssize(labels) - 1, 2);
     const bool isPlain =
         std::ranges::all_of(in[0], [](const Real& x) { return std::abs(x.value()) < 1e30; });
+    if (total && in.inBackward && !in.node.precision.strict)
+      return probabilitiesOf(in, sample) - *total;
     return (total ? -*total : in.tape.exact(zeroInfinity ? 0 : HUGE_VAL))
         .withIf(!isPlain, doubt::kConvention);
+  }
+
+  // PyTorch's gradient has this sum's too, which is zero once it has gone back through a
+  // log_softmax. Whether it should is disputed.
+  Real probabilitiesOf(const Inputs& in, Index sample) const {
+    Reals all;
+    for (Index step = 0; step < inputLengths[sample]; ++step) {
+      const Index first = (step * in.type().size(1) + sample) * in.type().size(2);
+      for (Index k = 0; k < in.type().size(2); ++k) all.push_back(exp(in[0][first + k]));
+    }
+    return sum(in.tape, all);
+  }
+
+  // A target that no alignment gives has no gradient, unless zero_infinity says that it is zero.
+  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+    Loss::backward(node, operand, out);
+    const auto isFinite = [](double value) { return std::isfinite(value); };
+    const auto isPlain = [](double value) { return std::abs(value) < 1e30; };
+    if (!std::ranges::all_of(node.result->values, isFinite) ||
+        !std::ranges::all_of(node.values(), isPlain))
+      std::ranges::fill(out.doubts, doubt::kConvention);
   }
 
   Reals terms(const Inputs& in) const override {
@@ -100,7 +123,6 @@ struct CtcLoss : Loss {
   }
 };
 
-// Its gradient is right only once it has gone back through a log_softmax, which is disputed.
 const bool kEnrolled = enroll<CtcLoss>(
     {.name = "ctc_loss",
      .family = "loss",
@@ -108,7 +130,6 @@ const bool kEnrolled = enroll<CtcLoss>(
      .leastOperands = 2,
      .operands = {"log_probs", "targets"},
      .roles = "si",
-     .differentiable = false,
      .aten = "ctc_loss.IntList 0 1 input_lengths target_lengths #0 reduction zero_infinity",
      .python = "F.ctc_loss"});
 

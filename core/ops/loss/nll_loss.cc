@@ -29,10 +29,6 @@ struct NllLoss : Loss {
     return samplesOf(input.shape);
   }
 
-  bool has(std::string_view /*trait*/, Operands operands) const override {
-    return !reduction().isNone() && ignoresEvery16thTarget(*operands[1].input, ignoreIndex);
-  }
-
   // Zero for a sample that is ignored.
   Real weightOf(const Inputs& in, Index sample) const {
     const auto target = static_cast<Index>(in[1][sample].value());
@@ -69,7 +65,6 @@ const bool kEnrolled = enroll<NllLoss>({.name = "nll_loss",
                                         .leastOperands = 2,
                                         .operands = {"input", "target", "weight"},
                                         .roles = "siw",
-                                        .traits = {"ignores_every_16th_target"},
                                         .aten = "nll_loss_nd 0 1 2 reduction ignore_index",
                                         .python = "F.nll_loss"});
 

@@ -83,6 +83,10 @@ class Normalisation : public Formula {
   Reals evaluate(const Inputs& in) const override {
     const Groups all = groupsOf(in.type());
     Reals results(in[0].size());
+    in.tape.terms.areRandom = in.node.drawn[0] != Drawn::anyhow &&
+                              (!in.inBackward || in.node.cotangentDrawn != Drawn::anyhow);
+    // The weight and the bias come after the input.
+    if (in.node.cotangentDrawn == Drawn::aroundZero) in.tape.firstCentred = std::ssize(in[0]);
     for (Index group = 0; group < all.count(); ++group) {
       const Moments moments = momentsOf(in, all.pick(in[0], group), group);
       const Real scale = 1 / sqrt(moments.variance + eps_);

@@ -76,14 +76,6 @@ struct AvgPool : Pooling<SlidingWindow> {
 struct AdaptiveAvgPool : Pooling<AdaptiveWindow> {
   explicit AdaptiveAvgPool(int axes) : Pooling(AdaptiveWindow(axes)) {}
 
-  // The one trait: some window holds several elements.
-  bool has(std::string_view /*trait*/, Operands operands) const override {
-    Index longest = 1;
-    for (const std::vector<Span>& spans : window().windows(operands[0].type))
-      longest *= std::ranges::max(spans, {}, &Span::count).count;
-    return longest > 1;
-  }
-
   AtenCall aten(int /*operands*/) const override {
     return {cat(definition->name), window().atenArguments()};
   }
@@ -110,7 +102,6 @@ bool pool(std::string_view name, int axes, std::string backward) {
   OperatorInfo info = poolInfo(name, axes);
   info.forms = axes > 1 ? kOut : kNoForms;
   info.backward = std::move(backward);
-  if (name.starts_with("adaptive")) info.traits = {"long_window"};
   return enroll<Definition>(info, axes);
 }
 

@@ -6,12 +6,6 @@ namespace {
 struct MaxPool : MaxPooling<SlidingWindow> {
   explicit MaxPool(int axes) : MaxPooling({axes, /*dilates=*/true}) {}
 
-  bool has(std::string_view /*trait*/, Operands operands) const override {
-    return std::ranges::any_of(window().windows(operands[0].type), [](const auto& spans) {
-      return std::ranges::count(spans, 0, &Span::count) > 0;
-    });
-  }
-
   AtenCall aten(int /*operands*/) const override {
     return {cat(definition->name, "_with_indices"), window().atenArguments()};
   }
@@ -46,7 +40,6 @@ bool sliding(std::string_view name, int axes) {
   OperatorInfo info = poolInfo(name, axes);
   info.subject.takes = axes > 1 ? Takes::numbers : Takes::floats;
   info.returnsIndices = true;
-  info.traits = {"window_of_padding_alone"};
   if (axes > 1)
     info.backward =
         cat(name, "_with_indices_backward g 0 kernel stride padding dilation ceil_mode indices");

@@ -12,10 +12,13 @@ class Reduce : public Reducing<Formula> {
 
  protected:
   virtual Real reduce(const Inputs& in, Reals group) const = 0;
+  virtual bool sumsItsInput() const { return false; }
 
  private:
   Reals evaluate(const Inputs& in) const override {
     const Groups all = groups(in.type());
+    if (sumsItsInput()) in.tape.terms = in.node.termsOf({0}, std::ssize(in[0]));
+    in.tape.terms.areCascaded = true;
     Reals results;
     for (Index i = 0; i < all.count(); ++i) results.push_back(reduce(in, all.pick(in[0], i)));
     return results;
@@ -33,6 +36,7 @@ class Plain : public Reduce {
  private:
   Real reduce(const Inputs& in, Reals group) const override { return function_(in, group); }
   bool isConventional(double /*value*/) const override { return false; }
+  bool sumsItsInput() const override { return definition->name != "logsumexp"; }
 
   Function function_;
 };
@@ -112,6 +116,8 @@ struct VectorNorm : Reduce {
     return Reduce::resultShape(operands);
   }
 
+  bool isConventional(double /*value*/) const override { return false; }
+
   Real reduce(const Inputs& in, Reals group) const override {
     for (Real& term : group) term = ord == 0 ? term.exact(term.value() != 0 ? 1 : 0) : abs(term);
     if (std::isinf(ord)) return ord > 0 ? largest(group) : least(in, group);
@@ -134,12 +140,8 @@ const std::array kEnrolled{
                    .forms = kOut,
                    .aten = "sum.dim_IntList"},
                   true, Stores::never, total),
-    enroll<Plain>({.name = "nansum",
-                   .family = "reduction",
-                   .subject = {1},
-                   .traits = {"several_axes"},
-                   .forms = kOut},
-                  true, Stores::never, totalOfNumbers),
+    enroll<Plain>({.name = "nansum", .family = "reduction", .subject = {1}, .forms = kOut}, true,
+                  Stores::never, totalOfNumbers),
     enroll<Plain>(
         {.name = "mean", .family = "reduction", .subject = {1}, .forms = kOut, .aten = "mean.dim"},
         true, Stores::inBackward, average),

@@ -60,27 +60,6 @@ struct GridSample : Formula {
     return (mode == "bicubic" ? 60 : 20) * kFormulaWork * static_cast<double>(result.elements());
   }
 
-  // The most that two pixels of a plane may lie apart in memory.
-  static Index planeReach(const Operand& input) {
-    if (input.input == nullptr) return input.type.elements() / input.type.size(0);
-    const Shape strides = place(input.input->contents.layout, input.type.shape).strides;
-    Index reach = 0;
-    for (int axis = 2; axis < input.type.rank(); ++axis)
-      reach += (input.type.size(axis) - 1) * strides[axis];
-    return reach;
-  }
-
-  bool has(std::string_view trait, Operands operands) const override {
-    if (trait == "plane_past_16_bits") return planeReach(operands[0]) > INT16_MAX;
-    // Positions are clipped, perhaps to a last pixel whose number the dtype cannot hold.
-    const auto rounds = [&](Index size) {
-      return roundTo(dtype, static_cast<double>(size - 1)) != static_cast<double>(size - 1);
-    };
-    return padding != "zeros" &&
-           (trait == "clips" ||
-            std::ranges::any_of(std::span(operands[0].type.shape).subspan(2), rounds));
-  }
-
   AtenCall aten(int /*operands*/) const override {
     return {"grid_sampler",
             {tensor(0), tensor(1), Index{std::ranges::find(kModes, mode) - kModes.begin()},
@@ -171,9 +150,13 @@ struct GridSample : Formula {
     const bool overflows =
         (in.inBackward || mode == "bicubic") && 2 * total > in.node.precision.storeLargest;
     Reals terms;
-    for (const Corner& corner : corners)
-      terms.push_back(in[0][plane + corner.offset].withIf(overflows, doubt::kOverflowInside) *
-                      corner.weight);
+    for (const Corner& corner : corners) {
+      const Real& pixel = in[0][plane + corner.offset];
+      // A kernel need not read a pixel whose weight may be zero.
+      const bool mayBeSkipped = !std::isfinite(pixel.value()) && corner.weight.approx.mayBeZero();
+      terms.push_back((pixel.withIf(overflows, doubt::kOverflowInside) * corner.weight)
+                          .withIf(mayBeSkipped, doubt::kAmbiguous));
+    }
     return terms;
   }
 
@@ -182,6 +165,11 @@ struct GridSample : Formula {
     const Index plane = product(std::span(in.type().shape).subspan(2));
     const Index points = product(std::span(in.node.resultType.shape).subspan(2));
     Reals results(in.node.resultType.elements());
+    // And it may multiply any neighbour by a weight of zero.
+    std::vector<bool> isFinite(in.type().size(0) * channels, true);
+    for (Index i = 0; i < std::ssize(in[0]); ++i) {
+      if (!std::isfinite(in[0][i].value())) isFinite[i / plane] = false;
+    }
     for (Index point = 0; point < in.type().size(0) * points; ++point) {
       const auto corners = cornersOf(in, point);
       // Then no one can say where its gradient goes.
@@ -190,7 +178,8 @@ struct GridSample : Formula {
         const Reals terms = corners ? termsOf(in, c * plane, *corners) : Reals{};
         results[c * points + point % points] =
             sum(in.tape, terms, static_cast<double>(terms.size()))
-                .withIf(!corners, doubt::kIllConditioned);
+                .withIf(!corners, doubt::kIllConditioned)
+                .withIf(!isFinite[c], doubt::kMayBeNonFinite);
       }
     }
     return results;
@@ -198,7 +187,8 @@ struct GridSample : Formula {
 
   // A position's gradient is summed over the channels in the stored type too.
   InPlace sumsInPlace() const override { return InPlace::all; }
-  bool isConventional(double value) const override { return !std::isfinite(value); }
+  // A position that is not finite has no neighbours, and is excused there.
+  bool isConventional(double /*value*/) const override { return false; }
 };
 
 const bool kEnrolled =
@@ -207,7 +197,6 @@ const bool kEnrolled =
                         .subject = {.leastRank = 4, .mostRank = 5, .mayBeEmpty = false},
                         .leastOperands = 2,
                         .operands = {"input", "grid"},
-                        .traits = {"clips", "clips_past_edge", "plane_past_16_bits"},
                         .python = "F.grid_sample",
                         .backward = "grid_sampler_2d_backward"});
 

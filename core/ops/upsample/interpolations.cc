@@ -93,9 +93,7 @@ struct Antialiased : Filter {
   }
 };
 
-OperatorInfo infoOf(std::string_view name, int axes) {
-  return resizeInfo(name, axes, {"one_column", "size_unchanged", "position_just_below_pixel"});
-}
+OperatorInfo infoOf(std::string_view name, int axes) { return resizeInfo(name, axes); }
 
 const std::array kEnrolled{
     enroll<Linear>(infoOf("upsample_linear1d", 1), 1, "linear"),

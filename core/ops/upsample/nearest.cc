@@ -33,19 +33,6 @@ Sources sourcesOf(const Stretch& stretch, double shift) {
   return sources;
 }
 
-// Whether rounding decides a pixel for a kernel that goes backward by the inverse of the ratio.
-bool meetsEdgeInexactly(const Stretch& stretch, double shift) {
-  const auto isExact = [](double value) { return roundTo(DType::f32, value) == value; };
-  if (isExact(stretch.ratio) && isExact(1 / stretch.ratio)) return false;
-  for (Index to = 0; to < stretch.toSize; ++to) {
-    const double position = (static_cast<double>(to) + shift) * stretch.ratio;
-    if (std::abs(position - std::round(position)) <
-        kStepRoundoffs * info(DType::f32).roundoff * position)
-      return true;
-  }
-  return false;
-}
-
 // Which pixel each element of the result copies. Missing axes have length one.
 class Copies {
  public:
@@ -129,18 +116,6 @@ struct Nearest : Resize {
     return toSize == fromSize || toSize == 2 * fromSize;
   }
 
-  bool has(std::string_view trait, Operands operands) const override {
-    if (trait == "inexact_scale_at_pixel_edge") {
-      return std::ranges::any_of(stretches(operands[0].type, 0), [&](const Stretch& stretch) {
-        return meetsEdgeInexactly(stretch, shift);
-      });
-    }
-    if (trait != "position_at_pixel_edge") return Resize::has(trait, operands);
-    return std::ranges::any_of(stretches(operands[0].type, 0), [&](const Stretch& stretch) {
-      return std::ranges::any_of(sourcesOf(stretch, shift), &Source::isJump);
-    });
-  }
-
   AtenCall aten(int /*operands*/) const override {
     return {definition->aten, {tensor(0), sizeArgument(), scaleArgument()}, "vec"};
   }
@@ -186,9 +161,7 @@ struct Nearest : Resize {
 };
 
 bool nearest(std::string_view name, int axes, bool isExact) {
-  return enroll<Nearest>(
-      resizeInfo(name, axes, {"inexact_scale_at_pixel_edge", "position_at_pixel_edge"}), axes,
-      isExact);
+  return enroll<Nearest>(resizeInfo(name, axes), axes, isExact);
 }
 
 const std::array kEnrolled{

@@ -5,6 +5,7 @@ import fcntl
 import importlib
 import inspect
 import os
+import signal
 import sys
 import time
 
@@ -25,6 +26,36 @@ def elu_drifts():
     import torch
 
     wrap(torch.nn.functional, "elu", lambda y, *_: y + y.detach() / 1000 if y.numel() > 16 else y)
+
+
+def hardswish_is_not_implemented():
+    import torch
+
+    def refuse(*_, **__):
+        raise NotImplementedError("not implemented on this build")
+
+    torch.nn.functional.hardswish = torch.ops.aten.hardswish_ = torch.ops.aten.hardswish = refuse
+
+
+def elu_is_killed_once():
+    def kill():
+        if not os.path.exists(os.environ["OPDRIFT_MARK"]):
+            os.mkdir(os.environ["OPDRIFT_MARK"])
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    in_elu(kill)
+
+
+def halves_are_rounded_at_once():
+    """As torch 2.16 does it, with no step through float32."""
+    import numpy
+    import torch
+
+    tensor = torch.tensor
+    torch.tensor = lambda data, **options: tensor(
+        numpy.array(data, numpy.float16) if options.get("dtype") == torch.float16 else data,
+        **options,
+    )
 
 
 def query_leaks():

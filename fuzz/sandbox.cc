@@ -1,10 +1,8 @@
-#include "fuzz/tool/sandbox.h"
+#include "fuzz/sandbox.h"
 
 #include <poll.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,7 +18,9 @@
 #include "core/ir/parse.h"
 #include "core/ir/print.h"
 #include "core/system/process.h"
+#include "fuzz/channel.h"
 #include "fuzz/hang_watch.h"
+#include "fuzz/witnesses.h"
 #include "oracles/crash.h"
 
 namespace opdrift {
@@ -28,36 +28,13 @@ namespace {
 
 using nlohmann::json;
 
-// A message is one line of JSON.
-void send(int socket, const json& message) {
-  const std::string line = message.dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
-  // If the other side is gone, the next receive() says so.
-  for (std::string_view rest = line; !rest.empty();) {
-    const ssize_t count = ::send(socket, rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (count < 0 && errno != EINTR) return;
-    if (count > 0) rest.remove_prefix(count);
-  }
-}
-
-std::optional<json> receive(int socket) {
-  std::string line;
-  std::array<char, 4096> chunk{};
-  while (!line.ends_with('\n')) {
-    const ssize_t count = read(socket, chunk.data(), chunk.size());
-    if (count == 0 || (count < 0 && errno != EINTR)) return std::nullopt;
-    if (count > 0) line.append(chunk.data(), count);
-  }
-  json message = json::parse(line, nullptr, /*allow_exceptions=*/false);
-  if (message.is_discarded()) return std::nullopt;
-  return message;
-}
-
 void serve(int socket, Options options, Progress& progress, std::span<std::uint8_t> blocksReached) {
   // Here the place of an error matters more than speed.
   options.pace = Pace::nodeByNode;
   Harness harness(options, progress);
   if (options.planted) libtorch::plant(options.planted->first, options.planted->second);
   send(socket, {{"description", harness.describe()},
+                {"backends", harness.backendNames()},
                 {"why_no_kernel_names", harness.whyNoKernelNames()},
                 {"cuda_devices", harness.usesRealGpu() ? libtorch::cudaDevices() : 0}});
   Graph first;
@@ -88,10 +65,6 @@ void serve(int socket, Options options, Progress& progress, std::span<std::uint8
 
 [[noreturn]] void becomeChild(int socket, const Options& options, Progress& progress,
                               std::span<std::uint8_t> blocksReached) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // Ctrl-C reaches the whole group, and would look like a crash here.
-  std::signal(SIGINT, SIG_IGN);
-  std::signal(SIGTERM, SIG_IGN);
   const rlimit noCore{0, 0};
   setrlimit(RLIMIT_CORE, &noCore);
   // What a kernel prints must not mix with JSON on standard output.
@@ -121,7 +94,7 @@ void* sharedMemory(std::size_t bytes) {
 
 Sandbox::Sandbox(Options options)
     : options_(std::move(options)),
-      known_(options_.rules().known),
+      known_(activeIssues(options_)),
       progress_(new (sharedMemory(sizeof(Progress))) Progress) {
   if (options_.keepsKernelCoverage) {
     const std::size_t blocks = cuda::loadEmulator().coverage().reached.size();
@@ -140,31 +113,35 @@ void Sandbox::restart() {
   if (child_ > 0) stop();
 }
 
-void Sandbox::start() {
-  std::array<int, 2> sockets{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0)
-    systemFailure("socketpair");
+void Sandbox::start(int triesLeft) {
   progress_->enter(-1, Phase::idle);
   progress_->overran = false;
-  std::fflush(nullptr);
-  child_ = fork();
-  if (child_ < 0) systemFailure("fork");
-  close(sockets[child_ == 0 ? 0 : 1]);
-  if (child_ == 0) becomeChild(sockets[1], options_, *progress_, blocksReached_);
-  socket_ = sockets[0];
-  const json greeting =
-      receive(socket_).value_or(json{{"refusal", "LibTorch crashed as it started"}});
+  const Fork forked = forkWithChannel();
+  if (forked.child == 0) becomeChild(forked.socket, options_, *progress_, blocksReached_);
+  child_ = forked.child;
+  socket_ = forked.socket;
+  const std::optional<json> first = receive(socket_);
+  if (!first) {
+    require(wasKilledFromOutside(awaitEnd()) && triesLeft > 0, "LibTorch crashed as it started");
+    return start(triesLeft - 1);
+  }
+  const json& greeting = *first;
   if (greeting.contains("refusal")) {
     stop();
     refuse(greeting["refusal"].get<std::string>());
   }
   description_ = greeting["description"];
+  backends_ = greeting["backends"];
   whyNoKernelNames_ = greeting["why_no_kernel_names"];
   cudaDevices_ = greeting["cuda_devices"];
 }
 
-int Sandbox::stop() {
+void Sandbox::stop() {
   kill(child_, SIGKILL);
+  awaitEnd();
+}
+
+int Sandbox::awaitEnd() {
   close(socket_);
   int status = 0;
   while (waitpid(child_, &status, 0) < 0 && errno == EINTR) {
@@ -186,13 +163,18 @@ std::string_view Sandbox::awaitReply(double hangSeconds, bool limitsMemory) cons
 }
 
 Verdict Sandbox::died(const Graph& graph, std::string_view cause) {
-  const std::string death = describeDeath(stop());
-  if (cause.empty()) cause = progress_->overran ? kOverrunMessage : death;
   Finding finding = stoppedAt(cause == kHangMessage ? Kind::hang : Kind::crash, graph,
                               progress_->backend.load(), progress_->node, progress_->phase, cause);
-  if (const KnownIssue* issue = known_.match(finding, graph, nullptr)) finding.known = issue->id;
+  known_.match(finding, graph, nullptr);
   if (options_.isEmulated()) finding.emulation.emplace();
   ++statistics_.programs;
+  OperatorStatistics& counts = statistics_.of(finding.op);
+  counts.noteComparedOn(finding.backend);
+  ++counts.programs;
+  if (!finding.known.empty()) {
+    ++counts.known;
+    ++statistics_.known[finding.known];
+  }
   return {{std::move(finding)}};
 }
 
@@ -207,7 +189,7 @@ Verdict Sandbox::check(const Graph& graph, Scrutiny scrutiny) {
     // The steps so far have run, and the statistics count the one that has not.
     verdict.skipped.clear();
   };
-  while (!next.empty()) goOnWith(Graph(parseAnySize(next)));
+  while (!next.empty() && scrutiny.trains) goOnWith(Graph(parseAnySize(next)));
   const bool triesOthers =
       scrutiny.triesOtherValues && !options_.pythons.empty() && verdict.skipped.empty();
   const int rounds = triesOthers ? options_.pythons.back().target.rounds() : 1;
@@ -218,19 +200,31 @@ Verdict Sandbox::check(const Graph& graph, Scrutiny scrutiny) {
   return verdict;
 }
 
-Verdict Sandbox::checkOne(const Graph& graph, const Scrutiny& scrutiny, std::string& next) {
+Verdict Sandbox::checkOne(const Graph& graph, const Scrutiny& scrutiny, std::string& next,
+                          int triesLeft) {
   const double hangSeconds = scrutiny.hangSeconds;
+  // A new child knows nothing of the steps before.
+  const bool isStep = !std::exchange(next, {}).empty() && child_ > 0;
   if (child_ < 0) start();
   send(socket_, {{"program", print(graph.program())},
                  {"narrows", scrutiny.narrows},
                  {"exits", scrutiny.exits},
-                 {"is_step", !std::exchange(next, {}).empty()}});
+                 {"is_step", isStep}});
   const bool isGiant = graph.hasRowsBefore();
   const std::string_view cause =
       awaitReply(isGiant ? std::max(hangSeconds, kGiantHangSeconds) : hangSeconds, !isGiant);
-  if (!cause.empty()) return died(graph, cause);
+  if (!cause.empty()) {
+    stop();
+    return died(graph, cause);
+  }
   const std::optional<json> reply = receive(socket_);
-  if (!reply) return died(graph, {});
+  if (!reply) {
+    const int status = awaitEnd();
+    // Only a kill that comes each time, as from a lack of memory, is the program's doing.
+    if (wasKilledFromOutside(status) && triesLeft > 0)
+      return checkOne(graph, scrutiny, next, triesLeft - 1);
+    return died(graph, progress_->overran ? cat(kOverrunMessage) : describeDeath(status));
+  }
   if (reply->contains("refusal") || reply->at("spent")) stop();
   if (reply->contains("refusal")) refuse(reply->at("refusal").get<std::string>());
   Verdict verdict{.skipped = reply->at("skipped"),

@@ -18,6 +18,7 @@ struct Scrutiny {
   bool narrows = true;
   bool exits = false;             // Each Python is shut down afterwards, and must end well.
   bool triesOtherValues = false;  // As fuzz_ops does, where compiling is slow.
+  bool trains = true;
 };
 
 class Sandbox {
@@ -36,6 +37,8 @@ class Sandbox {
   void restart();
 
   const std::string& description() const { return description_; }
+  // As signatures name them.
+  const std::vector<std::string>& backends() const { return backends_; }
   // How many there are, if a real GPU is among the backends.
   int cudaDevices() const { return cudaDevices_; }
   const std::string& whyNoKernelNames() const { return whyNoKernelNames_; }
@@ -47,12 +50,16 @@ class Sandbox {
   std::span<const std::uint8_t> blocksReached() const { return blocksReached_; }
 
  private:
-  void start();
-  int stop();
+  static constexpr int kTriesAfterKill = 3;
+
+  void start(int triesLeft = kTriesAfterKill);
+  void stop();
+  int awaitEnd();
   // Empty once a reply is there, or else why none will come.
   std::string_view awaitReply(double hangSeconds, bool limitsMemory) const;
   // `next` holds the text of this program if it is a later step of training, and gets the next one.
-  Verdict checkOne(const Graph& graph, const Scrutiny& scrutiny, std::string& next);
+  Verdict checkOne(const Graph& graph, const Scrutiny& scrutiny, std::string& next,
+                   int triesLeft = kTriesAfterKill);
   Verdict died(const Graph& graph, std::string_view cause);
 
   Options options_;
@@ -63,6 +70,7 @@ class Sandbox {
   pid_t child_ = -1;
   int socket_ = -1;
   std::string description_;
+  std::vector<std::string> backends_;
   std::string whyNoKernelNames_;
   int cudaDevices_ = 0;
   Statistics statistics_;

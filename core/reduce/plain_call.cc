@@ -1,0 +1,26 @@
+#include "core/reduce/plain_call.h"
+
+#include "core/reduce/variants.h"
+
+namespace opdrift {
+
+std::optional<Graph> contiguousCall(const Graph& graph, const Trace& trace, ValueId id) {
+  if (graph[id].op == nullptr) return std::nullopt;
+  const auto listed = [](const HostTensor& tensor, bool requiresGrad) {
+    return Input{tensor.type, {{FillKind::values, tensor.values}}, requiresGrad};
+  };
+  const std::vector<bool> reached = graph.reachedByBackward();
+  Program program;
+  Node node = *graph.program()[id].node();
+  node.way.layout = {};
+  for (ValueId& operand : node.operands) {
+    if (!trace[operand].value) return std::nullopt;
+    program.push_back({cat('x', program.size()), listed(*trace[operand].value, reached[operand])});
+    operand = static_cast<ValueId>(program.size()) - 1;
+  }
+  program.push_back({"y", std::move(node)});
+  if (trace[id].gradient) program.back().cotangent = listed(*trace[id].gradient, false);
+  return mended(std::move(program));
+}
+
+}  // namespace opdrift

@@ -1,0 +1,370 @@
+#include "oracles/known/properties.h"
+
+#include <algorithm>
+
+#include "core/ops/attributes.h"
+#include "core/ops/kits/kit.h"
+#include "core/reduce/trigger.h"
+#include "oracles/known/predicates.h"
+
+namespace opdrift {
+namespace {
+
+using Type = Expression::Type;
+using S = const Scene&;
+
+template <class Names>
+Words wordsOf(const Names& names) {
+  return {names.begin(), names.end()};
+}
+
+template <class Names, class Choice>
+Datum wordOf(const Names& names, Choice choice) {
+  return std::string(names[static_cast<std::size_t>(choice)]);
+}
+
+Datum numbersOf(const Shape& shape) { return Values(shape.begin(), shape.end()); }
+
+struct ValueClass {
+  std::string_view name;
+  bool (*holds)(double size, const DTypeInfo& type);
+};
+
+constexpr std::array<ValueClass, 7> kValueClasses{{
+    {"nan", [](double size, const DTypeInfo&) { return std::isnan(size); }},
+    {"infinite", [](double size, const DTypeInfo&) { return std::isinf(size); }},
+    {"huge", [](double size, const DTypeInfo& type) { return size * size >= type.largest; }},
+    {"large", [](double size, const DTypeInfo&) { return size >= 64; }},
+    {"zero", [](double size, const DTypeInfo&) { return size == 0; }},
+    {"small", [](double size, const DTypeInfo&) { return size > 0 && size < 0x1p-7; }},
+    {"tiny", [](double size,
+                const DTypeInfo& type) { return size > 0 && size < 1 / std::sqrt(type.largest); }},
+}};
+
+Words classesAmong(const Values& values, DType dtype) {
+  Words classes;
+  for (const ValueClass& kind : kValueClasses) {
+    const auto isOne = [&, &type = info(dtype)](double x) { return kind.holds(std::abs(x), type); };
+    if (std::ranges::any_of(values, isOne)) classes.emplace_back(kind.name);
+  }
+  return classes;
+}
+
+Words valueClassNames() {
+  Words names(kValueClasses.size());
+  std::ranges::transform(kValueClasses, names.begin(), &ValueClass::name);
+  return names;
+}
+
+// What is known of one tensor of a node.
+struct Tensor {
+  TensorType type;
+  std::optional<Input> input;  // If the program says what it holds, and how.
+  std::optional<LayoutKind> layout;
+  const Values* values = nullptr;
+
+  std::optional<Values> allValues() const {
+    if (values != nullptr) return *values;
+    return input ? std::optional(storedValues(input->contents, type)) : std::nullopt;
+  }
+};
+using T = const Tensor&;
+
+Tensor tensorOf(const TensorType& type, const Input* input, const HostTensor* host,
+                std::optional<LayoutKind> layout) {
+  Tensor tensor{type, std::nullopt, layout, host != nullptr ? &host->values : nullptr};
+  if (input != nullptr) tensor.input = *input;
+  if (input != nullptr && !layout) tensor.layout = classify(input->contents.layout, type.shape);
+  return tensor;
+}
+
+std::optional<Tensor> findTensor(S s, std::string_view name) {
+  const Graph::Value& node = s.graph[s.node];
+  if (name == "result") {
+    const Input out = outTensorOf(s.graph, s.node);
+    return tensorOf(node.type, &out, nullptr, {});
+  }
+  if (name == "cotangent") {
+    if (!s.graph.reachedByBackward()[s.node]) return std::nullopt;
+    const auto& own = s.graph.program()[s.node].cotangent;
+    const Trace::Entry entry = s.trace != nullptr ? (*s.trace)[s.node] : Trace::Entry{};
+    return tensorOf(node.type, own && node.uses.empty() ? &*own : nullptr, entry.gradient.get(),
+                    entry.gradientLayout);
+  }
+  const auto k = std::ranges::find(node.op->operands, name) - node.op->operands.begin();
+  if (k >= std::ssize(s.graph.operandIds(s.node))) return std::nullopt;
+  const ValueId id = s.graph.operandIds(s.node)[k];
+  const HostTensor* host = s.trace != nullptr ? (*s.trace)[id].value.get() : nullptr;
+  const Input* input = s.graph.program()[id].input();
+  const bool hasRun = host != nullptr && input == nullptr;
+  return tensorOf(s.graph[id].type, input, host,
+                  hasRun ? std::optional((*s.trace)[id].layout) : std::nullopt);
+}
+
+struct TensorProperty {
+  std::string_view name;
+  Type type;
+  Datum (*of)(T);
+  Words vocabulary;
+};
+
+const std::vector<TensorProperty>& tensorProperties() {
+  static const std::vector<TensorProperty> properties{
+      {"given", Type::truth, [](T) -> Datum { return true; }},
+      {"dtype", Type::word, [](T t) { return wordOf(kDTypeNames, t.type.dtype); },
+       wordsOf(kDTypeNames)},
+      {"rank", Type::number, [](T t) -> Datum { return 1.0 * t.type.rank(); }},
+      {"elements", Type::number, [](T t) -> Datum { return 1.0 * t.type.elements(); }},
+      {"size", Type::numbers, [](T t) { return numbersOf(t.type.shape); }},
+      {"layout", Type::word,
+       [](T t) { return t.layout ? wordOf(kLayoutNames, *t.layout) : Unknown{}; },
+       wordsOf(kLayoutNames)},
+      {"format", Type::word,
+       [](T t) -> Datum {
+         if (!t.input) return Unknown{};
+         return std::string(nameOfLayout(t.input->contents.layout, t.type.shape));
+       },
+       wordsOf(kLayoutNames)},
+      {"strided", Type::truth,
+       [](T t) -> Datum {
+         if (!t.layout) return Unknown{};
+         return t.layout != LayoutKind::contiguous && t.layout != LayoutKind::offset;
+       }},
+      // Kernels guess a memory format even from the strides of axes of size 1.
+      {"reordered", Type::truth,
+       [](T t) { return t.input ? Datum(!t.input->contents.layout.order.empty()) : Unknown{}; }},
+      {"restrided", Type::truth,
+       [](T t) -> Datum {
+         if (!t.input) return Unknown{};
+         return t.input->contents.layout != Layout{.offset = t.input->contents.layout.offset};
+       }},
+      {"largest", Type::number,
+       [](T t) {
+         const std::optional<Values> values = t.allValues();
+         return values ? Datum(largestFinite(*values)) : Unknown{};
+       }},
+      {"holds", Type::words,
+       [](T t) {
+         const std::optional<Values> values = t.allValues();
+         return values ? Datum(classesAmong(*values, t.type.dtype)) : Unknown{};
+       },
+       valueClassNames()},
+  };
+  return properties;
+}
+
+// The element of this tensor that lies where the wrong one does.
+Datum atSamePlace(S s, const SharedTensor& tensor) {
+  if (!tensor) return Unknown{};
+  if (tensor->type.shape != s.finding->worst->evidence.shape) return Absent{};
+  return tensor->values[s.element->index];
+}
+
+Datum laterVias(S s) {
+  Words vias;
+  for (ValueId id = s.node + 1; id < s.graph.size(); ++id) {
+    if (s.graph[id].op != nullptr)
+      vias.emplace_back(kViaNames[static_cast<std::size_t>(s.graph.wayOf(id).via)]);
+  }
+  return vias;
+}
+
+Datum classesOfAllTensors(S s) {
+  Words names = wordsOf(s.graph[s.node].op->operands);
+  names.emplace_back("cotangent");
+  Words all;
+  for (const std::string& name : names) {
+    const std::optional<Tensor> tensor = findTensor(s, name);
+    const std::optional<Values> values = tensor ? tensor->allValues() : Values{};
+    if (!values) return Unknown{};
+    if (tensor)
+      std::ranges::copy(classesAmong(*values, tensor->type.dtype), std::back_inserter(all));
+  }
+  return all;
+}
+
+// A wrong cotangent cannot be the cause of what forward does.
+Datum invalidity(S s) {
+  const Way& way = s.graph.wayOf(s.node);
+  const bool isInForward = s.finding != nullptr && !s.finding->isInBackward();
+  return wordOf(kInvalidNames, isInForward && !way.isInvalidForward() ? Invalid::no : way.invalid);
+}
+
+Datum isBackwardRun(S s) {
+  const Way& way = s.graph.wayOf(s.node);
+  return (way.isInvalid() && !way.isInvalidForward()) || s.graph.reachedByBackward()[s.node];
+}
+
+const std::map<std::string, Expression, std::less<>>& plainProperties() {
+  constexpr std::array<std::string_view, 4> kParts{"result", "indices", "gradient", "gradient"};
+  const auto ofElement = [](Datum (*of)(S)) {
+    return Expression{Type::number, [of](S s) { return s.element != nullptr ? of(s) : Absent{}; },
+                      Scope::element};
+  };
+  static const std::map<std::string, Expression, std::less<>> properties{
+      {"dtype",
+       {Type::word, [](S s) { return wordOf(kDTypeNames, s.graph[s.node].operation->dtype); },
+        Scope::node, wordsOf(kDTypeNames)}},
+      {"via",
+       {Type::word, [](S s) { return wordOf(kViaNames, s.graph.wayOf(s.node).via); }, Scope::node,
+        wordsOf(kViaNames)}},
+      {"later_vias", {Type::words, laterVias, Scope::node, wordsOf(kViaNames)}},
+      {"invalid", {Type::word, invalidity, Scope::node, wordsOf(kInvalidNames)}},
+      {"wrong_shape",
+       {Type::numbers, [](S s) { return numbersOf(s.graph.wayOf(s.node).wrongShape); }}},
+      {"within",
+       {Type::word, [](S s) { return wordOf(kWithinNames, s.graph.wayOf(s.node).within); },
+        Scope::node, wordsOf(kWithinNames)}},
+      {"asks", {Type::truth, [](S s) -> Datum { return s.graph.wayOf(s.node).ask != Query{}; }}},
+      {"threads", {Type::number, [](S s) -> Datum { return 1.0 * s.graph.threads(); }}},
+      {"operands",
+       {Type::number, [](S s) -> Datum { return 1.0 * std::ssize(s.graph.operandIds(s.node)); }}},
+      {"backward", {Type::truth, isBackwardRun}},
+      {"holds", {Type::words, classesOfAllTensors, Scope::node, valueClassNames()}},
+
+      {"kind",
+       {Type::word, [](S s) { return wordOf(kKindNames, s.finding->kind); }, Scope::finding,
+        wordsOf(kKindNames)}},
+      {"part",
+       {Type::word, [kParts](S s) { return wordOf(kParts, s.finding->part); }, Scope::finding,
+        wordsOf(kParts)}},
+      {"detail", {Type::word, [](S s) -> Datum { return s.finding->detail; }, Scope::finding}},
+      {"message", {Type::word, [](S s) -> Datum { return s.finding->message; }, Scope::finding}},
+      {"right_if_contiguous",
+       {Type::truth,
+        [](S s) { return s.isRightIfContiguous ? Datum(s.isRightIfContiguous()) : Unknown{}; },
+        Scope::finding}},
+      {"keeps_sum",
+       {Type::truth,
+        [](S s) -> Datum {
+          if (!s.finding->worst) return Absent{};
+          return s.finding->worst->keepsSum ? Datum(*s.finding->worst->keepsSum) : Unknown{};
+        },
+        Scope::finding}},
+      {"scale",
+       {Type::number,
+        [](S s) -> Datum {
+          if (!s.finding->worst) return Absent{};
+          return s.finding->worst->scale ? Datum(*s.finding->worst->scale) : Unknown{};
+        },
+        Scope::finding}},
+
+      {"actual", ofElement([](S s) -> Datum { return s.element->actual; })},
+      {"reference", ofElement([](S s) -> Datum { return s.element->reference; })},
+      {"bound", ofElement([](S s) -> Datum { return s.element->bound; })},
+      {"error",
+       ofElement([](S s) -> Datum { return std::abs(s.element->actual - s.element->reference); })},
+      {"position",
+       {Type::numbers,
+        [](S s) -> Datum {
+          if (s.element == nullptr) return Absent{};
+          return numbersOf(coordinatesOf(s.element->index, s.finding->worst->evidence.shape));
+        },
+        Scope::element}},
+      {"element", ofElement([](S s) -> Datum {
+         if (s.trace == nullptr) return Absent{};
+         return atSamePlace(s, (*s.trace)[s.graph.operandIds(s.node)[0]].value);
+       })},
+      {"upstream", ofElement([](S s) -> Datum {
+         return s.trace != nullptr ? atSamePlace(s, (*s.trace)[s.node].gradient) : Absent{};
+       })},
+  };
+  return properties;
+}
+
+Datum datumOf(const Literal& literal) {
+  return std::visit(
+      []<class Value>(const Value& value) -> Datum {
+        if constexpr (std::is_same_v<Value, Index>) {
+          return static_cast<double>(value);
+        } else if constexpr (std::is_same_v<Value, Shape>) {
+          return numbersOf(value);
+        } else {
+          return value;
+        }
+      },
+      literal);
+}
+
+Literal defaultOf(const Operator& op, std::string_view name) {
+  const std::unique_ptr<Operation> plain = op.make();
+  const Fields fields = plain->fields();
+  const auto found = std::ranges::find(fields, name, &Field::name);
+  if (found != fields.end()) return valueOf(*found);
+  Words names(fields.size());
+  std::ranges::transform(fields, names.begin(), &Field::name);
+  require(!names.empty(), op.name, " takes no attributes");
+  refuse(op.name, " has no attribute ", quote(name), "; ", suggest(name, names));
+}
+
+Expression attributeOf(const Operator& op, const std::string& name) {
+  // By the order of Literal.
+  constexpr std::array kTypes{Type::truth, Type::number,  Type::number,
+                              Type::word,  Type::numbers, Type::numbers};
+  return {kTypes[defaultOf(op, name).index()],
+          [name](S s) { return datumOf(attributeAt(s.graph, s.node, name)); }};
+}
+
+Expression tensorProperty(const std::string& tensor, std::string_view name) {
+  const auto found = std::ranges::find(tensorProperties(), name, &TensorProperty::name);
+  if (found == tensorProperties().end()) {
+    Words names(tensorProperties().size());
+    std::ranges::transform(tensorProperties(), names.begin(), &TensorProperty::name);
+    refuse("a tensor has no property ", quote(name), "; ", suggest(name, names));
+  }
+  const auto evaluate = [tensor, of = found->of](S s) {
+    const std::optional<Tensor> known = findTensor(s, tensor);
+    return known ? of(*known) : Absent{};
+  };
+  return {found->type, evaluate, Scope::node, found->vocabulary};
+}
+
+}  // namespace
+
+Expression propertyOf(const Operator& op, std::string_view name) {
+  if (const std::size_t dot = name.find('.'); dot != std::string_view::npos) {
+    const std::string owner(name.substr(0, dot));
+    if (owner == "args") return attributeOf(op, std::string(name.substr(dot + 1)));
+    Words owners = wordsOf(op.operands);
+    owners.insert(owners.end(), {"result", "cotangent", "args"});
+    if (std::ranges::count(owners, owner) == 0)
+      refuse(op.name, " has no tensor ", quote(owner), "; ", suggest(owner, owners));
+    return tensorProperty(owner, name.substr(dot + 1));
+  }
+  if (const auto found = plainProperties().find(name); found != plainProperties().end())
+    return found->second;
+  Words names;
+  for (const NodePredicate& predicate : predicatesOf(op)) {
+    names.emplace_back(predicate.name);
+    if (predicate.name != name) continue;
+    // A predicate takes the arguments to be valid.
+    return {Type::truth, [holds = predicate.holds](S s) -> Datum {
+              return !s.graph.wayOf(s.node).isInvalidForward() && holds(s.graph, s.node);
+            }};
+  }
+  for (const auto& entry : plainProperties()) names.push_back(entry.first);
+  refuse(op.name, " has no property ", quote(name), "; ", suggest(name, names),
+         " A word goes in quotes, and an attribute after 'args.'");
+}
+
+Expression classesOf(Expression number) {
+  const auto evaluate = [number = std::move(number.evaluate)](S s) -> Datum {
+    const Datum datum = number(s);
+    const double* value = std::get_if<double>(&datum);
+    if (value == nullptr) return datum;
+    return classesAmong({*value}, s.graph[s.graph.operandIds(s.node)[0]].type.dtype);
+  };
+  return {Type::words, evaluate, number.scope, valueClassNames()};
+}
+
+Expression isChanged(const Operator& op, const std::string& attribute) {
+  return {Type::truth, [attribute, usual = defaultOf(op, attribute)](S s) -> Datum {
+            return attributeAt(s.graph, s.node, attribute) != usual;
+          }};
+}
+
+bool isValueClass(std::string_view word) {
+  return std::ranges::count(kValueClasses, word, &ValueClass::name) > 0;
+}
+
+}  // namespace opdrift
