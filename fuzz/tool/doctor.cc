@@ -71,15 +71,16 @@ void listMissingKernels() {
               : ", those of --ops=core; './dev build --emulated-cuda=all' adds the rest"));
   Sandbox sandbox({.backends = {cat(cuda::kEmulatedDevice)}, .usesBuiltInIssues = false});
   std::set<std::string> missing;
+  for (const Operator& op : allOperators()) missing.emplace(op.name);
   for (const std::string_view seed : seeds()) {
-    sandbox.check(Graph(parse(seed)));
+    if (!sandbox.check(Graph(parse(seed))).unsupported.empty()) continue;
     for (const auto& [op, counts] : sandbox.statistics().operators) {
-      if (counts.reasons.contains(cat(kNotSupported))) missing.insert(op);
+      if (counts.wasComparedOn("cuda")) missing.erase(op);
     }
   }
   row("Missing",
       missing.empty()
-          ? "no operator's seed lacks a kernel"
+          ? cat("nothing: the seeds of all ", allOperators().size(), " operators run")
           : cat("kernels for ", missing.size(), " of ", allOperators().size(),
                 " operators: ", join(std::vector(missing.begin(), missing.end()), ", ")));
   row("Not emulated",
@@ -89,6 +90,9 @@ void listMissingKernels() {
 }  // namespace
 
 int doctor(const Options& options) {
+  // First, as LibTorch looks for its CUDA hooks only once.
+  const bool findsEmulator = options.backends.empty() && exists(cuda::emulatorLibrary());
+  if (findsEmulator) cuda::loadEmulator();
   row("opdrift", OPDRIFT_VERSION);
   row("LibTorch",
       cat(libtorch::version(), libtorch::builtWithCuda() ? " with CUDA" : " without CUDA", ", in ",
@@ -99,6 +103,7 @@ int doctor(const Options& options) {
   if (options.backends.empty()) {
     healthy = probe("cpu");
     try {
+      require(!findsEmulator, "the emulator takes the place of CUDA");
       healthy = probe("cuda") && healthy;
     } catch (const BadInput&) {
       row("cuda", "not usable: " + adviceOnCuda());
@@ -106,8 +111,6 @@ int doctor(const Options& options) {
   }
   for (const std::string& backend : options.backends)
     healthy = probe(backend, options.command) && healthy;
-  // Last, as from here on this process has a CUDA device.
-  const bool findsEmulator = options.backends.empty() && exists(cuda::emulatorLibrary());
   if (findsEmulator) healthy = probe(cat(cuda::kEmulatedDevice)) && healthy;
   if (findsEmulator || options.isEmulated()) listMissingKernels();
   const std::optional<std::string> python = matchingPython();

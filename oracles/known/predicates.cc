@@ -248,6 +248,23 @@ std::vector<NodePredicate> predicatesOf(const Operator& op) {
   return own;
 }
 
+double sumOfSaturatedPairs(const HostTensor& left, const HostTensor& right, Index element) {
+  constexpr double kShift = 128;
+  const Index depth = left.type.size(1);
+  const Index columns = right.type.size(1);
+  double total = 0;
+  for (Index first = 0; first < depth; first += 2) {
+    double pair = 0;
+    for (Index k = first; k < std::min(first + 2, depth); ++k) {
+      const double factor = right.values[k * columns + element % columns];
+      pair += (left.values[element / columns * depth + k] + kShift) * factor;
+      total -= kShift * factor;
+    }
+    total += std::clamp<double>(pair, INT16_MIN, INT16_MAX);
+  }
+  return total;
+}
+
 Literal attributeAt(const Graph& graph, ValueId node, std::string_view name) {
   const std::unique_ptr<Operation> operation =
       bindAttributes(*graph[node].op, graph.program()[node].node()->attributes);

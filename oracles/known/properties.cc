@@ -160,6 +160,13 @@ Datum atSamePlace(S s, const SharedTensor& tensor) {
   return tensor->values[s.element->index];
 }
 
+Datum saturatedSum(S s) {
+  if (s.element == nullptr || s.trace == nullptr) return Absent{};
+  const std::vector<ValueId>& operands = s.graph.operandIds(s.node);
+  return sumOfSaturatedPairs(*(*s.trace)[operands[0]].value, *(*s.trace)[operands[1]].value,
+                             s.element->index);
+}
+
 Datum laterVias(S s) {
   Words vias;
   for (ValueId id = s.node + 1; id < s.graph.size(); ++id) {
@@ -333,6 +340,8 @@ Expression propertyOf(const Operator& op, std::string_view name) {
   }
   if (const auto found = plainProperties().find(name); found != plainProperties().end())
     return found->second;
+  if (op.name == "int_mm" && name == "sum_of_saturated_pairs")
+    return {Type::number, saturatedSum, Scope::element};
   Words names;
   for (const NodePredicate& predicate : predicatesOf(op)) {
     names.emplace_back(predicate.name);

@@ -111,7 +111,10 @@ def test_a_kernel_that_is_not_built_is_not_supported(stock):
     for result in replay(stock, "--backends=cuda:emulated", *seeds):
         assert (result["findings"], bool(result["unsupported"])) == ([], True), result["file"]
         assert "not supported" in result["not_comparable"]
-    assert re.search(r"^Missing .* erf,", run(stock / "opdrift", "doctor").stdout, re.MULTILINE)
+    doctor = run(stock / "opdrift", "doctor").stdout
+    assert "cuda:emulated works" in doctor
+    assert re.search(r"^Missing .* erf,", doctor, re.MULTILINE)
+    assert " max_pool2d," not in doctor
 
 
 def test_each_known_fault_of_a_built_kernel_still_shows(stock, tmp_path):
