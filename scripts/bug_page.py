@@ -4,8 +4,8 @@
     python3 scripts/bug_page.py --backends "$(./dev build)"
 
 The last build's Python also runs each issue's repro.py. The first form writes the part on LibTorch,
-and the second the part on the Python backends. No one processor shows every fault, so keep the old
-row of one that needs another.
+and the second the part on the Python backends. No one processor shows every fault, so a row that the
+page has is kept; delete it to have it tried again.
 """
 
 import json
@@ -14,6 +14,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -25,19 +26,23 @@ HELD_TO_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
 INTRODUCTION = """# Bugs found
 
 These are the faults that opdrift has found in LibTorch {release} on the CPU, and they make up the
-built-in [known issues](known-issues.md). `scripts/bug_page.py` writes this page. It replays each
-program on the builds of {releases}, and runs its `repro.py` in plain Python on {release}.
+built-in [known issues](known-issues.md). `scripts/bug_page.py` writes this page.
 
-A release is listed if this very program fails there. "No report found" means that a model's search
-of PyTorch's issues found none of the same fault, not that there is none; it covered about three
-quarters of them. The reports 114216, 97135 and 144643 are of related faults. Some scripts set up
-guard pages to show a stray access. Those that name AVX-512 need it, some with its bfloat16
-instructions and one without. To get a report that can be filed, save a program and run
-`opdrift report FILE --known=off --out DIR`.
+{counts}
+
+The classes are model-labelled. A disputed fault is one of precision, or of what to give at NaN, an
+infinity or the end of a type's range, which maintainers may not call a bug.
+
+A release is listed if this very program fails there. "All" means 2.1.0, 2.4.0, 2.7.1, 2.10.0 and
+2.14.1, and the others were not tried where a row says "at least". "No report found" means that a
+model's search of PyTorch's issues found none of the same fault, not that there is none; it covered
+about three quarters of them. The reports 114216, 97135 and 144643 are of related faults. Some scripts
+set up guard pages to show a stray access. Those that name AVX-512 or AMX need such a processor. To get
+a report that can be filed, save a program and run `opdrift report FILE --known=off --out DIR`.
 The compilers' faults [follow these](#beyond-eager-mode).
 
-| Fault | Releases | `repro.py` | Upstream |
-| --- | --- | --- | --- |"""
+| Fault | Class | Releases | `repro.py` | Upstream |
+| --- | --- | --- | --- | --- |"""
 
 
 BACKENDS_HEADING = "\n# Beyond eager mode\n"
@@ -48,8 +53,8 @@ all. [onnxscript 2916](https://github.com/microsoft/onnxscript/pull/2916) is rel
 antialiasing, and [PyTorch 191141](https://github.com/pytorch/pytorch/pull/191141) to the one in
 `weight_norm`.
 
-| Fault | Backend | `repro.py` | Upstream |
-| --- | --- | --- | --- |"""
+| Fault | Class | Backend | `repro.py` | Upstream |
+| --- | --- | --- | --- | --- |"""
 
 
 def opdrift(build: str, issue: Any, *arguments: str) -> str:
@@ -77,6 +82,8 @@ def row_of(issue: Any, builds: dict[str, str]) -> str:
         if json.loads(opdrift(build, issue, "replay", "--json"))[0]["verdict"] == "finding"
     ]
     where = "All" if len(releases) == len(builds) else ", ".join(releases)
+    if len(builds) == 1:
+        where = f"{[*builds][0]} at least"
     return reported_row(issue, where, [*builds.values()][-1])
 
 
@@ -92,8 +99,25 @@ def reported_row(issue: Any, where: str, build: str, *arguments: str) -> str:
         said = opdrift(build, issue, "report", f"--out={out}", *arguments)
     script = "Fails" if "fails as it should" in said else "**Does not show it**"
     address = issue.get("upstream", "")
-    upstream = f"[{address.rsplit('/', 1)[-1]}]({address})" if address else "No report found"
-    return f"| [`{issue['id']}`](#{issue['id']}) | {where} | {script} | {upstream} |"
+    upstream = f"[{address.rsplit('/', 1)[-1]}]({address})" if address else "Not searched"
+    return f"{where} | {script} | {upstream} |"
+
+
+def class_of(issue: Any) -> str:
+    if issue.get("disputed"):
+        return "Disputed"
+    if "invalid" in issue.get("when", ""):
+        return "Crash on invalid input"
+    if {"output", "loss", "gradient"} & set(issue["kinds"]):
+        return "Wrong result on valid input"
+    return "Crash or refusal on valid input"
+
+
+def counts_of(issues: list[Any]) -> str:
+    counts = sorted(Counter(map(class_of, issues)).items(), reverse=True)
+    return "\n".join(
+        ["| Class | Faults |", "| --- | --- |", *(f"| {a} | {b} |" for a, b in counts)]
+    )
 
 
 def section_of(issue: Any) -> str:
@@ -102,9 +126,18 @@ def section_of(issue: Any) -> str:
     )
 
 
-def part(head: str, file: str, row: Callable[[Any], str]) -> str:
-    issues = json.loads((ROOT / "oracles" / file).read_text())["issues"]
-    issues.sort(key=lambda issue: issue["id"])
+def issues_in(file: str) -> list[Any]:
+    return sorted(
+        json.loads((ROOT / "oracles" / file).read_text())["issues"], key=lambda i: i["id"]
+    )
+
+
+def part(head: str, issues: list[Any], old: str, trial: Callable[[Any], str]) -> str:
+    def row(issue: Any) -> str:
+        link = f"| [`{issue['id']}`](#{issue['id']}) |"
+        kept = re.search(re.escape(link) + r".*?((?: [^|]*\|){3})$", old, re.MULTILINE)
+        return f"{link} {class_of(issue)} | {kept[1].lstrip() if kept else trial(issue)}"
+
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return "\n".join([head, *pool.map(row, issues), *map(section_of, issues)]) + "\n"
 
@@ -117,10 +150,12 @@ def main() -> None:
     eager, _, backends = page.read_text().partition(BACKENDS_HEADING)
     if "--backends" in sys.argv:
         head = BACKENDS_INTRODUCTION.format(release=release)
-        backends = part(head, "known_python_issues.json", lambda i: backend_row_of(i, folders[-1]))
+        issues = issues_in("known_python_issues.json")
+        backends = part(head, issues, backends, lambda issue: backend_row_of(issue, folders[-1]))
     else:
-        head = INTRODUCTION.format(release=release, releases=", ".join(builds))
-        eager = part(head, "known_issues.json", lambda issue: row_of(issue, builds))
+        issues = issues_in("known_issues.json")
+        head = INTRODUCTION.format(release=release, counts=counts_of(issues))
+        eager = part(head, issues, eager, lambda issue: row_of(issue, builds))
     page.write_text(eager + BACKENDS_HEADING + backends)
 
 
