@@ -68,7 +68,7 @@ Graph loadProgram(const std::string& path, const Selection& selection, OtherName
     if (isNamedAsText(path) || looksLikeProgram(bytes)) return Graph(parse(bytes));
     require(!isText(bytes), "it is not a program: it has no 'opdrift 1' header, and starts with ",
             quote(split(trim(bytes), '\n').front()));
-    require(others == OtherNames::mayBeRaw || isNamedAsArtifact(path),
+    require(others == OtherNames::mayBeRaw || path == "-" || isNamedAsArtifact(path),
             "it is not a program, and is not named as a fuzzer's own files are; if it is raw "
             "fuzzer input, 'opdrift show' makes a program of it");
     if (!isNamedByHash(path) || path.find('-') != std::string::npos)

@@ -128,8 +128,12 @@ Rules Options::rules() const {
   const bool cudaIsCpu = std::getenv("OPDRIFT_CUDA_IS_SIMULATED") != nullptr;
   const auto addAll = [&](const std::vector<KnownIssue>& file) {
     for (KnownIssue issue : file) {
-      if (cudaIsCpu && std::ranges::count(issue.backends, "cpu") > 0)
-        issue.backends.emplace_back("cuda");
+      if (cudaIsCpu && std::ranges::count(issue.backends, "cpu") > 0) {
+        KnownIssue& simulated = issues.emplace_back(issue);
+        simulated.backends = {"cuda"};
+        // Its tensors share an allocation, where a witness's stray read may go unseen.
+        if (issue.handling == Handling::isolate) simulated.program.clear();
+      }
       issues.push_back(std::move(issue));
     }
   };

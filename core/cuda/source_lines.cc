@@ -62,20 +62,30 @@ void forEachLine(
       kToolSeconds, INT32_MAX);
   require(outcome.succeeded(), "readelf could not read the emulator's line table: ",
           printable(outcome.output.substr(0, 200)));
-  // A path and a colon, and then rows of a file name, a line and an address.
-  std::string path;
-  for (const std::string_view row : split(outcome.output, '\n')) {
-    if (row.ends_with(':')) {
-      path = pathInCheckout(row.substr(0, row.size() - 1));
-    } else if (const std::size_t hex = row.find(" 0x");
-               !path.empty() && hex != std::string_view::npos) {
-      const std::string_view before = trim(row.substr(0, hex));
-      int line = 0;
-      std::uintptr_t code = 0;
-      std::from_chars(before.begin() + before.rfind(' ') + 1, before.end(), line);
-      std::from_chars(row.begin() + hex + 3, row.end(), code, 16);
-      if (line > 0) visit(path, line, code);
-    }
+  // A path and a colon, and then rows of a file name, a line and an address. A new function may
+  // start in another file with no such heading, so each row's own name decides.
+  const auto rows = split(outcome.output, '\n');
+  std::map<std::string_view, std::string> paths;
+  const auto noteHeading = [&](std::string_view row) {
+    row.remove_suffix(1);
+    paths[fileNameOf(row)] = pathInCheckout(row);
+  };
+  for (const std::string_view row : rows) {
+    if (row.ends_with(':')) noteHeading(row);
+  }
+  for (const std::string_view row : rows) {
+    const std::size_t hex = row.find(" 0x");
+    if (row.ends_with(':')) noteHeading(row);
+    if (hex == std::string_view::npos) continue;
+    const std::string_view before = trim(row.substr(0, hex));
+    const std::size_t gap = before.rfind(' ');
+    const auto path = paths.find(fileNameOf(trim(before.substr(0, gap))));
+    if (path == paths.end() || path->second.empty()) continue;
+    int line = 0;
+    std::uintptr_t code = 0;
+    std::from_chars(before.begin() + gap + 1, before.end(), line);
+    std::from_chars(row.begin() + hex + 3, row.end(), code, 16);
+    if (line > 0) visit(path->second, line, code);
   }
 }
 

@@ -36,8 +36,8 @@ TORCH_2_6 = Release(
         BinaryMiscOpsKernels.cu BinaryMulKernel.cu Blas.cpp CUDAScalar.cu CompareEQKernel.cu Copy.cu
         DilatedMaxPool2d.cu FillKernel.cu IndexKernel.cpp IndexKernel.cu Indexing.cu Loss.cu
         NLLLoss2d.cu Nonzero.cu PointwiseOpsKernel.cu Reduce.cu ReduceMomentKernel.cu ReduceOps.cpp
-        ReduceSumProdKernel.cu Resize.cpp ScatterGatherKernel.cu SoftMax.cu TensorCompare.cpp
-        TensorCompare.cu TensorFactories.cu TensorShapeCUDA.cpp UfuncCUDA_add.cu
+        ReduceSumProdKernel.cu Resize.cpp ScatterGatherKernel.cu Shape.cu SoftMax.cu
+        TensorCompare.cpp TensorCompare.cu TensorFactories.cu TensorShapeCUDA.cpp UfuncCUDA_add.cu
         UnaryGeometricAcoshKernel.cu UnaryOpsKernel.cu UnarySignKernels.cu UpSampleBicubic2d.cu
         UpSampleBilinear2d.cu UpSampleNearest2d.cu cuda/EmptyTensor.cpp cuda/detail/IndexUtils.cu
     """,
@@ -61,7 +61,7 @@ TORCH_2_6 = Release(
         NaiveConvolutionTranspose3d.cu NaiveDilatedConvolution.cu Normalization.cu PowKernel.cu
         RangeFactories.cu ReduceArgMaxKernel.cu ReduceArgMinKernel.cu ReduceLogicKernel.cu
         ReduceMaxValuesKernel.cu ReduceMinValuesKernel.cu ReduceNormKernel.cu ReflectionPad.cu
-        ReplicationPadding.cu RreluWithNoise.cu ScanKernels.cpp Shape.cu TensorTransformations.cu
+        ReplicationPadding.cu RreluWithNoise.cu ScanKernels.cpp TensorTransformations.cu
         TriangularOps.cu UnaryFractionKernels.cu UnaryGeometricAcosKernel.cu
         UnaryGeometricAsinKernel.cu UnaryGeometricAsinhKernel.cu UnaryGeometricAtanKernel.cu
         UnaryGeometricAtanhKernel.cu UnaryGeometricCosKernel.cu UnaryGeometricCoshKernel.cu

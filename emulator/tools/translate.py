@@ -150,6 +150,8 @@ class Translation:
         raise self.refuse(keyword, "this __shared__ declaration has no ';'")
 
     def aligned_vector(self, keyword: int) -> None:
+        if self.text(keyword + 1) != "(":
+            return
         argument_end = self.partner(keyword + 1)
         if (self.text(argument_end + 1), self.text(argument_end + 2)) != ("aligned_vector", "{"):
             return

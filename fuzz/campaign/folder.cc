@@ -25,9 +25,14 @@ CampaignFolder claim(const std::string& out) {
   CampaignFolder folder{out};
   require(!fs::exists(folder.page()) || fs::exists(folder.summary()),
           printable(folder.page().string()), " is not from a campaign; choose another --out");
-  require(fs::exists(folder.summary()) || fs::exists(folder.lock()) ||
-              !fs::is_directory(folder.work()) || filesUnder(folder.work()).empty(),
-          printable(folder.work().string()), " is not from a campaign; choose another --out");
+  if (!fs::exists(folder.summary()) && !fs::exists(folder.lock()) &&
+      fs::is_directory(folder.work())) {
+    // Findings may be put in the inbox beforehand.
+    for (const fs::path& file : filesUnder(folder.work())) {
+      require(file.parent_path() == folder.inbox(), printable(folder.work().string()),
+              " is not from a campaign; choose another --out");
+    }
+  }
   if (fs::exists(folder.summary())) {
     const json format = readJson(folder.summary(), [](const json& summary) {
       return summary.contains("findings") ? summary.value("format", json()) : json();

@@ -2,6 +2,7 @@
 
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <utility>
 
 #include "core/generate/decode.h"
@@ -192,7 +193,10 @@ void Session::placeLostDevice(Verdict& verdict, const Graph& graph, std::string_
 void Session::handOver(const Verdict& verdict, const Graph& graph, std::string_view training) {
   if (verdict.findings.empty()) return;
   try {
+    std::set<std::pair<ValueId, std::string>> faulty;
     for (const Finding& finding : verdict.findings) {
+      // A wrong gradient may only follow from the same node's wrong result.
+      if (finding.known.empty() && !faulty.emplace(finding.node, finding.backend).second) continue;
       // Each step of reducing a known crash would cost a process, to say what its entry says.
       if (!finding.wasIsolated || finding.known.empty()) worker_->offer(finding, graph, training);
     }

@@ -28,7 +28,7 @@ active = relu(smooth)
 shares = softmax(active) dim=1
 goal = input f32[4,40] fill=uniform(-1,1) seed=2
 loss = mse_loss(shares, goal)
-copy = exp(goal) via=out
+copy = elu(goal) via=out
 backward loss f32[] values=[1]
 end)";
 
@@ -43,7 +43,7 @@ constexpr std::array<Planted, 7> kPlanted{{{"elu", Effect::drifts, "output:elu"}
                                            {"elu_backward", Effect::drifts, "gradient:elu"},
                                            {"_softmax", Effect::refuses, "error:softmax"},
                                            {"relu", Effect::crashes, "crash:relu"},
-                                           {"exp.out", Effect::overruns, "crash:exp"},
+                                           {"elu.out", Effect::overruns, "crash:elu"},
                                            {"acosh", Effect::hangs, "hang:acosh"}}};
 
 class Selftest {

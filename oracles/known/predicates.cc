@@ -253,9 +253,13 @@ double sumOfSaturatedPairs(const HostTensor& left, const HostTensor& right, Inde
   const Index depth = left.type.size(1);
   const Index columns = right.type.size(1);
   double total = 0;
-  for (Index first = 0; first < depth; first += 2) {
+  // oneDNN halves a depth of between one and two of its blocks, and pairs anew in each half.
+  constexpr Index kBlock = 384;
+  const Index half = depth > kBlock && depth < 2 * kBlock ? (depth + 1) / 2 : depth;
+  for (Index first = 0, end = 0; first < depth; first = end) {
+    end = std::min(first + 2, first < half ? half : depth);
     double pair = 0;
-    for (Index k = first; k < std::min(first + 2, depth); ++k) {
+    for (Index k = first; k < end; ++k) {
       const double factor = right.values[k * columns + element % columns];
       pair += (left.values[element / columns * depth + k] + kShift) * factor;
       total -= kShift * factor;

@@ -14,6 +14,7 @@ from support import (
     replay,
     report,
     run,
+    tokens,
     write_program,
 )
 

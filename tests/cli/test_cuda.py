@@ -116,7 +116,7 @@ def test_a_value_that_a_later_kernel_spoils_is_not_blamed_on_its_maker(tmp_path)
     lines = "x = input f32[3] values=[2,3,4]", "y = relu(x)", "z = acosh(y)"
     program = write_program(tmp_path / "p.ops", *lines)
     result = fuzz_ops(program, plant="cuda_acosh_spoils_input", cuda=True)
-    assert tokens(result) == ["crash:acosh:cuda"]
+    assert tokens(result) == ["crash:acosh:cuda:overwrite"]
 
 
 def known_on_cpu(folder, op, kind, **more):
@@ -140,7 +140,7 @@ def test_a_known_cpu_crash_keeps_no_program_from_cuda(tmp_path):
     (result,) = replay(SEEDS / "report_e.ops", known, plant="cuda_acosh_overruns_input", cuda=True)
     assert result["findings"][0]["signature"] == "crash:acosh:cuda"
     assert result["left_out"] == "known crash cpu-only, on cpu only"
-    assert replay(SEEDS / "report_e.ops", known)[0]["verdict"] == "skipped"
+    assert replay(SEEDS / "report_e.ops", known)[0]["verdict"] == "unchecked"
 
 
 def test_an_invalid_call_that_wants_all_memory_is_kept_from_the_gpu(tmp_path):

@@ -69,7 +69,8 @@ def faulty(stock, checkout, tmp_path_factory):
     edit(
         kernels / "AdaptiveMaxPooling2d.cu", "gpuAtomicAddNoReturn(", "[](T* p, T v) { *p += v; }("
     )
-    edit(kernels / "ActivationEluKernel.cu", "std::expm1(aop * negiptcoef)", "(aop + 1 - 1)")
+    expm1 = "std::expm1(aop * negiptcoef)"
+    edit(kernels / "ActivationEluKernel.cu", expm1, f"({expm1} + 1 - 1)")
     edit(kernels / "Blas.cpp", "opmath_t alpha_val = alpha.to", "opmath_t alpha_val = 2 * alpha.to")
     before = {path: path.stat().st_mtime_ns for path in checkout.rglob("*")}
     folder, compiled = built("--torch-source", checkout)

@@ -125,8 +125,8 @@ def test_selftest_fails_if_it_leaves_out_a_gpu(tmp_path):
     env = on_path(tmp_path, "nvidia-smi", "echo 'NVIDIA A100, 580.65.06, 8.0, Default'")
     arguments = "--time=1", "--ops=relu", "--out", tmp_path / "out"
     result = opdrift("selftest", *arguments, env=env)
-    assert result.returncode == 1
-    assert "FAILED  the GPU was not tested" in result.stdout
+    assert result.returncode == 3
+    assert "MISSED  the GPU was not tested" in result.stdout
     assert "the GPU is not being tested" in result.stderr
     assert opdrift("selftest", *arguments, "--backends=cpu", env=env).returncode == 0
 

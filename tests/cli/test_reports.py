@@ -154,7 +154,7 @@ def test_reduce_prints_the_threshold_of_the_fault(tmp_path):
 
 def test_reduce_takes_raw_bytes(tmp_path):
     for byte in range(200):
-        (tmp_path / str(byte)).write_bytes(bytes([byte]))
+        (tmp_path / f"crash-{byte}").write_bytes(bytes([byte]))
     results = replay(tmp_path, "--ops=core", plant="matrix_product")
     raw = next(result["file"] for result in results if result["verdict"] == "finding")
     assert (

@@ -70,9 +70,12 @@ def test_bad_option_names_the_nearest_valid_choice(argument, advice):
 def test_malformed_program_is_skipped_and_counted(tmp_path):
     (tmp_path / "cut").write_text("opdrift 1\nx = input f32[")
     (tmp_path / "newer").write_text("opdrift 2\nend\n")
-    result = fuzz_ops("--", tmp_path / "cut", tmp_path / "newer")
+    write_program(tmp_path / "whole", "x = input f32[] values=[1]", "y = relu(x)")
+    result = fuzz_ops("-runs=0", tmp_path)
     assert result.returncode == 0
     assert "malformed (2)" in result.stderr
+    # A file that was asked for by name is not skipped.
+    assert fuzz_ops("--", tmp_path / "cut").returncode == 2
 
 
 def test_finding_on_raw_bytes_prints_its_program(tmp_path):

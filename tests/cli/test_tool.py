@@ -41,7 +41,8 @@ def test_endless_file_is_refused():
 def test_show_turns_raw_bytes_into_a_program_that_replays(tmp_path):
     (tmp_path / "raw").write_bytes(bytes(range(256)))
     shown = opdrift("show", tmp_path / "raw").stdout
-    assert replay("-", input=shown)[0]["program"] == replay(tmp_path / "raw")[0]["program"] == shown
+    artifact = (tmp_path / "raw").rename(tmp_path / "crash-1")
+    assert replay("-", input=shown)[0]["program"] == replay(artifact)[0]["program"] == shown
 
 
 def test_ops_lists_the_families():

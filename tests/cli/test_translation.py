@@ -97,11 +97,15 @@ def test_the_headers_that_this_libtorch_ships_compile(tmp_path):
     flags = ["-std=c++20", "-w", "-mf16c", "-Wno-c++11-narrowing", "-DAT_PER_OPERATOR_HEADERS"]
     compiler = [os.environ["CXX"], *flags, *(f"-isystem{folder}" for folder in folders)]
     prelude = ROOT / "emulator/torch/prelude.h"
-    (tmp_path / "all.cc").write_text(
-        "".join(f"#include <{name}>\n" for name in [prelude, "ATen/native/Resize.h", *headers])
-    )
-    result = run(*compiler, "-fsyntax-only", "-MD", "-MF", tmp_path / "read", tmp_path / "all.cc")
-    assert result.returncode == 0, result.stderr[-3000:]
-    read = (tmp_path / "read").read_text()
+    # These define names that others define too, so no source file includes both.
+    apart = [h for h in headers if h.endswith(("TensorModeKernel.cuh", "fused_adagrad_utils.cuh"))]
+    read = ""
+    for group in apart, [header for header in headers if header not in apart]:
+        unit = tmp_path / "all.cc"
+        names = [prelude, "ATen/native/Resize.h", *group]
+        unit.write_text("".join(f"#include <{name}>\n" for name in names))
+        result = run(*compiler, "-fsyntax-only", "-MD", "-MF", tmp_path / "read", unit)
+        assert result.returncode == 0, result.stderr[-3000:]
+        read += (tmp_path / "read").read_text()
     assert "CUDALoops.cuh" in read
     assert "cuda_runtime.h" not in read.replace(f"{forwarders}/cuda_runtime.h", "")

@@ -181,8 +181,11 @@ TORCH_LIBRARY_IMPL(aten, CUDA, library) {
     torch::jit::drop(*stack, op.schema().arguments().size());
     stack->emplace_back(false);
   };
-  library.impl("_use_cudnn_ctc_loss", torch::CppFunction::makeFromBoxedFunction<+declines>());
   c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
+  for (const std::string name : {"_use_cudnn_ctc_loss", "_use_miopen_ctc_loss"}) {
+    if (dispatcher.findSchema({"aten::" + name, ""}))
+      library.impl(name.c_str(), torch::CppFunction::makeFromBoxedFunction<+declines>());
+  }
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
     const auto op = dispatcher.findSchema(name);
     if (!op || !name.name.starts_with("aten::")) continue;

@@ -266,6 +266,12 @@ class Run {
         dispatch(backwardCallOf(id), tensors);
       }
       trace_[id].accepted = true;
+    } catch (const c10::Error& error) {
+      // A kernel that was not built has refused nothing.
+      if (device_.isEmulated() &&
+          device_.causeOf(error.what_without_backtrace()) == Failure::Cause::unsupported)
+        throw;
+      trace_[id].accepted = false;
     } catch (const std::exception&) {
       trace_[id].accepted = false;
     }

@@ -165,11 +165,6 @@ struct GridSample : Formula {
     const Index plane = product(std::span(in.type().shape).subspan(2));
     const Index points = product(std::span(in.node.resultType.shape).subspan(2));
     Reals results(in.node.resultType.elements());
-    // And it may multiply any neighbour by a weight of zero.
-    std::vector<bool> isFinite(in.type().size(0) * channels, true);
-    for (Index i = 0; i < std::ssize(in[0]); ++i) {
-      if (!std::isfinite(in[0][i].value())) isFinite[i / plane] = false;
-    }
     for (Index point = 0; point < in.type().size(0) * points; ++point) {
       const auto corners = cornersOf(in, point);
       // Then no one can say where its gradient goes.
@@ -178,8 +173,7 @@ struct GridSample : Formula {
         const Reals terms = corners ? termsOf(in, c * plane, *corners) : Reals{};
         results[c * points + point % points] =
             sum(in.tape, terms, static_cast<double>(terms.size()))
-                .withIf(!corners, doubt::kIllConditioned)
-                .withIf(!isFinite[c], doubt::kMayBeNonFinite);
+                .withIf(!corners, doubt::kIllConditioned);
       }
     }
     return results;
