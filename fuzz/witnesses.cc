@@ -87,8 +87,11 @@ bool witnessShows(const Options& options, std::uint64_t fingerprint, const std::
   trial.tolerance.reset();
   trial.newMemory.reset();
   Sandbox sandbox(trial);
-  if (sandbox.known().all().empty()) return false;
-  const KnownIssue& issue = sandbox.known().all().front();
+  // An entry's copy for another backend may do without the witness.
+  const auto& copies = sandbox.known().all();
+  const auto whole = std::ranges::find_if(copies, [](auto& each) { return !each.program.empty(); });
+  if (whole == copies.end()) return false;
+  const KnownIssue& issue = *whole;
   const bool hangs = std::ranges::count(issue.kinds, Kind::hang) > 0;
   // Whether a stray access shows may depend on where memory lies.
   for (int attempts = trial.pythons.empty() ? 3 : 1; attempts > 0; --attempts) {

@@ -248,25 +248,30 @@ std::vector<NodePredicate> predicatesOf(const Operator& op) {
   return own;
 }
 
-double sumOfSaturatedPairs(const HostTensor& left, const HostTensor& right, Index element) {
+double sumOfSaturatedPairs(const HostTensor& left, const HostTensor& right, Index element,
+                           double actual) {
   constexpr double kShift = 128;
   const Index depth = left.type.size(1);
   const Index columns = right.type.size(1);
-  double total = 0;
-  // oneDNN halves a depth of between one and two of its blocks, and pairs anew in each half.
-  constexpr Index kBlock = 384;
-  const Index half = depth > kBlock && depth < 2 * kBlock ? (depth + 1) / 2 : depth;
-  for (Index first = 0, end = 0; first < depth; first = end) {
-    end = std::min(first + 2, first < half ? half : depth);
-    double pair = 0;
-    for (Index k = first; k < end; ++k) {
-      const double factor = right.values[k * columns + element % columns];
-      pair += (left.values[element / columns * depth + k] + kShift) * factor;
-      total -= kShift * factor;
-    }
-    total += std::clamp<double>(pair, INT16_MIN, INT16_MAX);
+  const auto factor = [&](Index k) { return right.values[k * columns + element % columns]; };
+  const auto term = [&](Index k) {
+    return k < depth ? (left.values[element / columns * depth + k] + kShift) * factor(k) : 0;
+  };
+  const auto pairAt = [&](Index k) {
+    return std::clamp<double>(term(k) + term(k + 1), INT16_MIN, INT16_MAX);
+  };
+  std::vector<double> pairsFrom(depth + 2);
+  double head = 0;
+  for (Index k = depth - 1; k >= 0; --k) {
+    pairsFrom[k] = pairAt(k) + pairsFrom[k + 2];
+    head -= kShift * factor(k);
   }
-  return total;
+  const double unsplit = head + pairsFrom[0];
+  for (Index k = 0; k < depth; k += 2) {
+    if (head + term(k) + pairsFrom[k + 1] == actual) return actual;
+    head += pairAt(k);
+  }
+  return unsplit;
 }
 
 Literal attributeAt(const Graph& graph, ValueId node, std::string_view name) {

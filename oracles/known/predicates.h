@@ -14,8 +14,10 @@ struct NodePredicate {
 std::vector<NodePredicate> predicatesOf(const Operator& op);
 
 // What int_mm gives at this element if it makes its left factor unsigned, and sums each pair of
-// products in 16 bits.
-double sumOfSaturatedPairs(const HostTensor& left, const HostTensor& right, Index element);
+// products in 16 bits. oneDNN may start its last block at an odd position, which depends on the
+// processor, so a position that gives the actual result is preferred.
+double sumOfSaturatedPairs(const HostTensor& left, const HostTensor& right, Index element,
+                           double actual);
 
 // Given, or by default.
 Literal attributeAt(const Graph& graph, ValueId node, std::string_view name);

@@ -164,7 +164,7 @@ Datum saturatedSum(S s) {
   if (s.element == nullptr || s.trace == nullptr) return Absent{};
   const std::vector<ValueId>& operands = s.graph.operandIds(s.node);
   return sumOfSaturatedPairs(*(*s.trace)[operands[0]].value, *(*s.trace)[operands[1]].value,
-                             s.element->index);
+                             s.element->index, s.element->actual);
 }
 
 Datum laterVias(S s) {

@@ -9,6 +9,12 @@ PROGRAMS = {
         "y = linalg_vector_norm(x) dim=[0] ord=1.5",
         "backward y f64[] values=[1]",
     ],
+    "zero to the power of minus infinity": [
+        "x = input f32[] values=[0]",
+        "e = input f32[] values=[-inf] grad",
+        "y = pow(x, e)",
+        "backward y f32[] values=[1]",
+    ],
     "power of a distance overflows": [
         "x = input f16[1,1] values=[0.66]",
         "p = input f16[1,1] values=[0.6465] grad",

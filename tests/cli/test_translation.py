@@ -88,8 +88,13 @@ def test_the_headers_that_this_libtorch_ships_compile(tmp_path):
         (tmp_path / folder).mkdir(parents=True)
         for path in sorted((include / folder).glob("*.*h")):
             (tmp_path / folder / path.name).write_text(translate(path.read_text()))
-            # CUTLASS is a library of its own, and two are parts of other headers.
-            is_whole = path.name not in ("CUDALoops.cuh", "UnpackRaw.cuh", "PhiloxCudaStateRaw.cuh")
+            # CUTLASS is a library of its own, and a few are parts of other headers.
+            is_whole = path.stem not in (
+                "CUDALoops",
+                "UnpackRaw",
+                "PhiloxCudaStateRaw",
+                "ApplyGridUtils",
+            )
             if path.suffix == ".cuh" and is_whole and "include <cutlass" not in path.read_text():
                 headers.append(f"{folder}/{path.name}")
     assert len(headers) > 40
@@ -98,9 +103,10 @@ def test_the_headers_that_this_libtorch_ships_compile(tmp_path):
     compiler = [os.environ["CXX"], *flags, *(f"-isystem{folder}" for folder in folders)]
     prelude = ROOT / "emulator/torch/prelude.h"
     # These define names that others define too, so no source file includes both.
-    apart = [h for h in headers if h.endswith(("TensorModeKernel.cuh", "fused_adagrad_utils.cuh"))]
+    first = [h for h in headers if h.endswith(("TensorModeKernel.cuh", "fused_adagrad_utils.cuh"))]
+    second = [h for h in headers if h.endswith("/Normalization.cuh")]
     read = ""
-    for group in apart, [header for header in headers if header not in apart]:
+    for group in first, second, [header for header in headers if header not in first + second]:
         unit = tmp_path / "all.cc"
         names = [prelude, "ATen/native/Resize.h", *group]
         unit.write_text("".join(f"#include <{name}>\n" for name in names))

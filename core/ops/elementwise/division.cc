@@ -68,7 +68,7 @@ Real power(P p, const Real& exponent) {
 
 Real powerGradient(P p) {
   if (p.operand == 0) return p.b.value() == 0 ? p.flat() : p.g * (p.b * power(p, p.b - 1));
-  return p.x.value() == 0 ? p.flat() : p.g * (p.y * log(p.x));
+  return p.x.value() == 0 && p.b.value() >= 0 ? p.flat() : p.g * (p.y * log(p.x));
 }
 
 const std::array kEnrolled{
