@@ -4,8 +4,8 @@
     python3 scripts/bug_page.py --backends "$(./dev build)"
 
 The last build's Python also runs each issue's repro.py. The first form writes the part on LibTorch,
-and the second the part on the Python backends. No one processor shows every fault, so a row that the
-page has is kept; delete it to have it tried again.
+and the second the part on the Python backends. No one processor shows every fault, so a row that
+the page has is kept; delete it to have it tried again.
 """
 
 import json
@@ -36,9 +36,10 @@ infinity or the end of a type's range, which maintainers may not call a bug.
 A release is listed if this very program fails there. "All" means 2.1.0, 2.4.0, 2.7.1, 2.10.0 and
 2.14.1, and the others were not tried where a row says "at least". "No report found" means that a
 model's search of PyTorch's issues found none of the same fault, not that there is none; it covered
-about three quarters of them. The reports 114216, 97135 and 144643 are of related faults. Some scripts
-set up guard pages to show a stray access. Those that name AVX-512 or AMX need such a processor. To get
-a report that can be filed, save a program and run `opdrift report FILE --known=off --out DIR`.
+about three quarters of them. The reports 114216, 97135 and 144643 are of related faults. Some
+scripts set up guard pages to show a stray access. Those that name AVX-512 or AMX need such a
+processor. To get a report that can be filed, save a program and run `opdrift report FILE
+--known=off --out DIR`.
 The compilers' faults [follow these](#beyond-eager-mode).
 
 | Fault | Class | Releases | `repro.py` | Upstream |
@@ -83,7 +84,7 @@ def row_of(issue: Any, builds: dict[str, str]) -> str:
     ]
     where = "All" if len(releases) == len(builds) else ", ".join(releases)
     if len(builds) == 1:
-        where = f"{[*builds][0]} at least"
+        where = f"{next(iter(builds))} at least"
     return reported_row(issue, where, [*builds.values()][-1])
 
 
