@@ -16,11 +16,6 @@ namespace fs = std::filesystem;
 constexpr std::size_t kHashDigits = 40;
 constexpr std::string_view kHashOfNothing = "da39a3ee5e6b4b0d3255bfef95601890afd80709";
 
-bool isNamedAsText(std::string_view path) {
-  constexpr std::array kEndings{".ops", ".txt", ".md", ".py", ".cpp", ".json", ".html"};
-  return std::ranges::any_of(kEndings, [&](const char* ending) { return path.ends_with(ending); });
-}
-
 // By libFuzzer, ClusterFuzz or OSS-Fuzz's helper.
 bool isNamedAsArtifact(const fs::path& path) {
   constexpr std::array kStarts{"crash-",     "timeout-",        "oom-",     "leak-",
@@ -54,6 +49,11 @@ bool isText(std::string_view bytes) {
 }
 
 }  // namespace
+
+bool isNamedAsText(std::string_view path) {
+  constexpr std::array kEndings{".ops", ".txt", ".md", ".py", ".cpp", ".json", ".html"};
+  return std::ranges::any_of(kEndings, [&](const char* ending) { return path.ends_with(ending); });
+}
 
 bool isNamedByHash(const fs::path& path) {
   const std::string name = path.filename().string();

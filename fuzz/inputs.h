@@ -14,6 +14,7 @@ enum class OtherNames : std::uint8_t { refused, mayBeRaw };
 Graph loadProgram(const std::string& path, const Selection& selection,
                   OtherNames others = OtherNames::refused);
 
+bool isNamedAsText(std::string_view path);
 // Whether libFuzzer made this name from the hash of a file's contents.
 bool isNamedByHash(const std::filesystem::path& path);
 

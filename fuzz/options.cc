@@ -6,6 +6,7 @@
 #include "core/cuda/emulator_library.h"
 #include "core/ir/scanner.h"
 #include "fuzz/files.h"
+#include "fuzz/log.h"
 #include "fuzz/outputs.h"
 
 namespace opdrift {
@@ -273,6 +274,15 @@ const std::vector<OptionSpec>& optionSpecs() {
        [](Options& o, Value value) { checkOutput(o.statisticsFile = value, Output::statistics); }},
   };
   return specs;
+}
+
+void warnOfReplacedOptions(const std::vector<std::string>& arguments) {
+  const auto nameOf = [](const std::string& each) { return each.substr(0, each.find('=')); };
+  for (auto given = arguments.begin(); given != arguments.end(); ++given) {
+    const auto later = std::ranges::find(given + 1, arguments.end(), nameOf(*given), nameOf);
+    if (later != arguments.end() && *later != *given && nameOf(*given) != "--known")
+      logWarning(cat(printable(*later), " takes the place of ", printable(*given)));
+  }
 }
 
 void applyOption(Options& options, std::string_view argument) {

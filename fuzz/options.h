@@ -73,5 +73,6 @@ const std::vector<OptionSpec>& optionSpecs();
 
 // Applies one `--name=value`. Throws BadInput, naming the nearest valid choice.
 void applyOption(Options& options, std::string_view argument);
+void warnOfReplacedOptions(const std::vector<std::string>& arguments);
 
 }  // namespace opdrift

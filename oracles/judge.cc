@@ -46,7 +46,9 @@ void addOtherSides(Finding& finding, Runs runs, const std::vector<Finding>& find
     const HostTensor* tensor = tensorIn(run);
     const bool refusedOnly = finding.endsRun();
     if (refusedOnly ? run.trace.failure.has_value() : tensor == nullptr) continue;
-    if (!isWrongIn(run, finding, findings)) finding.right.push_back(run.backend);
+    // To accept an invalid call without a stray access is no finding, and not right either.
+    if (!isWrongIn(run, finding, findings) && !run.trace[finding.node].accepted)
+      finding.right.push_back(run.backend);
     if (finding.worst && own != nullptr && tensor->type == own->type) {
       const Index flat = flatIndex(finding.worst->position, own->type.shape);
       finding.worst->values.emplace_back(run.backend, tensor->values[flat]);

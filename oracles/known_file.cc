@@ -1,5 +1,7 @@
 // Reads a file of known issues.
 
+#include <set>
+
 #include "core/emit/target.h"
 #include "core/ir/parse.h"
 #include "core/ir/scanner.h"
@@ -27,7 +29,10 @@ Condition conditionIn(const char* key, const std::string& source, const Operator
 ConditionTexts conditionsOf(const json& entry, const Operator& op, int format) {
   Words keys{"id",   "op",    "kinds", "backends", "first_release", "last_release",
              "when", "avoid", "cause", "program",  "upstream",      "kernels"};
-  if (format > 1) keys.insert(keys.end(), {"symptom", "isolate", "disputed"});
+  for (const char* key : {"symptom", "isolate", "disputed"}) {
+    require(format > 1 || !entry.contains(key), '"', key, R"(" needs "format": 2)");
+    keys.emplace_back(key);
+  }
   checkKeys(entry, "an issue", keys);
   if (format > 1) return {text(entry, "when"), text(entry, "symptom")};
   require(!entry.value("when", json()).is_string(),
@@ -66,6 +71,10 @@ KnownIssue readIssue(const json& entry, std::string_view name, int format) {
   for (const std::string& kind : wordsAmong(entry, "kinds", {kKindNames.begin(), kKindNames.end()}))
     issue.kinds.push_back(*findKind(kind));
   flag(entry, "disputed");
+  Shape first = parseRelease(text(entry, "first_release"));
+  const Shape last = parseRelease(text(entry, "last_release"));
+  first.resize(last.size());
+  require(format == 1 || first <= last, R"("first_release" is later than "last_release")");
   require(!issue.id.empty() && !issue.kinds.empty(),
           "\"id\" and \"kinds\" must be given, and not be empty");
   require(issue.when.scope() == Scope::node,
@@ -90,13 +99,23 @@ Words operatorsOf(const json& entry) {
 json parseJson(std::string_view text) {
   require(std::ssize(text) <= limits::kFileBytes, "the file is too large; the limit is ",
           limits::kFileBytes, " bytes");
-  const auto limitDepth = [](int depth, json::parse_event_t /*event*/, json& /*parsed*/) {
+  std::array<std::set<std::string>, kDeepestNesting + 2> keysAt;
+  std::string repeated;
+  const auto watch = [&](int depth, json::parse_event_t event, json& parsed) {
     require(depth <= kDeepestNesting, "the JSON is nested too deeply");
+    if (event == json::parse_event_t::object_start) keysAt[depth + 1].clear();
+    if (event == json::parse_event_t::key &&
+        !keysAt[depth].insert(parsed.get<std::string>()).second)
+      repeated = parsed.get<std::string>();
     return true;
   };
   try {
-    return json::parse(decodeText(text), limitDepth, /*allow_exceptions=*/true,
-                       /*ignore_comments=*/true);
+    json file = json::parse(decodeText(text), watch, /*allow_exceptions=*/true,
+                            /*ignore_comments=*/true);
+    // The last would win, and could widen an entry. Files of format 1 were read so.
+    require(repeated.empty() || !file.is_object() || file.value("format", json()) == 1, "the key ",
+            quote(repeated), " is given twice in one object");
+    return file;
   } catch (const json::exception& error) {
     const std::string_view message = error.what();
     refuse("this is not JSON: ", printable(message.substr(message.find(']') + 2, 200)));

@@ -57,8 +57,8 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
     }
     if (check().avoidsCudnn) {
       out +=
-          "  context.setUserEnabledCuDNN(false);  // So that the kernels are those that were "
-          "emulated.\n";
+          "  // This was found on emulated CUDA kernels, and has not been run on a GPU.\n"
+          "  context.setUserEnabledCuDNN(false);  // So that those kernels run.\n";
       if (callsAttention())
         out +=
             "  context.setSDPUseFlash(false);\n  context.setSDPUseMemEfficient(false);\n  "

@@ -50,9 +50,8 @@ void PythonWriter::writeImports(const std::vector<std::string_view>& modules) {
     line(cat("torch.set_num_threads(", graph().threads(), ")  # As it was found."));
   if (check().onCuda && std::ranges::count(modules, "torch") > 0) line(cat(kFullPrecisionInPython));
   if (check().avoidsCudnn) {
-    line(
-        "torch.backends.cudnn.enabled = False  # So that the kernels are those that were "
-        "emulated.");
+    line("# This was found on emulated CUDA kernels, and has not been run on a GPU.");
+    line("torch.backends.cudnn.enabled = False  # So that those kernels run.");
     if (callsAttention())
       line(
           "for name in 'flash', 'mem_efficient', 'cudnn':\n    getattr(torch.backends.cuda, "

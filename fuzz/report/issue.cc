@@ -140,7 +140,7 @@ std::string sideSection(const Finding& finding) {
     out +=
         cat(" The same program is right on ", labelOf(backend, finding.emulation.has_value()), '.');
   if (!hasWitness && finding.right.empty() && finding.alsoWrong.empty())
-    out += " No other device was compared.";
+    out += " No other device was shown to be right.";
   return out + "\n\n";
 }
 

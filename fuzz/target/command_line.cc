@@ -5,7 +5,11 @@
 #include <iomanip>
 #include <iostream>
 
+#include "core/ir/parse.h"
+#include "core/ir/source.h"
+#include "fuzz/files.h"
 #include "fuzz/inputs.h"
+#include "fuzz/log.h"
 #include "fuzz/outputs.h"
 
 namespace opdrift {
@@ -44,6 +48,20 @@ void noteForLibFuzzer(const std::string& name, const std::string& value, std::st
   line.minimizes = line.minimizes || name == "-minimize_crash_internal_step";
   line.forks = line.forks || name == "-fork";
   line.onlyTends = line.onlyTends || std::ranges::count(kTending, name) > 0;
+}
+
+// libFuzzer would exit with 1, which means a finding.
+void checkInputs(const CommandLine& line) {
+  for (const std::string& folder : line.folders) {
+    require(std::filesystem::exists(folder), "there is no file or folder ", quote(folder));
+    require(line.files.empty(), "give files to replay or folders to fuzz from, and not both");
+    if (!line.campaign.empty() || !std::filesystem::is_directory(folder)) continue;
+    for (const std::filesystem::path& file : filesUnder(folder)) {
+      if (isNamedAsText(file.string()) && !looksLikeProgram(readFile(file, INT32_MAX)))
+        logWarning(cat(printable(file.string()), " is no program, and is read as raw bytes"));
+    }
+  }
+  for (const std::string& file : line.files) loadProgram(file, line.options.selection);
 }
 
 }  // namespace
@@ -86,14 +104,21 @@ CommandLine readCommandLine(const std::vector<std::string_view>& arguments) {
   }
   // libFuzzer's own timeout cannot name the operator, so ours must come first.
   if (timeout > 0) line.options.hangSeconds = std::min(line.options.hangSeconds, 0.7 * timeout);
+  warnOfReplacedOptions(line.options.arguments);
+  require(line.recordFile.empty() || line.recordFile != line.options.statisticsFile,
+          "--record and --stats name the same file");
   line.options.settle();
-  line.options.fitToEmulator();
+  if (line.files.empty()) line.options.fitToEmulator();
 #ifdef OPDRIFT_FOR_CLUSTERFUZZ
   // Every file that it gives is the fuzzer's own, and it reads any status but 0 as a crash.
   line.onlyTends = line.onlyTends || !line.files.empty();
 #endif
-  if (line.onlyTends) return line;
-  for (const std::string& file : line.files) loadProgram(file, line.options.selection);
+  if (std::ranges::count(arguments, "-create_missing_dirs=1") > 0) {
+    std::error_code reportedBelow;
+    for (const std::string& folder : line.folders)
+      std::filesystem::create_directories(folder, reportedBelow);
+  }
+  if (!line.onlyTends) checkInputs(line);
   return line;
 }
 

@@ -39,7 +39,9 @@ void catchInterrupts() {
 
 // Workers get its files as bytes, and could not name one that is no program.
 void checkCorpus(const std::string& folder, const Options& options) {
-  for (const fs::path& file : filesUnder(folder)) {
+  const std::vector<fs::path> files = filesUnder(folder);
+  if (files.empty()) logWarning(cat("--corpus: ", printable(folder), " holds no file"));
+  for (const fs::path& file : files) {
     if (!isNamedByHash(file)) loadProgram(file.string(), options.selection);
   }
 }

@@ -94,13 +94,20 @@ int listCoverage(const std::vector<std::string>& paths, Options options) {
   const std::vector<std::string> programs = expandFolders(paths);
   for (const std::string& path : programs) {
     try {
-      ran += sandbox.check(loadProgram(path, options.selection)).skipped.empty() ? 1 : 0;
+      const Verdict verdict = sandbox.check(loadProgram(path, options.selection));
+      const std::string obstacle = verdict.skipped + verdict.unsupported;
+      if (obstacle.empty()) {
+        ++ran;
+        continue;
+      }
+      logWarning(printable(cat(path, " did not run to its end: ", split(obstacle, '\n').front())));
+      status = worseStatus(status, kUnchecked);
     } catch (const BadInput& error) {
       logError(error.what());
       status = kBadInput;
     }
   }
-  require(ran > 0, "no program ran");
+  if (ran == 0) return status;
   std::map<std::string, Lines> files =
       linesOf(cuda::loadEmulator().coverage(), sandbox.blocksReached());
   std::erase_if(files, [](const auto& file) {

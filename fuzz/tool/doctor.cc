@@ -87,6 +87,21 @@ void listMissingKernels() {
       "cuDNN, fused attention and the jiterator; cuBLAS, CUB, Thrust and cuRAND are stand-ins");
 }
 
+// Of the user's own files.
+void listInactiveIssues(Options options) {
+  options.usesBuiltInIssues = false;
+  const Sandbox sandbox(options);
+  std::set<std::string> lines;
+  for (const std::string& backend : sandbox.backends()) {
+    for (const KnownIssue& issue : sandbox.known().all()) {
+      const bool isFor = issue.backends.empty() || std::ranges::count(issue.backends, backend) > 0;
+      if (isFor && !sandbox.known().isActive(issue, backend))
+        lines.insert(cat(printable(issue.id), ", as its program does not fail so on ", backend));
+    }
+  }
+  for (const std::string& line : lines) row("Not active", line);
+}
+
 }  // namespace
 
 int doctor(const Options& options) {
@@ -126,6 +141,7 @@ int doctor(const Options& options) {
   row("Known issues",
       cat(entries.size(),
           " are listed for this release, and each is active while its own program fails"));
+  if (healthy && !options.addedIssues.empty()) listInactiveIssues(options);
   return healthy ? kNothingNew : kFoundSomething;
 }
 

@@ -48,17 +48,22 @@ bool hasEffect(std::string_view option, std::string_view command) {
 }
 
 // Every command takes every option, so that a script can pass the same ones to all.
-void warnOfIdleOptions(const std::string& command, const std::vector<std::string>& arguments) {
-  const auto nameOf = [](const std::string& each) { return each.substr(0, each.find('=')); };
-  for (auto given = arguments.begin(); given != arguments.end(); ++given) {
-    const std::string name = nameOf(*given);
-    const auto later = std::ranges::find(given + 1, arguments.end(), name, nameOf);
-    if (!hasEffect(name, command)) {
-      logWarning(cat(name, " has no effect on ", command));
-    } else if (later != arguments.end() && *later != *given && name != "--known") {
-      logWarning(cat(printable(*later), " takes the place of ", printable(*given)));
+void warnOfIdleOptions(const CLI::App& command, const std::vector<std::string>& arguments) {
+  std::vector<std::string> inEffect;
+  for (const std::string& given : arguments) {
+    const std::string name = given.substr(0, given.find('='));
+    if (hasEffect(name, command.get_name())) {
+      inEffect.push_back(given);
+    } else {
+      logWarning(cat(name, " has no effect on ", command.get_name()));
     }
   }
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->get_multi_option_policy() != CLI::MultiOptionPolicy::TakeLast) continue;
+    for (const std::string& value : option->results())
+      inEffect.push_back(cat(option->get_name(), '=', value));
+  }
+  warnOfReplacedOptions(inEffect);
 }
 
 constexpr const char* kJunitHelp = "Also write the outcome to this file, as JUnit XML";
@@ -193,7 +198,7 @@ class Tool {
     for (const auto& [command, action] : commands_) {
       if (!command->parsed()) continue;
       refuseExtras(*command);
-      warnOfIdleOptions(command->get_name(), options_.arguments);
+      warnOfIdleOptions(*command, options_.arguments);
       if (!campaign_.junit.empty()) checkOutput(campaign_.junit, Output::junit);
       require(campaign_.junit.empty() || campaign_.junit != options_.statisticsFile,
               "--junit and --stats name the same file");

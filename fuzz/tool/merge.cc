@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <iostream>
+#include <set>
 
 #include "fuzz/campaign/json_file.h"
 #include "fuzz/report/case_folder.h"
@@ -45,16 +46,30 @@ void copyByContent(const fs::path& from, const fs::path& to) {
   }
 }
 
-void mergeFindings(const CampaignFolder& source, const CampaignFolder& folder, Ledger& ledger) {
-  for (const fs::path& entry : entriesOf(source.findings())) {
-    if (!fs::exists(entry / "finding.json")) continue;
+// The gaps are the new findings that the source lists, and no longer holds.
+Gaps mergeFindings(const CampaignFolder& source, const CampaignFolder& folder, Ledger& ledger) {
+  std::set<std::string> missing;
+  readJson(source.summary(), [&](const nlohmann::json& summary) {
+    for (const nlohmann::json& listed : summary.at("findings")) {
+      if (listed.at("known") == false) missing.insert(listed.at("signature").get<std::string>());
+    }
+  });
+  for (const fs::path& file :
+       fs::exists(source.findings()) ? filesUnder(source.findings()) : std::vector<fs::path>{}) {
+    if (file.filename() != "finding.json") continue;
+    const fs::path entry = file.parent_path();
     const Case record = readCase(entry);
+    missing.erase(record.finding.signature());
     ledger.add(record);
     const auto kept = std::ranges::find(ledger.cases(), record.program, &Case::program);
     if (kept != ledger.cases().end() && fs::exists(entry / "model.onnx"))
       filesOf(folder.findings() / kept->name)
           .offer("model.onnx", readFile(entry / "model.onnx", INT32_MAX));
   }
+  Gaps gaps;
+  for (const std::string& signature : missing)
+    gaps.push_back(cat("a source lists ", signature, ", but its folder is missing"));
+  return gaps;
 }
 
 // Two sources may each have a file of one name.
@@ -92,7 +107,9 @@ int mergeCampaigns(const std::vector<std::string>& sources, const CampaignSettin
   if (!fs::exists(folder.summary())) writeSummary(folder, {ledger.cases(), {}, {cat(kUnfinished)}});
   for (const std::string& path : sources) {
     const CampaignFolder source{path};
-    mergeFindings(source, folder, ledger);
+    for (std::string& gap : mergeFindings(source, folder, ledger)) {
+      if (std::ranges::count(merged.gaps, gap) == 0) merged.gaps.push_back(std::move(gap));
+    }
     copyByContent(source.inbox(), folder.inbox());
     copyByContent(source.statistics(), folder.statistics());
     if (!fs::exists(source.statistics())) {

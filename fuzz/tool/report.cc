@@ -28,8 +28,8 @@ std::optional<Case> investigateFile(const std::string& path, const Options& opti
   status = record->isKnown() ? kNothingNew : kFoundSomething;
   const Graph reduced = record->graph();
   logInfo(cat(record->finding.signature(), record->isKnown() ? " (a known issue)" : "", ": from ",
-              graph.nodeCount(), " nodes and ", graph.elements(), " elements to ",
-              reduced.nodeCount(), " and ", reduced.elements()));
+              graph.nodeCount(), graph.nodeCount() == 1 ? " node and " : " nodes and ",
+              graph.elements(), " elements to ", reduced.nodeCount(), " and ", reduced.elements()));
   if (!describeFlakiness(*record).empty()) logWarning("the finding " + describeFlakiness(*record));
   return record;
 }

@@ -241,6 +241,7 @@ class Parser {
       return ofNumbers(Type::truth, ">=", std::move(a), sum(), std::greater_equal());
     if (accept("<")) return ofNumbers(Type::truth, "<", std::move(a), sum(), std::less());
     if (accept(">")) return ofNumbers(Type::truth, ">", std::move(a), sum(), std::greater());
+    require(!accept("="), "compare with '==', and not '='");
     return a;
   }
 
@@ -348,6 +349,7 @@ class Parser {
       return propertyOf(op_, name);
     }
     Expression inner = name == "any_between" ? anyBetween() : disjunction();
+    require(!name.empty() || !accept(","), "write a list in [ ], and not in ( )");
     expect(")");
     if (name.empty() || name == "any_between") return inner;
     return called(op_, name, std::move(inner));

@@ -21,8 +21,8 @@ inline void checkKeys(const json& object, std::string_view what, const Words& ke
 
 inline std::string text(const json& object, const char* key, bool required = false) {
   if (!object.contains(key) && !required) return {};
-  require(object.contains(key) && object[key].is_string(), '"', key,
-          "\" must be given, as a string");
+  require(object.contains(key), '"', key, "\" must be given, as a string");
+  require(object[key].is_string(), '"', key, "\" must be a string, in quotes");
   return object[key];
 }
 
@@ -37,8 +37,7 @@ inline Words words(const json& object, const char* key) {
               std::ranges::all_of(list, [](const json& item) { return item.is_string(); }),
           '"', key, "\" must be a list of strings");
   // An empty list would allow everything.
-  require(!list.empty() || !object.contains(key), '"', key,
-          "\" is empty; name something, or leave it out");
+  require(!list.empty() || !object.contains(key), '"', key, "\" is empty; name something");
   return list;
 }
 

@@ -112,6 +112,8 @@ def test_a_kernel_that_is_not_built_is_not_supported(stock):
     for result in replay(stock, "--backends=cuda:emulated", *seeds):
         assert (result["findings"], bool(result["unsupported"])) == ([], True), result["file"]
         assert "not supported" in result["not_comparable"]
+        assert "report a bug" not in result["unsupported"]
+    assert run(stock / "opdrift", "coverage", seeds[0]).returncode == 3
     doctor = run(stock / "opdrift", "doctor").stdout
     assert "cuda:emulated works" in doctor
     assert re.search(r"^Missing .* erf,", doctor, re.MULTILINE)
@@ -152,7 +154,17 @@ def test_a_report_says_that_it_is_emulated_and_its_script_is_for_a_gpu(stock, tm
     script = (folder / "repro.py").read_text()
     assert 'device="cuda"' in script
     assert "opdrift" not in script
+    assert "has not been run on a GPU" in script
     assert run(sys.executable, "-m", "py_compile", folder / "repro.py").returncode == 0
+
+
+def test_a_cpu_that_accepts_an_invalid_call_is_not_called_right(stock, tmp_path):
+    issues = json.loads((ROOT / "oracles/known_cuda_issues.json").read_text())["issues"]
+    (issue,) = (each for each in issues if each["id"] == "cuda-average-pool-backward-unchecked")
+    (tmp_path / "p.ops").write_text("\n".join(issue["program"]))
+    (result,) = replay(stock, BOTH, tmp_path / "p.ops")
+    assert result["findings"]
+    assert all(finding["right"] == [] for finding in result["findings"])
 
 
 def test_coverage_lists_the_lines_that_no_program_reaches(stock, checkout, tmp_path):

@@ -91,3 +91,29 @@ def test_a_known_crash_runs_apart_and_fuzzing_goes_on(tmp_path):
     statistics = json.loads((tmp_path / "s.json").read_text())
     assert (result.returncode, statistics["skipped"]) == (0, {})
     assert statistics["known_issues"] == {"division-traps": 2}
+
+
+@pytest.mark.parametrize(
+    ("members", "words"),
+    [
+        ('"when": "backward", "when": ""', "'when' is given twice"),
+        ('''"when": "dtype = 'f32'"''', "compare with '=='"),
+        ('''"when": "dtype in ('f32', 'f16')"''', "write a list in [ ]"),
+        ('''"first_release": "2.10", "last_release": "2.9"''', "is later than"),
+        (""""last_release": 2.6""", "must be a string"),
+    ],
+)
+def test_a_slip_in_an_entry_is_named(members, words, tmp_path):
+    entry = f'{{"id": "a", "op": "elu", "kinds": ["output"], "cause": "c", {members}}}'
+    (tmp_path / "k.json").write_text(f'{{"format": 2, "issues": [{entry}]}}')
+    result = opdrift("ops", f"--known={tmp_path}/k.json")
+    assert result.returncode == 2
+    assert words in result.stderr
+
+
+def test_doctor_names_an_entry_whose_witness_passes(tmp_path):
+    program = ["opdrift 1", "x = input f32[] values=[1]", "y = elu(x)", "end"]
+    entry = {"id": "mine", "op": "elu", "kinds": ["output"], "cause": "c", "program": program}
+    (tmp_path / "k.json").write_text(json.dumps({"format": 2, "issues": [entry]}))
+    said = opdrift("doctor", "--backends=cpu", f"--known={tmp_path}/k.json").stdout
+    assert "Not active    mine" in said

@@ -34,6 +34,16 @@ def test_each_fault_is_kept_once_and_merging_again_changes_nothing(tmp_path):
     assert summary_of(out)["programs"] >= merged["programs"]
 
 
+def test_a_moved_finding_is_followed_and_a_missing_one_does_not_pass(tmp_path):
+    source = shutil.copytree(GOLDEN, tmp_path / "source")
+    (source / "findings/triaged").mkdir()
+    moved = (source / "findings/output-elu-cpu").rename(source / "findings/triaged/elu")
+    assert opdrift("merge", source, "--out", tmp_path / "a").returncode == 1
+    shutil.rmtree(moved)
+    assert opdrift("merge", source, "--out", tmp_path / "b").returncode == 3
+    assert "output:elu:cpu" in summary_of(tmp_path / "b")["unchecked"][0]
+
+
 @pytest.mark.parametrize(("source", "words"), [("nothing", "no summary.json"), ("out", "--out")])
 def test_bad_source_is_refused_before_anything_is_written(source, words, tmp_path):
     out = shutil.copytree(GOLDEN, tmp_path / "out")

@@ -174,3 +174,31 @@ def test_junit_is_well_formed_whatever_a_message_holds(tmp_path):
     path.write_text(json.dumps(finding))
     opdrift("merge", source, "--out", tmp_path / "out", "--junit", tmp_path / "j.xml")
     assert "<b" in ElementTree.parse(tmp_path / "j.xml").find(".//failure").text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        (["missing", "-runs=1"], 2, "there is no file or folder 'missing'"),
+        (["p.ops", "missing"], 2, "there is no file or folder 'missing'"),
+        (["p.ops", "."], 2, "and not both"),
+        (["p.ops", "--record=a", "--stats=a"], 2, "name the same file"),
+        (["p.ops", "--ops=relu", "--ops=elu"], 0, "--ops=elu takes the place of --ops=relu"),
+        ([".", "-runs=0", "--ops=elu"], 0, "notes.txt is no program"),
+    ],
+)
+def test_fuzz_ops_drops_no_argument_in_silence(arguments, status, words, tmp_path):
+    write_program(tmp_path / "p.ops", *ELU)
+    (tmp_path / "notes.txt").write_text("hello")
+    result = fuzz_ops(*arguments, cwd=tmp_path)
+    assert result.returncode == status
+    assert words in result.stderr
+
+
+def test_a_replaced_time_and_an_empty_corpus_get_a_warning(tmp_path):
+    (tmp_path / "empty").mkdir()
+    result, _, _ = fuzz(
+        tmp_path, "--ops=relu", "--time=9", "--time=1", "--corpus", tmp_path / "empty"
+    )
+    assert "--time=1 takes the place of --time=9" in result.stderr
+    assert "holds no file" in result.stderr

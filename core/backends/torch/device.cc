@@ -143,12 +143,16 @@ Failure::Cause Device::causeOf(std::string_view message) const {
       handle_.is_cuda() &&
       mentions(message, {"needs to be greater than", "CUBLAS_STATUS_NOT_SUPPORTED",
                          "Too much shared memory required"});
-  const bool isLeftOut = isEmulated_ && mentions(message, {"DispatchStub: missing kernel"});
-  return lacksMemory || isLimitOfDevice || isLeftOut ||
+  return lacksMemory || isLimitOfDevice || isLeftOut(message) ||
                  mentions(message, {" not implemented for ", "' with arguments from the '",
                                     "the derivative for 'inplace version", kNoSuchOperator})
              ? Failure::Cause::unsupported
              : Failure::Cause::refused;
+}
+
+bool Device::isLeftOut(std::string_view message) const {
+  return isEmulated_ &&
+         mentions(message, {"DispatchStub: missing kernel", "' with arguments from the 'CUDA'"});
 }
 
 }  // namespace opdrift::libtorch

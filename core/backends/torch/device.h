@@ -19,6 +19,8 @@ class Device {
   bool isRealGpu() const { return handle_.is_cuda() && !isEmulated_; }
   const char* name() const { return handle_.is_cuda() ? "cuda" : "cpu"; }
   Failure::Cause causeOf(std::string_view message) const;
+  // LibTorch words a kernel that the emulator's build left out as a bug of its own.
+  bool isLeftOut(std::string_view message) const;
   void useThreads(Index count) const;
   void seed(Index seed) const;
 

@@ -92,6 +92,8 @@ class Run {
     // Kernels may refuse what needs 64-bit indices, and memory may run out.
     if (cause == Failure::Cause::refused && graph_.hasRowsBefore())
       cause = Failure::Cause::unsupported;
+    if (device_.isLeftOut(message))
+      message = "the emulator lacks this kernel; a core build gains it from --emulated-cuda=all";
     trace_.failure = {cause, progress_.node, progress_.phase, std::string(trim(message))};
     trace_.failure->operand = overwritten_.value_or(0);
     // A sticky error shows at whichever call comes next.
@@ -268,9 +270,7 @@ class Run {
       trace_[id].accepted = true;
     } catch (const c10::Error& error) {
       // A kernel that was not built has refused nothing.
-      if (device_.isEmulated() &&
-          device_.causeOf(error.what_without_backtrace()) == Failure::Cause::unsupported)
-        throw;
+      if (device_.isLeftOut(error.what_without_backtrace())) throw;
       trace_[id].accepted = false;
     } catch (const std::exception&) {
       trace_[id].accepted = false;
