@@ -20,7 +20,8 @@ bool holdsOnly(const std::string& path, Output kind) {
     const auto found = nlohmann::json::parse(file, nullptr, /*allow_exceptions=*/false);
     const nlohmann::json ours = toJson(Statistics{});
     return found.is_object() && found.contains("operators") && found.contains("known_issues") &&
-           std::ranges::all_of(found.items(), [&](auto item) { return ours.contains(item.key()); });
+           std::ranges::all_of(found.items(),
+                               [&](const auto& item) { return ours.contains(item.key()); });
   }
   std::string line;
   std::getline(file, line);

@@ -27,7 +27,11 @@ bool isWrongIn(const Run& run, const Finding& about, const std::vector<Finding>&
   });
 }
 
-void addEmulation(Finding& finding, const Run& run) {
+void addEmulation(Finding& finding, Runs runs) {
+  const auto emulated =
+      std::ranges::find_if(runs, [](const Run& each) { return each.trace.emulation.has_value(); });
+  if (emulated == runs.end()) return;
+  const Run& run = *emulated;
   if (!finding.emulation) finding.emulation.emplace();
   finding.emulation->multiprocessors = run.trace.emulation->multiprocessors;
   if (finding.backend == run.backend || std::ranges::count(finding.alsoWrong, run.backend) > 0)
@@ -128,11 +132,7 @@ std::vector<Finding> Judge::findings(const Graph& graph, Runs runs, const Trace&
     if (auto finding = EndToEndOracle(graph, runs, start).judge(*rules_.tolerance))
       findings.push_back(std::move(*finding));
   }
-  for (const Run& run : runs) {
-    for (Finding& finding : findings) {
-      if (run.trace.emulation) addEmulation(finding, run);
-    }
-  }
+  for (Finding& finding : findings) addEmulation(finding, runs);
   return findings;
 }
 

@@ -11,6 +11,7 @@
 #include "emulator/cuda/synchronization.h"
 
 // A device-side assertion ends the run, and not the process.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
 #define __assert_fail opdriftAssertFail
 extern "C" __attribute__((noreturn)) void opdriftAssertFail(const char* condition, const char* file,
                                                             unsigned line,

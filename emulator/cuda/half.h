@@ -1,5 +1,6 @@
 // The two 16-bit float types. Arithmetic goes through float, which rounds a sum the same.
 #pragma once
+// NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's names.
 
 #include <immintrin.h>
 
@@ -61,3 +62,4 @@ inline __nv_bfloat16 __int2bfloat16_rz(int value) {
   const auto wide = opdrift::emulator::bitCast<unsigned>(static_cast<float>(value));
   return opdrift::emulator::bitCast<float>(wide & 0xffff0000);
 }
+// NOLINTEND(bugprone-reserved-identifier)

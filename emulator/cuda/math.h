@@ -1,6 +1,7 @@
 // Device maths and bit intrinsics. The rest comes from the C library, so last bits differ from a
 // GPU's, and the fast forms are as accurate as the slow ones.
 #pragma once
+// NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's names.
 
 #include <math.h>
 #include <stdlib.h>
@@ -70,3 +71,4 @@ template <class T>
 T __ldg(const T* address) {
   return *address;
 }
+// NOLINTEND(bugprone-reserved-identifier)

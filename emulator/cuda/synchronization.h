@@ -1,5 +1,6 @@
 // Barriers, fences, votes, shuffles and atomics.
 #pragma once
+// NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's names.
 
 #include "emulator/cuda/half.h"
 #include "emulator/cuda/kernel.h"
@@ -106,3 +107,4 @@ T atomicCAS(T* address, opdrift::emulator::Undeduced<T> expected,
   return opdrift::emulator::atomically(address,
                                        [=](T old) { return old == expected ? value : old; });
 }
+// NOLINTEND(bugprone-reserved-identifier)

@@ -1,5 +1,6 @@
 // CUDA C++'s keywords and vector types.
 #pragma once
+// NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's names.
 
 #include <cstddef>
 #include <cstdint>
@@ -58,3 +59,4 @@ template <class T>
 using Undeduced = typename Identity<T>::Type;
 
 }  // namespace opdrift::emulator
+// NOLINTEND(bugprone-reserved-identifier)

@@ -287,7 +287,7 @@ class Grid {
     auto** top = reinterpret_cast<void**>(space.stacks + kStacksBytes - newStack_ * kStackBytes);
     top[-1] = nullptr;
     top[-2] = reinterpret_cast<void*>(runThreads);
-    return top - 2 - kSavedRegisters;
+    return static_cast<void*>(top - 2 - kSavedRegisters);
   }
 
   // Only as threads end, so that a kernel that never ends is still a hang.

@@ -72,6 +72,14 @@ void printRow(const auto& name, const auto&... cells) {
   std::cout << '\n' << std::flush;
 }
 
+void printTally(std::string_view op, std::string_view part, const Tally& tally) {
+  printRow(op, part, tally.reported, tally.known,
+           percent(tally.reported, tally.reported + tally.known), tally.excused);
+  if (!tally.hidesTooMuch()) return;
+  for (const auto& [id, count] : tally.issues)
+    std::cout << "  " << printable(id) << " took " << count << '\n';
+}
+
 }  // namespace
 
 int audit(const AuditSettings& settings, Options options) {
@@ -99,11 +107,7 @@ int audit(const AuditSettings& settings, Options options) {
                       {"known", tally.issues},
                       {"excused", tally.excused},
                       {"example", tally.example}});
-      if (settings.asJson) continue;
-      printRow(op.name, partName, tally.reported, tally.known, percent(tally.reported, judged),
-               tally.excused);
-      for (const auto& [id, count] : tally.hidesTooMuch() ? tally.issues : Tally{}.issues)
-        std::cout << "  " << printable(id) << " took " << count << '\n';
+      if (!settings.asJson) printTally(op.name, partName, tally);
     }
   }
   if (settings.asJson) std::cout << formatJson(rows);

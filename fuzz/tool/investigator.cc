@@ -221,9 +221,12 @@ std::optional<Case> Investigator::investigate(const Graph& original,
     measureReproduction(graph, record);
   }
   if (record.reproduced == 0) {
-    // What a corrupt heap made of it in the worker may differ from what it is.
+    // What a corrupt heap made of it in the worker may differ from what it is. And a worker that
+    // died could not ask the known issues.
     if (const std::optional<Finding> found = firstFinding(graph, hangSeconds_, true);
-        found && (!seen || found->known.empty())) {
+        found && (!seen || found->known.empty() ||
+                  (seen->isCrashOrHang() && found->signature() == seen->signature() &&
+                   found->message == seen->message))) {
       record.finding = *found;
       measureReproduction(graph, record);
     } else if (!seen) {

@@ -126,7 +126,7 @@ Expression indexed(Expression list, Expression position) {
                     const auto& items = std::get<Values>(all);
                     const auto count = static_cast<double>(items.size());
                     const double i = std::get<double>(at);
-                    if (!(i >= -count && i < count)) return Absent{};
+                    if (std::isnan(i) || i < -count || i >= count) return Absent{};
                     return items[static_cast<std::size_t>(i < 0 ? i + count : i)];
                   });
 }

@@ -358,7 +358,7 @@ Expression propertyOf(const Operator& op, std::string_view name) {
 
 Expression classesOf(Expression number) {
   const auto evaluate = [number = std::move(number.evaluate)](S s) -> Datum {
-    const Datum datum = number(s);
+    Datum datum = number(s);
     const double* value = std::get_if<double>(&datum);
     if (value == nullptr) return datum;
     return classesAmong({*value}, s.graph[s.graph.operandIds(s.node)[0]].type.dtype);

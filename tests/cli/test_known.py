@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from campaign import Campaign
 from support import ELU, ROOT, case_in, fuzz_ops, opdrift, replay, report, write_program
 
 FAULT = "elu_hundred_ulps"
@@ -117,3 +118,12 @@ def test_doctor_names_an_entry_whose_witness_passes(tmp_path):
     (tmp_path / "k.json").write_text(json.dumps({"format": 2, "issues": [entry]}))
     said = opdrift("doctor", "--backends=cpu", f"--known={tmp_path}/k.json").stdout
     assert "Not active    mine" in said
+
+
+def test_a_known_crash_that_kills_a_worker_is_not_new(tmp_path):
+    entry = known(tmp_path, op="*", kinds=["crash"], when="backward")
+    plant = "softmax_gradient_axis_of_one_traps"
+    with Campaign(tmp_path / "out", "--ops=softmax", entry, plant=plant) as campaign:
+        campaign.wait_for(lambda: any(f["kind"] == "crash" for f in campaign.summary()["findings"]))
+        campaign.finish()
+    assert campaign.new() == []

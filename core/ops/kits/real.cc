@@ -71,6 +71,13 @@ Real Tape::record(const Approx& approx, std::span<const Partial> partials) {
   return {rounded(approx), this, static_cast<int>(ends_.size()) - 1};
 }
 
+// A slope of just 1 or -1 takes no multiplication.
+Approx Tape::chained(const Approx& gradient, const Approx& slope) const {
+  if (std::abs(slope.value) != 1 || slope.error != 0 || slope.doubts != 0)
+    return rounded(gradient * rounded(slope));
+  return slope.value > 0 ? gradient : -gradient;
+}
+
 std::vector<Approx> Tape::gradients(const Reals& results, const Values& cotangent,
                                     InPlace inPlace) const {
   // Autograd adds a few parts of a gradient one tensor at a time. More than that is a reduction.
@@ -101,10 +108,7 @@ std::vector<Approx> Tape::gradients(const Reals& results, const Values& cotangen
                                        : Approx{sum.value, sum.error, sum.doubts, &precision_};
     gradients[id] = total.withIf(!std::isfinite(total.value), doubt::kConvention);
     for (std::size_t k = first; k < ends_[id] && sum.terms > 0; ++k) {
-      const Approx& slope = partials_[k].slope;
-      const bool passes = std::abs(slope.value) == 1 && slope.error == 0 && slope.doubts == 0;
-      const Approx part = passes ? (slope.value > 0 ? gradients[id] : -gradients[id])
-                                 : rounded(gradients[id] * rounded(slope));
+      const Approx part = chained(gradients[id], partials_[k].slope);
       sums[partials_[k].id].add(part);
       if (hasCentred) squaredErrors[partials_[k].id] += part.error * part.error;
     }

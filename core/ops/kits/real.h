@@ -53,6 +53,8 @@ class Tape {
                                 InPlace inPlace) const;
 
  private:
+  Approx chained(const Approx& gradient, const Approx& slope) const;
+
   const Precision& precision_;
   bool stores_;
   std::vector<Partial> partials_;
