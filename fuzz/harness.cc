@@ -46,16 +46,18 @@ bool Verdict::lostDevice() const {
   });
 }
 
-Harness::Harness(const Options& options, Progress& progress)
+Harness::Harness(const Options& options, Progress& progress, KnownIssues::StillShows tryWitness)
     : options_(options), pace_(options.pace), progress_(progress), judge_(options.rules()) {
   options.selection.check();
   if (options.newMemory) libtorch::fillNewMemoryWith(*options.newMemory);
   if (!options.onlyIssue && !known().all().empty()) {
-    isolator_.emplace(options);
-    judge_.known().activateBy(
-        remembering(options, [this](const KnownIssue& issue, std::string_view backend) {
-          return isolator_->tryWitness(issue, backend);
-        }));
+    if (!options.isIsolated || !tryWitness) {
+      isolator_.emplace(options);
+      tryWitness = [this](const KnownIssue& issue, std::string_view backend) {
+        return isolator_->tryWitness(issue, backend);
+      };
+    }
+    judge_.known().activateBy(remembering(options, std::move(tryWitness)));
   }
   for (const std::string& name : options.backends) {
     if (!parseTarget(name)) backends_.push_back(libtorch::open(name));

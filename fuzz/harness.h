@@ -34,7 +34,8 @@ class Harness {
   using IsOnRecord = std::function<bool(const Finding&)>;
 
   // Throws BadInput if a backend is not usable.
-  Harness(const Options& options, Progress& progress);
+  // With Options::isIsolated, `tryWitness` saves a second fork at each restart.
+  Harness(const Options& options, Progress& progress, KnownIssues::StillShows tryWitness = {});
 
   // A finding for which `isOnRecord` holds is returned as it is, without a closer look.
   Verdict check(const Graph& graph, const IsOnRecord& isOnRecord = {}) {

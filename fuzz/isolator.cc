@@ -25,7 +25,7 @@ json checkApart(Sandbox& sandbox, const Graph& graph) {
     sandbox.restart();
     verdict = sandbox.check(graph, scrutiny);
   }
-  if (!verdict.findings.empty()) sandbox.restart();
+  if (verdict.firstNew() != nullptr) sandbox.restart();
   json findings = json::array();
   for (const Finding& finding : verdict.findings) findings.push_back(toJson(finding));
   return {{"findings", findings},

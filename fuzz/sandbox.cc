@@ -31,7 +31,10 @@ using nlohmann::json;
 void serve(int socket, Options options, Progress& progress, std::span<std::uint8_t> blocksReached) {
   // Here the place of an error matters more than speed.
   options.pace = Pace::nodeByNode;
-  Harness harness(options, progress);
+  Harness harness(options, progress, [socket](const KnownIssue& issue, std::string_view backend) {
+    send(socket, {{"witness", issue.fingerprint}, {"backend", backend}});
+    return receive(socket).value().at("shows").get<bool>();
+  });
   if (options.planted) libtorch::plant(options.planted->first, options.planted->second);
   send(socket, {{"description", harness.describe()},
                 {"backends", harness.backendNames()},
@@ -211,13 +214,19 @@ Verdict Sandbox::checkOne(const Graph& graph, const Scrutiny& scrutiny, std::str
                  {"exits", scrutiny.exits},
                  {"is_step", isStep}});
   const bool isGiant = graph.hasRowsBefore();
-  const std::string_view cause =
-      awaitReply(isGiant ? std::max(hangSeconds, kGiantHangSeconds) : hangSeconds, !isGiant);
-  if (!cause.empty()) {
-    stop();
-    return died(graph, cause);
-  }
-  const std::optional<json> reply = receive(socket_);
+  std::optional<json> reply;
+  do {
+    if (reply)
+      send(socket_,
+           {{"shows", witnessShows(options_, reply->at("witness"), reply->at("backend"))}});
+    const std::string_view cause =
+        awaitReply(isGiant ? std::max(hangSeconds, kGiantHangSeconds) : hangSeconds, !isGiant);
+    if (!cause.empty()) {
+      stop();
+      return died(graph, cause);
+    }
+    reply = receive(socket_);
+  } while (reply && reply->contains("witness"));
   if (!reply) {
     const int status = awaitEnd();
     // Only a kill that comes each time, as from a lack of memory, is the program's doing.

@@ -52,6 +52,7 @@ bool wouldPassZeros(const Estimate& expected, const Precision& precision) {
   bool hasValue = false;
   for (Index i = 0; i < expected.size(); ++i) {
     const double size = std::abs(expected.value[i]);
+    if (size == 0) continue;
     const double bound = boundAt(expected, i, precision);
     if (!(size <= bound)) return false;
     hasValue = hasValue ||

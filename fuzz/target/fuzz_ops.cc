@@ -50,18 +50,18 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
 extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size,
                                                std::size_t maxSize, unsigned seed) {
-  const auto mutate = [&](Mutator& mutator) {
-    return mutator.mutate(view(data, size), maxSize, seed);
+  const auto mutate = [&](Mutator& mutator, unsigned own) {
+    return mutator.mutate(view(data, size), maxSize, own);
   };
-  return deliver(session->withMutator(mutate), data);
+  return deliver(session->withMutator(seed, mutate), data);
 }
 
 extern "C" std::size_t LLVMFuzzerCustomCrossOver(const std::uint8_t* first, std::size_t firstSize,
                                                  const std::uint8_t* second, std::size_t secondSize,
                                                  std::uint8_t* out, std::size_t maxSize,
                                                  unsigned seed) {
-  const auto crossOver = [&](Mutator& mutator) {
-    return mutator.crossOver(view(first, firstSize), view(second, secondSize), maxSize, seed);
+  const auto crossOver = [&](Mutator& mutator, unsigned own) {
+    return mutator.crossOver(view(first, firstSize), view(second, secondSize), maxSize, own);
   };
-  return deliver(session->withMutator(crossOver), out);
+  return deliver(session->withMutator(seed, crossOver), out);
 }

@@ -71,6 +71,15 @@ std::shared_ptr<const Graph> Session::decodeOrCount(std::string_view bytes) {
   }
 }
 
+bool Session::isLikelyKnownCrash(std::string_view mutant) {
+  constexpr Index kOften = 3;
+  if (onlyTends_ || mutator_.isLayer(mutant) || !mutant.starts_with("opdrift")) return false;
+  const KnownIssue* issue = harness_.known().riskIn(*mutator_.graphOf(mutant), "cpu");
+  const auto& counts = harness_.statistics().known;
+  return issue != nullptr && counts.contains(issue->id) && counts.at(issue->id) >= kOften &&
+         harness_.backendNames() == std::vector<std::string>{"cpu"};
+}
+
 void Session::test(std::string_view bytes) {
   if (!std::exchange(armed_, true)) arm();
   keepInTouch();

@@ -23,13 +23,15 @@ class Session {
   // As the process exits. A status of 0 becomes another if something was not checked.
   void finish(int exitStatus);
 
-  // Calls `mutate` with the mutator, and books the time.
+  // Calls `mutate` with the mutator and a seed, and books the time.
   template <class Mutate>
-  std::string withMutator(Mutate mutate) {
+  std::string withMutator(unsigned seed, Mutate mutate) {
     time().enter(Stage::mutate);
     replayBudget_.reset();
     if (worker_) worker_->slot().noteFuzzing();
-    std::string bytes = mutate(mutator_);
+    std::string bytes = mutate(mutator_, seed);
+    // A crash costs as much as thirty programs.
+    if (mix(seed) % 4 != 0 && isLikelyKnownCrash(bytes)) bytes = mutate(mutator_, ~seed);
     time().enter(Stage::engine);
     harness_.budgetThreads(true);
     return bytes;
@@ -40,6 +42,7 @@ class Session {
 
   Stopwatch& time() { return harness_.statistics().time; }
   void arm();
+  bool isLikelyKnownCrash(std::string_view mutant);
   std::shared_ptr<const Graph> decodeOrCount(std::string_view bytes);
   void judgeFile(const Graph& graph, std::string_view text);
   // Returns the first step's verdict.

@@ -97,17 +97,22 @@ at::Tensor arrange(at::Tensor flat, const Shape& shape, const Placement& placeme
 std::uint64_t checksumOf(const at::Tensor& tensor) {
   const auto* bytes = static_cast<const unsigned char*>(tensor.storage().data());
   const std::size_t size = tensor.storage().nbytes();
-  // Fletcher's, which notices a change of order too.
-  std::uint64_t sum = 0;
-  std::uint64_t sumOfSums = 0;
-  std::size_t at = 0;
-  for (std::uint64_t word = 0; at + sizeof(word) <= size; at += sizeof(word)) {
-    std::memcpy(&word, bytes + at, sizeof(word));
-    // Two changes of sign would cancel in the top bit.
-    sumOfSums += sum += word ^ (word >> 29U);
-  }
-  for (; at < size; ++at) sumOfSums += sum += bytes[at];
-  return mix(sum) ^ sumOfSums;
+  return vectorized([=] {
+    // Fletcher's, which notices a change of order too, in several lanes at once.
+    using Lanes [[gnu::vector_size(32)]] = std::uint64_t;
+    Lanes sums{};
+    Lanes sumsOfSums{};
+    std::size_t at = 0;
+    for (Lanes words; at + sizeof(words) <= size; at += sizeof(words)) {
+      std::memcpy(&words, bytes + at, sizeof(words));
+      // Two changes of sign would cancel in the top bit.
+      sumsOfSums += sums += words ^ (words >> 29U);
+    }
+    std::uint64_t checksum = 0;
+    for (int k = 0; k < 4; ++k) checksum = mix(checksum ^ sums[k]) + sumsOfSums[k];
+    for (; at < size; ++at) checksum = checksum * 257 + bytes[at];
+    return checksum;
+  });
 }
 
 }  // namespace opdrift::libtorch
