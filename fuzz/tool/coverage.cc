@@ -100,6 +100,8 @@ int listCoverage(const std::vector<std::string>& paths, Options options) {
         ++ran;
         continue;
       }
+      // Any corpus has some of these, which the last line counts.
+      if (std::ranges::count(paths, path) == 0) continue;
       logWarning(printable(cat(path, " did not run to its end: ", split(obstacle, '\n').front())));
       status = worseStatus(status, kUnchecked);
     } catch (const BadInput& error) {
@@ -107,7 +109,10 @@ int listCoverage(const std::vector<std::string>& paths, Options options) {
       status = kBadInput;
     }
   }
-  if (ran == 0) return status;
+  if (ran == 0) {
+    logWarning("no program ran to its end");
+    return worseStatus(status, kUnchecked);
+  }
   std::map<std::string, Lines> files =
       linesOf(cuda::loadEmulator().coverage(), sandbox.blocksReached());
   std::erase_if(files, [](const auto& file) {
@@ -120,8 +125,9 @@ int listCoverage(const std::vector<std::string>& paths, Options options) {
     std::cout << printable(path) << '\n' << describe("device", kernels) << describe("host", host);
   }
   std::cout << '\n'
-            << ran << " of " << programs.size() << " programs ran. They reach " << shareOf(device)
-            << " of the kernels' code, and " << shareOf(files) << " with the host's.\n";
+            << ran << " of " << programs.size() << " programs ran to their end. They reach "
+            << shareOf(device) << " of the kernels' code, and " << shareOf(files)
+            << " with the host's.\n";
   return status;
 }
 
