@@ -1,6 +1,9 @@
 #include "fuzz/target/kernel_coverage.h"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
+#include <vector>
 
 #include "core/cuda/emulator_library.h"
 
@@ -19,5 +22,23 @@ void feedKernelCoverage() {
 }
 
 void forgetKernelCoverage() { std::ranges::fill(cuda::loadEmulator().coverage().reached, 0); }
+
+void forgetCommonKernelBlocks() {
+  const std::span<std::uint8_t> reached = cuda::loadEmulator().coverage().reached;
+  static std::vector<std::uint8_t> visits(reached.size());
+  // Nearly all flags are clear, so they are passed over in groups.
+  constexpr std::size_t kGroup = 64;
+  constexpr std::array<std::uint8_t, kGroup> kClear{};
+  for (std::size_t start = 0; start < reached.size(); start += kGroup) {
+    const std::size_t end = std::min(start + kGroup, reached.size());
+    if (end == start + kGroup && std::memcmp(&reached[start], kClear.data(), kGroup) == 0) continue;
+    std::uint8_t* const counts = visits.data();
+    for (std::size_t i = start; i < end; ++i) {
+      const auto flag = static_cast<std::uint8_t>(reached[i] & (counts[i] < UINT8_MAX ? 1 : 0));
+      reached[i] = flag;
+      counts[i] += flag;
+    }
+  }
+}
 
 }  // namespace opdrift

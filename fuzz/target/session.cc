@@ -104,6 +104,7 @@ void Session::test(std::string_view bytes) {
   // Only a mutant is thinned out, and never a file that was given.
   harness_.budgetThreads(false);
   time().enter(Stage::engine);
+  if (options_.feedback == Feedback::kernels && !onlyTends_) forgetCommonKernelBlocks();
 }
 
 void Session::judgeFile(const Graph& graph, std::string_view text) {
