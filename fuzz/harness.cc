@@ -180,7 +180,7 @@ bool Harness::mayRun(const Graph& graph, const Backend& backend, Verdict& verdic
 }
 
 bool Harness::isRightIfContiguous(const Graph& graph, const Run& run, const Finding& finding) {
-  const std::optional<Graph> plain = contiguousCall(graph, run.trace, finding.node);
+  const std::optional<Graph> plain = callAlone(graph, run.trace, finding.node, Layouts::contiguous);
   if (!plain) return true;
   Backend& backend = **std::ranges::find(backends_, run.backend, &Backend::name);
   Statistics uncounted;
@@ -202,8 +202,28 @@ bool Harness::isRightIfContiguous(const Graph& graph, const Run& run, const Find
   });
 }
 
+// A known stray write may clear the guard page, and spoil a tensor of some other node.
+void Harness::explainByStrayWrite(const Graph& graph, Verdict& verdict) {
+  for (Finding& finding : verdict.findings) {
+    const KnownIssue* issue = known().riskIn(graph, finding.backend);
+    if (!finding.known.empty() || !finding.worst || finding.backend != "cpu" || issue == nullptr ||
+        !known().isActive(*issue, finding.backend))
+      continue;
+    const std::optional<Graph> alone =
+        callAlone(graph, verdict.runs.front().trace, finding.node, Layouts::given);
+    Statistics uncounted;
+    if (!alone || known().riskIn(*alone, finding.backend) != nullptr ||
+        run(*alone, Pace::nodeByNode, uncounted).firstNew() != nullptr)
+      continue;
+    finding.known = issue->id;
+    ++statistics_.known[issue->id];
+  }
+  std::ranges::stable_partition(verdict.findings, [](const Finding& f) { return f.known.empty(); });
+}
+
 Verdict Harness::checkHere(Pace pace, const Graph& graph, const IsOnRecord& isOnRecord) {
   Verdict verdict = run(graph, pace, statistics_);
+  if (options_.isIsolated) explainByStrayWrite(graph, verdict);
   const Finding* finding = verdict.firstNew();
   if (finding == nullptr || (isOnRecord && isOnRecord(*finding))) return verdict;
   const Target* target = targetOf(finding->backend);

@@ -74,6 +74,7 @@ class Harness {
   void checkApart(const Graph& graph, const std::string& backend, Verdict& verdict);
   // Whether this process may run it on this backend. If not, the verdict says what becomes of it.
   bool mayRun(const Graph& graph, const Backend& backend, Verdict& verdict, Statistics& statistics);
+  void explainByStrayWrite(const Graph& graph, Verdict& verdict);
   bool isRightIfContiguous(const Graph& graph, const Run& run, const Finding& finding);
   // Names the culprit for a backend that cannot.
   Verdict narrowed(const Graph& graph, Verdict verdict);

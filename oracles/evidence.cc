@@ -39,9 +39,11 @@ static void gatherEvidence(const Estimate& expected, const HostTensor& actual, I
     if (sample.distance > 1) into.allWrong.push_back(sample);
     scale = std::max(scale, finiteSize(sample.reference));
     excess += sample.actual - sample.reference;
+    allowed += sample.bound;
     // A value that has moved is rounded where it lands.
-    allowed += sample.bound + (sample.distance > 1 ? 4 * precision.storeRoundoff : 0) *
-                                  (finiteSize(sample.actual) + finiteSize(sample.reference));
+    if (sample.distance > 1)
+      allowed +=
+          4 * precision.storeRoundoff * (finiteSize(sample.actual) + finiteSize(sample.reference));
   }
   into.scale = scale;
   const auto isFinite = [](double value) { return std::isfinite(value); };

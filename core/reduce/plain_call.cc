@@ -4,22 +4,28 @@
 
 namespace opdrift {
 
-std::optional<Graph> contiguousCall(const Graph& graph, const Trace& trace, ValueId id) {
+std::optional<Graph> callAlone(const Graph& graph, const Trace& trace, ValueId id,
+                               Layouts layouts) {
   if (graph[id].op == nullptr) return std::nullopt;
-  const auto listed = [](const HostTensor& tensor, bool requiresGrad) {
+  const auto listed = [&](const HostTensor& tensor, bool requiresGrad, const Input* original) {
+    if (layouts == Layouts::given && original != nullptr) return *original;
     return Input{tensor.type, {{FillKind::values, tensor.values}}, requiresGrad};
   };
   const std::vector<bool> reached = graph.reachedByBackward();
   Program program;
   Node node = *graph.program()[id].node();
-  node.way.layout = {};
+  if (layouts == Layouts::contiguous) node.way.layout = {};
   for (ValueId& operand : node.operands) {
     if (!trace[operand].value) return std::nullopt;
-    program.push_back({cat('x', program.size()), listed(*trace[operand].value, reached[operand])});
+    program.push_back({cat('x', program.size()), listed(*trace[operand].value, reached[operand],
+                                                        graph.program()[operand].input())});
     operand = static_cast<ValueId>(program.size()) - 1;
   }
   program.push_back({"y", std::move(node)});
-  if (trace[id].gradient) program.back().cotangent = listed(*trace[id].gradient, false);
+  const auto& cotangent = graph.program()[id].cotangent;
+  if (trace[id].gradient)
+    program.back().cotangent = listed(*trace[id].gradient, false,
+                                      cotangent && graph[id].uses.empty() ? &*cotangent : nullptr);
   return mended(std::move(program));
 }
 

@@ -5,7 +5,10 @@
 
 namespace opdrift {
 
-// One node by itself, on contiguous tensors that hold what it was given in this trace.
-std::optional<Graph> contiguousCall(const Graph& graph, const Trace& trace, ValueId id);
+// `given` keeps those that the program spells out.
+enum class Layouts : std::uint8_t { contiguous, given };
+
+// One node by itself, on tensors that hold what it was given in this trace.
+std::optional<Graph> callAlone(const Graph& graph, const Trace& trace, ValueId id, Layouts layouts);
 
 }  // namespace opdrift

@@ -127,3 +127,11 @@ def test_a_known_crash_that_kills_a_worker_is_not_new(tmp_path):
         campaign.wait_for(lambda: any(f["kind"] == "crash" for f in campaign.summary()["findings"]))
         campaign.finish()
     assert campaign.new() == []
+
+
+def test_a_fault_beside_a_known_stray_write_is_reported(tmp_path):
+    pool = ["p = input f32[1,2,2] fill=constant(1)", "q = max_pool2d(p) kernel=1"]
+    program = write_program(tmp_path / "p.ops", *pool, *ELU)
+    entry = known(tmp_path, op="max_pool2d", kinds=["crash"], isolate=True)
+    (result,) = replay(program, entry, plant=FAULT)
+    assert [(f["signature"], f["known"]) for f in result["findings"]] == [("output:elu:cpu", False)]

@@ -27,6 +27,14 @@ PROGRAMS = {
         "y = binary_cross_entropy(x, t, t)",
         "backward y f16[] values=[948]",
     ],
+    "weight of zero after pos_weight overflows": [
+        "x = input f16[2] fill=constant(1) grad",
+        "t = input f16[2] fill=constant(1)",
+        "w = input f16[2] fill=constant(0)",
+        "p = input f16[2] fill=constant(6)",
+        "y = binary_cross_entropy_with_logits(x, t, w, p)",
+        "backward y f16[] values=[-65504]",
+    ],
     "product underflows before a small divisor": [
         "x = input f16[] values=[1e-4] grad",
         "t = input f16[] values=[0]",

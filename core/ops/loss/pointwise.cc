@@ -75,8 +75,13 @@ struct Pointwise : Loss {
   // which may overflow. It takes its weight in last.
   void backward(const Evaluation& node, int operand, Estimate& out) const override {
     Loss::backward(node, operand, out);
-    if (definition->subject.domainEnd != 1) return;
     const double steepest = 2 * largestFinite(node.cotangent->values);
+    // With logits the slope is at most pos_weight, and the weight comes last there too.
+    for (Index i = 0; i < out.size() && node.operands.size() == 4; ++i) {
+      if (steepest * std::abs(node.values(3)[i]) > node.precision.storeLargest)
+        out.doubts[i] |= doubt::kMayBeNonFinite;
+    }
+    if (definition->subject.domainEnd != 1) return;
     for (Index i = 0; i < out.size(); ++i) {
       const double x = node.values()[i];
       if (steepest > node.precision.storeLargest * x * (1 - x))
