@@ -15,6 +15,13 @@ PROGRAMS = {
         "y = pow(x, e)",
         "backward y f32[] values=[1]",
     ],
+    "subnormal key is scaled": [
+        "x = input f64[1,1,1] fill=constant(1) grad",
+        "k = input f64[1,2,1] values=[0,3.73034e-319]",
+        "v = input f64[1,2,1] values=[1,2.25e50] layout=channels_last",
+        "y = scaled_dot_product_attention(x, k, v) scale=2",
+        "backward y f64[1,1,1] fill=constant(1)",
+    ],
     "power of a distance overflows": [
         "x = input f16[1,1] values=[0.66]",
         "p = input f16[1,1] values=[0.6465] grad",
@@ -117,10 +124,12 @@ PROGRAMS = {
 # Each of the others has one tensor in which something overflows inside the operator.
 EXCUSES = {
     "rounded exponent of a root": None,
+    "subnormal key is scaled": None,
     "product underflows before a small divisor": None,
     "negative state cancels a square": "ill-conditioned",
     "position's gradient over many channels": "the bound would pass zeros",
     "weight of zero after an overflow": "NaN or infinity may spread",
+    "weight of zero after pos_weight overflows": "NaN or infinity may spread",
     "scaled factor underflows beside an infinity": "NaN or infinity may spread",
     "slope outside every window": "NaN or infinity may spread",
 }

@@ -195,9 +195,15 @@ struct Attention : Operation {
       const Approx ofScore =
           stored(stored(row.weights[k] * (ofWeights[k] - mean)) * p.scalar(scale));
       const Index key = row.firstKey + k;
+      // The plain path scales the query and the key by the root first, where they may underflow.
+      const double underflow = finiteSize(ofScore.value * p.workTiny / std::sqrt(std::abs(scale)));
       for (Index c = 0; c < depth; ++c) {
-        sums[0][row.number * depth + c].add(times(ofScore, node.values(1)[key * depth + c]));
-        sums[1][key * depth + c].add(times(ofScore, node.values(0)[row.number * depth + c]));
+        Sum& ofQuery = sums[0][row.number * depth + c];
+        Sum& ofKey = sums[1][key * depth + c];
+        ofQuery.add(times(ofScore, node.values(1)[key * depth + c]));
+        ofKey.add(times(ofScore, node.values(0)[row.number * depth + c]));
+        ofQuery.error += underflow;
+        ofKey.error += underflow;
       }
     }
   }
