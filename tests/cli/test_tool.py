@@ -102,7 +102,7 @@ def test_known_issue_still_reproduces_and_is_recognised(issue):
     program = "\n".join(issue["program"])
     limit = ["--hang-seconds=1"] if "hang" in issue["kinds"] else []
     listed, reported = (
-        replay("-", *more, input=program)[0] for more in ([], ["--known=off", *limit])
+        replay("-", *more, *limit, input=program)[0] for more in ([], ["--known=off"])
     )
     # Which of oneDNN's kernels runs depends on the processor, so these are tried at each level.
     for level in "AVX512_CORE", "AVX512_CORE_BF16", "ALL":
@@ -116,7 +116,7 @@ def test_known_issue_still_reproduces_and_is_recognised(issue):
     assert reported["verdict"] == "finding", "fixed in this LibTorch: give the entry a last_release"
     operators = [issue["op"]] if isinstance(issue["op"], str) else issue["op"]
     assert {finding["op"] for finding in reported["findings"]} <= set(operators)
-    assert listed["verdict"] == ("unchecked" if issue.get("avoid") else "known")
+    assert listed["verdict"] == "known"
     if "kernels" not in issue:
         assert issue["id"] in listed["skipped"] + "".join(
             f["known_issue"] for f in listed["findings"]
