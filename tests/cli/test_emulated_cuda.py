@@ -169,18 +169,25 @@ def test_a_cpu_that_accepts_an_invalid_call_is_not_called_right(stock, tmp_path)
 
 def test_coverage_lists_the_lines_that_no_program_reaches(stock, checkout, tmp_path):
     lines = (checkout / KERNELS / "AveragePool2d.cu").read_text().splitlines()
+    planar = 1 + next(i for i, line in enumerate(lines) if "pw = index % pooled_width" in line)
     channels_last = 1 + next(i for i, line in enumerate(lines) if "c = index % channels" in line)
 
-    def is_missed(program):
+    def missed(program):
         text = run(stock / "opdrift", "coverage", program).stdout
         ranges = re.search(
             r"/AveragePool2d.cu\n  device: \d+ of \d+ lines reached; never (.*)", text
         )[1]
         ends = [[int(end) for end in each.split("-")] for each in ranges.split(", ")]
-        return any(each[0] <= channels_last <= each[-1] for each in ends)
+        return {n for n in (planar, channels_last) if any(e[0] <= n <= e[-1] for e in ends)}
 
-    assert is_missed(SEEDS / "relu.ops")
-    assert not is_missed(write_program(tmp_path / "p.ops", *POOL))
+    def pool(layout):
+        # Forward alone: the known fault in backward would be tried in both layouts.
+        x = f"x = input f32[1,2,3,3] fill=uniform(1,2) seed=1 {layout}"
+        return write_program(tmp_path / "p.ops", x, POOL[1])
+
+    assert missed(SEEDS / "relu.ops") == {planar, channels_last}
+    assert missed(pool("")) == {channels_last}
+    assert missed(pool("layout=channels_last")) == {planar}
 
 
 def test_the_kernels_blocks_are_feedback(stock, tmp_path):
