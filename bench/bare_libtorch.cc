@@ -10,10 +10,10 @@
 #include <fstream>
 #include <iostream>
 
-#include "core/backends/torch/dispatch.h"
-#include "core/backends/torch/transfer.h"
+#include "core/backends/libtorch/dispatch.h"
+#include "core/backends/libtorch/transfer.h"
+#include "core/graph/graph.h"
 #include "core/ir/parse.h"
-#include "core/ops/graph.h"
 #include "core/ops/spelling.h"
 
 using namespace opdrift;
@@ -44,7 +44,7 @@ struct Job {
   void makeInputs() {
     for (const Statement& statement : graph.program()) {
       values.push_back(statement.input() ? tensorOf(*statement.input()) : at::Tensor());
-      if (statement.node() && statement.node()->way.via == Via::out)
+      if (statement.node() && statement.node()->way.via == CallVariant::out)
         values.back() = tensorOf(outTensorOf(graph, static_cast<ValueId>(values.size()) - 1));
       if (statement.cotangent) cotangents.push_back(tensorOf(*statement.cotangent));
     }
@@ -76,8 +76,8 @@ struct Job {
         tensors.operands.push_back(detaches ? values[operand].detach() : values[operand]);
       }
       if (graph.isInPlace(id)) tensors.operands[0] = tensors.operands[0].clone();
-      if (node.way.via == Via::out) tensors.out = values[id];
-      values[id] = dispatch(callOf(node, *graph[id].operation), tensors)[0];
+      if (node.callOptions.via == CallVariant::out) tensors.out = values[id];
+      values[id] = dispatch(callOf(node, *graph[id].boundOp), tensors)[0];
       if (graph.program()[id].cotangent) outputs.push_back(values[id]);
     }
     if (!outputs.empty()) torch::autograd::grad(outputs, leaves, cotangents, false, false, true);

@@ -5,8 +5,7 @@ import statistics
 from runner import Bench, Fault
 
 LIMIT = 60
-BLOCK_SECONDS = 20
-FEEDBACKS = ("blind", "semantic", "breakpoints")
+FEEDBACKS = ("blind", "semantic")
 
 
 def times_to_find(bench: Bench, fault: Fault, *flags: str) -> tuple[list[float], list[str]]:
@@ -52,18 +51,8 @@ def compare(bench: Bench, title: str, faults: list[Fault]) -> None:
 
 
 def feedback(bench: Bench) -> bool:
-    """Blind, semantic and breakpoint feedback: blocks reached, and seconds to find faults."""
+    """Blind and semantic feedback: seconds to find faults."""
     print(f"{'':42}", *(f"{name:38}" for name in FEEDBACKS), sep=" | ")
-
-    def blocks(name: str) -> str:
-        flags = f"--feedback={name}", "--count-blocks", f"-max_total_time={BLOCK_SECONDS}"
-        runs = [bench.fuzz(f"-seed={seed}", *flags) for seed in range(1, bench.seeds + 1)]
-        counts = [run.stats["blocks"] for run in runs]
-        if not all(counts):
-            raise SystemExit(runs[0].log[:2000])
-        return f"{f'median {statistics.median(counts):.0f}, {min(counts)} to {max(counts)}':38}"
-
-    print(f"{f'Blocks in {BLOCK_SECONDS} s':42}", *bench.each(blocks, FEEDBACKS), sep=" | ")
     compare(bench, "Deep faults", bench.faults("list-deep"))
     # The simulated device and the wait for a hang would hide the difference.
     plain = [f for f in bench.faults() if not f.cuda and not f.signature.startswith("hang")]

@@ -1,15 +1,17 @@
 # One library a folder. A new source file, and so a new operator, needs no entry here.
-function(opdrift_library name kind)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
+function(opdrift_library folder kind)
+  cmake_path(GET folder FILENAME name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_library(opdrift_${name} ${kind} ${sources})
   target_link_libraries(opdrift_${name} PUBLIC ${ARGN})
   opdrift_precompile(opdrift_${name})
 endfunction()
 
-opdrift_library(ir STATIC)
-opdrift_library(system STATIC opdrift_ir)
+opdrift_library(base STATIC)
+opdrift_library(ir STATIC opdrift_base)
+opdrift_library(numerics STATIC opdrift_ir)
 
-opdrift_library(cuda STATIC opdrift_system ${CMAKE_DL_LIBS})
+opdrift_library(backends/cuda STATIC opdrift_ir ${CMAKE_DL_LIBS})
 # Only the headers: CUPTI is loaded at run time, if it is there.
 find_path(OPDRIFT_CUPTI_HEADERS cupti_callbacks.h HINTS ENV CUDA_HOME PATHS /usr/local/cuda
   PATH_SUFFIXES include extras/CUPTI/include)
@@ -29,17 +31,16 @@ else()
 endif()
 target_compile_definitions(opdrift_cuda PRIVATE ${places})
 
-# Operators enrol themselves, so nothing refers to them and a static library would lose them.
-opdrift_library(ops OBJECT opdrift_ir)
+# Operators register themselves, so nothing refers to them and a static library would lose them.
+opdrift_library(ops OBJECT opdrift_numerics)
 target_link_libraries(opdrift_ops PRIVATE Eigen3::Eigen INTERFACE $<TARGET_OBJECTS:opdrift_ops>)
 
-opdrift_library(generate STATIC opdrift_ops)
-opdrift_library(reference STATIC opdrift_ops)
-opdrift_library(emit STATIC opdrift_ops)
+opdrift_library(graph STATIC opdrift_ops)
+opdrift_library(generate STATIC opdrift_graph)
+opdrift_library(reference STATIC opdrift_graph)
 opdrift_library(reduce STATIC opdrift_reference)
+opdrift_library(emit STATIC opdrift_graph)
 
-file(GLOB worker_sources CONFIGURE_DEPENDS backends/worker/*.cc)
-add_library(opdrift_worker STATIC ${worker_sources})
-target_link_libraries(opdrift_worker PUBLIC opdrift_emit opdrift_system nlohmann_json::nlohmann_json)
-opdrift_precompile(opdrift_worker <nlohmann/json.hpp>)
-opdrift_embed(opdrift_worker workerSource "${CMAKE_CURRENT_SOURCE_DIR}/backends/worker/worker.py")
+opdrift_library(backends/python STATIC opdrift_emit nlohmann_json::nlohmann_json)
+opdrift_precompile(opdrift_python <nlohmann/json.hpp>)
+opdrift_embed(opdrift_python workerSource "${CMAKE_CURRENT_SOURCE_DIR}/backends/python/worker.py")

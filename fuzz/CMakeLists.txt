@@ -1,26 +1,26 @@
 # What fuzz_ops and opdrift share. None of it is compiled again for another LibTorch release.
-file(GLOB harness_sources CONFIGURE_DEPENDS *.cc)
-list(FILTER harness_sources EXCLUDE REGEX fast_new)
-add_library(opdrift_harness STATIC ${harness_sources})
-target_link_libraries(opdrift_harness
-  PUBLIC opdrift_cuda opdrift_generate opdrift_oracles opdrift_reduce opdrift_worker PRIVATE opdrift_torch spdlog::spdlog_header_only)
+file(GLOB engine_sources CONFIGURE_DEPENDS engine/*.cc)
+list(FILTER engine_sources EXCLUDE REGEX fast_new)
+add_library(opdrift_engine STATIC ${engine_sources})
+target_link_libraries(opdrift_engine
+  PUBLIC opdrift_cuda opdrift_generate opdrift_oracles opdrift_reduce opdrift_python PRIVATE opdrift_torch spdlog::spdlog_header_only)
 
 # fmt 9, which Ubuntu 24.04's spdlog has, fails its own consteval check under clang 20 and later.
 find_package(fmt QUIET)
 if(fmt_VERSION AND fmt_VERSION VERSION_LESS 11)
-  set_source_files_properties(log.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS FMT_CONSTEVAL=)
+  set_source_files_properties(engine/log.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS FMT_CONSTEVAL=)
 endif()
 
 file(GLOB campaign_sources CONFIGURE_DEPENDS campaign/*.cc)
 add_library(opdrift_campaign STATIC ${campaign_sources})
-target_link_libraries(opdrift_campaign PUBLIC opdrift_harness)
+target_link_libraries(opdrift_campaign PUBLIC opdrift_engine)
 
 file(GLOB report_sources CONFIGURE_DEPENDS report/*.cc)
 add_library(opdrift_report STATIC ${report_sources})
 target_link_libraries(opdrift_report PUBLIC opdrift_campaign opdrift_emit)
-opdrift_embed(opdrift_report pageTemplate "${CMAKE_CURRENT_SOURCE_DIR}/report/page.html")
+opdrift_embed(opdrift_report pageTemplate "${CMAKE_CURRENT_SOURCE_DIR}/report/templates/page.html")
 
-add_library(opdrift_fast_new OBJECT fast_new.cc)
+add_library(opdrift_fast_new OBJECT engine/fast_new.cc)
 find_package(mimalloc QUIET)
 # AddressSanitizer needs an operator new of its own.
 if(mimalloc_FOUND AND NOT OPDRIFT_PORTABLE AND NOT CMAKE_CXX_FLAGS MATCHES "sanitize=.*address")
@@ -48,17 +48,7 @@ endif()
 target_link_options(fuzz_ops PRIVATE "LINKER:--export-dynamic-symbol=__sanitizer_cov_*,--export-dynamic-symbol=__sancov_*")
 target_link_libraries(fuzz_ops PRIVATE opdrift_fast_new)
 
-find_library(OPDRIFT_ZYDIS Zydis PATHS "/usr/lib/${CMAKE_SYSTEM_PROCESSOR}-linux-gnu")
-# Zydis 3 has another API, and not this header.
-find_path(OPDRIFT_ZYDIS_HEADERS Zydis/Disassembler.h PATHS /usr/include)
-if(OPDRIFT_ZYDIS AND OPDRIFT_ZYDIS_HEADERS AND NOT OPDRIFT_PORTABLE)
-  # Searched last, as it may be the system's folder beside a toolchain with headers of its own.
-  set_source_files_properties(target/breakpoints.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-    COMPILE_DEFINITIONS OPDRIFT_HAS_ZYDIS COMPILE_OPTIONS "-idirafter${OPDRIFT_ZYDIS_HEADERS}")
-  target_link_libraries(fuzz_ops PRIVATE "${OPDRIFT_ZYDIS}")
-endif()
-
-file(GLOB tool_sources CONFIGURE_DEPENDS tool/*.cc)
+file(GLOB tool_sources CONFIGURE_DEPENDS cli/*.cc triage/*.cc)
 add_executable(opdrift ${tool_sources})
 target_link_libraries(opdrift PRIVATE opdrift_report CLI11::CLI11)
 foreach(target fuzz_ops opdrift)
@@ -70,13 +60,13 @@ file(GLOB seeds CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/corpus/seeds/*.ops")
 opdrift_embed(opdrift seedPrograms ${seeds})
 
 # These wait for other processes most of the time, and take long to compile at -O3.
-foreach(target opdrift opdrift_report opdrift_emit opdrift_worker)
+foreach(target opdrift opdrift_report opdrift_emit opdrift_python)
   target_compile_options(${target} PRIVATE -O1)
 endforeach()
 
-foreach(target opdrift_harness opdrift_campaign opdrift_report fuzz_ops opdrift)
+foreach(target opdrift_engine opdrift_campaign opdrift_report fuzz_ops opdrift)
   opdrift_precompile(${target} <chrono> <filesystem> <nlohmann/json.hpp>)
 endforeach()
 
 install(TARGETS fuzz_ops opdrift)
-install(FILES tool/completion.bash DESTINATION share/bash-completion/completions RENAME opdrift)
+install(FILES cli/completion.bash DESTINATION share/bash-completion/completions RENAME opdrift)

@@ -7,30 +7,33 @@
 namespace opdrift {
 namespace {
 
-Doubts excusesAt(const Estimate& expected, Index i, const Precision& precision) {
-  Doubts excuses = doubt::kExcuses;
+UncertaintyFlags skipReasonsAt(const ExpectedTensor& expected, Index i,
+                               const Precision& precision) {
+  UncertaintyFlags skipReasons = uncertain::kSkipReasons;
   // --strict reports an overflow on the way, provided that the reference escaped it.
   if (precision.strict && std::isfinite(expected.value[i] + expected.error[i])) {
-    excuses -= doubt::kOverflowInside;
+    skipReasons -= uncertain::kOverflowInside;
   }
-  return expected.doubts[i] & excuses;
+  return expected.uncertainties[i] & skipReasons;
 }
 
-bool nonFiniteAgrees(double value, double actual, double bound, Doubts doubts, const Precision& p) {
+bool nonFiniteAgrees(double value, double actual, double bound, UncertaintyFlags uncertainties,
+                     const Precision& p) {
   if (std::isnan(value) || std::isnan(actual)) return false;
   // Finite or infinite, where the bound spans the largest finite number.
   if (std::isinf(actual)) return std::copysign(1, actual) * value + bound >= p.storeLargest;
   const double nearLimit = p.storeLargest * (1 - kFunctionRoundoffs * p.workRoundoff);
-  return (doubts & doubt::kAtLimit) != 0 && std::copysign(1, value) * actual >= nearLimit;
+  return (uncertainties & uncertain::kAtLimit) != 0 &&
+         std::copysign(1, value) * actual >= nearLimit;
 }
 
 // The usual case, in vector code: each element equals the reference, or is within a finite bound.
-std::optional<double> distanceIfPlain(const Estimate& expected, const Values& actual,
+std::optional<double> distanceIfPlain(const ExpectedTensor& expected, const Values& actual,
                                       const Precision& precision) {
   return vectorized([&, p = precision]() -> std::optional<double> {
     // Distances are not negative, so their bits are ordered as they are, with NaN last.
     std::int64_t farthest = 0;
-    Doubts doubts = 0;
+    UncertaintyFlags uncertainties = 0;
     const double allowed = expected.exact ? 0 : 1;
     for (std::size_t i = 0; i < actual.size(); ++i) {
       const double value = expected.value[i];
@@ -38,17 +41,18 @@ std::optional<double> distanceIfPlain(const Estimate& expected, const Values& ac
           std::abs((actual[i] - value) / (allowed * p.bound(value, expected.error[i])));
       const std::int64_t mask = sameValue(actual[i], value) ? 0 : -1;
       farthest = std::max(farthest, std::bit_cast<std::int64_t>(distance) & mask);
-      doubts |= expected.doubts[i];
+      uncertainties |= expected.uncertainties[i];
     }
     const auto distance = std::bit_cast<double>(farthest);
-    return distance <= 1 && (doubts & (doubt::kExcuses | doubt::kRoundedOnReading)) == 0
+    return distance <= 1 &&
+                   (uncertainties & (uncertain::kSkipReasons | uncertain::kRoundedOnReading)) == 0
                ? std::optional(distance)
                : std::nullopt;
   });
 }
 
 // A value this far below its bound is the reference's own rounding of a zero.
-bool wouldPassZeros(const Estimate& expected, const Precision& precision) {
+bool wouldPassZeros(const ExpectedTensor& expected, const Precision& precision) {
   bool hasValue = false;
   for (Index i = 0; i < expected.size(); ++i) {
     const double size = std::abs(expected.value[i]);
@@ -63,31 +67,34 @@ bool wouldPassZeros(const Estimate& expected, const Precision& precision) {
 
 }  // namespace
 
-double boundAt(const Estimate& expected, Index i, const Precision& precision) {
+double boundAt(const ExpectedTensor& expected, Index i, const Precision& precision) {
   if (expected.exact || !std::isfinite(expected.value[i])) return 0;
-  if (expected.whole && std::abs(expected.value[i]) * precision.storeRoundoff < 1)
+  if (expected.integral && std::abs(expected.value[i]) * precision.storeRoundoff < 1)
     return expected.error[i];
   return precision.bound(expected.value[i], expected.error[i]);
 }
 
-double distanceAt(const Estimate& expected, Index i, double actual, const Precision& precision) {
-  if (excusesAt(expected, i, precision) != 0) return NAN;
+double distanceAt(const ExpectedTensor& expected, Index i, double actual,
+                  const Precision& precision) {
+  if (skipReasonsAt(expected, i, precision) != 0) return NAN;
   const double value = expected.value[i];
-  const Doubts doubts = expected.doubts[i];
-  if (sameValue(value, actual)) return (doubts & doubt::kRoundedOnReading) != 0 ? NAN : 0;
+  const UncertaintyFlags uncertainties = expected.uncertainties[i];
+  if (sameValue(value, actual))
+    return (uncertainties & uncertain::kRoundedOnReading) != 0 ? NAN : 0;
   const double bound = boundAt(expected, i, precision);
   if (std::isfinite(value) && std::isfinite(actual)) return std::abs(actual - value) / bound;
-  if (!expected.exact && nonFiniteAgrees(value, actual, bound, doubts, precision)) return 0;
-  const bool isExcused =
-      !expected.exact && (doubts & doubt::kMayBeNonFinite) != 0 && !std::isfinite(actual);
+  if (!expected.exact && nonFiniteAgrees(value, actual, bound, uncertainties, precision)) return 0;
+  const bool isExcused = !expected.exact && (uncertainties & uncertain::kMayBeNonFinite) != 0 &&
+                         !std::isfinite(actual);
   return isExcused ? NAN : HUGE_VAL;
 }
 
-Comparison compare(const Estimate& expected, const Values& actual, const Precision& precision) {
+Comparison compare(const ExpectedTensor& expected, const Values& actual,
+                   const Precision& precision) {
   if (actual.empty()) return {};
   Comparison comparison{.isBlind = wouldPassZeros(expected, precision)};
   if (const auto distance =
-          expected.whole ? std::nullopt : distanceIfPlain(expected, actual, precision)) {
+          expected.integral ? std::nullopt : distanceIfPlain(expected, actual, precision)) {
     comparison.distance = *distance;
     return comparison;
   }
@@ -95,9 +102,9 @@ Comparison compare(const Estimate& expected, const Values& actual, const Precisi
     const double distance = distanceAt(expected, i, actual[i], precision);
     if (std::isnan(distance)) {
       ++comparison.excused;
-      comparison.excuses |=
-          excusesAt(expected, i, precision) |
-          (expected.doubts[i] & (doubt::kMayBeNonFinite | doubt::kRoundedOnReading));
+      comparison.skipReasons |=
+          skipReasonsAt(expected, i, precision) |
+          (expected.uncertainties[i] & (uncertain::kMayBeNonFinite | uncertain::kRoundedOnReading));
     }
     if (distance > 1) ++comparison.wrong;
     if (distance > comparison.distance) {

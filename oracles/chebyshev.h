@@ -1,7 +1,7 @@
 // The largest difference between two tensors' elements.
 #pragma once
 
-#include "core/ops/approx.h"
+#include "core/numerics/bounded.h"
 
 namespace opdrift {
 
@@ -12,16 +12,18 @@ struct Comparison {
   Index wrong = 0;
   // Elements that were not comparable, and why.
   Index excused = 0;
-  Doubts excuses = 0;
+  UncertaintyFlags skipReasons = 0;
   bool isBlind = false;  // Zeros would agree too.
 
   bool differs() const { return wrong > 0; }
 };
 
-double boundAt(const Estimate& expected, Index i, const Precision& precision);
+double boundAt(const ExpectedTensor& expected, Index i, const Precision& precision);
 // NaN for an element that is not comparable.
-double distanceAt(const Estimate& expected, Index i, double actual, const Precision& precision);
-Comparison compare(const Estimate& expected, const Values& actual, const Precision& precision);
+double distanceAt(const ExpectedTensor& expected, Index i, double actual,
+                  const Precision& precision);
+Comparison compare(const ExpectedTensor& expected, const Values& actual,
+                   const Precision& precision);
 
 struct PlainDistance {
   double distance = 0;

@@ -14,7 +14,7 @@ std::string_view operatorAt(const Graph& graph, ValueId node, Phase phase) {
 
 std::string_view detailAt(const Graph& graph, ValueId node, Phase phase) {
   if (node < 0 || node >= graph.size() || !graph[node].isInvalid) return {};
-  if (graph.wayOf(node).isInvalidForward()) return kInvalidDetail;
+  if (graph.callOptionsOf(node).isInvalidForward()) return kInvalidDetail;
   return phase == Phase::backward ? kInvalidBackwardDetail : "";
 }
 
@@ -25,33 +25,33 @@ std::string_view placeOf(Phase phase) {
   return kPlaces[static_cast<std::size_t>(phase)];
 }
 
-Finding stoppedAt(Kind kind, const Graph& graph, std::string_view backend, ValueId node,
+Finding stoppedAt(FindingKind kind, const Graph& graph, std::string_view backend, ValueId node,
                   Phase phase, std::string_view what) {
   return {.kind = kind,
           .op = std::string(operatorAt(graph, node, phase)),
           .backend = std::string(backend),
           .detail = std::string(detailAt(graph, node, phase)),
           .node = node,
-          .part = phase == Phase::backward ? Part::operandGradient : Part::result,
-          .message = cat(placeOf(phase), ' ', what)};
+          .part = phase == Phase::backward ? TensorRole::operandGradient : TensorRole::result,
+          .message = strCat(placeOf(phase), ' ', what)};
 }
 
 static Finding judgeWorkersFailure(const Graph& graph, const Run& run, const Failure& failure) {
   using Cause = Failure::Cause;
-  Kind kind = Kind::error;
-  if (failure.cause == Cause::died) kind = Kind::crash;
-  if (failure.cause == Cause::hung) kind = Kind::hang;
-  if (failure.cause == Cause::leaked) kind = Kind::leak;
+  FindingKind kind = FindingKind::error;
+  if (failure.cause == Cause::died) kind = FindingKind::crash;
+  if (failure.cause == Cause::hung) kind = FindingKind::hang;
+  if (failure.cause == Cause::leaked) kind = FindingKind::leak;
   Finding finding = stoppedAt(kind, graph, run.backend, failure.node, failure.phase, "");
   finding.detail = failure.stage;
   const bool isCommand =
       run.target->framework == Framework::command && failure.stage == kRuntimeStage;
   const std::string_view who = isCommand ? "the command " : "Python ";
-  finding.message =
-      cat(kind == Kind::leak
-              ? ""
-              : (kind == Kind::error && !isCommand ? "a valid program was refused: " : who),
-          failure.message);
+  finding.message = strCat(
+      kind == FindingKind::leak
+          ? ""
+          : (kind == FindingKind::error && !isCommand ? "a valid program was refused: " : who),
+      failure.message);
   return finding;
 }
 
@@ -60,12 +60,12 @@ std::optional<Finding> judgeFailure(const Graph& graph, const Run& run) {
   if (!failure || failure->cause == Failure::Cause::unsupported) return std::nullopt;
   if (run.target != nullptr) return judgeWorkersFailure(graph, run, *failure);
   if (failure->cause == Failure::Cause::overran)
-    return stoppedAt(Kind::crash, graph, run.backend, failure->node, failure->phase,
+    return stoppedAt(FindingKind::crash, graph, run.backend, failure->node, failure->phase,
                      kOverrunMessage);
   if (failure->cause == Failure::Cause::overwrote) {
     Finding finding =
-        stoppedAt(Kind::crash, graph, run.backend, failure->node, failure->phase,
-                  cat("changed its ", graph[failure->node].op->operands[failure->operand]));
+        stoppedAt(FindingKind::crash, graph, run.backend, failure->node, failure->phase,
+                  strCat("changed its ", graph[failure->node].op->operands[failure->operand]));
     finding.detail = kOverwriteDetail;
     finding.operand = failure->operand;
     return finding;
@@ -73,15 +73,16 @@ std::optional<Finding> judgeFailure(const Graph& graph, const Run& run) {
   if (const bool strayed = failure->cause == Failure::Cause::strayed;
       strayed || failure->cause == Failure::Cause::asserted) {
     Finding finding =
-        stoppedAt(Kind::crash, graph, run.backend, failure->node, failure->phase,
-                  cat(strayed ? "made a stray access: " : "stopped: ", failure->message));
+        stoppedAt(FindingKind::crash, graph, run.backend, failure->node, failure->phase,
+                  strCat(strayed ? "made a stray access: " : "stopped: ", failure->message));
     finding.emulation = {.wasContained = true, .isStrayAccess = strayed};
     return finding;
   }
   const bool lost = failure->cause == Failure::Cause::deviceLost;
   return stoppedAt(
-      lost ? Kind::crash : Kind::error, graph, run.backend, failure->node, failure->phase,
-      cat(lost ? "left the device unusable: " : "refused a valid program: ", failure->message));
+      lost ? FindingKind::crash : FindingKind::error, graph, run.backend, failure->node,
+      failure->phase,
+      strCat(lost ? "left the device unusable: " : "refused a valid program: ", failure->message));
 }
 
 }  // namespace opdrift

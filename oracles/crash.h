@@ -1,7 +1,7 @@
 // The crash oracle: signals, hangs, and errors on valid programs.
 #pragma once
 
-#include "core/ops/graph.h"
+#include "core/graph/graph.h"
 #include "oracles/finding.h"
 #include "oracles/run.h"
 
@@ -24,7 +24,7 @@ std::string_view detailAt(const Graph& graph, ValueId node, Phase phase);
 std::string_view placeOf(Phase phase);
 
 // A run that ended at this place. `what` completes "the forward pass ...".
-Finding stoppedAt(Kind kind, const Graph& graph, std::string_view backend, ValueId node,
+Finding stoppedAt(FindingKind kind, const Graph& graph, std::string_view backend, ValueId node,
                   Phase phase, std::string_view what);
 
 // Nothing for a run that finished, or that the backend does not support.

@@ -7,11 +7,11 @@
 namespace opdrift {
 
 constexpr Index kSmallTensor = 24;
-constexpr std::size_t kMostWrongSamples = 8;
+constexpr std::size_t kMaxWrongSamples = 8;
 constexpr Index kHeatMapRows = 16;
 constexpr Index kHeatMapColumns = 48;
 
-static void gatherEvidence(const Estimate& expected, const HostTensor& actual, Index worst,
+static void gatherEvidence(const ExpectedTensor& expected, const HostTensor& actual, Index worst,
                            const Precision& precision, WorstElement& into) {
   const Index elements = actual.type.elements();
   const Index columns = actual.type.rank() > 0 ? actual.type.size(-1) : 1;
@@ -29,12 +29,12 @@ static void gatherEvidence(const Estimate& expected, const HostTensor& actual, I
                         expected.value[i],
                         boundAt(expected, i, precision),
                         distanceAt(expected, i, actual.values[i], precision),
-                        (expected.doubts[i] & doubt::kMayBeNonFinite) != 0};
+                        (expected.uncertainties[i] & uncertain::kMayBeNonFinite) != 0};
     double& cell =
         evidence.heatMap[i / columns * cellRows / rows][i % columns * cellColumns / columns];
     cell = std::fmax(cell, sample.distance);
     if (elements <= kSmallTensor || i == worst ||
-        (sample.distance > 1 && evidence.samples.size() < kMostWrongSamples))
+        (sample.distance > 1 && evidence.samples.size() < kMaxWrongSamples))
       evidence.samples.push_back(sample);
     if (sample.distance > 1) into.allWrong.push_back(sample);
     scale = std::max(scale, finiteSize(sample.reference));
@@ -52,7 +52,7 @@ static void gatherEvidence(const Estimate& expected, const HostTensor& actual, I
     into.keepsSum = std::abs(excess) <= allowed;
 }
 
-WorstElement worstOf(const Estimate& expected, const HostTensor& actual,
+WorstElement worstOf(const ExpectedTensor& expected, const HostTensor& actual,
                      const Comparison& comparison, const Precision& precision,
                      const std::string& backend) {
   const Index i = comparison.worst;
@@ -82,17 +82,18 @@ void keepOnly(WorstElement& worst, std::vector<Sample> wrong) {
   worst.bound = farthest.bound;
   worst.distance = farthest.distance;
   worst.wrong = std::ssize(wrong);
-  worst.evidence.twin.reset();
+  worst.evidence.equalInputElement.reset();
   worst.evidence.samples.clear();
   for (const Sample& sample : wrong) {
-    if (sample.index == farthest.index || worst.evidence.samples.size() < kMostWrongSamples)
+    if (sample.index == farthest.index || worst.evidence.samples.size() < kMaxWrongSamples)
       worst.evidence.samples.push_back(sample);
   }
   worst.allWrong = std::move(wrong);
 }
 
-std::optional<Index> findTwin(const Graph& graph, const Trace& trace, ValueId id,
-                              const Estimate& expected, Index worst, const Precision& precision) {
+std::optional<Index> findEqualInputElement(const Graph& graph, const Trace& trace, ValueId id,
+                                           const ExpectedTensor& expected, Index worst,
+                                           const Precision& precision) {
   if (graph[id].op->family != "activation" || graph[id].type != graph[graph.operandIds(id)[0]].type)
     return std::nullopt;
   const Values& x = trace[graph.operandIds(id)[0]].value->values;

@@ -15,17 +15,18 @@ constexpr std::size_t kLongestMessage = 1000;
 // Later lines are indented too, so that a backend's text can never pass for a line of ours.
 std::string row(std::string_view label, std::string_view text) {
   const std::string padding(kLabelWidth - std::min(label.size(), kLabelWidth - 1), ' ');
-  return cat(label, padding, join(split(text, '\n'), '\n' + std::string(kLabelWidth, ' ')), '\n');
+  return strCat(label, padding, join(split(text, '\n'), '\n' + std::string(kLabelWidth, ' ')),
+                '\n');
 }
 
 std::string describeWorst(WorstElement worst) {
-  std::string out = row("Worst", cat("element ", worst.position));
+  std::string out = row("Worst", strCat("element ", worst.position));
   std::ranges::sort(worst.values, {}, [](const auto& entry) { return entry.first; });
   for (const auto& [backend, value] : worst.values) out += row("  " + backend, formatReal(value));
   out += row("  reference", formatReal(worst.reference));
   if (worst.bound == 0) return out + row("  bound", "0, as this value is exact");
-  return out + row("  bound", cat(roughly(worst.bound), ", and the distance is ",
-                                  roughly(worst.distance), " times that"));
+  return out + row("  bound", strCat(roughly(worst.bound), ", and the distance is ",
+                                     roughly(worst.distance), " times that"));
 }
 
 std::string describeDistances(const EndToEnd& distances) {
@@ -35,7 +36,7 @@ std::string describeDistances(const EndToEnd& distances) {
   if (distances.gradient) parts.push_back("gradients " + roughly(*distances.gradient));
   if (parts.empty()) return {};
   return row("End to end",
-             cat("Chebyshev distance between ", distances.between, ": ", join(parts, ", ")));
+             strCat("Chebyshev distance between ", distances.between, ": ", join(parts, ", ")));
 }
 
 }  // namespace
@@ -50,10 +51,10 @@ std::string roughly(double value) {
 std::string describePart(const Finding& finding, const Graph& graph) {
   const Program& program = graph.program();
   const std::string& name = program[finding.node].name;
-  if (finding.part == Part::result)
-    return (finding.kind == Kind::loss ? "the loss " : "the result ") + name;
-  if (finding.part == Part::indices) return "the indices of " + name;
-  if (finding.part == Part::totalGradient) return "the summed gradient of " + name;
+  if (finding.part == TensorRole::result)
+    return (finding.kind == FindingKind::loss ? "the loss " : "the result ") + name;
+  if (finding.part == TensorRole::indices) return "the indices of " + name;
+  if (finding.part == TensorRole::totalGradient) return "the summed gradient of " + name;
   return "the gradient of " + program[graph.operandIds(finding.node)[finding.operand]].name;
 }
 
@@ -61,42 +62,46 @@ std::string describeSides(const Finding& finding) {
   if (finding.mayBeOfEmulation())
     return "cuda is wrong, but that may come from the emulation and not from PyTorch";
   if (!finding.alsoWrong.empty()) {
-    return cat(finding.backend, " and ", join(finding.alsoWrong, " and "),
-               " are wrong: they share the fault");
+    return strCat(finding.backend, " and ", join(finding.alsoWrong, " and "),
+                  " are wrong: they share the fault");
   }
-  return cat(finding.backend, " is wrong",
-             finding.right.empty() ? "" : cat("; ", join(finding.right, " and "), " is right"));
+  return strCat(
+      finding.backend, " is wrong",
+      finding.right.empty() ? "" : strCat("; ", join(finding.right, " and "), " is right"));
 }
 
 std::string explain(const Finding& finding, const Graph& graph, const KnownIssue* issue) {
   std::string out = row(finding.known.empty() ? "Finding" : "Known issue", finding.signature());
-  const Operator* outer = finding.node >= 0 ? graph[finding.node].op : nullptr;
+  const OpDef* outer = finding.node >= 0 ? graph[finding.node].op : nullptr;
   const bool isInner =
-      outer != nullptr && outer->name != finding.op && finding.part != Part::totalGradient;
-  out += row("Operator", isInner ? cat(finding.op, ", which ", outer->name, " calls") : finding.op);
+      outer != nullptr && outer->name != finding.op && finding.part != TensorRole::totalGradient;
+  out +=
+      row("Operator", isInner ? strCat(finding.op, ", which ", outer->name, " calls") : finding.op);
   if (finding.node >= 0) out += row("Node", printStatement(graph.program(), finding.node));
   out += row("Side", describeSides(finding));
   const std::string message = printable(finding.message.substr(0, kLongestMessage));
   if (finding.endsRun()) {
     out += row("What", message);
   } else if (finding.worst && message.empty()) {
-    out += row("What", cat(describePart(finding, graph), ": ", finding.worst->wrong, " of ",
+    out +=
+        row("What", strCat(describePart(finding, graph), ": ", finding.worst->wrong, " of ",
                            finding.worst->elements, " elements differ from the float64 reference"));
   } else {
-    out += row("What", cat(describePart(finding, graph), ": ", message));
+    out += row("What", strCat(describePart(finding, graph), ": ", message));
   }
   for (const std::string& kernel : finding.kernels)
     out += row("Kernel", printable(kernel.substr(0, kLongestMessage)));
   if (finding.isEmulated()) {
     out += row("Emulated", kEmulatedNotice);
     for (const std::string& note : finding.emulation->notes) out += row("Note", printable(note));
-    for (const std::string& doubt : finding.emulation->doubts)
-      out += row("Doubt", printable(doubt));
+    for (const std::string& uncertain : finding.emulation->uncertainties)
+      out += row("Doubt", printable(uncertain));
   }
   if (finding.worst) out += describeWorst(*finding.worst);
   if (finding.endToEnd) out += describeDistances(*finding.endToEnd);
   if (issue != nullptr)
-    out += row("Cause", printable(trim(cat(issue->id, ": ", issue->cause, '\n', issue->upstream))));
+    out +=
+        row("Cause", printable(trim(strCat(issue->id, ": ", issue->cause, '\n', issue->upstream))));
   return out;
 }
 

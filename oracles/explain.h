@@ -1,7 +1,7 @@
 // A finding in words, to fit one screen.
 #pragma once
 
-#include "oracles/known.h"
+#include "oracles/known/issues.h"
 
 namespace opdrift {
 

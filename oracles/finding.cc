@@ -4,16 +4,16 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "core/ir/error.h"
+#include "core/base/error.h"
 
 namespace opdrift {
 
 using nlohmann::json;
 
-NLOHMANN_JSON_SERIALIZE_ENUM(Part, {{Part::result, "result"},
-                                    {Part::indices, "indices"},
-                                    {Part::operandGradient, "operand_gradient"},
-                                    {Part::totalGradient, "total_gradient"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(TensorRole, {{TensorRole::result, "result"},
+                                          {TensorRole::indices, "indices"},
+                                          {TensorRole::operandGradient, "operand_gradient"},
+                                          {TensorRole::totalGradient, "total_gradient"}})
 
 namespace {
 
@@ -34,7 +34,7 @@ json toJson(const Evidence& evidence) {
     json& cells = out["heat_map"].emplace_back(json::array());
     for (const double cell : row) cells.push_back(realToJson(cell));
   }
-  if (evidence.twin) out["twin"] = *evidence.twin;
+  if (evidence.equalInputElement) out["twin"] = *evidence.equalInputElement;
   return out;
 }
 
@@ -50,7 +50,7 @@ Evidence evidenceFromJson(const json& from) {
     Values& row = evidence.heatMap.emplace_back();
     for (const json& cell : cells) row.push_back(realFromJson(cell));
   }
-  if (from.contains("twin")) evidence.twin = from["twin"].get<Index>();
+  if (from.contains("twin")) evidence.equalInputElement = from["twin"].get<Index>();
   return evidence;
 }
 
@@ -84,14 +84,14 @@ WorstElement worstFromJson(const json& from) {
 
 }  // namespace
 
-std::optional<Kind> findKind(std::string_view name) {
+std::optional<FindingKind> findKind(std::string_view name) {
   const auto* found = std::ranges::find(kKindNames, name);
   if (found == kKindNames.end()) return std::nullopt;
-  return static_cast<Kind>(found - kKindNames.begin());
+  return static_cast<FindingKind>(found - kKindNames.begin());
 }
 
 std::string Finding::signature() const {
-  return cat(nameOf(kind), ':', op, ':', backend, detail.empty() ? "" : ":", detail);
+  return strCat(nameOf(kind), ':', op, ':', backend, detail.empty() ? "" : ":", detail);
 }
 
 bool hasSameSymptom(const Finding& a, const Finding& b) {
@@ -101,8 +101,8 @@ bool hasSameSymptom(const Finding& a, const Finding& b) {
     std::string letters =
         finding.endsRun() ? finding.message.substr(0, finding.message.find('\n')) : "";
     std::erase_if(letters, [](unsigned char letter) { return std::isalpha(letter) == 0; });
-    return std::tuple(finding.kind == Kind::loss ? Kind::output : finding.kind, finding.backend,
-                      finding.detail, letters.substr(0, kOpeningLetters));
+    return std::tuple(finding.kind == FindingKind::loss ? FindingKind::output : finding.kind,
+                      finding.backend, finding.detail, letters.substr(0, kOpeningLetters));
   };
   return symptomOf(a) == symptomOf(b);
 }
@@ -148,7 +148,7 @@ json toJson(const Finding& finding) {
                         {"stray_access", emulation->isStrayAccess},
                         {"reads_unwritten", emulation->readsUnwritten},
                         {"notes", emulation->notes},
-                        {"doubts", emulation->doubts}};
+                        {"doubts", emulation->uncertainties}};
   }
   if (!finding.kernels.empty()) out["kernels"] = finding.kernels;
   if (finding.worst) out["worst"] = toJson(*finding.worst);
@@ -162,7 +162,7 @@ json toJson(const Finding& finding) {
 }
 
 Finding findingFromJson(const json& json) {
-  const std::optional<Kind> kind = findKind(json.at("kind").get<std::string>());
+  const std::optional<FindingKind> kind = findKind(json.at("kind").get<std::string>());
   if (!kind) refuse("there is no kind of finding ", quote(json.at("kind").get<std::string>()));
   Finding finding{*kind,
                   json.at("op"),

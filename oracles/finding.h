@@ -7,14 +7,16 @@
 
 namespace opdrift {
 
-enum class Kind : std::uint8_t { crash, hang, error, output, loss, gradient, leak, race };
+enum class FindingKind : std::uint8_t { crash, hang, error, output, loss, gradient, leak, race };
 inline constexpr std::array<std::string_view, 8> kKindNames{"crash", "hang",     "error", "output",
                                                             "loss",  "gradient", "leak",  "race"};
-inline std::string_view nameOf(Kind kind) { return kKindNames[static_cast<std::size_t>(kind)]; }
-std::optional<Kind> findKind(std::string_view name);
+inline std::string_view nameOf(FindingKind kind) {
+  return kKindNames[static_cast<std::size_t>(kind)];
+}
+std::optional<FindingKind> findKind(std::string_view name);
 
 // Which of a node's tensors is wrong.
-enum class Part : std::uint8_t { result, indices, operandGradient, totalGradient };
+enum class TensorRole : std::uint8_t { result, indices, operandGradient, totalGradient };
 
 struct Sample {
   Index index = 0;
@@ -33,7 +35,7 @@ struct Evidence {
   // The distances in rows along the last axis. Of a large tensor, the largest in each block.
   std::vector<Values> heatMap;
   // A right element with the worst one's inputs, where their result is a matter of convention.
-  std::optional<Index> twin;
+  std::optional<Index> equalInputElement;
 };
 
 struct WorstElement {
@@ -68,16 +70,16 @@ struct EmulationNotes {
   bool readsUnwritten = false;
   // Both are sentences. The doubts say why the emulation, and not PyTorch, may be at fault.
   std::vector<std::string> notes;
-  std::vector<std::string> doubts;
+  std::vector<std::string> uncertainties;
 };
 
 struct Finding {
-  Kind kind = Kind::output;
+  FindingKind kind = FindingKind::output;
   std::string op;
   std::string backend;
   std::string detail;
   ValueId node = -1;
-  Part part = Part::result;
+  TensorRole part = TensorRole::result;
   int operand = 0;
   std::vector<std::string> alsoWrong;  // Backends that share the fault.
   std::vector<std::string> right;      // Backends that got this part right.
@@ -92,17 +94,21 @@ struct Finding {
   std::string signature() const;
   // Whether only the emulated GPU has shown it.
   bool isEmulated() const { return emulation && backend == "cuda"; }
-  bool mayBeOfEmulation() const { return isEmulated() && !emulation->doubts.empty(); }
-  bool isCrashOrHang() const { return kind == Kind::crash || kind == Kind::hang; }
+  bool mayBeOfEmulation() const { return isEmulated() && !emulation->uncertainties.empty(); }
+  bool isCrashOrHang() const { return kind == FindingKind::crash || kind == FindingKind::hang; }
   // Whether it ends the process that meets it.
   bool isFatal() const {
     return isCrashOrHang() && !wasIsolated && !(isEmulated() && emulation->wasContained);
   }
   // Whether it is about how the run went, and not about a tensor.
-  bool endsRun() const { return isCrashOrHang() || kind == Kind::error || kind == Kind::leak; }
+  bool endsRun() const {
+    return isCrashOrHang() || kind == FindingKind::error || kind == FindingKind::leak;
+  }
   // Its own backend's value of the worst element.
   double actual() const;
-  bool isInBackward() const { return part == Part::operandGradient || part == Part::totalGradient; }
+  bool isInBackward() const {
+    return part == TensorRole::operandGradient || part == TensorRole::totalGradient;
+  }
 };
 
 // Whatever the operator. A backend that fuses nodes lays a fault on whichever comes last.

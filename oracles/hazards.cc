@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/cuda/emulator_library.h"
-#include "core/cuda/source_lines.h"
-#include "oracles/drift.h"
+#include "core/backends/cuda/emulator_library.h"
+#include "core/backends/cuda/source_lines.h"
+#include "oracles/per_node.h"
 
 namespace opdrift {
 namespace {
@@ -77,14 +77,14 @@ void judgeSchedules(const Trace& trace, Pass pass, const Rerun& rerun,
     if (leadsTo(pass, finding) &&
         (movesIn(trace, finding) || std::ranges::any_of(others, movesInRun) ||
          readsAheadOfAWrite(trace, finding)))
-      finding.kind = Kind::race;
+      finding.kind = FindingKind::race;
   }
 }
 
 std::string describeAccess(const Event& event) {
   const std::string place = cuda::describeCode(event.code);
-  return cat(event.site.kernel != nullptr ? cat(" in ", event.site.kernel) : "",
-             place.empty() ? "" : ", at ", place, '.');
+  return strCat(event.site.kernel != nullptr ? strCat(" in ", event.site.kernel) : "",
+                place.empty() ? "" : ", at ", place, '.');
 }
 
 std::string_view memoryOf(const Event& event) { return event.inSharedMemory ? "shared" : "global"; }
@@ -92,10 +92,10 @@ std::string_view memoryOf(const Event& event) { return event.inSharedMemory ? "s
 void noteRace(const Trace& trace, Finding& finding) {
   const Event* race = findEvent(trace, Event::Kind::race, finding);
   finding.emulation->notes.push_back(
-      race != nullptr
-          ? cat("Two threads access the same ", memoryOf(*race),
-                " memory with no barrier between them. The second does so", describeAccess(*race))
-          : "The result depends on the order in which blocks, warps or lanes run.");
+      race != nullptr ? strCat("Two threads access the same ", memoryOf(*race),
+                               " memory with no barrier between them. The second does so",
+                               describeAccess(*race))
+                      : "The result depends on the order in which blocks, warps or lanes run.");
 }
 
 void noteUnwritten(const Trace& trace, const Rerun& rerun, Finding& finding) {
@@ -104,8 +104,8 @@ void noteUnwritten(const Trace& trace, const Rerun& rerun, Finding& finding) {
   finding.emulation->readsUnwritten = true;
   finding.emulation->notes.push_back(
       read != nullptr
-          ? cat("The result depends on ", memoryOf(*read),
-                " memory that nothing wrote, which is read", describeAccess(*read))
+          ? strCat("The result depends on ", memoryOf(*read),
+                   " memory that nothing wrote, which is read", describeAccess(*read))
           : "The element is never written, or comes from a lane that took no part in a shuffle.");
 }
 
@@ -122,21 +122,21 @@ bool hingesOnRounding(const Rerun& rerun, const Finding& finding) {
 }
 
 void doubtStandIns(const Graph& graph, const Trace& trace, Finding& finding) {
-  std::vector<std::string>& doubts = finding.emulation->doubts;
+  std::vector<std::string>& uncertainties = finding.emulation->uncertainties;
   const Event::Kind culprit = finding.worst ? Event::Kind::launch : Event::Kind::fault;
   const auto& events = trace.emulation->events;
   const auto standIn = std::ranges::find_if(events, [&](const Event& event) {
     return event.kind == culprit && event.site.isStandIn && leadsTo(event.pass, finding);
   });
   if (standIn != events.end())
-    doubts.push_back(cat("opdrift's stand-in for ", standIn->site.kernel, " took part."));
+    uncertainties.push_back(strCat("opdrift's stand-in for ", standIn->site.kernel, " took part."));
   if (finding.node < 0 || graph[finding.node].op == nullptr || !finding.worst) return;
-  if (graph[finding.node].operation->seed())
-    doubts.emplace_back("opdrift's stand-in for cuRAND drew the random numbers.");
+  if (graph[finding.node].boundOp->seed())
+    uncertainties.emplace_back("opdrift's stand-in for cuRAND drew the random numbers.");
   const std::vector<std::string_view> jitted =
       split(cuda::loadEmulator().manifest().jittedOperators, ' ');
   if (std::ranges::count(jitted, finding.op) > 0)
-    doubts.emplace_back(
+    uncertainties.emplace_back(
         "A GPU compiles this operator from a string, and the emulator runs the code beside it.");
 }
 
@@ -171,22 +171,22 @@ void examineEmulated(const Graph& graph, const Rerun& rerun, Finding& finding) {
   if (const Event* fault = findEvent(plain.trace, Event::Kind::fault, finding);
       fault != nullptr && finding.endsRun())
     emulation.notes.push_back("It happens" + describeAccess(*fault));
-  if (finding.kind == Kind::race) {
+  if (finding.kind == FindingKind::race) {
     noteRace(plain.trace, finding);
   } else if (finding.worst) {
     noteUnwritten(plain.trace, rerun, finding);
   }
   doubtStandIns(graph, plain.trace, finding);
   // What follows compares with the plain run, so it must show there.
-  if (finding.kind == Kind::race || findSame(plain.findings, finding) == nullptr) return;
+  if (finding.kind == FindingKind::race || findSame(plain.findings, finding) == nullptr) return;
   if (finding.worst && !emulation.readsUnwritten && hingesOnRounding(rerun, finding))
-    emulation.doubts.emplace_back(
+    emulation.uncertainties.emplace_back(
         "It changes with the last bits of the arithmetic, which are not a GPU's.");
   if (JudgedRun large = rerun(Variation::fullSize, {});
       findSame(large.findings, finding) == nullptr) {
-    emulation.notes.push_back(cat("It shows with ", emulation.multiprocessors,
-                                  " multiprocessors and not with ", Emulation::kFullSize,
-                                  ", so a large GPU may need a larger input."));
+    emulation.notes.push_back(strCat("It shows with ", emulation.multiprocessors,
+                                     " multiprocessors and not with ", Emulation::kFullSize,
+                                     ", so a large GPU may need a larger input."));
   }
 }
 

@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "core/ops/graph.h"
+#include "core/graph/graph.h"
 #include "oracles/finding.h"
 #include "oracles/run.h"
 

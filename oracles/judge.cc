@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "oracles/crash.h"
-#include "oracles/end_to_end.h"
-#include "oracles/ends.h"
+#include "oracles/fixed_tolerance.h"
+#include "oracles/graph_outputs.h"
 
 namespace opdrift {
 namespace {
@@ -62,9 +62,9 @@ void addOtherSides(Finding& finding, Runs runs, const std::vector<Finding>& find
 
 void countProgram(const Graph& graph, const Trace& trace, Statistics& statistics) {
   ++statistics.programs;
-  std::vector<const Operator*> seen;
+  std::vector<const OpDef*> seen;
   for (ValueId id = 0; id < graph.size(); ++id) {
-    const Operator* op = graph[id].op;
+    const OpDef* op = graph[id].op;
     if (op == nullptr) continue;
     OperatorStatistics& counts = statistics.of(op->name);
     if (std::ranges::count(seen, op) == 0) ++counts.programs;
@@ -82,9 +82,9 @@ std::vector<Finding> Judge::findingsAlone(const Graph& graph, const Run& run, co
                                           Statistics& statistics) {
   std::vector<Finding> findings;
   if (!run.fuses()) {
-    findings = drift_.judge(graph, run, statistics);
+    findings = perNode_.judge(graph, run, statistics);
   } else if (std::optional<Finding> wrong =
-                 judgeEnds(graph, run, start, rules_.strict, statistics)) {
+                 judgeGraphOutputs(graph, run, start, rules_.strict, statistics)) {
     findings.push_back(std::move(*wrong));
   }
   if (std::optional<Finding> failure = judgeFailure(graph, run))
@@ -99,7 +99,7 @@ std::vector<Finding> Judge::findings(const Graph& graph, Runs runs, const Trace&
     if (runner.await) runner.await(&run - runs.data());
     statistics.time.enter(Stage::judge);
     std::vector<Finding> own = findingsAlone(graph, run, start, statistics);
-    shares_ = drift_.shares();
+    errorToBoundRatios_ = perNode_.errorToBoundRatios();
     if (run.trace.emulation) judgeHazards(run.trace, runner.rerun, own);
     for (Finding& finding : own) {
       statistics.of(finding.op).noteComparedOn(run.backend);

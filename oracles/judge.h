@@ -3,9 +3,9 @@
 
 #include <functional>
 
-#include "oracles/drift.h"
 #include "oracles/hazards.h"
-#include "oracles/known.h"
+#include "oracles/known/issues.h"
+#include "oracles/per_node.h"
 
 namespace opdrift {
 
@@ -25,7 +25,7 @@ struct Runner {
 
 class Judge {
  public:
-  explicit Judge(Rules rules) : rules_(std::move(rules)), drift_(rules_.strict) {}
+  explicit Judge(Rules rules) : rules_(std::move(rules)), perNode_(rules_.strict) {}
 
   const Rules& rules() const { return rules_; }
   KnownIssues& known() { return rules_.known; }
@@ -39,12 +39,12 @@ class Judge {
                                      Statistics& statistics);
   // Sets the whole runs side by side, for findings that someone will read.
   static void addEndToEnd(const Graph& graph, Runs runs, std::vector<Finding>& findings);
-  const Values& shares() const { return shares_; }
+  const Values& errorToBoundRatios() const { return errorToBoundRatios_; }
 
  private:
   Rules rules_;
-  DriftOracle drift_;
-  Values shares_;
+  PerNodeOracle perNode_;
+  Values errorToBoundRatios_;
 };
 
 }  // namespace opdrift

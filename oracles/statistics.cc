@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "core/ir/text.h"
+#include "core/base/text.h"
 
 namespace opdrift {
 namespace {
@@ -18,16 +18,18 @@ void addCounts(Counts& to, const Counts& from) {
 std::string listCounts(const Counts& counts) {
   std::vector<std::string> items;
   items.reserve(counts.size());
-  for (const auto& [key, count] : counts) items.push_back(cat(key, " (", count, ')'));
+  for (const auto& [key, count] : counts) items.push_back(strCat(key, " (", count, ')'));
   return join(items, ", ");
 }
 
-std::string reasonFor(Doubts excuses) {
-  if ((excuses & doubt::kOverflowInside) != 0) return "overflow inside the operator";
-  if ((excuses & doubt::kConvention) != 0) return "a matter of convention";
-  if ((excuses & (doubt::kPastExact | doubt::kRoundedOnReading)) != 0) return "integers past 2^53";
-  if ((excuses & doubt::kIllConditioned) != 0) return "ill-conditioned";
-  return (excuses & doubt::kAmbiguous) != 0 ? "ambiguous selection" : "NaN or infinity may spread";
+std::string reasonFor(UncertaintyFlags skipReasons) {
+  if ((skipReasons & uncertain::kOverflowInside) != 0) return "overflow inside the operator";
+  if ((skipReasons & uncertain::kConvention) != 0) return "a matter of convention";
+  if ((skipReasons & (uncertain::kPastExact | uncertain::kRoundedOnReading)) != 0)
+    return "integers past 2^53";
+  if ((skipReasons & uncertain::kIllConditioned) != 0) return "ill-conditioned";
+  return (skipReasons & uncertain::kAmbiguous) != 0 ? "ambiguous selection"
+                                                    : "NaN or infinity may spread";
 }
 
 std::vector<std::string_view> namesOf(unsigned bits, std::span<const std::string_view> names) {
@@ -67,7 +69,7 @@ void OperatorStatistics::count(const Comparison& comparison, std::string_view ba
   excusedElements += comparison.excused;
   if (!comparison.differs()) {
     worst = std::max(worst, comparison.distance);
-    if (comparison.excused > 0) return skip(reasonFor(comparison.excuses));
+    if (comparison.excused > 0) return skip(reasonFor(comparison.skipReasons));
     if (comparison.isBlind) return skip("the bound would pass zeros");
   }
   ++comparisons;
@@ -107,7 +109,6 @@ OperatorStatistics Statistics::total() const {
 
 void Statistics::add(const Statistics& other) {
   programs += other.programs;
-  blocks = std::max(blocks, other.blocks);
   for (std::size_t i = 0; i < kStageNames.size(); ++i) time.seconds[i] += other.time.seconds[i];
   addCounts(skipped, other.skipped);
   addCounts(known, other.known);
@@ -137,7 +138,6 @@ std::string formatTable(const Statistics& statistics) {
   for (const auto& [name, op] : statistics.operators) rowOf(name, op);
   const OperatorStatistics total = statistics.total();
   rowOf("all", total);
-  if (statistics.blocks > 0) out << "Blocks of LibTorch reached: " << statistics.blocks << '\n';
   if (!total.reasons.empty()) out << "Not comparable: " << listCounts(total.reasons) << '\n';
   if (total.excusedElements > 0) out << "Excused elements: " << total.excusedElements << '\n';
   if (!statistics.known.empty()) out << "Known issues: " << listCounts(statistics.known) << '\n';
@@ -163,14 +163,15 @@ nlohmann::json toJson(const Statistics& statistics) {
   nlohmann::json seconds;
   for (std::size_t i = 0; i < kStageNames.size(); ++i)
     seconds[std::string(kStageNames[i])] = statistics.time.seconds[i];
-  return {{"programs", statistics.programs},  {"seconds", seconds},
-          {"blocks", statistics.blocks},      {"skipped", statistics.skipped},
-          {"known_issues", statistics.known}, {"operators", operators}};
+  return {{"programs", statistics.programs},
+          {"seconds", seconds},
+          {"skipped", statistics.skipped},
+          {"known_issues", statistics.known},
+          {"operators", operators}};
 }
 
 Statistics statisticsFromJson(const nlohmann::json& json) {
   Statistics statistics{json.at("programs"), json.at("skipped"), json.at("known_issues")};
-  statistics.blocks = json.value("blocks", Index{0});
   for (std::size_t i = 0; i < kStageNames.size() && json.contains("seconds"); ++i)
     statistics.time.seconds[i] = json["seconds"].value(std::string(kStageNames[i]), 0.0);
   for (const auto& item : json.at("operators").items()) {

@@ -40,7 +40,6 @@ struct Statistics {
   std::map<std::string, Index> known;    // By the id.
   std::map<std::string, OperatorStatistics, std::less<>> operators;
   Stopwatch time;
-  Index blocks = 0;  // Of LibTorch, where they are counted. Of several runs, the most in one.
 
   OperatorStatistics& of(std::string_view op);
   OperatorStatistics total() const;

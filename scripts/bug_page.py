@@ -151,10 +151,10 @@ def main() -> None:
     eager, _, backends = page.read_text().partition(BACKENDS_HEADING)
     if "--backends" in sys.argv:
         head = BACKENDS_INTRODUCTION.format(release=release)
-        issues = issues_in("known_python_issues.json")
+        issues = issues_in("known/python.json")
         backends = part(head, issues, backends, lambda issue: backend_row_of(issue, folders[-1]))
     else:
-        issues = issues_in("known_issues.json")
+        issues = issues_in("known/cpu.json")
         head = INTRODUCTION.format(release=release, counts=counts_of(issues))
         eager = part(head, issues, eager, lambda issue: row_of(issue, builds))
     page.write_text(eager + BACKENDS_HEADING + backends)

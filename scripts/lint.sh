@@ -16,6 +16,7 @@ tidy() {
 }
 
 tracked '*.cc' '*.h' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
+tracked '*.cc' '*.h' | xargs -0 python3 scripts/check_includes.py
 ruff check --quiet .
 ruff format --quiet --check .
 tracked '*.py' ':!tests/' | xargs -0 mypy

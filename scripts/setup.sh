@@ -88,7 +88,7 @@ setup_toolchain() {
       runtimes=()
     fi
     distribution_install clang "${runtimes[@]}" cmake ninja-build libeigen3-dev libspdlog-dev \
-      libcli11-dev nlohmann-json3-dev libmimalloc-dev libzydis-dev libgtest-dev \
+      libcli11-dev nlohmann-json3-dev libmimalloc-dev libgtest-dev \
       python3-venv python3-pytest python3-yaml python3-typing-extensions
   fi
   cxx=$toolchain_prefix/bin/clang++

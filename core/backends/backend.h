@@ -4,8 +4,8 @@
 #include <atomic>
 #include <functional>
 
+#include "core/graph/graph.h"
 #include "core/ir/trace.h"
-#include "core/ops/graph.h"
 
 namespace opdrift {
 
@@ -26,7 +26,7 @@ struct Progress {
 };
 
 // How often to wait for a device. Only `nodeByNode` can say where an error began.
-enum class Pace : std::uint8_t { together, nodeByNode };
+enum class SyncMode : std::uint8_t { together, nodeByNode };
 
 inline constexpr std::string_view kExitStage = "exit";
 
@@ -41,11 +41,11 @@ class Backend {
   virtual bool isEmulated() const { return false; }
   // Sets about completing a starting trace: forward, then backward. The function that it returns
   // waits for the result, and may be called once.
-  virtual std::function<Trace()> start(const Graph& graph, Trace trace, Pace pace,
+  virtual std::function<Trace()> start(const Graph& graph, Trace trace, SyncMode syncMode,
                                        Progress& progress) = 0;
   // Lets a backend's own process end, and says so if it does not end well. The next run starts
   // another.
-  virtual std::optional<Failure> retire() { return std::nullopt; }
+  virtual std::optional<Failure> shutDown() { return std::nullopt; }
 };
 
 }  // namespace opdrift

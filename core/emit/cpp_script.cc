@@ -18,10 +18,11 @@ class CppWriter : public Writer {
         "./a.out\n"
         "#include <torch/torch.h>\n";
     if (check().needsMemcheck)
-      out.insert(0, cat("// The stray access shows only with: ", kMemcheckCommand, " ./a.out\n"));
+      out.insert(0,
+                 strCat("// The stray access shows only with: ", kMemcheckCommand, " ./a.out\n"));
     if (check().mayBeUnwritten && !check().onCuda) out += "#include <malloc.h>\n";
     if (check().mayHang || check().mayOverrun) out += "#include <unistd.h>\n";
-    if (check().needsGuardPages) out += cat('\n', kGuardPagesSource, '\n');
+    if (check().needsGuardPages) out += strCat('\n', kGuardPagesSource, '\n');
     if (needsUnits()) {
       out += R"(
 template <class Draw>
@@ -46,7 +47,7 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
 )";
     }
     if (check().needsOneThread || graph().threads() > 1)
-      out += cat("  at::set_num_threads(", graph().threads(), ");  // As it was found.\n");
+      out += strCat("  at::set_num_threads(", graph().threads(), ");  // As it was found.\n");
     if (check().onCuda) {
       out += R"(  auto& context = at::globalContext();  // Full precision, as it was found.
   context.setAllowTF32CuBLAS(false);
@@ -71,8 +72,8 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
     }
     if (check().mayBeUnwritten && !check().onCuda)
       out += "  mallopt(M_PERTURB, 1);  // Memory that is never written shows.\n";
-    if (check().mayHang) out += cat("  alarm(", kHangAlarmSeconds, ");  // Ends the hang.\n");
-    return cat(out, "  ", join(lines(), "\n  "), "\n}\n");
+    if (check().mayHang) out += strCat("  alarm(", kHangAlarmSeconds, ");  // Ends the hang.\n");
+    return strCat(out, "  ", join(lines(), "\n  "), "\n}\n");
   }
 
  private:
@@ -86,74 +87,76 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
   std::string numbers(const Values& values) const {
     std::vector<std::string> items(values.size());
     std::ranges::transform(values, items.begin(), [&](double value) { return number(value); });
-    return cat("std::vector<double>{", join(items, ", "), '}');
+    return strCat("std::vector<double>{", join(items, ", "), '}');
   }
 
   // Bare braces are ambiguous around a lone 0, and around nothing.
   std::string list(const Shape& sizes) const override {
     const bool isAmbiguous = sizes.empty() || sizes == Shape{0};
-    return cat(isAmbiguous ? "std::vector<int64_t>{" : "{", join(sizes, ", "), '}');
+    return strCat(isAmbiguous ? "std::vector<int64_t>{" : "{", join(sizes, ", "), '}');
   }
 
-  std::string function(std::string_view name) const override { return cat("torch::", name); }
+  std::string function(std::string_view name) const override { return strCat("torch::", name); }
   std::string channelsLast() const override { return "torch::MemoryFormat::ChannelsLast"; }
 
   static std::string scalarType(DType dtype) {
     constexpr std::array<std::string_view, 10> kNames{"Float64", "Float32", "Float16", "BFloat16",
                                                       "Int64",   "Int32",   "Int16",   "Int8",
                                                       "UInt8",   "Bool"};
-    return cat("torch::k", kNames[static_cast<std::size_t>(dtype)]);
+    return strCat("torch::k", kNames[static_cast<std::size_t>(dtype)]);
   }
 
   std::string options(DType dtype, bool onDevice) const override {
     return onDevice && check().onCuda
-               ? cat(", torch::dtype(", scalarType(dtype), ").device(torch::kCUDA)")
+               ? strCat(", torch::dtype(", scalarType(dtype), ").device(torch::kCUDA)")
                : ", " + scalarType(dtype);
   }
 
   std::string narrowed(DType dtype) const override {
-    return isHalf(dtype) ? cat(".to(", scalarType(dtype), ')') : "";
+    return isHalf(dtype) ? strCat(".to(", scalarType(dtype), ')') : "";
   }
 
   std::string converted(const std::string& tensor, DType dtype, bool onDevice) const {
-    return cat(tensor, dtype == DType::f64 ? "" : cat(".to(", scalarType(workingType(dtype)), ')'),
-               narrowed(dtype), onDevice && check().onCuda ? ".cuda()" : "");
+    return strCat(tensor,
+                  dtype == DType::f64 ? "" : strCat(".to(", scalarType(workingType(dtype)), ')'),
+                  narrowed(dtype), onDevice && check().onCuda ? ".cuda()" : "");
   }
 
   std::string listed(const Values& values, const Shape& shape, DType dtype,
                      bool onDevice) const override {
-    return cat(
-        converted(cat("torch::tensor(", numbers(values), ", torch::kFloat64)"), dtype, onDevice),
-        shape.size() == 1 ? "" : cat(".reshape(", list(shape), ')'));
+    return strCat(
+        converted(strCat("torch::tensor(", numbers(values), ", torch::kFloat64)"), dtype, onDevice),
+        shape.size() == 1 ? "" : strCat(".reshape(", list(shape), ')'));
   }
 
   std::string drawn(const Fill& fill, Index count, DType dtype) const override {
     const Values& a = fill.arguments;
-    const std::string whole =
-        a.size() == 2 ? cat(number(a[0]), " + std::floor(t * ", number(a[1] - a[0] + 1), ')') : "";
-    std::string draw = whole;
+    const std::string integral =
+        a.size() == 2 ? strCat(number(a[0]), " + std::floor(t * ", number(a[1] - a[0] + 1), ')')
+                      : "";
+    std::string draw = integral;
     if (fill.kind == FillKind::uniform)
-      draw = cat(number(a[0]), " * (1 - t) + ", number(a[1]), " * t");
-    if (fill.kind == FillKind::wide) draw = cat("std::ldexp(2 * u() - 1, int(", whole, "))");
+      draw = strCat(number(a[0]), " * (1 - t) + ", number(a[1]), " * t");
+    if (fill.kind == FillKind::wide) draw = strCat("std::ldexp(2 * u() - 1, int(", integral, "))");
     if (fill.kind == FillKind::choice)
-      draw = cat("double(", numbers(a), "[size_t(t * ", a.size(), ")])");
-    return converted(cat("drawn(", fill.seed, ", ", count,
-                         ", [](auto u) { const double t = u(); return ", draw, "; })"),
+      draw = strCat("double(", numbers(a), "[size_t(t * ", a.size(), ")])");
+    return converted(strCat("drawn(", fill.seed, ", ", count,
+                            ", [](auto u) { const double t = u(); return ", draw, "; })"),
                      dtype, true);
   }
 
   std::string elementOf(const std::string& tensor, const Shape& position) const override {
-    return position.empty() ? tensor : cat(tensor, '[', join(position, "]["), ']');
+    return position.empty() ? tensor : strCat(tensor, '[', join(position, "]["), ']');
   }
 
   void declare(const std::string& name, const std::string& value) override {
-    statement(cat("auto ", name, " = ", value));
+    statement(strCat("auto ", name, " = ", value));
   }
   void statement(const std::string& text) override { line(text + ';'); }
   void synchronize() override { statement("torch::cuda::synchronize()"); }
 
-  std::string whole(Index value) const override {
-    return value == INT64_MIN ? "INT64_MIN" : cat(value);
+  std::string integral(Index value) const override {
+    return value == INT64_MIN ? "INT64_MIN" : strCat(value);
   }
 
   std::string argumentText(const AtenCall::Argument& given, const NameOf& nameOf) const {
@@ -164,20 +167,20 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
         const std::string name = nameOf(argument.operand);
         return argument.result > 0 ? resultOf(name, argument.result) : name;
       } else if constexpr (std::is_same_v<Argument, AtenCall::Mask>) {
-        return cat("std::array<bool, ", argument.gradients, ">{true}");
+        return strCat("std::array<bool, ", argument.gradients, ">{true}");
       } else if constexpr (std::is_same_v<Argument, AtenCall::Tensors>) {
         std::vector<std::string> names(argument.count);
         for (int k = 0; k < argument.count; ++k) names[k] = nameOf(argument.first + k);
         if (argument.parts > 1)
-          return cat(names[0], ".as_strided({", names[0], ".numel()}, {1}).tensor_split(",
-                     argument.parts, ')');
-        return cat("at::TensorList{", join(names, ", "), '}');
+          return strCat(names[0], ".as_strided({", names[0], ".numel()}, {1}).tensor_split(",
+                        argument.parts, ')');
+        return strCat("at::TensorList{", join(names, ", "), '}');
       } else if constexpr (std::is_same_v<Argument, bool>) {
         return argument ? "true" : "false";
       } else if constexpr (std::is_same_v<Argument, Shape>) {
         std::vector<std::string> items(argument.size());
-        std::ranges::transform(argument, items.begin(), [&](Index item) { return whole(item); });
-        return cat("std::vector<int64_t>{", join(items, ", "), '}');
+        std::ranges::transform(argument, items.begin(), [&](Index item) { return integral(item); });
+        return strCat("std::vector<int64_t>{", join(items, ", "), '}');
       } else if constexpr (std::is_same_v<Argument, Values>) {
         return numbers(argument);
       } else if constexpr (std::is_same_v<Argument, double>) {
@@ -185,9 +188,9 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
       } else if constexpr (std::is_same_v<Argument, DType>) {
         return scalarType(argument);
       } else if constexpr (std::is_same_v<Argument, std::string>) {
-        return cat('"', argument, '"');
+        return strCat('"', argument, '"');
       } else {
-        return cat("int64_t{", whole(argument), '}');
+        return strCat("int64_t{", integral(argument), '}');
       }
     };
     return std::visit(spell, given);
@@ -202,26 +205,27 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
     // The overload that is named after its first keyword takes a Scalar there, and another a bool.
     if (!call.keywords.empty() && call.keywords[0] == call.overload) {
       std::string& argument = arguments.end()[-std::ssize(call.keywords)];
-      argument = cat("at::Scalar(", argument, ')');
+      argument = strCat("at::Scalar(", argument, ')');
     }
     // None is the default of every optional argument, and spelling it out can make a call
     // ambiguous.
     while (arguments.back() == "{}" && call.keywords.size() + call.overload.size() > 0)
       arguments.pop_back();
     std::ranges::replace(arguments, "{}", "c10::nullopt");
-    if (!out.empty()) return cat("at::", call.name, "_out(", out, ", ", join(arguments, ", "), ')');
+    if (!out.empty())
+      return strCat("at::", call.name, "_out(", out, ", ", join(arguments, ", "), ')');
     if (call.isMethod)
-      return cat(arguments[0], '.', call.name, '(', join(std::span(arguments).subspan(1), ", "),
-                 ')');
-    return cat("at::", call.name, '(', join(arguments, ", "), ')');
+      return strCat(arguments[0], '.', call.name, '(', join(std::span(arguments).subspan(1), ", "),
+                    ')');
+    return strCat("at::", call.name, '(', join(arguments, ", "), ')');
   }
 
   std::string pairOf(const std::string& first, const std::string& second) const override {
-    return cat('[', first, ", ", second, ']');
+    return strCat('[', first, ", ", second, ']');
   }
 
   std::string resultOf(const std::string& tuple, int number) const override {
-    return cat("std::get<", number, ">(", tuple, ')');
+    return strCat("std::get<", number, ">(", tuple, ')');
   }
 
   void expectingError(const std::function<void()>& body) override {
@@ -236,24 +240,24 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
   void differentiate(const std::vector<std::string>& outputs,
                      const std::vector<std::string>& inputs,
                      const std::vector<std::string>& cotangents) override {
-    declare("grad", cat("torch::autograd::grad({", join(outputs, ", "), "}, {", join(inputs, ", "),
-                        "}, {", join(cotangents, ", "), "})[0]"));
+    declare("grad", strCat("torch::autograd::grad({", join(outputs, ", "), "}, {",
+                           join(inputs, ", "), "}, {", join(cotangents, ", "), "})[0]"));
   }
 
   void assertType(const std::string& tensor, const TensorType& type) override {
-    statement(cat("TORCH_CHECK(", tensor, ".sizes().equals(", list(type.shape), ") && ", tensor,
-                  ".scalar_type() == ", scalarType(type.dtype), ", \"got \", ", tensor,
-                  ".sizes(), \" \", ", tensor, ".scalar_type())"));
+    statement(strCat("TORCH_CHECK(", tensor, ".sizes().equals(", list(type.shape), ") && ", tensor,
+                     ".scalar_type() == ", scalarType(type.dtype), ", \"got \", ", tensor,
+                     ".sizes(), \" \", ", tensor, ".scalar_type())"));
   }
 
   void assertClose() override {
-    statement(cat("TORCH_CHECK(",
-                  check().mayBeNonFinite ? "!actual.isfinite().item<bool>() || " : "",
-                  "torch::allclose(actual.to(torch::kFloat64), expected",
-                  check().twin ? ".to(torch::kFloat64)" : "", ", /*rtol=*/0, /*atol=*/",
-                  number(check().tolerance),
-                  ", /*equal_nan=*/true),\n              \"expected\\n\", expected, \"\\nbut "
-                  "got\\n\", actual)"));
+    statement(strCat("TORCH_CHECK(",
+                     check().mayBeNonFinite ? "!actual.isfinite().item<bool>() || " : "",
+                     "torch::allclose(actual.to(torch::kFloat64), expected",
+                     check().equalInputElement ? ".to(torch::kFloat64)" : "",
+                     ", /*rtol=*/0, /*atol=*/", number(check().tolerance),
+                     ", /*equal_nan=*/true),\n              \"expected\\n\", expected, \"\\nbut "
+                     "got\\n\", actual)"));
   }
 };
 

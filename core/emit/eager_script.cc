@@ -21,9 +21,9 @@ class EagerWriter : public SectionWriter {
       if (graph()[id].op->returnsIndices)
         section.readings.push_back({nameOf(id) + "_indices", Aim::indices, id});
       close(std::move(section));
-      const Query& query = graph().wayOf(id).ask;
-      if (query == Query{}) continue;
-      writeQuery(id, call);
+      const LeakProbe& query = graph().callOptionsOf(id).ask;
+      if (query == LeakProbe{}) continue;
+      writeLeakProbe(id, call);
       close({query.name, Errors::leak, false, false, id});
     }
     writeGradients();
@@ -34,8 +34,8 @@ class EagerWriter : public SectionWriter {
     std::string name = SectionWriter::operandName(id, k);
     if (!reached_[id] || !reached_[operand]) return name;
     if (isShared(operand)) {
-      const std::string alias = cat(nameOf(id), "_operand", k);
-      declare(alias, cat(name, ".view_as(", name, ')'));
+      const std::string alias = strCat(nameOf(id), "_operand", k);
+      declare(alias, strCat(name, ".view_as(", name, ')'));
       name = alias;
     }
     gradients_.push_back({name, Aim::operandGradient, id, k});
@@ -55,9 +55,9 @@ class EagerWriter : public SectionWriter {
     std::vector<std::string> wanted;
     wanted.reserve(gradients_.size());
     for (Section::Reading& reading : gradients_)
-      wanted.push_back(std::exchange(reading.expression, cat("grads[", wanted.size(), ']')));
-    line(cat("grads = torch.autograd.grad([", join(outputs, ", "), "], [", join(wanted, ", "),
-             "], [", join(cotangents, ", "), "], allow_unused=True)"));
+      wanted.push_back(std::exchange(reading.expression, strCat("grads[", wanted.size(), ']')));
+    line(strCat("grads = torch.autograd.grad([", join(outputs, ", "), "], [", join(wanted, ", "),
+                "], [", join(cotangents, ", "), "], allow_unused=True)"));
     close({.phase = Phase::backward, .readings = std::move(gradients_)});
   }
 

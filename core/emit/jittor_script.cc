@@ -15,13 +15,14 @@ class JittorWriter : public SectionWriter {
         graph()[isGradient ? graph().operandIds(check().node)[check().operand] : check().node]
             .type.shape;
     if (check().expected.empty()) {
-      line(cat("assert (", tensor, ".shape, ", tensor, ".dtype) == (", list(shape),
-               ", np.float32), ", tensor));
+      line(strCat("assert (", tensor, ".shape, ", tensor, ".dtype) == (", list(shape),
+                  ", np.float32), ", tensor));
       return takeLines();
     }
     declare("actual", elementOf(tensor, check().position.value_or(Shape{})));
     declare("expected", nested(check().expected, check().position ? Shape{} : shape, DType::f64));
-    line(cat("np.testing.assert_allclose(actual, expected, rtol=0, atol=", check().tolerance, ')'));
+    line(strCat("np.testing.assert_allclose(actual, expected, rtol=0, atol=", check().tolerance,
+                ')'));
     return takeLines();
   }
 
@@ -29,8 +30,8 @@ class JittorWriter : public SectionWriter {
   void writeSections() override {
     // As in the worker. Otherwise Jittor downloads or compiles each one that the machine allows.
     line("import os");
-    line(cat(R"(os.environ.setdefault("use_mkl", "0"); os.environ.setdefault("use_mpi", "0"))",
-             check().onCuda ? "" : R"(; os.environ.setdefault("nvcc_path", ""))"));
+    line(strCat(R"(os.environ.setdefault("use_mkl", "0"); os.environ.setdefault("use_mpi", "0"))",
+                check().onCuda ? "" : R"(; os.environ.setdefault("nvcc_path", ""))"));
     writeImports({"jittor as jt", "numpy as np", "jittor.nn as nn"});
     if (check().onCuda) line("jt.flags.use_cuda = 1");
     for (ValueId id = 0; id < graph().size(); ++id) {
@@ -47,15 +48,16 @@ class JittorWriter : public SectionWriter {
     std::vector<std::string> terms;
     for (const ValueId id : ends()) {
       if (graph().program()[id].cotangent)
-        terms.push_back(cat('(', nameOf(id), " * grad_", nameOf(id), ").sum()"));
+        terms.push_back(strCat('(', nameOf(id), " * grad_", nameOf(id), ").sum()"));
     }
     if (!terms.empty())
-      line(cat("grads = jt.grad(", join(terms, " + "), ", [", join(namesOf(leaves()), ", "), "])"));
+      line(strCat("grads = jt.grad(", join(terms, " + "), ", [", join(namesOf(leaves()), ", "),
+                  "])"));
     line("jt.sync_all()");
     line("outputs = " + fetched(ends(), [&](int /*i*/, ValueId id) { return nameOf(id); }));
     if (!terms.empty())
       line("grads = " +
-           fetched(leaves(), [](int i, ValueId /*id*/) { return cat("grads[", i, ']'); }));
+           fetched(leaves(), [](int i, ValueId /*id*/) { return strCat("grads[", i, ']'); }));
     close({.compiles = true, .readings = readingsOfEnds(true)});
   }
 
@@ -67,21 +69,23 @@ class JittorWriter : public SectionWriter {
     const bool isConstant = contents.fill.kind == FillKind::constant && contents.patches.empty();
     const Values values = materialize(contents, input.type).values;
     const std::string dtype = isFloat(input.type.dtype) ? "np.float32" : "np.int32";
-    std::string array = cat("np.array(", nested(values, shape, input.type.dtype), ", ", dtype, ')');
-    if (isConstant) array = cat("np.full(", list(shape), ", ", number(values[0]), ", ", dtype, ')');
+    std::string array =
+        strCat("np.array(", nested(values, shape, input.type.dtype), ", ", dtype, ')');
+    if (isConstant)
+      array = strCat("np.full(", list(shape), ", ", number(values[0]), ", ", dtype, ')');
     if (isDrawn)
-      array = cat("np.array(", drawnList(contents.fill, product(shape)), ", ", dtype, ").reshape(",
-                  list(shape), ')');
-    declare(name, cat("jt.array(", array, ')'));
+      array = strCat("np.array(", drawnList(contents.fill, product(shape)), ", ", dtype,
+                     ").reshape(", list(shape), ')');
+    declare(name, strCat("jt.array(", array, ')'));
   }
 
   void writeCall(ValueId id) {
     const Node& node = *graph().program()[id].node();
     const std::string text =
-        graph()[id].operation->jittor(namesOf(node.operands), graph().operandsOf(node));
+        graph()[id].boundOp->jittor(namesOf(node.operands), graph().operandsOf(node));
     const std::vector<std::string_view> lines = split(text, '\n');
-    for (const std::string_view each : std::span(lines).first(lines.size() - 1)) line(cat(each));
-    declare(nameOf(id), cat(lines.back()));
+    for (const std::string_view each : std::span(lines).first(lines.size() - 1)) line(strCat(each));
+    declare(nameOf(id), strCat(lines.back()));
   }
 
   std::string fetched(const std::vector<ValueId>& ids,
@@ -90,8 +94,8 @@ class JittorWriter : public SectionWriter {
     arrays.reserve(ids.size());
     for (int i = 0; const ValueId id : ids)
       arrays.push_back(
-          cat(name(i++, id), ".numpy()", graph()[id].type.rank() == 0 ? ".squeeze()" : ""));
-    return cat('[', join(arrays, ", "), ']');
+          strCat(name(i++, id), ".numpy()", graph()[id].type.rank() == 0 ? ".squeeze()" : ""));
+    return strCat('[', join(arrays, ", "), ']');
   }
 };
 

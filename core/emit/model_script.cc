@@ -1,7 +1,7 @@
 // A program as a Python function, and the lines that script, trace, compile or export it.
 
 #include "core/emit/section_writer.h"
-#include "core/ops/kits/python.h"
+#include "core/ops/support/python.h"
 
 namespace opdrift {
 namespace {
@@ -14,8 +14,8 @@ class ModelWriter : public SectionWriter {
   using SectionWriter::SectionWriter;
 
   std::string checkOf(const std::string& tensor) override {
-    if (check().target != Aim::result) line(cat("assert ", tensor, " is not None"));
-    return SectionWriter::checkOf(target().isOnnx() ? cat("torch.from_numpy(", tensor, ')')
+    if (check().target != Aim::result) line(strCat("assert ", tensor, " is not None"));
+    return SectionWriter::checkOf(target().isOnnx() ? strCat("torch.from_numpy(", tensor, ')')
                                                     : tensor);
   }
 
@@ -34,7 +34,7 @@ class ModelWriter : public SectionWriter {
     writeModel();
     close({.errors = Errors::unsupported, .isKept = true});
     writeCall("model", differentiates());
-    close({.stage = cat(kEagerStage),
+    close({.stage = strCat(kEagerStage),
            .errors = Errors::unsupported,
            .readings = readingsOfEnds(differentiates())});
     if (target().framework == Framework::torchscript) writeTorchScript();
@@ -47,58 +47,61 @@ class ModelWriter : public SectionWriter {
 
   // Whether a write to this value reaches only memory that nothing else reads.
   bool isPrivate(ValueId id) const {
-    const Operator* op = graph()[id].op;
+    const OpDef* op = graph()[id].op;
     if (op == nullptr || isShared(id)) return false;
     if (graph().isInPlace(id)) return true;
-    return op->isWritableView() ? isPrivate(graph().operandIds(id)[0]) : op->forms != kNoForms;
+    return op->isWritableView() ? isPrivate(graph().operandIds(id)[0])
+                                : op->variants != kNoVariants;
   }
 
   std::string writableCopy(ValueId id, const std::string& x) override {
-    if (graph().wayOf(id).within != Within::loop && isPrivate(graph().operandIds(id)[0])) return x;
+    if (graph().callOptionsOf(id).within != ControlFlow::loop &&
+        isPrivate(graph().operandIds(id)[0]))
+      return x;
     declare(nameOf(id) + "_in", x + ".clone()");
     return nameOf(id) + "_in";
   }
 
-  void writeWithin(ValueId id) {
-    const Within within = graph().wayOf(id).within;
-    const ValueId subject = graph().operandIds(id)[0];
-    if (within != Within::nothing) declare(nameOf(id), nameOf(subject));
-    if (within == Within::branch)
-      line(cat("if ", nameOf(subject), ".numel() == ", graph()[subject].type.elements(), ':'));
-    if (within == Within::loop) line(cat("for _ in range(", nameOf(subject), ".dim() + 1):"));
-    indented(within == Within::nothing ? "" : "    ", [&] { writeNode(id); });
+  void writeControlFlow(ValueId id) {
+    const ControlFlow within = graph().callOptionsOf(id).within;
+    const ValueId self = graph().operandIds(id)[0];
+    if (within != ControlFlow::nothing) declare(nameOf(id), nameOf(self));
+    if (within == ControlFlow::branch)
+      line(strCat("if ", nameOf(self), ".numel() == ", graph()[self].type.elements(), ':'));
+    if (within == ControlFlow::loop) line(strCat("for _ in range(", nameOf(self), ".dim() + 1):"));
+    indented(within == ControlFlow::nothing ? "" : "    ", [&] { writeNode(id); });
   }
 
   void writeModel() {
     line("");
-    line(cat("def model(", arguments(), "):"));
+    line(strCat("def model(", arguments(), "):"));
     indented("    ", [&] {
       for (ValueId id = 0; id < graph().size(); ++id) {
-        if (graph()[id].op != nullptr) writeWithin(id);
+        if (graph()[id].op != nullptr) writeControlFlow(id);
       }
-      line(cat("return (", join(namesOf(ends()), ", "), ends().size() > 1 ? ")" : ",)"));
+      line(strCat("return (", join(namesOf(ends()), ", "), ends().size() > 1 ? ")" : ",)"));
     });
     line("");
   }
 
   void writeCall(std::string_view function, bool withGradients) {
-    line(cat("outputs = ", function, '(', arguments(), ')'));
+    line(strCat("outputs = ", function, '(', arguments(), ')'));
     if (!withGradients) return;
     std::vector<std::string> outputs;
     std::vector<std::string> cotangents;
     for (int i = 0; const ValueId id : ends()) {
       ++i;
       if (!graph().program()[id].cotangent) continue;
-      outputs.push_back(cat("outputs[", i - 1, ']'));
+      outputs.push_back(strCat("outputs[", i - 1, ']'));
       cotangents.push_back("grad_" + nameOf(id));
     }
-    line(cat("grads = torch.autograd.grad([", join(outputs, ", "), "], [",
-             join(namesOf(leaves()), ", "), "], [", join(cotangents, ", "),
-             "], allow_unused=True)"));
+    line(strCat("grads = torch.autograd.grad([", join(outputs, ", "), "], [",
+                join(namesOf(leaves()), ", "), "], [", join(cotangents, ", "),
+                "], allow_unused=True)"));
   }
 
   void writeRepeatedCalls(std::string_view function, bool withGradients) {
-    line(cat("for _ in range(", kCalls, "):"));
+    line(strCat("for _ in range(", kCalls, "):"));
     indented("    ", [&] { writeCall(function, withGradients); });
   }
 
@@ -112,7 +115,7 @@ class ModelWriter : public SectionWriter {
       indented("    ", [&] { writeRepeatedCalls("scripted", false); });
       close({.stage = "no_grad", .readings = readingsOfEnds(false)});
     }
-    line(cat("traced = torch.jit.trace(model, (", arguments(), ",), check_trace=False)"));
+    line(strCat("traced = torch.jit.trace(model, (", arguments(), ",), check_trace=False)"));
     close({"trace", Errors::internalOnly});
     writeRepeatedCalls("traced", differentiates());
     close({.stage = "trace", .readings = readingsOfEnds(differentiates())});
@@ -132,26 +135,26 @@ class ModelWriter : public SectionWriter {
     std::vector<std::string> arrays;
     for (const std::string& name : namesOf(inputs())) {
       names.push_back(toPython(name));
-      arrays.push_back(cat(names.back(), ": ", name, ".detach().cpu().numpy().copy()"));
+      arrays.push_back(strCat(names.back(), ": ", name, ".detach().cpu().numpy().copy()"));
     }
-    line(cat("arrays = {", join(arrays, ", "), '}'));
+    line(strCat("arrays = {", join(arrays, ", "), '}'));
     close({exporter, Errors::unsupported});
     line("");
     line("class Model(torch.nn.Module):");
-    line(cat("    def forward(self, ", arguments(), "):"));
-    line(cat("        return model(", arguments(), ')'));
+    line(strCat("    def forward(self, ", arguments(), "):"));
+    line(strCat("        return model(", arguments(), ')'));
     line("");
     line(R"(folder = os.path.dirname(os.path.abspath(globals().get("__file__", "repro.py"))))");
     line(R"(path = os.path.join(folder, "model.onnx"))");
-    line(cat("torch.onnx.export(Model().eval(), (", arguments(), ",), path, input_names=[",
-             join(names, ", "), "], verbose=False)"));
+    line(strCat("torch.onnx.export(Model().eval(), (", arguments(), ",), path, input_names=[",
+                join(names, ", "), "], verbose=False)"));
     line("onnx.checker.check_model(path, full_check=True)");
     line("names = [each.name for each in onnx.load(path).graph.input]");
     close({exporter, Errors::reported, true, true});
     target().framework == Framework::command ? writeCommand() : writeRuntime();
     line("import onnx.reference");
     line("outputs = onnx.reference.ReferenceEvaluator(path).run(None, feeds)");
-    close({.stage = cat(kEvaluatorStage),
+    close({.stage = strCat(kEvaluatorStage),
            .errors = Errors::ignored,
            .compiles = true,
            .readings = readingsOfEnds(false)});
@@ -160,7 +163,7 @@ class ModelWriter : public SectionWriter {
   void writeRuntime() {
     line("options = onnxruntime.SessionOptions()");
     line("options.intra_op_num_threads = 1");
-    line(cat(
+    line(strCat(
         "session = onnxruntime.InferenceSession(path, options, providers=[",
         check().onCuda
             ? R"(("CUDAExecutionProvider", {"device_id": torch.cuda.current_device(), "use_tf32": 0}))"
@@ -170,10 +173,10 @@ class ModelWriter : public SectionWriter {
     if (check().onCuda)
       line(
           R"(assert session.get_providers()[0] == "CUDAExecutionProvider", "CUDA is not supported here")");
-    close({cat(kRuntimeStage), Errors::reported, true, true});
+    close({strCat(kRuntimeStage), Errors::reported, true, true});
     line("feeds = {name: arrays[name] for name in names}");
     line("outputs = session.run(None, feeds)");
-    close({.stage = cat(kRuntimeStage), .readings = readingsOfEnds(false)});
+    close({.stage = strCat(kRuntimeStage), .readings = readingsOfEnds(false)});
   }
 
   void writeCommand() {
@@ -185,14 +188,14 @@ class ModelWriter : public SectionWriter {
     line("numpy.savez(given, **feeds)");
     line("if os.path.exists(made):");
     line("    os.remove(made)");
-    line(cat("command = [", join(words, ", "), ']'));
+    line(strCat("command = [", join(words, ", "), ']'));
     line(
         R"(for mark, value in {"{model}": path, "{inputs}": given, "{outputs}": made, "{dir}": folder}.items():)");
     line("    command = [word.replace(mark, value) for word in command]");
     line("subprocess.run(command, check=True)");
-    line(cat("outputs = list(numpy.load(made).values()) if os.path.exists(made) else [None] * ",
-             ends().size()));
-    close({.stage = cat(kRuntimeStage), .compiles = true, .readings = readingsOfEnds(false)});
+    line(strCat("outputs = list(numpy.load(made).values()) if os.path.exists(made) else [None] * ",
+                ends().size()));
+    close({.stage = strCat(kRuntimeStage), .compiles = true, .readings = readingsOfEnds(false)});
   }
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/emit/guard_pages.h"
-#include "core/ops/kits/python.h"
+#include "core/ops/support/python.h"
 
 namespace opdrift {
 
@@ -15,10 +15,10 @@ std::string PythonWriter::script() {
 
 void PythonWriter::writeImports(const std::vector<std::string_view>& modules) {
   if (check().needsMemcheck)
-    line(cat("# The stray access shows only with: ", kMemcheckCommand, " python repro.py"));
+    line(strCat("# The stray access shows only with: ", kMemcheckCommand, " python repro.py"));
   if (check().needsGuardPages) {
     line("import os, subprocess, sys, tempfile");
-    line(cat("GUARD = \"\"\"", kGuardPagesSource, "\"\"\""));
+    line(strCat("GUARD = \"\"\"", kGuardPagesSource, "\"\"\""));
     line(R"(if "GUARDED" not in os.environ:
     os.path.isfile(globals().get("__file__", "")) or sys.exit("Save this as a file, and run that.")
     with tempfile.TemporaryDirectory() as folder:
@@ -44,11 +44,12 @@ void PythonWriter::writeImports(const std::vector<std::string_view>& modules) {
   if (check().mayBeUnwritten && !check().onCuda) line("import ctypes");
   if (check().mayHang) line("import faulthandler");
   if (needsUnits()) line("import math");
-  for (const std::string_view module : modules) line(cat("import ", module));
+  for (const std::string_view module : modules) line(strCat("import ", module));
   line("");
   if ((check().needsOneThread || graph().threads() > 1) && std::ranges::count(modules, "torch") > 0)
-    line(cat("torch.set_num_threads(", graph().threads(), ")  # As it was found."));
-  if (check().onCuda && std::ranges::count(modules, "torch") > 0) line(cat(kFullPrecisionInPython));
+    line(strCat("torch.set_num_threads(", graph().threads(), ")  # As it was found."));
+  if (check().onCuda && std::ranges::count(modules, "torch") > 0)
+    line(strCat(kFullPrecisionInPython));
   if (check().avoidsCudnn) {
     line("# This was found on emulated CUDA kernels, and has not been run on a GPU.");
     line("torch.backends.cudnn.enabled = False  # So that those kernels run.");
@@ -64,8 +65,8 @@ void PythonWriter::writeImports(const std::vector<std::string_view>& modules) {
   if (check().mayBeUnwritten && !check().onCuda)
     line("ctypes.CDLL(None).mallopt(-6, 1)  # M_PERTURB: memory that is never written shows.");
   if (check().mayHang)
-    line(cat("faulthandler.dump_traceback_later(", kHangAlarmSeconds,
-             ", exit=True)  # Ends the hang."));
+    line(strCat("faulthandler.dump_traceback_later(", kHangAlarmSeconds,
+                ", exit=True)  # Ends the hang."));
   if (!needsUnits()) return;
   line("def drawn(seed, count, draw):");
   line("    state = [seed]");
@@ -78,59 +79,62 @@ void PythonWriter::writeImports(const std::vector<std::string_view>& modules) {
 
 std::string PythonWriter::number(double value) const { return toPython(value); }
 std::string PythonWriter::list(const Shape& sizes) const { return toPython(sizes); }
-std::string PythonWriter::function(std::string_view name) const { return cat("torch.", name); }
+std::string PythonWriter::function(std::string_view name) const { return strCat("torch.", name); }
 std::string PythonWriter::channelsLast() const { return "memory_format=torch.channels_last"; }
 
 std::string PythonWriter::options(DType dtype, bool onDevice) const {
-  return cat(dtype == DType::f32 ? "" : cat(", dtype=torch.", info(dtype).torchName),
-             onDevice && check().onCuda ? ", device=\"cuda\"" : "");
+  return strCat(dtype == DType::f32 ? "" : strCat(", dtype=torch.", info(dtype).torchName),
+                onDevice && check().onCuda ? ", device=\"cuda\"" : "");
 }
 
 std::string PythonWriter::nested(std::span<const double> values, std::span<const Index> shape,
                                  DType dtype) const {
-  if (shape.empty()) return isFloat(dtype) ? number(values[0]) : cat(static_cast<Index>(values[0]));
+  if (shape.empty())
+    return isFloat(dtype) ? number(values[0]) : strCat(static_cast<Index>(values[0]));
   std::vector<std::string> rows;
   rows.reserve(shape[0]);
   const std::size_t length = values.size() / shape[0];
   for (Index row = 0; row < shape[0]; ++row)
     rows.push_back(nested(values.subspan(row * length, length), shape.subspan(1), dtype));
-  return cat('[', join(rows, ", "), ']');
+  return strCat('[', join(rows, ", "), ']');
 }
 
 std::string PythonWriter::listed(const Values& values, const Shape& shape, DType dtype,
                                  bool onDevice) const {
-  if (values.empty()) return cat("torch.empty(", list(shape), options(dtype, onDevice), ')');
-  return cat("torch.tensor(", nested(values, shape, dtype), options(dtype, onDevice), ')');
+  if (values.empty()) return strCat("torch.empty(", list(shape), options(dtype, onDevice), ')');
+  return strCat("torch.tensor(", nested(values, shape, dtype), options(dtype, onDevice), ')');
 }
 
 std::string PythonWriter::drawn(const Fill& fill, Index count, DType dtype) const {
-  return cat("torch.tensor(", drawnList(fill, count), options(workingType(dtype), true), ')',
-             narrowed(dtype));
+  return strCat("torch.tensor(", drawnList(fill, count), options(workingType(dtype), true), ')',
+                narrowed(dtype));
 }
 
 std::string PythonWriter::narrowed(DType dtype) const {
-  return isHalf(dtype) ? cat(".to(torch.", info(dtype).torchName, ')') : "";
+  return isHalf(dtype) ? strCat(".to(torch.", info(dtype).torchName, ')') : "";
 }
 
 std::string PythonWriter::drawnList(const Fill& fill, Index count) const {
   const Values& a = fill.arguments;
-  const std::string whole =
-      a.size() == 2 ? cat(number(a[0]), " + math.floor(u() * ", number(a[1] - a[0] + 1), ')') : "";
-  std::string draw = whole;
+  const std::string integral =
+      a.size() == 2 ? strCat(number(a[0]), " + math.floor(u() * ", number(a[1] - a[0] + 1), ')')
+                    : "";
+  std::string draw = integral;
   if (fill.kind == FillKind::uniform)
-    draw = cat("(lambda t: ", number(a[0]), " * (1 - t) + ", number(a[1]), " * t)(u())");
+    draw = strCat("(lambda t: ", number(a[0]), " * (1 - t) + ", number(a[1]), " * t)(u())");
   if (fill.kind == FillKind::wide)
-    draw = cat("(lambda e: math.ldexp(2 * u() - 1, int(e)))(", whole, ')');
-  if (fill.kind == FillKind::choice) draw = cat(toPython(a), "[math.floor(u() * ", a.size(), ")]");
-  return cat("drawn(", fill.seed, ", ", count, ", lambda u: ", draw, ')');
+    draw = strCat("(lambda e: math.ldexp(2 * u() - 1, int(e)))(", integral, ')');
+  if (fill.kind == FillKind::choice)
+    draw = strCat(toPython(a), "[math.floor(u() * ", a.size(), ")]");
+  return strCat("drawn(", fill.seed, ", ", count, ", lambda u: ", draw, ')');
 }
 
 std::string PythonWriter::elementOf(const std::string& tensor, const Shape& position) const {
-  return position.empty() ? tensor : cat(tensor, '[', join(position, ", "), ']');
+  return position.empty() ? tensor : strCat(tensor, '[', join(position, ", "), ']');
 }
 
 void PythonWriter::declare(const std::string& name, const std::string& value) {
-  line(cat(name, " = ", value));
+  line(strCat(name, " = ", value));
 }
 void PythonWriter::statement(const std::string& text) { line(text); }
 void PythonWriter::synchronize() { line("torch.cuda.synchronize()"); }
@@ -139,21 +143,21 @@ std::string PythonWriter::callText(const AtenCall& call, const NameOf& nameOf,
                                    const std::string& out) const {
   // TorchScript and old releases can only choose the overload themselves.
   const bool namesOverload = target_ == nullptr && out.empty() && !call.overload.empty();
-  return cat("torch.ops.aten.", call.name, namesOverload ? '.' + call.overload : "", '(',
-             join(pythonArguments(call, nameOf), ", "), out.empty() ? "" : ", out=", out, ')');
+  return strCat("torch.ops.aten.", call.name, namesOverload ? '.' + call.overload : "", '(',
+                join(pythonArguments(call, nameOf), ", "), out.empty() ? "" : ", out=", out, ')');
 }
 
-std::string PythonWriter::ownSpelling(const Operation& operation,
+std::string PythonWriter::ownSpelling(const BoundOp& boundOp,
                                       std::span<const std::string> operands) const {
-  return operation.python(operands);
+  return boundOp.python(operands);
 }
 
 std::string PythonWriter::pairOf(const std::string& first, const std::string& second) const {
-  return cat(first, ", ", second);
+  return strCat(first, ", ", second);
 }
 
 std::string PythonWriter::resultOf(const std::string& tuple, int number) const {
-  return cat(tuple, '[', number, ']');
+  return strCat(tuple, '[', number, ']');
 }
 
 void PythonWriter::expectingError(const std::function<void()>& body) {
@@ -169,55 +173,58 @@ void PythonWriter::differentiate(const std::vector<std::string>& outputs,
                                  const std::vector<std::string>& inputs,
                                  const std::vector<std::string>& cotangents) {
   const auto several = [](const std::vector<std::string>& names) {
-    return names.size() == 1 ? names[0] : cat('[', join(names, ", "), ']');
+    return names.size() == 1 ? names[0] : strCat('[', join(names, ", "), ']');
   };
-  declare("grad", cat("torch.autograd.grad(", several(outputs), ", ", several(inputs), ", ",
-                      several(cotangents), ")[0]"));
+  declare("grad", strCat("torch.autograd.grad(", several(outputs), ", ", several(inputs), ", ",
+                         several(cotangents), ")[0]"));
 }
 
 void PythonWriter::assertType(const std::string& tensor, const TensorType& type) {
-  const std::string made = cat('(', tensor, ".shape, ", tensor, ".dtype)");
-  line(cat("assert ", made, " == (", list(type.shape), ", torch.", info(type.dtype).torchName,
-           "), ", made));
+  const std::string made = strCat('(', tensor, ".shape, ", tensor, ".dtype)");
+  line(strCat("assert ", made, " == (", list(type.shape), ", torch.", info(type.dtype).torchName,
+              "), ", made));
 }
 
 void PythonWriter::assertClose() {
-  if (check().twin) line("# The two elements have the same input and the same upstream gradient.");
+  if (check().equalInputElement)
+    line("# The two elements have the same input and the same upstream gradient.");
   if (check().mayBeNonFinite)
     line("if actual.isfinite():  # An infinity times a zero weight may give NaN.");
-  const std::string arguments = cat("(actual.double(), expected", check().twin ? ".double()" : "",
-                                    ", rtol=0, atol=", check().tolerance, ", equal_nan=True)");
+  const std::string arguments =
+      strCat("(actual.double(), expected", check().equalInputElement ? ".double()" : "",
+             ", rtol=0, atol=", check().tolerance, ", equal_nan=True)");
   // A Python backend may be older than assert_close.
-  line(cat(check().mayBeNonFinite ? "    " : "",
-           target_ == nullptr ? "torch.testing.assert_close" + arguments
-                              : cat("assert torch.allclose", arguments, ", (actual, expected)")));
+  line(strCat(check().mayBeNonFinite ? "    " : "",
+              target_ == nullptr
+                  ? "torch.testing.assert_close" + arguments
+                  : strCat("assert torch.allclose", arguments, ", (actual, expected)")));
 }
 
-void PythonWriter::writeQuery(ValueId id, const std::string& call) {
-  const Query& query = graph().wayOf(id).ask;
-  if (query.of == Query::Of::nothing || target_ == nullptr || target_->fuses()) return;
+void PythonWriter::writeLeakProbe(ValueId id, const std::string& call) {
+  const LeakProbe& query = graph().callOptionsOf(id).ask;
+  if (query.of == LeakProbe::Of::nothing || target_ == nullptr || target_->fuses()) return;
   // A call that writes would change what has been read, and what autograd has saved.
-  const bool writes = graph().isInPlace(id) || graph().wayOf(id).via == Via::out;
-  if (query.of == Query::Of::call && writes) return;
+  const bool writes = graph().isInPlace(id) || graph().callOptionsOf(id).via == CallVariant::out;
+  if (query.of == LeakProbe::Of::call && writes) return;
   std::vector<std::string> watched;
   for (const ValueId operand : graph().operandIds(id)) watched.push_back(nameOf(operand));
-  if (query.of == Query::Of::call) {
+  if (query.of == LeakProbe::Of::call) {
     line("ask = lambda: " + call);
   } else {
-    const std::string_view owner = Query::kNames[static_cast<std::size_t>(query.of)];
-    watched = {nameOf(id) + (query.of == Query::Of::tensor ? "" : cat('.', owner))};
-    const std::string member = cat(watched[0], '.', query.name);
-    line(cat("ask = lambda: ", member, "() if callable(", member, ") else ", member));
+    const std::string_view owner = LeakProbe::kNames[static_cast<std::size_t>(query.of)];
+    watched = {nameOf(id) + (query.of == LeakProbe::Of::tensor ? "" : strCat('.', owner))};
+    const std::string member = strCat(watched[0], '.', query.name);
+    line(strCat("ask = lambda: ", member, "() if callable(", member, ") else ", member));
   }
   line("import sys");
-  line(
-      cat("watched = [", join(watched, ", "), ", ask()] * 100  # So that none is freed too soon."));
+  line(strCat("watched = [", join(watched, ", "),
+              ", ask()] * 100  # So that none is freed too soon."));
   line("counts = []");
   line("for _ in range(4):");
   line("    for _ in range(7):");
   line("        ask()");
-  line(cat("    counts.append([sys.getrefcount(each) + 0.0 for each in watched[:",
-           watched.size() + 1, "]])"));
+  line(strCat("    counts.append([sys.getrefcount(each) + 0.0 for each in watched[:",
+              watched.size() + 1, "]])"));
   line("for each, (a, b, c, d) in zip(watched, zip(*counts)):");
   line(
       "    assert not b - a == c - b == d - c != 0, f\"the references to a {type(each).__name__} "

@@ -35,7 +35,7 @@ class PythonWriter : public Writer {
   void synchronize() override;
   std::string callText(const AtenCall& call, const NameOf& nameOf,
                        const std::string& out) const override;
-  std::string ownSpelling(const Operation& operation,
+  std::string ownSpelling(const BoundOp& boundOp,
                           std::span<const std::string> operands) const override;
   std::string pairOf(const std::string& first, const std::string& second) const override;
   std::string resultOf(const std::string& tuple, int number) const override;
@@ -46,7 +46,7 @@ class PythonWriter : public Writer {
   void assertType(const std::string& tensor, const TensorType& type) override;
   void assertClose() override;
   std::string drawnList(const Fill& fill, Index count) const;
-  void writeQuery(ValueId id, const std::string& call) override;
+  void writeLeakProbe(ValueId id, const std::string& call) override;
 
  private:
   const Target* target_;

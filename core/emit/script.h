@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/emit/target.h"
+#include "core/graph/graph.h"
 #include "core/ir/trace.h"
-#include "core/ops/graph.h"
 
 namespace opdrift {
 
@@ -19,7 +19,7 @@ struct Check {
   Values expected;
   double tolerance = 0;
   std::optional<Shape> position;  // Of the one element that `expected` holds, if it is not all.
-  std::optional<Shape> twin;      // Of an element that must equal that one, instead.
+  std::optional<Shape> equalInputElement;  // Of an element that must equal that one, instead.
   bool mayBeNonFinite = false;
   bool watchesOperand = false;  // That it is unchanged, in place of a target.
 

@@ -28,8 +28,9 @@ std::string obstacleInJittor(const Graph& graph, ValueId id) {
   if (graph[id].op == nullptr) return {};
   const Node& node = *graph.program()[id].node();
   const std::vector<std::string> names(node.operands.size());
-  const bool isSpelt = node.way.via != Via::detached && node.way.via != Via::out &&
-                       !graph[id].operation->jittor(names, graph.operandsOf(node)).empty();
+  const bool isSpelt = node.callOptions.via != CallVariant::detached &&
+                       node.callOptions.via != CallVariant::out &&
+                       !graph[id].boundOp->jittor(names, graph.operandsOf(node)).empty();
   return isSpelt ? "" : "Jittor has no such call";
 }
 
@@ -66,12 +67,12 @@ std::vector<std::string> SectionWriter::namesOf(const std::vector<ValueId>& ids)
 std::vector<Section::Reading> SectionWriter::readingsOfEnds(bool withGradients) const {
   std::vector<Section::Reading> readings;
   for (int i = 0; const ValueId id : ends())
-    readings.push_back({cat("outputs[", i++, ']'), Aim::result, id});
+    readings.push_back({strCat("outputs[", i++, ']'), Aim::result, id});
   if (!withGradients) return readings;
   for (int i = 0; const ValueId id : leaves()) {
     const Use use = graph().firstUseWithGradient(id);
-    readings.push_back({cat("grads[", i, ']'), Aim::gradient, id});
-    readings.push_back({cat("grads[", i++, ']'), Aim::operandGradient, use.node, use.operand});
+    readings.push_back({strCat("grads[", i, ']'), Aim::gradient, id});
+    readings.push_back({strCat("grads[", i++, ']'), Aim::operandGradient, use.node, use.operand});
   }
   return readings;
 }
@@ -81,10 +82,12 @@ std::string obstacleTo(const Graph& graph, const Target& target) {
     if (std::string why = target.usesTorch() ? "" : obstacleInJittor(graph, id); !why.empty())
       return why;
     if (graph[id].op == nullptr) continue;
-    const Way& way = graph.wayOf(id);
-    if (way.isInvalid() || way.via == Via::backward || way.rowsBefore > 0)
+    const CallOptions& callOptions = graph.callOptionsOf(id);
+    if (callOptions.isInvalid() || callOptions.via == CallVariant::backward ||
+        callOptions.leadingZeroRows > 0)
       return "only the linked LibTorch is called in this way";
-    if (target.fuses() && (way.via == Via::out || graph[id].operation->needsEagerMode()))
+    if (target.fuses() &&
+        (callOptions.via == CallVariant::out || graph[id].boundOp->needsEagerMode()))
       return "a compiler is given no out= tensor, random operator or tensor in parts";
     if (target.isOnnx() && graph.isEnd(id) && graph[id].type.dtype == DType::bf16)
       return "NumPy cannot carry a bfloat16 result";

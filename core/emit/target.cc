@@ -3,21 +3,21 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/ir/error.h"
+#include "core/base/error.h"
 #include "core/ir/scanner.h"
 
 namespace opdrift {
 namespace {
 
 std::optional<int> parseDevice(std::string_view device) {
-  constexpr Index kMostDevices = 127;
+  constexpr Index kMaxDevices = 127;
   if (device == "cpu") return std::nullopt;
   if (device == "cuda") return 0;
   if (!device.starts_with("cuda:"))
     refuse("there is no device ", quote(device), "; ", suggest(device, {"cpu", "cuda", "cuda:0"}));
   Scanner scanner(device.substr(device.find(':') + 1));
   const Index number = scanner.integer("a device's number");
-  require(scanner.atEnd() && number >= 0 && number <= kMostDevices, "there is no device ",
+  require(scanner.atEnd() && number >= 0 && number <= kMaxDevices, "there is no device ",
           quote(device));
   return static_cast<int>(number);
 }
@@ -25,7 +25,7 @@ std::optional<int> parseDevice(std::string_view device) {
 }  // namespace
 
 std::string Target::name() const {
-  return cat(kFrameworkNames[static_cast<std::size_t>(framework)], cudaDevice ? ":cuda" : "");
+  return strCat(kFrameworkNames[static_cast<std::size_t>(framework)], cudaDevice ? ":cuda" : "");
 }
 
 std::optional<Target> parseTarget(std::string_view spec) {

@@ -7,14 +7,14 @@ namespace {
 
 using Aim = Check::Target;
 
-constexpr Index kMostListedValues = 24;
+constexpr Index kMaxListedValues = 24;
 constexpr int kFirstStep = AtenCall::Tensor::kFirstStep;
 
 bool isListed(const Input& input) {
   const Contents& contents = input.contents;
   const bool isPlain = contents.fill.kind == FillKind::constant && contents.patches.empty();
   return contents.fill.kind == FillKind::values ||
-         (input.storedCount() <= kMostListedValues && !isPlain);
+         (input.storedCount() <= kMaxListedValues && !isPlain);
 }
 
 // With a size of 1, contiguous() would leave the strides as they are.
@@ -54,24 +54,24 @@ std::string Writer::storedElements(const Input& input) const {
   if (isListed(input)) return listed(storedValues(input.contents, input.type), shape, dtype, true);
   if (fill.kind == FillKind::constant) {
     const double value = roundTo(dtype, fill.arguments[0]);
-    return value == 1 ? cat(function("ones"), '(', list(shape), options(dtype, true), ')')
-                      : cat(function("full"), '(', list(shape), ", ", scalar(value, dtype),
-                            options(dtype, true), ')');
+    return value == 1 ? strCat(function("ones"), '(', list(shape), options(dtype, true), ')')
+                      : strCat(function("full"), '(', list(shape), ", ", scalar(value, dtype),
+                               options(dtype, true), ')');
   }
-  const std::string reshape = shape.size() == 1 ? "" : cat(".reshape(", list(shape), ')');
+  const std::string reshape = shape.size() == 1 ? "" : strCat(".reshape(", list(shape), ')');
   if (fill.kind != FillKind::ramp) return drawn(fill, product(shape), dtype) + reshape;
   const double start = fill.arguments[0];
   const double step = fill.arguments[1];
   if (isFloat(dtype) && !isHalf(dtype) && std::abs(start) == 1 && std::abs(step) == 1) {
-    return cat(function("arange"), '(', number(start), ", ",
-               number(start + step * static_cast<double>(product(shape))),
-               step == 1 ? "" : ", " + number(step), options(dtype, true), ')', reshape);
+    return strCat(function("arange"), '(', number(start), ", ",
+                  number(start + step * static_cast<double>(product(shape))),
+                  step == 1 ? "" : ", " + number(step), options(dtype, true), ')', reshape);
   }
   const std::string steps =
-      cat(function("arange"), '(', product(shape), options(DType::f64, false), ')');
-  return cat(function("empty"), '(', list({product(shape)}), options(workingType(dtype), true),
-             ").copy_(", steps, " * ", number(step), " + ", number(start), ')', narrowed(dtype),
-             reshape);
+      strCat(function("arange"), '(', product(shape), options(DType::f64, false), ')');
+  return strCat(function("empty"), '(', list({product(shape)}), options(workingType(dtype), true),
+                ").copy_(", steps, " * ", number(step), " + ", number(start), ')', narrowed(dtype),
+                reshape);
 }
 
 void Writer::writeTensor(const std::string& name, const Input& input) {
@@ -80,34 +80,34 @@ void Writer::writeTensor(const std::string& name, const Input& input) {
   std::string value = storedElements(input);
   bool declared = false;
   const auto flush = [&] {
-    if (value != name) declared ? statement(cat(name, " = ", value)) : declare(name, value);
+    if (value != name) declared ? statement(strCat(name, " = ", value)) : declare(name, value);
     declared = true;
     value = name;
   };
   for (const Patch& patch : isListed(input) ? std::vector<Patch>{} : input.contents.patches) {
     flush();
-    statement(cat(name, ".view(-1)[", patch.position,
-                  "] = ", scalar(roundTo(input.type.dtype, patch.value), input.type.dtype)));
+    statement(strCat(name, ".view(-1)[", patch.position,
+                     "] = ", scalar(roundTo(input.type.dtype, patch.value), input.type.dtype)));
   }
   const Placement placement = place(layout, shape);
   const auto strided = [&](const Shape& sizes) {
-    return cat(".as_strided(", list(sizes), ", ", list(placement.strides), ", ", placement.offset,
-               ')');
+    return strCat(".as_strided(", list(sizes), ", ", list(placement.strides), ", ",
+                  placement.offset, ')');
   };
   if (isPlainChannelsLast(input)) {
-    value += cat(".contiguous(", channelsLast(), ')');
+    value += strCat(".contiguous(", channelsLast(), ')');
   } else if (layout != Layout{.expanded = layout.expanded}) {
     flush();
     const double gaps = isFloat(input.type.dtype) ? NAN : std::max(-1.0, lowest(input.type.dtype));
-    value = cat(name, ".new_full(", list({placement.storageElements}), ", ",
-                scalar(gaps, input.type.dtype), ')', strided(storedShape(layout, shape)), ".copy_(",
-                name, ')');
+    value = strCat(name, ".new_full(", list({placement.storageElements}), ", ",
+                   scalar(gaps, input.type.dtype), ')', strided(storedShape(layout, shape)),
+                   ".copy_(", name, ')');
   }
   if (!layout.expanded.empty()) {
     // expand() gives no stride of 0 to an axis that stays at size 1.
     const bool grows =
         std::ranges::all_of(layout.expanded, [&](Index axis) { return shape[axis] > 1; });
-    value += grows ? cat(".expand(", list(shape), ')') : strided(shape);
+    value += grows ? strCat(".expand(", list(shape), ')') : strided(shape);
   }
   if (input.requiresGrad) value += ".requires_grad_()";
   flush();
@@ -119,7 +119,7 @@ std::string Writer::operandName(ValueId id, int k) {
   std::string name = names_[operand] + (detaches ? ".detach()" : "");
   if (check_.target != Aim::operandGradient || id != check_.node || k != check_.operand)
     return name;
-  if (isShared(operand)) declare("operand", cat(name, ".view_as(", name, ')'));
+  if (isShared(operand)) declare("operand", strCat(name, ".view_as(", name, ')'));
   return differentiated_ = isShared(operand) ? "operand" : name;
 }
 
@@ -128,25 +128,26 @@ std::string Writer::writeNode(ValueId id) {
   for (int k = 0; k < std::ssize(operands); ++k) operands[k] = operandName(id, k);
   const Node& node = *graph_.program()[id].node();
   if (graph_.isInPlace(id)) operands[0] = writableCopy(id, operands[0]);
-  if (node.way.via == Via::detached) {
+  if (node.callOptions.via == CallVariant::detached) {
     declare(names_[id], operands[0]);
     std::string call = writeSteps(id, {names_[id] + ".detach()"}, "");
     statement(call);
     return call;
   }
-  const std::string out = node.way.via == Via::out ? names_[id] + "_out" : "";
+  const std::string out = node.callOptions.via == CallVariant::out ? names_[id] + "_out" : "";
   if (!out.empty()) writeTensor(out, outTensorOf(graph_, id));
-  const Operation& operation = *graph_[id].operation;
-  if (const auto seed = operation.seed()) statement(cat(function("manual_seed"), '(', *seed, ')'));
-  const Index before = node.way.rowsBefore;
-  for (int k = 0; before > 0 && k < operation.operandsWithRows(graph_.operandsOf(node)); ++k) {
+  const BoundOp& boundOp = *graph_[id].boundOp;
+  if (const auto seed = boundOp.seed()) statement(strCat(function("manual_seed"), '(', *seed, ')'));
+  const Index before = node.callOptions.leadingZeroRows;
+  for (int k = 0; before > 0 && k < boundOp.operandsWithRows(graph_.operandsOf(node)); ++k) {
     const Shape padding = paddingForRows(graph_[node.operands[k]].type.rank(), before);
-    operands[k] = cat(function("constant_pad_nd"), '(', operands[k], ", ", list(padding), ')');
+    operands[k] = strCat(function("constant_pad_nd"), '(', operands[k], ", ", list(padding), ')');
   }
   // Python's own checks would hide what the kernel does with invalid arguments.
-  const bool isPlain =
-      (node.way.via == Via::plain || node.way.via == Via::backward) && !graph_[id].isInvalid;
-  std::string call = isPlain ? ownSpelling(operation, operands) : "";
+  const bool isPlain = (node.callOptions.via == CallVariant::plain ||
+                        node.callOptions.via == CallVariant::backward) &&
+                       !graph_[id].isInvalid;
+  std::string call = isPlain ? ownSpelling(boundOp, operands) : "";
   if (call.empty()) call = writeSteps(id, operands, out);
   std::vector<std::string> results{names_[id]};
   if (graph_[id].op->returnsIndices) results.push_back(names_[id] + "_indices");
@@ -154,16 +155,16 @@ std::string Writer::writeNode(ValueId id) {
   for (const std::string& result : results) {
     if (before > 0)
       statement(
-          cat(result, " = ", result, ".narrow(0, ", before, ", ", graph_[id].type.size(0), ')'));
+          strCat(result, " = ", result, ".narrow(0, ", before, ", ", graph_[id].type.size(0), ')'));
   }
   return call;
 }
 
 std::string Writer::writeSteps(ValueId id, const std::vector<std::string>& operands,
                                const std::string& out) {
-  const AtenCall call = callOf(*graph_.program()[id].node(), *graph_[id].operation);
+  const AtenCall call = callOf(*graph_.program()[id].node(), *graph_[id].boundOp);
   const auto nameAt = [&](int k) {
-    return k < kFirstStep ? operands[k] : cat(names_[id], '_', k - kFirstStep);
+    return k < kFirstStep ? operands[k] : strCat(names_[id], '_', k - kFirstStep);
   };
   for (int k = kFirstStep; const AtenCall& step : call.steps) {
     const std::string text = callText(step, nameAt, "");
@@ -174,22 +175,22 @@ std::string Writer::writeSteps(ValueId id, const std::vector<std::string>& opera
 }
 
 std::string Writer::writableCopy(ValueId id, const std::string& x) {
-  const ValueId subject = graph_.operandIds(id)[0];
-  const Input* input = graph_.program()[subject].input();
+  const ValueId self = graph_.operandIds(id)[0];
+  const Input* input = graph_.program()[self].input();
   const Layout layout = input != nullptr ? input->contents.layout : Layout{};
-  const bool isSpare = input != nullptr && !input->requiresGrad && graph_[subject].uses.size() == 1;
+  const bool isSpare = input != nullptr && !input->requiresGrad && graph_[self].uses.size() == 1;
   if (isSpare && layout.expanded.empty()) return x;
   const bool cloneKeepsLayout =
       (layout.slice.isDense() && layout.offset == 0) || !layout.expanded.empty();
   const std::string name = names_[id] + "_in";
-  declare(name, cloneKeepsLayout ? x + ".clone()" : relaid(x, graph_[subject].type.shape, layout));
+  declare(name, cloneKeepsLayout ? x + ".clone()" : relaid(x, graph_[self].type.shape, layout));
   return name;
 }
 
 std::string Writer::relaid(const std::string& x, const Shape& shape, const Layout& layout) const {
   const Placement placement = place(layout, shape);
-  return cat(x, ".new_empty(", list({placement.storageElements}), ").as_strided(", list(shape),
-             ", ", list(placement.strides), ", ", placement.offset, ").detach().copy_(", x, ')');
+  return strCat(x, ".new_empty(", list({placement.storageElements}), ").as_strided(", list(shape),
+                ", ", list(placement.strides), ", ", placement.offset, ").detach().copy_(", x, ')');
 }
 
 void Writer::indented(std::string_view indent, const std::function<void()>& body) {
@@ -201,33 +202,33 @@ void Writer::indented(std::string_view indent, const std::function<void()>& body
 void Writer::writeInvalid(ValueId id) {
   expectingError([&] {
     writeNode(id);
-    if (!graph_.wayOf(id).isInvalidForward()) writeBackwardOperator(id);
+    if (!graph_.callOptionsOf(id).isInvalidForward()) writeBackwardOperator(id);
   });
 }
 
 // The gradient that has come to the node is in `grad`, and that of its operand goes there.
 void Writer::writeBackwardOperator(ValueId id) {
-  const Way& way = graph_.wayOf(id);
+  const CallOptions& callOptions = graph_.callOptionsOf(id);
   const Shape& shape = graph_[id].type.shape;
   const auto nameAt = [&](int k) -> std::string {
-    if (k >= kFirstStep) return cat(names_[id], "_saved", k - kFirstStep);
+    if (k >= kFirstStep) return strCat(names_[id], "_saved", k - kFirstStep);
     if (k >= 0) return names_[graph_.operandIds(id)[k]] + ".detach()";
     const bool isCotangent = k == AtenCall::Tensor::kCotangent;
-    if (isCotangent && !way.isInvalid()) return "grad";
+    if (isCotangent && !callOptions.isInvalid()) return "grad";
     const std::string like = names_[id] + (k == AtenCall::Tensor::kIndices ? "_indices" : "");
-    const bool isWrong = way.invalid == (isCotangent ? Invalid::gradient : Invalid::saved);
+    const bool isWrong = callOptions.invalid == (isCotangent ? Invalid::gradient : Invalid::saved);
     if (isWrong || isCotangent)
-      return cat(like, ".new_zeros(", list(isWrong ? way.wrongShape : shape), ')');
-    return way.layout == Layout{} ? like + ".detach().contiguous()"
-                                  : relaid(like + ".detach()", shape, way.layout);
+      return strCat(like, ".new_zeros(", list(isWrong ? callOptions.wrongShape : shape), ')');
+    return callOptions.layout == Layout{} ? like + ".detach().contiguous()"
+                                          : relaid(like + ".detach()", shape, callOptions.layout);
   };
   const std::vector<Operand> operands = graph_.operandsOf(*graph_.program()[id].node());
-  const AtenCall call = graph_[id].operation->atenBackward(operands, graph_[id].type);
+  const AtenCall call = graph_[id].boundOp->atenBackward(operands, graph_[id].type);
   for (int k = kFirstStep; const AtenCall& step : call.steps)
     declare(nameAt(k++), callText(step, nameAt, ""));
   const std::string text = callText(call, nameAt, "");
   const bool givesSeveral = std::holds_alternative<AtenCall::Mask>(call.arguments.back());
-  statement(way.isInvalid() ? text : "grad = " + (givesSeveral ? resultOf(text, 0) : text));
+  statement(callOptions.isInvalid() ? text : "grad = " + (givesSeveral ? resultOf(text, 0) : text));
 }
 
 void Writer::writeBackward() {
@@ -235,7 +236,7 @@ void Writer::writeBackward() {
   const std::vector<bool> reached = graph_.reachedByBackward();
   const bool isDirect = check_.node >= 0 && check_.target != Aim::gradient && check_.operand == 0 &&
                         graph_[check_.node].op != nullptr && reached[check_.node] &&
-                        graph_.wayOf(check_.node).via == Via::backward;
+                        graph_.callOptionsOf(check_.node).via == CallVariant::backward;
   if (check_.target == Aim::gradient || isDirect) differentiated_ = names_[check_.node];
   std::vector<std::string> outputs;
   std::vector<std::string> cotangents;
@@ -266,12 +267,13 @@ void Writer::writeCheckOf(const std::string& tensor) {
   if (check_.target == Aim::indices) type.dtype = graph_[check_.node].op->indices;
   if (check_.expected.empty()) return assertType(tensor, type);
   const auto onHost = [&](const std::optional<Shape>& position) {
-    return cat(position ? elementOf(tensor, *position) : tensor, check_.onCuda ? ".cpu()" : "");
+    return strCat(position ? elementOf(tensor, *position) : tensor, check_.onCuda ? ".cpu()" : "");
   };
   declare("actual", onHost(check_.position));
-  declare("expected", check_.twin ? onHost(check_.twin)
-                                  : listed(check_.expected, check_.position ? Shape{} : type.shape,
-                                           DType::f64, false));
+  declare("expected",
+          check_.equalInputElement
+              ? onHost(check_.equalInputElement)
+              : listed(check_.expected, check_.position ? Shape{} : type.shape, DType::f64, false));
   assertClose();
 }
 
@@ -284,10 +286,10 @@ void Writer::writeBody() {
     } else {
       if (id == check_.node && check_.watchesOperand) {
         declare("expected",
-                cat(function("empty"), '(', list(graph_[watched()].type.shape),
-                    options(DType::f64, false), ").copy_(", names_[watched()], ".detach())"));
+                strCat(function("empty"), '(', list(graph_[watched()].type.shape),
+                       options(DType::f64, false), ").copy_(", names_[watched()], ".detach())"));
       }
-      writeQuery(id, writeNode(id));
+      writeLeakProbe(id, writeNode(id));
     }
   }
   writeBackward();

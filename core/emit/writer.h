@@ -30,7 +30,7 @@ class Writer {
   const Check& check() const { return check_; }
 
   virtual std::string number(double value) const = 0;
-  virtual std::string whole(Index value) const { return cat(value); }
+  virtual std::string integral(Index value) const { return strCat(value); }
   virtual std::string list(const Shape& sizes) const = 0;
   virtual std::string options(DType dtype, bool onDevice) const = 0;
   virtual std::string function(std::string_view name) const = 0;
@@ -50,7 +50,7 @@ class Writer {
   virtual std::string callText(const AtenCall& call, const NameOf& nameOf,
                                const std::string& out) const = 0;
   // How people write the call, if that is not as the dispatcher has it.
-  virtual std::string ownSpelling(const Operation& /*operation*/,
+  virtual std::string ownSpelling(const BoundOp& /*boundOp*/,
                                   std::span<const std::string> /*operands*/) const {
     return {};
   }
@@ -79,14 +79,14 @@ class Writer {
   void writeTensor(const std::string& name, const Input& input);
   // Returns the text of the node's last call.
   std::string writeNode(ValueId id);
-  virtual void writeQuery(ValueId /*id*/, const std::string& /*call*/) {}
+  virtual void writeLeakProbe(ValueId /*id*/, const std::string& /*call*/) {}
   // Compares `tensor` with what the check expects.
   void writeCheckOf(const std::string& tensor);
 
  private:
   ValueId watched() const { return graph_.operandIds(check_.node)[check_.operand]; }
   std::string scalar(double value, DType dtype) const {
-    return isFloat(dtype) ? number(value) : whole(static_cast<Index>(value));
+    return isFloat(dtype) ? number(value) : integral(static_cast<Index>(value));
   }
   std::string storedElements(const Input& input) const;
   // Writes all but the last of a node's calls, and returns that one.

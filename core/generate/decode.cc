@@ -6,11 +6,11 @@
 
 namespace opdrift {
 
-Graph decode(std::string_view bytes, const Selection& selection) {
+Graph decode(std::string_view bytes, const GeneratorConfig& config) {
   if (looksLikeProgram(bytes)) return Graph(parse(bytes));
-  selection.check();
-  Dice dice(bytes);
-  return generate(selection, dice);
+  config.check();
+  Rng rng(bytes);
+  return generate(config, rng);
 }
 
 }  // namespace opdrift

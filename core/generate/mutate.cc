@@ -12,37 +12,37 @@ namespace {
 
 enum class NodeEdit : std::uint8_t { none, attribute, redraw, replace, insertAfter, drop, rewire };
 
-ValueId pickStatement(const Program& program, Dice& dice, bool (*suits)(const Statement&)) {
+ValueId pickStatement(const Program& program, Rng& rng, bool (*suits)(const Statement&)) {
   std::vector<ValueId> candidates;
   for (ValueId id = 0; id < std::ssize(program); ++id) {
     if (suits(program[id])) candidates.push_back(id);
   }
-  return dice.pick(candidates);
+  return rng.pick(candidates);
 }
 
 bool isNode(const Statement& statement) { return statement.node() != nullptr; }
 
 // An input or a cotangent.
-Input& pickTensor(Program& program, Dice& dice) {
+Input& pickTensor(Program& program, Rng& rng) {
   Statement& statement = program[pickStatement(
-      program, dice, [](const Statement& s) { return !isNode(s) || s.cotangent.has_value(); })];
+      program, rng, [](const Statement& s) { return !isNode(s) || s.cotangent.has_value(); })];
   return statement.cotangent ? *statement.cotangent : *statement.input();
 }
 
-DType dtypeFor(const Graph& graph, const Selection& selection, Dice& dice) {
+DType dtypeFor(const Graph& graph, const GeneratorConfig& config, Rng& rng) {
   const DType dtype = mainDType(graph.program());
-  return selection.admits(dtype) ? dtype : selection.drawDType(dice);
+  return config.admits(dtype) ? dtype : config.drawDType(rng);
 }
 
 // Copies statements into a builder, and mends the nodes that an earlier change has made invalid.
 class Rebuild {
  public:
-  Rebuild(Program source, DType dtype, Builder& builder, const Selection& selection, Dice& dice)
+  Rebuild(Program source, DType dtype, Builder& builder, const GeneratorConfig& config, Rng& rng)
       : source_(std::move(source)),
         copies_(source_.size()),
         builder_(builder),
-        selection_(selection),
-        dice_(dice) {
+        config_(config),
+        rng_(rng) {
     convert(source_, dtype);
   }
 
@@ -52,10 +52,10 @@ class Rebuild {
     for (ValueId id = 0; id < end; ++id) {
       if (!isNode(source_[id])) continue;
       Node node = *source_[id].node();
-      const std::optional<ValueId> subject = copyOf(node.operands[0]);
+      const std::optional<ValueId> self = copyOf(node.operands[0]);
       const std::optional<ValueId> copy =
           copyNode(std::move(node), id == edited ? edit : NodeEdit::none);
-      copies_[id] = copy && !builder_.graph()[*copy].isInvalid ? copy : subject;
+      copies_[id] = copy && !builder_.graph()[*copy].isInvalid ? copy : self;
       if (copy && source_[id].cotangent) builder_.inheritCotangent(*copy, *source_[id].cotangent);
     }
   }
@@ -76,13 +76,13 @@ class Rebuild {
   }
 
   std::optional<ValueId> copyNode(Node node, NodeEdit edit) {
-    const Operator& op = findOperator(node.op);
-    const std::optional<ValueId> subject = copyOf(node.operands[0]);
+    const OpDef& op = findOperator(node.op);
+    const std::optional<ValueId> self = copyOf(node.operands[0]);
     if (edit == NodeEdit::drop) return std::nullopt;
-    if (edit == NodeEdit::replace || !selection_.admits(op)) {
-      return builder_.addNode(selection_.drawOperator(dice_), subject);
+    if (edit == NodeEdit::replace || !config_.admits(op)) {
+      return builder_.addNode(config_.drawOperator(rng_), self);
     }
-    if (edit == NodeEdit::redraw) return builder_.addNode(op, subject);
+    if (edit == NodeEdit::redraw) return builder_.addNode(op, self);
 
     bool complete = true;
     for (ValueId& operand : node.operands) {
@@ -92,24 +92,24 @@ class Rebuild {
     }
     if (complete && edit == NodeEdit::attribute) redrawAttribute(op, node);
     if (complete && edit == NodeEdit::rewire) {
-      node.operands[dice_.below(std::ssize(node.operands))] =
-          static_cast<ValueId>(dice_.below(builder_.graph().size()));
+      node.operands[rng_.below(std::ssize(node.operands))] =
+          static_cast<ValueId>(rng_.below(builder_.graph().size()));
     }
     std::optional<ValueId> copy = complete ? builder_.tryAdd(node) : std::nullopt;
-    if (!copy) copy = builder_.addNode(op, subject, node.attributes);
+    if (!copy) copy = builder_.addNode(op, self, node.attributes);
     if (!copy || edit != NodeEdit::insertAfter) return copy;
-    return builder_.addNode(selection_.drawOperator(dice_), copy).value_or(*copy);
+    return builder_.addNode(config_.drawOperator(rng_), copy).value_or(*copy);
   }
 
-  void redrawAttribute(const Operator& op, Node& node) {
+  void redrawAttribute(const OpDef& op, Node& node) {
     const TensorType& type = builder_.graph()[node.operands[0]].type;
-    const std::unique_ptr<Operation> fresh = op.make();
+    const std::unique_ptr<BoundOp> fresh = op.make();
     const Fields fields = fresh->fields();
-    if (fields.empty() || !op.subject.accepts(type)) return;
-    Draft draft{dice_, type, std::max<Index>(2 * type.elements(), 400)};
+    if (fields.empty() || !op.self.accepts(type)) return;
+    SampleContext context{rng_, type, std::max<Index>(2 * type.elements(), 400)};
     fresh->definition = &op;
-    fresh->draw(draft);
-    const std::string_view name = dice_.pick(fields).name;
+    fresh->draw(context);
+    const std::string_view name = rng_.pick(fields).name;
     std::erase_if(node.attributes, [&](const Attribute& old) { return old.name == name; });
     for (Attribute& drawn : attributesOf(op, *fresh)) {
       if (drawn.name == name) node.attributes.push_back(std::move(drawn));
@@ -119,76 +119,77 @@ class Rebuild {
   Program source_;
   std::vector<std::optional<ValueId>> copies_;
   Builder& builder_;
-  const Selection& selection_;
-  Dice& dice_;
+  const GeneratorConfig& config_;
+  Rng& rng_;
 };
 
-void resizeAxis(Input& input, Dice& dice) {
+void resizeAxis(Input& input, Rng& rng) {
   Shape shape = input.type.shape;
   if (shape.empty()) return;
-  Index& size = shape[dice.below(std::ssize(shape))];
+  Index& size = shape[rng.below(std::ssize(shape))];
   const Index old = std::exchange(size, 1);
   const Index most = static_cast<Index>(6000 / extentOf(shape));
-  size = dice.oneOf<Index>({old + 1, std::max<Index>(old - 1, 0), 1, dice.length(most),
-                            dice.length(most), dice.longLength(most)});
+  size = rng.oneOf<Index>({old + 1, std::max<Index>(old - 1, 0), 1, rng.length(most),
+                           rng.length(most), rng.longLength(most)});
   resize(input, shape);
 }
 
-void editTensor(Input& input, Dice& dice) {
-  const Index kind = dice.below(5);
+void editTensor(Input& input, Rng& rng) {
+  const Index kind = rng.below(5);
   if (kind == 0) {
-    resizeAxis(input, dice);
+    resizeAxis(input, rng);
   } else if (kind == 1) {
-    input.contents.layout = drawLayout(dice, input.type.shape);
+    input.contents.layout = drawLayout(rng, input.type.shape);
     resize(input, input.type.shape);
   } else if (kind == 2 && input.contents.patches.size() < 6) {
-    addPatch(dice, drawTemper(dice), input);
+    addPatch(rng, drawValueProfile(rng), input);
   } else {
-    drawValues(dice, drawTemper(dice), input);
+    drawValues(rng, drawValueProfile(rng), input);
   }
 }
 
-void toggleGrad(Program& program, Dice& dice) {
+void toggleGrad(Program& program, Rng& rng) {
   Input& input =
-      *program[pickStatement(program, dice, [](const Statement& s) { return !isNode(s); })].input();
+      *program[pickStatement(program, rng, [](const Statement& s) { return !isNode(s); })].input();
   input.requiresGrad = !input.requiresGrad && isFloat(input.type.dtype);
 }
 
-Graph rebuilt(Program program, DType dtype, NodeEdit edit, const Selection& selection, Dice& dice) {
-  Builder builder(selection, dice, dtype);
+Graph rebuilt(Program program, DType dtype, NodeEdit edit, const GeneratorConfig& config,
+              Rng& rng) {
+  Builder builder(config, rng, dtype);
   const auto end = static_cast<ValueId>(program.size());
-  const ValueId edited = pickStatement(program, dice, isNode);
-  Rebuild(std::move(program), dtype, builder, selection, dice).copy(end, edit, edited);
+  const ValueId edited = pickStatement(program, rng, isNode);
+  Rebuild(std::move(program), dtype, builder, config, rng).copy(end, edit, edited);
   return builder.finish();
 }
 
 }  // namespace
 
-Graph mutate(const Graph& graph, const Selection& selection, Dice& dice) {
+Graph mutate(const Graph& graph, const GeneratorConfig& config, Rng& rng) {
   Program program = graph.program();
-  DType dtype = dtypeFor(graph, selection, dice);
+  DType dtype = dtypeFor(graph, config, rng);
   NodeEdit edit = NodeEdit::none;
-  const Index roll = dice.below(20);
+  const Index roll = rng.below(20);
   if (roll < 8) {
-    editTensor(pickTensor(program, dice), dice);
+    editTensor(pickTensor(program, rng), rng);
   } else if (roll < 10) {
-    dtype = isFloat(dtype) ? selection.drawDType(dice) : selection.drawWholeType(dice);
+    dtype = isFloat(dtype) ? config.drawDType(rng) : config.drawIntegralType(rng);
   } else if (roll < 11) {
-    toggleGrad(program, dice);
+    toggleGrad(program, rng);
   } else {
-    edit = dice.oneOf({NodeEdit::attribute, NodeEdit::attribute, NodeEdit::attribute,
-                       NodeEdit::redraw, NodeEdit::replace, NodeEdit::insertAfter, NodeEdit::drop,
-                       NodeEdit::drop, NodeEdit::rewire});
+    edit = rng.oneOf({NodeEdit::attribute, NodeEdit::attribute, NodeEdit::attribute,
+                      NodeEdit::redraw, NodeEdit::replace, NodeEdit::insertAfter, NodeEdit::drop,
+                      NodeEdit::drop, NodeEdit::rewire});
   }
-  return rebuilt(std::move(program), dtype, edit, selection, dice);
+  return rebuilt(std::move(program), dtype, edit, config, rng);
 }
 
-Graph crossOver(const Graph& first, const Graph& second, const Selection& selection, Dice& dice) {
-  const DType dtype = dtypeFor(first, selection, dice);
-  Builder builder(selection, dice, dtype);
-  Rebuild(first.program(), dtype, builder, selection, dice)
-      .copy(pickStatement(first.program(), dice, isNode) + 1);
-  Rebuild tail(second.program(), dtype, builder, selection, dice);
+Graph crossOver(const Graph& first, const Graph& second, const GeneratorConfig& config, Rng& rng) {
+  const DType dtype = dtypeFor(first, config, rng);
+  Builder builder(config, rng, dtype);
+  Rebuild(first.program(), dtype, builder, config, rng)
+      .copy(pickStatement(first.program(), rng, isNode) + 1);
+  Rebuild tail(second.program(), dtype, builder, config, rng);
   const ValueId joint = builder.graph().size() - 1;
   if (joint >= 0) {
     const auto firstNode = std::ranges::find_if(second.program(), isNode);
@@ -198,23 +199,23 @@ Graph crossOver(const Graph& first, const Graph& second, const Selection& select
   return builder.finish();
 }
 
-Graph trimmed(const Graph& graph, const Selection& selection, Dice& dice) {
+Graph trimmed(const Graph& graph, const GeneratorConfig& config, Rng& rng) {
   Program program = graph.program();
-  if (std::ranges::count(graph.reachedByBackward(), true) == 0 || dice.chance(0.2)) {
+  if (std::ranges::count(graph.reachedByBackward(), true) == 0 || rng.chance(0.2)) {
     for (Statement& statement : program) {
       if (Input* input = statement.input()) input->requiresGrad = false;
     }
   }
-  const bool dropsNode = graph.nodeCount() > 1 && dice.chance(0.7);
+  const bool dropsNode = graph.nodeCount() > 1 && rng.chance(0.7);
   if (!dropsNode) {
-    Input& input = pickTensor(program, dice);
-    if (dice.chance(0.5)) input.contents.layout = {};
-    if (dice.chance(0.5)) input.contents.patches.clear();
+    Input& input = pickTensor(program, rng);
+    if (rng.chance(0.5)) input.contents.layout = {};
+    if (rng.chance(0.5)) input.contents.patches.clear();
     resize(input, input.type.shape);
-    if (dice.chance(0.3)) resizeAxis(input, dice);
+    if (rng.chance(0.3)) resizeAxis(input, rng);
   }
-  return rebuilt(std::move(program), dtypeFor(graph, selection, dice),
-                 dropsNode ? NodeEdit::drop : NodeEdit::none, selection, dice);
+  return rebuilt(std::move(program), dtypeFor(graph, config, rng),
+                 dropsNode ? NodeEdit::drop : NodeEdit::none, config, rng);
 }
 
 }  // namespace opdrift

@@ -1,16 +1,16 @@
 // Structure-aware mutation. Every result is a valid program within the selection.
 #pragma once
 
-#include "core/generate/selection.h"
+#include "core/generate/config.h"
 
 namespace opdrift {
 
-Graph mutate(const Graph& graph, const Selection& selection, Dice& dice);
+Graph mutate(const Graph& graph, const GeneratorConfig& config, Rng& rng);
 
 // Feeds a value from the start of `first` into the nodes of `second`.
-Graph crossOver(const Graph& first, const Graph& second, const Selection& selection, Dice& dice);
+Graph crossOver(const Graph& first, const Graph& second, const GeneratorConfig& config, Rng& rng);
 
 // The program less one node, or with a plainer input.
-Graph trimmed(const Graph& graph, const Selection& selection, Dice& dice);
+Graph trimmed(const Graph& graph, const GeneratorConfig& config, Rng& rng);
 
 }  // namespace opdrift

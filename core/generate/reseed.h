@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ops/graph.h"
+#include "core/graph/graph.h"
 
 namespace opdrift {
 

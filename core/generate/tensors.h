@@ -6,18 +6,18 @@
 namespace opdrift {
 
 // Set for a whole program. Most are tame, because the nodes after the first NaN test little.
-enum class Temper : std::uint8_t { tame, extreme, nonFinite };
+enum class ValueProfile : std::uint8_t { ordinary, extreme, nonFinite };
 
-Temper drawTemper(Dice& dice);
-Shape drawShape(Dice& dice, const Subject& subject, Index room);
+ValueProfile drawValueProfile(Rng& rng);
+Shape drawShape(Rng& rng, const InputConstraint& self, Index elementBudget);
 // A batch of images or of token sequences, with about so many elements.
-Shape drawModelShape(Dice& dice, const Subject& subject, Index elements);
-Layout drawLayout(Dice& dice, const Shape& shape);
+Shape drawModelShape(Rng& rng, const InputConstraint& self, Index elements);
+Layout drawLayout(Rng& rng, const Shape& shape);
 
 // New values under the tensor's present layout.
-void drawValues(Dice& dice, Temper temper, Input& input, const Subject& domain = {});
-void addPatch(Dice& dice, Temper temper, Input& input);
+void drawValues(Rng& rng, ValueProfile profile, Input& input, const InputConstraint& domain = {});
+void addPatch(Rng& rng, ValueProfile profile, Input& input);
 
-Input drawInput(Dice& dice, Temper temper, DType dtype, const Request& request);
+Input drawInput(Rng& rng, ValueProfile profile, DType dtype, const OperandSpec& spec);
 
 }  // namespace opdrift

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/ir/error.h"
-#include "core/ir/simd.h"
+#include "core/base/error.h"
+#include "core/base/simd.h"
 
 namespace opdrift {
 namespace {
@@ -30,7 +30,7 @@ class UnitStream {
   const auto each = [&](auto next) {
     for (Index i = 0; i < std::ssize(values); ++i) values[i] = next(i);
   };
-  const auto whole = [&](Index /*i*/) { return a + std::floor(stream.next() * (b - a + 1)); };
+  const auto integral = [&](Index /*i*/) { return a + std::floor(stream.next() * (b - a + 1)); };
   switch (fill.kind) {
     case FillKind::uniform:
       return each([&](Index /*i*/) {
@@ -38,10 +38,10 @@ class UnitStream {
         return a * (1 - u) + b * u;
       });
     case FillKind::integers:
-      return each(whole);
+      return each(integral);
     case FillKind::wide:
       return each([&](Index i) {
-        const auto exponent = static_cast<int>(whole(i));
+        const auto exponent = static_cast<int>(integral(i));
         return std::ldexp(2 * stream.next() - 1, exponent);
       });
     case FillKind::choice:
@@ -56,21 +56,21 @@ class UnitStream {
   }
 }
 
-bool isWhole(double value) { return std::abs(value) <= 0x1p53 && value == std::floor(value); }
+bool isIntegral(double value) { return std::abs(value) <= 0x1p53 && value == std::floor(value); }
 
 void checkFill(const Fill& fill, Index count) {
   const Values& a = fill.arguments;
   const bool isRange = a.size() == 2 && a[0] <= a[1] && std::isfinite(a[0]) && std::isfinite(a[1]);
-  const bool isWholeRange = isRange && isWhole(a[0]) && isWhole(a[1]);
+  const bool isIntegralRange = isRange && isIntegral(a[0]) && isIntegral(a[1]);
   require(fill.seed >= 0, "the seed must be 0 or more");
   switch (fill.kind) {
     case FillKind::uniform:
       return require(isRange, "uniform takes two finite numbers, low then high: uniform(-1,1)");
     case FillKind::integers:
-      return require(isWholeRange,
+      return require(isIntegralRange,
                      "integers takes two whole numbers, low then high: integers(0,9)");
     case FillKind::wide:
-      return require(isWholeRange && a[0] >= -1074 && a[1] <= 1023,
+      return require(isIntegralRange && a[0] >= -1074 && a[1] <= 1023,
                      "wide takes two exponents from -1074 to 1023, low then high: wide(-20,20)");
     case FillKind::choice:
       return require(!a.empty(), "choice takes one number or more: choice(0,1,nan)");
@@ -96,20 +96,21 @@ void checkContents(const Contents& contents, const TensorType& type) {
     return value == std::floor(value) && value >= lowest(type.dtype) &&
            value <= info(type.dtype).largest;
   };
-  bool whole = fill.kind != FillKind::uniform && fill.kind != FillKind::wide;
+  bool integral = fill.kind != FillKind::uniform && fill.kind != FillKind::wide;
   if (fill.kind == FillKind::ramp) {
     const double last =
         fill.arguments[0] + static_cast<double>(std::max<Index>(count - 1, 0)) * fill.arguments[1];
-    whole = fits(fill.arguments[0]) && isWhole(fill.arguments[1]) && fits(last) && isWhole(last);
+    integral =
+        fits(fill.arguments[0]) && isIntegral(fill.arguments[1]) && fits(last) && isIntegral(last);
   } else if (!isFloat(type.dtype)) {
-    whole = whole && std::ranges::all_of(fill.arguments, fits);
+    integral = integral && std::ranges::all_of(fill.arguments, fits);
   }
   for (const Patch& patch : contents.patches) {
     require(patch.position >= 0 && patch.position < count, "patch names element ", patch.position,
             ", but the tensor stores ", count, ", counted from 0");
-    whole = whole && fits(patch.value);
+    integral = integral && fits(patch.value);
   }
-  require(whole || isFloat(type.dtype), "a tensor of ", info(type.dtype).name,
+  require(integral || isFloat(type.dtype), "a tensor of ", info(type.dtype).name,
           " holds whole numbers within its range, as from fill=integers(0,1)",
           type.dtype == DType::i64
               ? "; they pass through float64, so the largest is 9223372036854774784"

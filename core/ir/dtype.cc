@@ -4,7 +4,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "core/ir/simd.h"
+#include "core/base/simd.h"
 
 namespace opdrift {
 namespace {

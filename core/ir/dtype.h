@@ -12,8 +12,8 @@ namespace opdrift {
 enum class DType : std::uint8_t { f64, f32, f16, bf16, i64, i32, i16, i8, u8, boolean };
 
 inline constexpr std::array kFloatTypes{DType::f64, DType::f32, DType::f16, DType::bf16};
-inline constexpr std::array kWholeTypes{DType::i64, DType::i32, DType::i16,
-                                        DType::i8,  DType::u8,  DType::boolean};
+inline constexpr std::array kIntegralTypes{DType::i64, DType::i32, DType::i16,
+                                           DType::i8,  DType::u8,  DType::boolean};
 inline constexpr std::array<std::string_view, 10> kDTypeNames{"f64", "f32", "f16", "bf16", "i64",
                                                               "i32", "i16", "i8",  "u8",   "bool"};
 // Host tensors hold doubles, in which every whole number up to this is exact.

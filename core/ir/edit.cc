@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/ir/text.h"
+#include "core/base/text.h"
 
 namespace opdrift {
 
@@ -42,7 +42,7 @@ Program keepAncestors(Program program, ValueId id) {
 
 std::string unusedName(const Program& program) {
   for (std::size_t number = program.size();; ++number) {
-    std::string name = cat('v', number);
+    std::string name = strCat('v', number);
     if (std::ranges::count(program, name, &Statement::name) == 0) return name;
   }
 }

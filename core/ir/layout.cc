@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/ir/error.h"
+#include "core/base/error.h"
 #include "core/ir/limits.h"
 
 namespace opdrift {

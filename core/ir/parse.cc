@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/ir/error.h"
+#include "core/base/error.h"
 #include "core/ir/limits.h"
 #include "core/ir/scanner.h"
 #include "core/ir/source.h"
@@ -11,14 +11,14 @@ namespace opdrift {
 namespace {
 
 constexpr std::size_t kLongestName = 64;
-constexpr std::size_t kMostSettings = 32;
+constexpr std::size_t kMaxSettings = 32;
 
 // Refuses a setting that a line gives twice.
 class Settings {
  public:
   void add(std::string_view name) {
     if (has(name)) refuse(quote(name), " is given twice; keep one");
-    require(names_.size() < kMostSettings, "a line takes at most ", kMostSettings, " settings");
+    require(names_.size() < kMaxSettings, "a line takes at most ", kMaxSettings, " settings");
     names_.push_back(name);
   }
   bool has(std::string_view name) const { return std::ranges::find(names_, name) != names_.end(); }
@@ -28,7 +28,7 @@ class Settings {
 };
 
 void readHeader(Scanner line) {
-  const std::string header = cat("the header 'opdrift ", kFormatVersion, '\'');
+  const std::string header = strCat("the header 'opdrift ", kFormatVersion, '\'');
   if (Scanner start = line; line.word(header) != "opdrift") start.unexpected(header);
   const Index version = line.integer("the format's version, a whole number");
   require(version <= kFormatVersion, "the program is in format ", version,
@@ -129,16 +129,16 @@ Input readTensor(Scanner& line) {
 
 template <class Choice, class Names>
 Choice readChoice(std::string_view setting, Scanner& line, const Names& names) {
-  const std::string_view word = line.word(cat("one of ", join(names, ", ")));
+  const std::string_view word = line.word(strCat("one of ", join(names, ", ")));
   const auto* found = std::ranges::find(names, word);
   if (found == names.end())
     refuse(setting, " cannot be ", quote(word), "; it is one of ", join(names, ", "));
   return static_cast<Choice>(found - names.begin());
 }
 
-Query readQuery(Scanner& line) {
-  Query query{readChoice<Query::Of>("ask", line, Query::kNames)};
-  if (query.of < Query::Of::tensor) return query;
+LeakProbe readLeakProbe(Scanner& line) {
+  LeakProbe query{readChoice<LeakProbe::Of>("ask", line, LeakProbe::kNames)};
+  if (query.of < LeakProbe::Of::tensor) return query;
   line.expect('(', "before the name, as in ask=dtype(is_signed)");
   query.name = line.word("the name of a method or property");
   line.expect(')', "after the name");
@@ -149,28 +149,28 @@ Query readQuery(Scanner& line) {
 }
 
 // False for an attribute of the operator's own.
-bool readWay(std::string_view name, Scanner& line, Way& way) {
+bool readCallOptions(std::string_view name, Scanner& line, CallOptions& callOptions) {
   if (name == "via") {
-    way.via = readChoice<Via>(name, line, kViaNames);
+    callOptions.via = readChoice<CallVariant>(name, line, kCallVariantNames);
   } else if (name == "invalid") {
-    way.invalid = readChoice<Invalid>(name, line, kInvalidNames);
+    callOptions.invalid = readChoice<Invalid>(name, line, kInvalidNames);
   } else if (name == "wrong_shape") {
-    way.wrongShape = line.integers('[', ']');
+    callOptions.wrongShape = line.integers('[', ']');
   } else if (name == "rows_before") {
-    way.rowsBefore = line.integer("a number of rows");
+    callOptions.leadingZeroRows = line.integer("a number of rows");
   } else if (name == "threads") {
-    way.threads = line.integer("a number of threads");
-    require(way.threads >= 1 && way.threads <= limits::kThreads, "threads must be from 1 to ",
-            limits::kThreads);
+    callOptions.threads = line.integer("a number of threads");
+    require(callOptions.threads >= 1 && callOptions.threads <= limits::kThreads,
+            "threads must be from 1 to ", limits::kThreads);
   } else if (name == "within") {
-    way.within = readChoice<Within>(name, line, kWithinNames);
+    callOptions.within = readChoice<ControlFlow>(name, line, kControlFlowNames);
   } else if (name == "ask") {
-    way.ask = readQuery(line);
+    callOptions.ask = readLeakProbe(line);
   } else if (name == "layout") {
     Scanner ahead = line;
     require(ahead.word("a layout") != "channels_last",
             "a result's axes are ordered with permuted(...), as in layout=permuted(0,2,3,1)");
-    way.layout = readLayout(line, 0);
+    callOptions.layout = readLayout(line, 0);
   } else {
     return false;
   }
@@ -196,7 +196,7 @@ class Parser {
     } else if (first == "train") {
       readTraining(line, number);
     } else if (first != "end" || !line.atEnd()) {
-      line.unexpected(cat("'=' after the name ", quote(first)));
+      line.unexpected(strCat("'=' after the name ", quote(first)));
     } else {
       require(nodes_ > 0, "the program has no operator; add one, such as y = relu(x)");
       return false;
@@ -243,7 +243,7 @@ class Parser {
     Settings settings;
     while (!line.atEnd()) {
       const std::string_view name = readName(line, settings);
-      if (!readWay(name, line, node.way))
+      if (!readCallOptions(name, line, node.callOptions))
         node.attributes.push_back({std::string(name), line.literal()});
     }
     return node;

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/ir/text.h"
+#include "core/base/text.h"
 
 namespace opdrift {
 namespace {
@@ -67,25 +67,27 @@ void writeStatement(std::string& out, const Program& program, ValueId id) {
   }
   out += ')';
   writeAttributes(out, node.attributes);
-  const Way& way = node.way;
-  if (way.via != Via::plain) write(out, " via=", kViaNames[static_cast<std::size_t>(way.via)]);
-  if (way.layout != Layout{}) writeLayout(out += " layout=", way.layout, false);
-  if (way.isInvalid())
-    write(out, " invalid=", kInvalidNames[static_cast<std::size_t>(way.invalid)]);
-  if (way.invalid >= Invalid::gradient) write(out, " wrong_shape=", way.wrongShape);
-  if (way.rowsBefore > 0) write(out, " rows_before=", way.rowsBefore);
-  if (way.threads > 1) write(out, " threads=", way.threads);
-  if (way.within != Within::nothing)
-    write(out, " within=", kWithinNames[static_cast<std::size_t>(way.within)]);
-  if (way.ask != Query{}) write(out, " ask=", Query::kNames[static_cast<std::size_t>(way.ask.of)]);
-  if (!way.ask.name.empty()) write(out, '(', way.ask.name, ')');
+  const CallOptions& callOptions = node.callOptions;
+  if (callOptions.via != CallVariant::plain)
+    write(out, " via=", kCallVariantNames[static_cast<std::size_t>(callOptions.via)]);
+  if (callOptions.layout != Layout{}) writeLayout(out += " layout=", callOptions.layout, false);
+  if (callOptions.isInvalid())
+    write(out, " invalid=", kInvalidNames[static_cast<std::size_t>(callOptions.invalid)]);
+  if (callOptions.invalid >= Invalid::gradient) write(out, " wrong_shape=", callOptions.wrongShape);
+  if (callOptions.leadingZeroRows > 0) write(out, " rows_before=", callOptions.leadingZeroRows);
+  if (callOptions.threads > 1) write(out, " threads=", callOptions.threads);
+  if (callOptions.within != ControlFlow::nothing)
+    write(out, " within=", kControlFlowNames[static_cast<std::size_t>(callOptions.within)]);
+  if (callOptions.ask != LeakProbe{})
+    write(out, " ask=", LeakProbe::kNames[static_cast<std::size_t>(callOptions.ask.of)]);
+  if (!callOptions.ask.name.empty()) write(out, '(', callOptions.ask.name, ')');
 }
 
 }  // namespace
 
 std::string print(const Literal& literal) {
   if (const bool* flag = std::get_if<bool>(&literal)) return *flag ? "true" : "false";
-  return std::visit([](const auto& value) { return cat(value); }, literal);
+  return std::visit([](const auto& value) { return strCat(value); }, literal);
 }
 
 std::string print(const Layout& layout) {

@@ -1,4 +1,4 @@
-// A program as it is written. core/ops/graph.h gives it a meaning.
+// A program as it is written. core/graph/graph.h gives it a meaning.
 #pragma once
 
 #include <memory>
@@ -32,17 +32,17 @@ struct Input {
 
 // How an operator is called. `detached` is in place behind autograd's back, so the gradient passes
 // through unchanged.
-enum class Via : std::uint8_t { plain, inPlace, detached, out, backward };
-inline constexpr std::array<std::string_view, 5> kViaNames{"plain", "inplace", "detached", "out",
-                                                           "backward"};
+enum class CallVariant : std::uint8_t { plain, inPlace, detached, out, backward };
+inline constexpr std::array<std::string_view, 5> kCallVariantNames{"plain", "inplace", "detached",
+                                                                   "out", "backward"};
 
 // Control flow round a call. It changes no value, so only a backend that compiles Python sees it.
-enum class Within : std::uint8_t { nothing, branch, loop };
-inline constexpr std::array<std::string_view, 3> kWithinNames{"nothing", "branch", "loop"};
+enum class ControlFlow : std::uint8_t { nothing, branch, loop };
+inline constexpr std::array<std::string_view, 3> kControlFlowNames{"nothing", "branch", "loop"};
 
 // What Python repeats after a call, while it watches reference counts: the call itself, or a method
 // or property of the result, of its dtype or of its device.
-struct Query {
+struct LeakProbe {
   enum class Of : std::uint8_t { nothing, call, tensor, dtype, device };
   static constexpr std::array<std::string_view, 5> kNames{"nothing", "call", "tensor", "dtype",
                                                           "device"};
@@ -50,7 +50,7 @@ struct Query {
   Of of = Of::nothing;
   std::string name;
 
-  bool operator==(const Query&) const = default;
+  bool operator==(const LeakProbe&) const = default;
 };
 
 // What is wrong with a call on purpose. The last two go to the backward operator.
@@ -58,20 +58,21 @@ enum class Invalid : std::uint8_t { no, attributes, shapes, gradient, saved };
 inline constexpr std::array<std::string_view, 5> kInvalidNames{"no", "attributes", "shapes",
                                                                "gradient", "saved"};
 
-struct Way {
-  Via via = Via::plain;
+struct CallOptions {
+  CallVariant via = CallVariant::plain;
   Layout layout;  // Of the out= tensor, or of the results that the backward operator is given.
   Invalid invalid = Invalid::no;
-  Shape wrongShape;      // Of an invalid gradient or saved result.
-  Index rowsBefore = 0;  // Rows of zeros that the call gets too, ahead of those that are judged.
-  Within within = Within::nothing;
-  Query ask;
+  Shape wrongShape;  // Of an invalid gradient or saved result.
+  Index leadingZeroRows =
+      0;  // Rows of zeros that the call gets too, ahead of those that are judged.
+  ControlFlow within = ControlFlow::nothing;
+  LeakProbe ask;
   Index threads = 1;  // The CPU runs the whole program on the most that any node asks for.
 
-  bool isInPlace() const { return via == Via::inPlace || via == Via::detached; }
+  bool isInPlace() const { return via == CallVariant::inPlace || via == CallVariant::detached; }
   bool isInvalid() const { return invalid != Invalid::no; }
   bool isInvalidForward() const { return isInvalid() && invalid < Invalid::gradient; }
-  bool operator==(const Way&) const = default;
+  bool operator==(const CallOptions&) const = default;
 };
 
 // One operator applied to earlier values.
@@ -79,7 +80,7 @@ struct Node {
   std::string op;
   std::vector<ValueId> operands;
   Attributes attributes;
-  Way way;
+  CallOptions callOptions;
 };
 
 // The program is repeated, and each input with a gradient is updated in between.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "core/ir/error.h"
+#include "core/base/error.h"
 
 namespace opdrift {
 namespace {
@@ -34,7 +34,7 @@ bool Scanner::accept(char symbol) {
 }
 
 void Scanner::expect(char symbol, std::string_view purpose) {
-  if (!accept(symbol)) unexpected(cat('\'', symbol, "' ", purpose));
+  if (!accept(symbol)) unexpected(strCat('\'', symbol, "' ", purpose));
 }
 
 void Scanner::unexpected(std::string_view expected) {
@@ -60,7 +60,7 @@ std::string_view Scanner::word(std::string_view expected) {
 Index Scanner::integer(std::string_view expected) {
   const std::string_view token = peekToken();
   const std::optional<Index> number = toNumber<Index>(token);
-  if (!number) unexpected(cat(expected, " of at most 18 digits"));
+  if (!number) unexpected(strCat(expected, " of at most 18 digits"));
   rest_.remove_prefix(token.size());
   return *number;
 }
@@ -72,7 +72,8 @@ double Scanner::real(std::string_view expected) {
           "words take no quotes, as in approximate=tanh");
   require(number || (token != "true" && token != "false"),
           "a tensor of bool is written with 0 and 1");
-  if (!number) unexpected(cat(expected, " within float64's range, such as 0.5, -1e-3, inf or nan"));
+  if (!number)
+    unexpected(strCat(expected, " within float64's range, such as 0.5, -1e-3, inf or nan"));
   rest_.remove_prefix(token.size());
   return *number;
 }
@@ -80,12 +81,12 @@ double Scanner::real(std::string_view expected) {
 Literal Scanner::literal() {
   require(!accept('('), "a list goes in square brackets, as in kernel=[2,2]");
   if (!atEnd() && rest_[0] == '[') {
-    Shape wholeNumbers;
+    Shape integers;
     Values numbers = list('[', ']', [&] {
-      if (const auto whole = toNumber<Index>(peekToken())) wholeNumbers.push_back(*whole);
+      if (const auto integral = toNumber<Index>(peekToken())) integers.push_back(*integral);
       return real("a number");
     });
-    if (wholeNumbers.size() == numbers.size()) return wholeNumbers;
+    if (integers.size() == numbers.size()) return integers;
     return numbers;
   }
   const std::string_view token = peekToken();

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "core/ir/error.h"
+#include "core/base/error.h"
 
 namespace opdrift {
 namespace {
@@ -16,14 +16,14 @@ constexpr std::string_view kMagic = "opdrift";
 template <class Unit>
 std::string toUtf8(std::string_view marked) {
   std::string bytes(marked);
-  const bool isWhole = bytes.size() % sizeof(Unit) == 0;
-  for (auto unit = bytes.begin(); isWhole && marked[0] != '\xff' && unit != bytes.end();
+  const bool isIntegral = bytes.size() % sizeof(Unit) == 0;
+  for (auto unit = bytes.begin(); isIntegral && marked[0] != '\xff' && unit != bytes.end();
        unit += sizeof(Unit))
     std::reverse(unit, unit + sizeof(Unit));
   std::basic_string<Unit> units(bytes.size() / sizeof(Unit), 0);
   std::memcpy(units.data(), bytes.data(), units.size() * sizeof(Unit));
   try {
-    if (isWhole) return std::filesystem::path(units.substr(1)).string();
+    if (isIntegral) return std::filesystem::path(units.substr(1)).string();
   } catch (const std::filesystem::filesystem_error&) {
     refuse("it is marked as UTF-", 8 * sizeof(Unit), ", but is not; save it as UTF-8");
   }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/ir/error.h"
+#include "core/base/error.h"
 #include "core/ir/limits.h"
 
 namespace opdrift {
@@ -39,7 +39,7 @@ Index flatIndex(const Shape& coordinates, const Shape& shape) {
   return flat;
 }
 
-std::string toString(const TensorType& type) { return cat(info(type.dtype).name, type.shape); }
+std::string toString(const TensorType& type) { return strCat(info(type.dtype).name, type.shape); }
 
 void checkShape(const Shape& shape) {
   require(std::ssize(shape) <= limits::kRank, "a tensor has ", shape.size(), " axes; the limit is ",

@@ -15,17 +15,17 @@ bool assign(Exact& member, const Literal& literal, int /*axes*/) {
 }
 
 bool assign(double& member, const Literal& literal, int axes) {
-  const auto* whole = std::get_if<Index>(&literal);
-  if (whole != nullptr) member = static_cast<double>(*whole);
-  return whole != nullptr || assign<double>(member, literal, axes);
+  const auto* integral = std::get_if<Index>(&literal);
+  if (integral != nullptr) member = static_cast<double>(*integral);
+  return integral != nullptr || assign<double>(member, literal, axes);
 }
 
 template <class Number>
 bool assign(std::vector<Number>& member, const Literal& literal, int axes) {
   if (Number lone{}; axes > 0 && assign(lone, literal, 0)) {
     member.assign(axes, lone);
-  } else if (const auto* whole = std::get_if<Shape>(&literal)) {
-    member.assign(whole->begin(), whole->end());
+  } else if (const auto* integral = std::get_if<Shape>(&literal)) {
+    member.assign(integral->begin(), integral->end());
   } else if (const auto* same = std::get_if<std::vector<Number>>(&literal)) {
     member = *same;
   } else {
@@ -38,13 +38,13 @@ std::string describe(const Field& field) {
   constexpr std::array<std::string_view, 6> kKinds{
       "true or false", "a whole number",          "a number",
       "a word",        "a list of whole numbers", "a list of numbers"};
-  return cat(kKinds[field.member.index()],
-             field.axes > 0 ? cat(" with one for each of ", field.axes, " axes") : "");
+  return strCat(kKinds[field.member.index()],
+                field.axes > 0 ? strCat(" with one for each of ", field.axes, " axes") : "");
 }
 
 }  // namespace
 
-Field setAttribute(const Operator& op, const Fields& fields, const Attribute& attribute) {
+Field setAttribute(const OpDef& op, const Fields& fields, const Attribute& attribute) {
   const auto field = std::ranges::find(fields, attribute.name, &Field::name);
   if (field == fields.end()) {
     std::vector<std::string> names;
@@ -61,10 +61,10 @@ Field setAttribute(const Operator& op, const Fields& fields, const Attribute& at
   return *field;
 }
 
-std::unique_ptr<Operation> bindAttributes(const Operator& op, const Attributes& attributes) {
-  std::unique_ptr<Operation> operation = op.make();
-  operation->definition = &op;
-  const Fields fields = operation->fields();
+std::unique_ptr<BoundOp> bindAttributes(const OpDef& op, const Attributes& attributes) {
+  std::unique_ptr<BoundOp> boundOp = op.make();
+  boundOp->definition = &op;
+  const Fields fields = boundOp->fields();
   for (const Attribute& attribute : attributes) setAttribute(op, fields, attribute);
   for (const Field& field : fields) {
     if (field.required &&
@@ -72,14 +72,14 @@ std::unique_ptr<Operation> bindAttributes(const Operator& op, const Attributes& 
       refuse(op.name, " needs the attribute ", field.name, ", ", describe(field));
     }
   }
-  return operation;
+  return boundOp;
 }
 
-void roundElements(Operation& operation) {
+void roundElements(BoundOp& boundOp) {
   const auto round = [](double& value) {
     if (std::isfinite(static_cast<float>(value))) value = static_cast<float>(value);
   };
-  for (const Field& field : operation.fields()) {
+  for (const Field& field : boundOp.fields()) {
     if (!field.isElement) continue;
     if (double* const* one = std::get_if<double*>(&field.member)) round(**one);
     if (Values* const* list = std::get_if<Values*>(&field.member))
@@ -91,10 +91,10 @@ Literal valueOf(const Field& field) {
   return std::visit([](auto* member) { return Literal(*member); }, field.member);
 }
 
-Attributes attributesOf(const Operator& op, Operation& operation) {
-  const std::unique_ptr<Operation> plain = op.make();
+Attributes attributesOf(const OpDef& op, BoundOp& boundOp) {
+  const std::unique_ptr<BoundOp> plain = op.make();
   const Fields defaults = plain->fields();
-  const Fields fields = operation.fields();
+  const Fields fields = boundOp.fields();
   Attributes attributes;
   for (std::size_t i = 0; i < fields.size(); ++i) {
     Literal value = valueOf(fields[i]);
@@ -117,7 +117,7 @@ void checkExact(std::string_view name, double value, DType dtype) {
   require(sameValue(roundTo(dtype, value), value) &&
               (isFloat(dtype) || (value >= lowest(dtype) && value <= info(dtype).largest)),
           name, " is ", value, "; it must be a value that ", info(dtype).name, " holds exactly",
-          isFloat(dtype) ? cat(", such as ", roundTo(dtype, value)) : "");
+          isFloat(dtype) ? strCat(", such as ", roundTo(dtype, value)) : "");
 }
 
 void checkScalar(std::string_view name, double value, DType dtype) {

@@ -6,16 +6,16 @@
 namespace opdrift {
 
 // Refuses unknown, missing and ill-typed attributes.
-std::unique_ptr<Operation> bindAttributes(const Operator& op, const Attributes& attributes);
+std::unique_ptr<BoundOp> bindAttributes(const OpDef& op, const Attributes& attributes);
 
 // Returns the field that it set.
-Field setAttribute(const Operator& op, const Fields& fields, const Attribute& attribute);
+Field setAttribute(const OpDef& op, const Fields& fields, const Attribute& attribute);
 Literal valueOf(const Field& field);
 // For a float32 node, to which 0.1 can only mean the nearest float32.
-void roundElements(Operation& operation);
+void roundElements(BoundOp& boundOp);
 
 // The attributes that are required or differ from their defaults.
-Attributes attributesOf(const Operator& op, Operation& operation);
+Attributes attributesOf(const OpDef& op, BoundOp& boundOp);
 
 // The axis counted from 0. A tensor with no axes is taken to have one, as in LibTorch.
 int checkedAxis(std::string_view name, Index axis, int rank);

@@ -5,32 +5,32 @@
 #include <memory>
 
 #include "core/ir/limits.h"
-#include "core/ops/operation.h"
+#include "core/ops/bound_op.h"
 
 namespace opdrift {
 
-enum class Takes : std::uint8_t { floats, numbers, everything, wholes, bytes };
+enum class AcceptedDTypes : std::uint8_t { floats, numbers, everything, integrals, bytes };
 
 // What an operator accepts as its first operand.
-struct Subject {
-  int leastRank = 0;
-  int mostRank = limits::kRank;
+struct InputConstraint {
+  int minRank = 0;
+  int maxRank = limits::kRank;
   // Only a batch axis, which a tensor has at `mostRank`, may be empty.
   bool isImage = false;
   // Below this value the result is NaN, so the generator mostly stays above it.
   double domainStart = -HUGE_VAL;
   double domainEnd = HUGE_VAL;
-  Takes takes = Takes::floats;
+  AcceptedDTypes dtypes = AcceptedDTypes::floats;
   bool mayBeEmpty = true;
   // Where a device takes only special sizes, this draws such a shape half of the time.
-  Shape (*drawSpecialShape)(Dice& dice) = nullptr;
+  Shape (*drawSpecialShape)(Rng& rng) = nullptr;
 
   bool accepts(DType dtype) const;
   bool accepts(const TensorType& type) const;
 };
 
 // How the result's dtype follows from the operands' common one.
-enum class Gives : std::uint8_t {
+enum class ResultDTypeRule : std::uint8_t {
   same,
   floating,  // Integers become float32 first.
   widened,   // Integers become int64 first.
@@ -39,35 +39,35 @@ enum class Gives : std::uint8_t {
 };
 
 // The ways to call an operator besides the plain one. A backward operator has a spelling instead.
-enum Forms : std::uint8_t { kNoForms = 0, kOut = 1, kInPlace = 2, kOutAndInPlace = 3 };
+enum Variants : std::uint8_t { kNoVariants = 0, kOut = 1, kInPlace = 2, kOutAndInPlace = 3 };
 
-struct OperatorInfo {
+struct OpSchema {
   std::string_view name;
   std::string_view family;
   bool core = false;
-  Subject subject;
-  int leastOperands = 1;
+  InputConstraint self;
+  int minOperands = 1;
   std::vector<std::string_view> operands{"input"};  // Those past `leastOperands` are optional.
   // One letter an operand, where any is not `s`. s: the first one's dtype. w: that, and no
   // gradient. p: any dtype, promoted. i: an input of i64. c: `s` or `i`. m: bool.
   std::string_view roles;
   bool returnsIndices = false;
   DType indices = DType::i64;
-  Gives gives = Gives::same;
+  ResultDTypeRule resultRule = ResultDTypeRule::same;
   bool differentiable = true;
   bool overlaps = false;  // A view whose elements may share memory, so that it cannot be written.
-  Forms forms = kNoForms;
+  Variants variants = kNoVariants;
   // Spellings: see core/ops/spelling.h.
   std::string aten;
   std::string python;
   std::string backward;
 };
 
-struct Operator : OperatorInfo {
-  std::function<std::unique_ptr<Operation>()> make;
+struct OpDef : OpSchema {
+  std::function<std::unique_ptr<BoundOp>()> make;
 
   char roleOf(Index operand) const { return operand < std::ssize(roles) ? roles[operand] : 's'; }
-  int mostOperands() const { return static_cast<int>(operands.size()); }
+  int maxOperands() const { return static_cast<int>(operands.size()); }
   bool isLoss() const { return family == "loss"; }
   bool isOptimizer() const { return family == "optimizer"; }
   // Views are the glue that any graph may need.
@@ -76,15 +76,15 @@ struct Operator : OperatorInfo {
 };
 
 // Sorted by name.
-const std::vector<Operator>& allOperators();
-const Operator& findOperator(std::string_view name);
+const std::vector<OpDef>& allOperators();
+const OpDef& findOperator(std::string_view name);
 
-bool enroll(Operator op);
+bool registerOp(OpDef op);
 
 // The arguments go to the constructor, for definitions that serve several operators.
 template <class Definition, class... Arguments>
-bool enroll(OperatorInfo info, const Arguments&... arguments) {
-  return enroll({std::move(info), [=] { return std::make_unique<Definition>(arguments...); }});
+bool registerOp(OpSchema info, const Arguments&... arguments) {
+  return registerOp({std::move(info), [=] { return std::make_unique<Definition>(arguments...); }});
 }
 
 }  // namespace opdrift

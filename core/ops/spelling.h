@@ -24,11 +24,11 @@
 
 namespace opdrift {
 
-AtenCall spell(std::string_view spelling, const Operation& operation, int operands,
-               const TensorType* subject = nullptr);
+AtenCall spell(std::string_view spelling, const BoundOp& boundOp, int operands,
+               const TensorType* self = nullptr);
 
 // The node's forward call, in place if that is its way. For out=, the caller adds the tensor.
-AtenCall callOf(const Node& node, const Operation& operation);
+AtenCall callOf(const Node& node, const BoundOp& boundOp);
 
 // Whether a backward call is given the forward call's result or indices.
 bool readsSaved(const AtenCall& call);

@@ -40,12 +40,12 @@ Program withoutOrphans(Program program, const Graph& before) {
 
 }  // namespace
 
-bool useInnerCall(const Specimen& specimen, const Attempt& attempt) {
+bool useInnerCall(const Candidate& specimen, const Attempt& attempt) {
   return std::ranges::any_of(innerPrograms(specimen.graph, specimen.culprit),
                              [&](const Graph& inner) { return attempt(inner.program()); });
 }
 
-bool cutAfterCulprit(const Specimen& specimen, const Attempt& attempt) {
+bool cutAfterCulprit(const Candidate& specimen, const Attempt& attempt) {
   const Graph& graph = specimen.graph;
   const ValueId culprit = specimen.culprit;
   if (culprit < 0) return false;
@@ -59,7 +59,7 @@ bool cutAfterCulprit(const Specimen& specimen, const Attempt& attempt) {
   });
 }
 
-bool cutBeforeCulprit(const Specimen& specimen, const Attempt& attempt) {
+bool cutBeforeCulprit(const Candidate& specimen, const Attempt& attempt) {
   const Graph& graph = specimen.graph;
   if (graph.nodeCount() == 1) return false;
   const Trace trace = referenceOf(graph);
@@ -77,7 +77,7 @@ bool cutBeforeCulprit(const Specimen& specimen, const Attempt& attempt) {
   return false;
 }
 
-bool dropNodes(const Specimen& specimen, const Attempt& attempt) {
+bool dropNodes(const Candidate& specimen, const Attempt& attempt) {
   const Graph& graph = specimen.graph;
   for (ValueId id = graph.size() - 1; id >= 0; --id) {
     if (graph[id].op == nullptr) continue;
@@ -94,7 +94,7 @@ bool dropNodes(const Specimen& specimen, const Attempt& attempt) {
   return false;
 }
 
-bool dropGradients(const Specimen& specimen, const Attempt& attempt) {
+bool dropGradients(const Candidate& specimen, const Attempt& attempt) {
   for (ValueId id = 0; id < specimen.graph.size(); ++id) {
     Program program = specimen.graph.program();
     program[id].cotangent.reset();
@@ -104,7 +104,7 @@ bool dropGradients(const Specimen& specimen, const Attempt& attempt) {
   return false;
 }
 
-bool dropOperands(const Specimen& specimen, const Attempt& attempt) {
+bool dropOperands(const Candidate& specimen, const Attempt& attempt) {
   for (ValueId id = 0; id < specimen.graph.size(); ++id) {
     Program program = specimen.graph.program();
     Node* node = program[id].node();

@@ -36,7 +36,7 @@ std::vector<Graph> innerPrograms(const Graph& graph, ValueId id) {
   std::vector<Graph> programs;
   if (id < 0 || graph[id].op == nullptr || graph[id].isInvalid) return programs;
   for (const InnerCall& call :
-       graph[id].operation->innerCalls(graph.operandsOf(*graph.program()[id].node()))) {
+       graph[id].boundOp->innerCalls(graph.operandsOf(*graph.program()[id].node()))) {
     try {
       programs.push_back(withInnerCall(graph, id, call));
     } catch (const BadInput&) {

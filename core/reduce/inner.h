@@ -2,7 +2,7 @@
 // it.
 #pragma once
 
-#include "core/ops/graph.h"
+#include "core/graph/graph.h"
 
 namespace opdrift {
 

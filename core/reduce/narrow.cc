@@ -25,7 +25,7 @@ std::optional<Graph> partAt(const Graph& graph, const Trace& trace, ValueId id, 
   }
   if (trace[id].gradient && !graph[id].uses.empty())
     program[id].cotangent = holding(*trace[id].gradient, false);
-  return mended(keepAncestors(std::move(program), id));
+  return repaired(keepAncestors(std::move(program), id));
 }
 
 // The same gradient, by way of an exact second node.
@@ -34,7 +34,7 @@ std::optional<Graph> withCompanion(Program program) {
   Statement negation{unusedName(program), Node{"neg", {static_cast<ValueId>(program.size() - 1)}},
                      std::exchange(program.back().cotangent, std::nullopt)};
   program.push_back(std::move(negation));
-  return mended(std::move(program));
+  return repaired(std::move(program));
 }
 
 }  // namespace
@@ -63,12 +63,13 @@ std::vector<Graph> partsOf(const Graph& graph, bool isOfGradient) {
   return parts;
 }
 
-Graph queryAlone(const Graph& graph, ValueId id) {
+Graph leakProbeAlone(const Graph& graph, ValueId id) {
   const TensorType& type = graph[id].type;
-  return Graph(
-      {{"x", Input{type, {{FillKind::constant, {1}}}}},
-       {"y",
-        Node{"reshape", {0}, {{"shape", Shape{type.elements()}}}, {.ask = graph.wayOf(id).ask}}}});
+  return Graph({{"x", Input{type, {{FillKind::constant, {1}}}}},
+                {"y", Node{"reshape",
+                           {0},
+                           {{"shape", Shape{type.elements()}}},
+                           {.ask = graph.callOptionsOf(id).ask}}}});
 }
 
 }  // namespace opdrift

@@ -1,7 +1,7 @@
 // Smaller programs that may hold a graph's fault, for a backend that cannot say which node has it.
 #pragma once
 
-#include "core/ops/graph.h"
+#include "core/graph/graph.h"
 
 namespace opdrift {
 
@@ -11,6 +11,6 @@ namespace opdrift {
 std::vector<Graph> partsOf(const Graph& graph, bool isOfGradient);
 
 // The node's query, asked of a plain view of a tensor of the same type.
-Graph queryAlone(const Graph& graph, ValueId id);
+Graph leakProbeAlone(const Graph& graph, ValueId id);
 
 }  // namespace opdrift

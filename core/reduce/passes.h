@@ -7,22 +7,22 @@
 namespace opdrift {
 
 using Attempt = std::function<bool(Program)>;
-using Simplification = bool (*)(const Specimen&, const Attempt&);
+using Simplification = bool (*)(const Candidate&, const Attempt&);
 
-bool useInnerCall(const Specimen& specimen, const Attempt& attempt);
-bool cutAfterCulprit(const Specimen& specimen, const Attempt& attempt);
-bool cutBeforeCulprit(const Specimen& specimen, const Attempt& attempt);
-bool dropNodes(const Specimen& specimen, const Attempt& attempt);
-bool dropGradients(const Specimen& specimen, const Attempt& attempt);
-bool dropOperands(const Specimen& specimen, const Attempt& attempt);
+bool useInnerCall(const Candidate& specimen, const Attempt& attempt);
+bool cutAfterCulprit(const Candidate& specimen, const Attempt& attempt);
+bool cutBeforeCulprit(const Candidate& specimen, const Attempt& attempt);
+bool dropNodes(const Candidate& specimen, const Attempt& attempt);
+bool dropGradients(const Candidate& specimen, const Attempt& attempt);
+bool dropOperands(const Candidate& specimen, const Attempt& attempt);
 
-bool shrinkAxes(const Specimen& specimen, const Attempt& attempt);
-bool dropAxes(const Specimen& specimen, const Attempt& attempt);
+bool shrinkAxes(const Candidate& specimen, const Attempt& attempt);
+bool dropAxes(const Candidate& specimen, const Attempt& attempt);
 
-bool simplifyAttributes(const Specimen& specimen, const Attempt& attempt);
-bool simplifyWays(const Specimen& specimen, const Attempt& attempt);
-bool simplifyLayouts(const Specimen& specimen, const Attempt& attempt);
-bool simplifyDType(const Specimen& specimen, const Attempt& attempt);
-bool simplifyValues(const Specimen& specimen, const Attempt& attempt);
+bool simplifyAttributes(const Candidate& specimen, const Attempt& attempt);
+bool simplifyCallOptions(const Candidate& specimen, const Attempt& attempt);
+bool simplifyLayouts(const Candidate& specimen, const Attempt& attempt);
+bool simplifyDType(const Candidate& specimen, const Attempt& attempt);
+bool simplifyValues(const Candidate& specimen, const Attempt& attempt);
 
 }  // namespace opdrift

@@ -14,11 +14,11 @@ std::optional<Graph> callAlone(const Graph& graph, const Trace& trace, ValueId i
   const std::vector<bool> reached = graph.reachedByBackward();
   Program program;
   Node node = *graph.program()[id].node();
-  if (layouts == Layouts::contiguous) node.way.layout = {};
+  if (layouts == Layouts::contiguous) node.callOptions.layout = {};
   for (ValueId& operand : node.operands) {
     if (!trace[operand].value) return std::nullopt;
-    program.push_back({cat('x', program.size()), listed(*trace[operand].value, reached[operand],
-                                                        graph.program()[operand].input())});
+    program.push_back({strCat('x', program.size()), listed(*trace[operand].value, reached[operand],
+                                                           graph.program()[operand].input())});
     operand = static_cast<ValueId>(program.size()) - 1;
   }
   program.push_back({"y", std::move(node)});
@@ -26,7 +26,7 @@ std::optional<Graph> callAlone(const Graph& graph, const Trace& trace, ValueId i
   if (trace[id].gradient)
     program.back().cotangent = listed(*trace[id].gradient, false,
                                       cotangent && graph[id].uses.empty() ? &*cotangent : nullptr);
-  return mended(std::move(program));
+  return repaired(std::move(program));
 }
 
 }  // namespace opdrift

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/graph/graph.h"
 #include "core/ir/trace.h"
-#include "core/ops/graph.h"
 
 namespace opdrift {
 

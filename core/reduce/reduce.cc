@@ -78,15 +78,16 @@ Cost costOf(const Graph& graph) {
     cost.elements += extentOf(graph[id].type.shape);
     if (const Node* node = program[id].node()) {
       cost.tensors += static_cast<int>(node->operands.size());
-      const Way& way = node->way;
-      cost.attributes += node->attributes.size() + (way.via == Via::plain ? 0 : 1) +
-                         (way.within == Within::nothing ? 0 : 1) + (way.ask == Query{} ? 0 : 1);
-      cost.layouts += costOf(node->way.layout);
+      const CallOptions& callOptions = node->callOptions;
+      cost.attributes += node->attributes.size() + (callOptions.via == CallVariant::plain ? 0 : 1) +
+                         (callOptions.within == ControlFlow::nothing ? 0 : 1) +
+                         (callOptions.ask == LeakProbe{} ? 0 : 1);
+      cost.layouts += costOf(node->callOptions.layout);
       if (graph[id].op->roleOf(1) == 'p' && node->operands.size() > 1)
         cost.promotions +=
             graph[node->operands[0]].type.dtype != graph[node->operands[1]].type.dtype;
-      cost.attributeSize +=
-          costOf(Literal(node->way.wrongShape)) + static_cast<double>(way.rowsBefore + way.threads);
+      cost.attributeSize += costOf(Literal(node->callOptions.wrongShape)) +
+                            static_cast<double>(callOptions.leadingZeroRows + callOptions.threads);
       for (const Attribute& attribute : node->attributes)
         cost.attributeSize += costOf(attribute.value);
     }
@@ -103,14 +104,14 @@ Cost costOf(const Graph& graph) {
 
 }  // namespace
 
-Specimen reduce(Specimen specimen, const Predicate& holds,
-                const std::function<bool()>& shouldStop) {
+Candidate reduce(Candidate specimen, const Predicate& holds,
+                 const std::function<bool()>& shouldStop) {
   std::unordered_set<std::uint64_t> tried;
   Cost cost = costOf(specimen.graph);
-  std::optional<Specimen> simpler;
+  std::optional<Candidate> simpler;
   const Attempt attempt = [&](Program program) {
     if (shouldStop()) return true;
-    std::optional<Graph> graph = mended(std::move(program));
+    std::optional<Graph> graph = repaired(std::move(program));
     if (!graph || !(costOf(*graph) < cost) || !tried.insert(hashOf(print(graph->program()))).second)
       return false;
     if (const std::optional<ValueId> culprit = holds(*graph))
@@ -121,8 +122,8 @@ Specimen reduce(Specimen specimen, const Predicate& holds,
     changed = false;
     for (const Simplification pass :
          {useInnerCall, cutAfterCulprit, cutBeforeCulprit, dropNodes, dropGradients, dropOperands,
-          simplifyWays, simplifyLayouts, shrinkAxes, dropAxes, simplifyAttributes, simplifyDType,
-          simplifyValues}) {
+          simplifyCallOptions, simplifyLayouts, shrinkAxes, dropAxes, simplifyAttributes,
+          simplifyDType, simplifyValues}) {
       while (pass(specimen, attempt) && simpler) {
         specimen = *std::exchange(simpler, std::nullopt);
         cost = costOf(specimen.graph);

@@ -3,19 +3,20 @@
 
 #include <functional>
 
-#include "core/ops/graph.h"
+#include "core/graph/graph.h"
 
 namespace opdrift {
 
 // The node that is to blame, if the program still shows the fault. -1 if no node can be named.
 using Predicate = std::function<std::optional<ValueId>(const Graph&)>;
 
-struct Specimen {
+struct Candidate {
   Graph graph;
   ValueId culprit = -1;
 };
 
 // Runs every pass until none makes the program simpler, or `shouldStop` says so.
-Specimen reduce(Specimen specimen, const Predicate& holds, const std::function<bool()>& shouldStop);
+Candidate reduce(Candidate specimen, const Predicate& holds,
+                 const std::function<bool()>& shouldStop);
 
 }  // namespace opdrift

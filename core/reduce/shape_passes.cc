@@ -11,7 +11,7 @@
 namespace opdrift {
 namespace {
 
-constexpr std::size_t kMostGroups = 48;
+constexpr std::size_t kMaxGroups = 48;
 
 struct Axis {
   ValueId input;
@@ -32,7 +32,7 @@ std::vector<Group> groupsOfEqualAxes(const Graph& graph) {
     std::vector<Group> groups{{first}};
     for (const Axis& other : axes) {
       if (sizeOf(other) != sizeOf(first)) continue;
-      for (std::size_t i = groups.size(); i-- > 0 && groups.size() < kMostGroups;) {
+      for (std::size_t i = groups.size(); i-- > 0 && groups.size() < kMaxGroups;) {
         if (groups[i].back().input >= other.input) continue;
         Group longer = groups[i];
         longer.push_back(other);
@@ -170,7 +170,7 @@ bool shrinkFactors(const Graph& graph, const Attempt& attempt) {
 
 }  // namespace
 
-bool shrinkAxes(const Specimen& specimen, const Attempt& attempt) {
+bool shrinkAxes(const Candidate& specimen, const Attempt& attempt) {
   const Graph& graph = specimen.graph;
   const std::vector<Group> groups = groupsOfEqualAxes(graph);
   for (const Keep keep : {Keep::fill, Keep::head, Keep::tail}) {
@@ -187,7 +187,7 @@ bool shrinkAxes(const Specimen& specimen, const Attempt& attempt) {
   return shrinkFactors(graph, attempt);
 }
 
-bool dropAxes(const Specimen& specimen, const Attempt& attempt) {
+bool dropAxes(const Candidate& specimen, const Attempt& attempt) {
   const Graph& graph = specimen.graph;
   for (const Group& group : groupsOfEqualAxes(graph)) {
     const Shape& shape = graph[group[0].input].type.shape;

@@ -10,7 +10,7 @@ namespace opdrift {
 namespace {
 
 // Past this many, a tensor's values are not worth simplifying one by one.
-constexpr std::size_t kMostEditedValues = 64;
+constexpr std::size_t kMaxEditedValues = 64;
 
 std::vector<Index> plainer(Index number) {
   return {0, 1, 2, number / 2, number - (number > 0 ? 1 : -1)};
@@ -69,7 +69,7 @@ bool simplifyAttribute(const Program& original, ValueId id, std::size_t i, const
   });
 }
 
-bool varyEachTensor(const Specimen& specimen, const Attempt& attempt,
+bool varyEachTensor(const Candidate& specimen, const Attempt& attempt,
                     std::vector<Input> (*variantsOf)(const Input&)) {
   Program program = specimen.graph.program();
   for (Input* tensor : tensorsOf(program)) {
@@ -125,7 +125,7 @@ std::vector<Input> withPlainerValues(const Input& input) {
     for (const double value : plainer(contents.patches[i].value)) vary().patches[i].value = value;
   }
   const Values& arguments = contents.fill.arguments;
-  for (std::size_t i = 0; i < arguments.size() && arguments.size() <= kMostEditedValues; ++i) {
+  for (std::size_t i = 0; i < arguments.size() && arguments.size() <= kMaxEditedValues; ++i) {
     for (const double value : plainer(arguments[i])) vary().fill.arguments[i] = value;
   }
   return variants;
@@ -133,7 +133,7 @@ std::vector<Input> withPlainerValues(const Input& input) {
 
 }  // namespace
 
-bool simplifyAttributes(const Specimen& specimen, const Attempt& attempt) {
+bool simplifyAttributes(const Candidate& specimen, const Attempt& attempt) {
   const Program& program = specimen.graph.program();
   for (ValueId id = 0; id < std::ssize(program); ++id) {
     const Node* node = program[id].node();
@@ -144,36 +144,39 @@ bool simplifyAttributes(const Specimen& specimen, const Attempt& attempt) {
   return false;
 }
 
-bool simplifyWays(const Specimen& specimen, const Attempt& attempt) {
+bool simplifyCallOptions(const Candidate& specimen, const Attempt& attempt) {
   const Graph& graph = specimen.graph;
   for (ValueId id = 0; id < graph.size(); ++id) {
-    if (graph[id].op == nullptr || graph.wayOf(id) == Way{}) continue;
-    const Way& way = graph.wayOf(id);
-    std::vector<Way> ways{{}, {.ask = way.ask}, {.within = way.within}, {.threads = way.threads}};
-    ways.emplace_back(way).threads = 1;
-    ways.emplace_back(way).threads = 2;
-    ways.emplace_back(way).within = Within::nothing;
-    ways.emplace_back(way).ask = {};
+    if (graph[id].op == nullptr || graph.callOptionsOf(id) == CallOptions{}) continue;
+    const CallOptions& callOptions = graph.callOptionsOf(id);
+    std::vector<CallOptions> ways{{},
+                                  {.ask = callOptions.ask},
+                                  {.within = callOptions.within},
+                                  {.threads = callOptions.threads}};
+    ways.emplace_back(callOptions).threads = 1;
+    ways.emplace_back(callOptions).threads = 2;
+    ways.emplace_back(callOptions).within = ControlFlow::nothing;
+    ways.emplace_back(callOptions).ask = {};
     for (const Layout& layout : simpleLayouts(graph[id].type.rank()))
-      ways.emplace_back(way).layout = layout;
-    for (const Literal& shape : plainer(Literal(way.wrongShape)))
-      ways.emplace_back(way).wrongShape = std::get<Shape>(shape);
-    ways.emplace_back(way).rowsBefore /= 2;
-    for (const Way& plain : ways) {
+      ways.emplace_back(callOptions).layout = layout;
+    for (const Literal& shape : plainer(Literal(callOptions.wrongShape)))
+      ways.emplace_back(callOptions).wrongShape = std::get<Shape>(shape);
+    ways.emplace_back(callOptions).leadingZeroRows /= 2;
+    for (const CallOptions& plain : ways) {
       Program program = graph.program();
-      program[id].node()->way = plain;
+      program[id].node()->callOptions = plain;
       if (attempt(std::move(program))) return true;
     }
   }
   return false;
 }
 
-bool simplifyLayouts(const Specimen& specimen, const Attempt& attempt) {
+bool simplifyLayouts(const Candidate& specimen, const Attempt& attempt) {
   return varyEachTensor(specimen, attempt, withPlainerLayouts);
 }
 
 // So that a report names mixed dtypes only if the fault needs them.
-static bool unifyDTypes(const Specimen& specimen, const Attempt& attempt) {
+static bool unifyDTypes(const Candidate& specimen, const Attempt& attempt) {
   const Graph& graph = specimen.graph;
   for (ValueId id = 0; id < graph.size(); ++id) {
     if (graph[id].op == nullptr || graph[id].op->roleOf(1) != 'p') continue;
@@ -188,7 +191,7 @@ static bool unifyDTypes(const Specimen& specimen, const Attempt& attempt) {
   return false;
 }
 
-bool simplifyDType(const Specimen& specimen, const Attempt& attempt) {
+bool simplifyDType(const Candidate& specimen, const Attempt& attempt) {
   if (unifyDTypes(specimen, attempt)) return true;
   return std::ranges::any_of(std::array{DType::f32, DType::f64, DType::f16, DType::i64},
                              [&](DType dtype) {
@@ -198,7 +201,7 @@ bool simplifyDType(const Specimen& specimen, const Attempt& attempt) {
                              });
 }
 
-bool simplifyValues(const Specimen& specimen, const Attempt& attempt) {
+bool simplifyValues(const Candidate& specimen, const Attempt& attempt) {
   return varyEachTensor(specimen, attempt, withPlainerValues);
 }
 

@@ -10,9 +10,10 @@
 namespace opdrift {
 namespace {
 
-std::string nameOf(const Way& way) {
-  return way.isInvalid() ? cat("invalid ", kInvalidNames[static_cast<std::size_t>(way.invalid)])
-                         : cat(kViaNames[static_cast<std::size_t>(way.via)]);
+std::string nameOf(const CallOptions& callOptions) {
+  return callOptions.isInvalid()
+             ? strCat("invalid ", kInvalidNames[static_cast<std::size_t>(callOptions.invalid)])
+             : strCat(kCallVariantNames[static_cast<std::size_t>(callOptions.via)]);
 }
 
 std::string_view kindOfValues(const Contents& contents) {
@@ -39,11 +40,11 @@ void addTensorFacts(const Input& tensor, const std::string& role, Facts& facts) 
 }
 
 // Programs that differ from this one in one respect.
-std::vector<Program> neighboursOf(const Specimen& specimen, bool triesLayouts) {
+std::vector<Program> neighboursOf(const Candidate& specimen, bool triesLayouts) {
   const Program& program = specimen.graph.program();
   std::vector<Program> neighbours;
   for (const DType dtype : kFloatTypes) convert(neighbours.emplace_back(program), dtype);
-  for (const DType dtype : kWholeTypes) {
+  for (const DType dtype : kIntegralTypes) {
     if (!isFloat(mainDType(program))) convert(neighbours.emplace_back(program), dtype);
   }
 
@@ -53,8 +54,8 @@ std::vector<Program> neighboursOf(const Specimen& specimen, bool triesLayouts) {
     for (const Layout& layout : simpleLayouts(triesLayouts ? original.type.rank() : 0)) {
       *tensor = withLayout(original, layout);
       // An expansion that loses values would be a second change.
-      if (cat(spelledOut(*tensor).contents.fill.arguments) ==
-          cat(spelledOut(original).contents.fill.arguments)) {
+      if (strCat(spelledOut(*tensor).contents.fill.arguments) ==
+          strCat(spelledOut(original).contents.fill.arguments)) {
         neighbours.push_back(changed);
       }
     }
@@ -70,10 +71,10 @@ std::vector<Program> neighboursOf(const Specimen& specimen, bool triesLayouts) {
     return *neighbours.emplace_back(program)[specimen.culprit].node();
   };
   nodeOfNew().operands.pop_back();
-  nodeOfNew().way = {};
-  nodeOfNew().way.layout = {};
-  nodeOfNew().way.threads = 1;
-  const std::unique_ptr<Operation> plain = specimen.graph[specimen.culprit].op->make();
+  nodeOfNew().callOptions = {};
+  nodeOfNew().callOptions.layout = {};
+  nodeOfNew().callOptions.threads = 1;
+  const std::unique_ptr<BoundOp> plain = specimen.graph[specimen.culprit].op->make();
   for (const Field& field : plain->fields()) {
     const auto isThis = [&](const Attribute& attribute) { return attribute.name == field.name; };
     Attributes& attributes = nodeOfNew().attributes;
@@ -89,15 +90,16 @@ std::vector<Program> neighboursOf(const Specimen& specimen, bool triesLayouts) {
 Facts factsOf(const Graph& graph, ValueId id) {
   const Statement& statement = graph.program()[id];
   const Node& node = *statement.node();
-  Facts facts{{"dtype", std::string(info(graph[id].operation->dtype).torchName)},
-              {"way", nameOf(node.way)},
-              {"within", cat(kWithinNames[static_cast<std::size_t>(node.way.within)])},
-              {"ask", node.way.ask == Query{} ? "nothing" : "a query"},
-              {"threads", graph.threads() > 1 ? "several" : "one"},
-              {"operands", cat(node.operands.size())},
-              {"backward", graph.reachedByBackward()[id] ? "yes" : "no"}};
-  const std::unique_ptr<Operation> plain = graph[id].op->make();
-  const std::unique_ptr<Operation> bound = bindAttributes(*graph[id].op, node.attributes);
+  Facts facts{
+      {"dtype", std::string(info(graph[id].boundOp->dtype).torchName)},
+      {"way", nameOf(node.callOptions)},
+      {"within", strCat(kControlFlowNames[static_cast<std::size_t>(node.callOptions.within)])},
+      {"ask", node.callOptions.ask == LeakProbe{} ? "nothing" : "a query"},
+      {"threads", graph.threads() > 1 ? "several" : "one"},
+      {"operands", strCat(node.operands.size())},
+      {"backward", graph.reachedByBackward()[id] ? "yes" : "no"}};
+  const std::unique_ptr<BoundOp> plain = graph[id].op->make();
+  const std::unique_ptr<BoundOp> bound = bindAttributes(*graph[id].op, node.attributes);
   const Fields defaults = plain->fields();
   const Fields fields = bound->fields();
   for (std::size_t i = 0; i < fields.size(); ++i) {
@@ -109,10 +111,10 @@ Facts factsOf(const Graph& graph, ValueId id) {
   }
   for (std::size_t k = 0; k < node.operands.size(); ++k) {
     if (const Input* input = graph.program()[node.operands[k]].input())
-      addTensorFacts(*input, cat("operand ", k + 1), facts);
+      addTensorFacts(*input, strCat("operand ", k + 1), facts);
   }
-  if (node.way.via >= Via::out)
-    facts["layout of the result"] = nameOfLayout(node.way.layout, graph[id].type.shape);
+  if (node.callOptions.via >= CallVariant::out)
+    facts["layout of the result"] = nameOfLayout(node.callOptions.layout, graph[id].type.shape);
   if (statement.cotangent && graph[id].uses.empty())
     addTensorFacts(*statement.cotangent, "the cotangent", facts);
   return facts;
@@ -133,7 +135,7 @@ std::optional<std::string> Trigger::conflictWith(const Trigger& other) const {
   for (const auto& [aspect, own] : needs) {
     const auto found = other.needs.find(aspect);
     if (found == other.needs.end()) continue;
-    const Need& theirs = found->second;
+    const RequiredProperty& theirs = found->second;
     if (own.isolated && theirs.isolated && std::ranges::includes(own.hiding, theirs.showing) &&
         std::ranges::includes(theirs.hiding, own.showing)) {
       return aspect;
@@ -142,7 +144,7 @@ std::optional<std::string> Trigger::conflictWith(const Trigger& other) const {
   return std::nullopt;
 }
 
-Trigger learnTrigger(const Specimen& specimen, const Predicate& holds, bool triesLayouts,
+Trigger learnTrigger(const Candidate& specimen, const Predicate& holds, bool triesLayouts,
                      const std::function<bool(const Graph&)>& isRun) {
   const Graph& graph = specimen.graph;
   const ValueId culprit = specimen.culprit;
@@ -151,13 +153,13 @@ Trigger learnTrigger(const Specimen& specimen, const Predicate& holds, bool trie
   Trigger trigger{{}, graph[graph.operandIds(culprit)[0]].type.elements()};
   // No valid program differs from an invalid one in that alone, nor one that is invalid otherwise.
   if (graph[culprit].isInvalid) {
-    Need& need = trigger.needs["way"] = {
-        facts.at("way"), {facts.at("way")}, {kViaNames.begin(), kViaNames.end()}};
-    for (const std::string_view kind : kInvalidNames) need.hiding.insert(cat("invalid ", kind));
+    RequiredProperty& need = trigger.needs["way"] = {
+        facts.at("way"), {facts.at("way")}, {kCallVariantNames.begin(), kCallVariantNames.end()}};
+    for (const std::string_view kind : kInvalidNames) need.hiding.insert(strCat("invalid ", kind));
     need.hiding.erase(need.value);
   }
   for (Program& program : neighboursOf(specimen, triesLayouts)) {
-    const std::optional<Graph> neighbour = mended(std::move(program));
+    const std::optional<Graph> neighbour = repaired(std::move(program));
     if (!neighbour || (isRun && !isRun(*neighbour))) continue;
     // Only inputs, which come before the culprit, can have gone.
     const ValueId id = culprit - (graph.size() - neighbour->size());
@@ -168,8 +170,9 @@ Trigger learnTrigger(const Specimen& specimen, const Predicate& holds, bool trie
     if (changes.size() != 1) continue;
     const std::string& aspect = changes.begin()->first;
     const std::string& value = changes.begin()->second;
-    Need& need =
-        trigger.needs.try_emplace(aspect, Need{facts.at(aspect), {facts.at(aspect)}}).first->second;
+    RequiredProperty& need =
+        trigger.needs.try_emplace(aspect, RequiredProperty{facts.at(aspect), {facts.at(aspect)}})
+            .first->second;
     if (need.showing.contains(value)) continue;
     need.isolated = need.isolated && (*neighbour)[id].type.shape == graph[culprit].type.shape;
     need.hiding.erase(value);

@@ -19,7 +19,7 @@ inline constexpr std::string_view kInfiniteValues = "an infinity";
 std::string_view nameOfLayout(const Layout& layout, const Shape& shape);
 
 // One aspect that matters to a fault.
-struct Need {
+struct RequiredProperty {
   std::string value;              // In the reduced program.
   std::set<std::string> showing;  // The values with which the fault shows, that one among them.
   std::set<std::string> hiding;   // The values with which it was tried and did not.
@@ -28,7 +28,7 @@ struct Need {
 };
 
 struct Trigger {
-  std::map<std::string, Need> needs;
+  std::map<std::string, RequiredProperty> needs;
   Index elements = 0;  // Of the reduced program's first operand.
 
   // The aspect in which no program can meet both triggers, if there is one.
@@ -36,7 +36,7 @@ struct Trigger {
 };
 
 // A program that `isRun` rejects says nothing about the fault.
-Trigger learnTrigger(const Specimen& specimen, const Predicate& holds, bool triesLayouts = true,
+Trigger learnTrigger(const Candidate& specimen, const Predicate& holds, bool triesLayouts = true,
                      const std::function<bool(const Graph&)>& isRun = {});
 
 }  // namespace opdrift

@@ -17,7 +17,7 @@ std::vector<Input*> tensorsOf(Program& program) {
   return tensors;
 }
 
-std::optional<Graph> mended(Program program) {
+std::optional<Graph> repaired(Program program) {
   Graph graph;
   try {
     for (Statement& statement : withoutUnusedInputs(std::move(program))) {
@@ -58,7 +58,7 @@ Input withLayout(Input input, const Layout& layout) {
 }
 
 std::vector<Layout> simpleLayouts(int rank) {
-  constexpr int kMostPermutedAxes = 5;
+  constexpr int kMaxPermutedAxes = 5;
   std::vector<Layout> layouts{{}};
   if (rank > 2) layouts.push_back({channelsLastOrder(rank)});
   layouts.push_back({.offset = 1});
@@ -70,7 +70,7 @@ std::vector<Layout> simpleLayouts(int rank) {
     layouts.push_back({.expanded = {axis}});
   }
   if (rank > 1) layouts.push_back({.expanded = axes});
-  while (rank <= kMostPermutedAxes && std::ranges::next_permutation(axes).found)
+  while (rank <= kMaxPermutedAxes && std::ranges::next_permutation(axes).found)
     layouts.push_back({axes});
   return layouts;
 }

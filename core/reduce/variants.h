@@ -1,7 +1,7 @@
 // Ways to vary a program, for the reducer's passes and for learning a trigger.
 #pragma once
 
-#include "core/ops/graph.h"
+#include "core/graph/graph.h"
 
 namespace opdrift {
 
@@ -9,7 +9,7 @@ namespace opdrift {
 std::vector<Input*> tensorsOf(Program& program);
 
 // Drops unused inputs and fits the cotangents to their tensors. Nothing if it is still not valid.
-std::optional<Graph> mended(Program program);
+std::optional<Graph> repaired(Program program);
 
 // The same values, written out, under a layout that expands nothing.
 Input spelledOut(Input input);

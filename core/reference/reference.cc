@@ -16,9 +16,9 @@ static Drawn howDrawn(const Input* input) {
 }
 
 NodeReference::NodeReference(const Graph& graph, const Trace& trace, ValueId id,
-                             const Precision& precision, Estimate& buffer)
-    : operation_(*graph[id].operation),
-      isDetached_(graph.wayOf(id).via == Via::detached),
+                             const Precision& precision, ExpectedTensor& buffer)
+    : boundOp_(*graph[id].boundOp),
+      isDetached_(graph.callOptionsOf(id).via == CallVariant::detached),
       entry_(trace[id]),
       precision_(precision),
       evaluation_{precision_, graph[id].type},
@@ -52,50 +52,50 @@ NodeReference::NodeReference(const Graph& graph, const Trace& trace, ValueId id,
   evaluation_.cotangent = ifShaped(entry_.gradient);
 }
 
-void NodeReference::setReading(int reading) {
-  if (std::exchange(evaluation_.reading, reading) == reading) return;
+void NodeReference::setConvention(int convention) {
+  if (std::exchange(evaluation_.convention, convention) == convention) return;
   evaluation_.memory.reset();
   // Some kernels take a lone integer straight to float32, and never round it to a half type.
   if (!converted_.empty()) std::swap(evaluation_.operands, given_);
 }
 
 // Integers wrap round, and nothing else is allowed.
-void NodeReference::finishWholeNumbers() {
+void NodeReference::finishIntegers() {
   for (Index i = 0; i < buffer_.size(); ++i) {
     const bool wasCopied = buffer_.exact && buffer_.value[i] < 0x1p63;
-    if ((buffer_.doubts[i] & (doubt::kAtLimit | doubt::kOverflowInside)) != 0 &&
+    if ((buffer_.uncertainties[i] & (uncertain::kAtLimit | uncertain::kOverflowInside)) != 0 &&
         !isFloat(precision_.dtype))
-      buffer_.doubts[i] = doubt::kPastExact;
+      buffer_.uncertainties[i] = uncertain::kPastExact;
     if (std::abs(buffer_.value[i]) >= kLargestExact)
-      buffer_.doubts[i] |= wasCopied ? doubt::kRoundedOnReading : doubt::kPastExact;
+      buffer_.uncertainties[i] |= wasCopied ? uncertain::kRoundedOnReading : uncertain::kPastExact;
   }
   roundAll(evaluation_.resultType.dtype, buffer_.value);
   buffer_.exact = true;
 }
 
-int NodeReference::readings() const {
+int NodeReference::conventions() const {
   if (!converted_.empty() && precision_.half) return 2;
-  return evaluation_.precision.strict ? 1 : operation_.readings(evaluation_);
+  return evaluation_.precision.strict ? 1 : boundOp_.conventions(evaluation_);
 }
 
-const Estimate& NodeReference::result(int reading) {
-  setReading(reading);
+const ExpectedTensor& NodeReference::result(int convention) {
+  setConvention(convention);
   buffer_.reset(evaluation_.resultType.elements());
-  operation_.forward(evaluation_, buffer_);
-  if (!isFloat(evaluation_.resultType.dtype)) finishWholeNumbers();
-  if (isPastExact_) std::ranges::fill(buffer_.doubts, doubt::kPastExact);
+  boundOp_.forward(evaluation_, buffer_);
+  if (!isFloat(evaluation_.resultType.dtype)) finishIntegers();
+  if (isPastExact_) std::ranges::fill(buffer_.uncertainties, uncertain::kPastExact);
   return buffer_;
 }
 
-const Estimate& NodeReference::indices() {
+const ExpectedTensor& NodeReference::indices() {
   buffer_.reset(evaluation_.resultType.elements());
-  operation_.selection(evaluation_, buffer_);
-  if (isPastExact_) std::ranges::fill(buffer_.doubts, doubt::kPastExact);
+  boundOp_.selection(evaluation_, buffer_);
+  if (isPastExact_) std::ranges::fill(buffer_.uncertainties, uncertain::kPastExact);
   return buffer_;
 }
 
-const Estimate& NodeReference::gradient(int operand, int reading) {
-  setReading(reading);
+const ExpectedTensor& NodeReference::gradient(int operand, int convention) {
+  setConvention(convention);
   evaluation_.gradient = entry_.operandGradients[operand].get();
   buffer_.reset(evaluation_.type(operand).elements());
   if (isDetached_) {
@@ -107,18 +107,18 @@ const Estimate& NodeReference::gradient(int operand, int reading) {
   const DType first = evaluation_.type().dtype;
   bool isMixed = evaluation_.resultType.dtype != first;
   for (const HostTensor* tensor : given_) {
-    if (!isFloat(tensor->type.dtype) || tensor->type.dtype == operation_.dtype) continue;
+    if (!isFloat(tensor->type.dtype) || tensor->type.dtype == boundOp_.dtype) continue;
     precision_.coarsen(tensor->type.dtype);
     isMixed = true;
   }
-  operation_.backward(evaluation_, operand, buffer_);
+  boundOp_.backward(evaluation_, operand, buffer_);
   if (isMixed) buffer_.exact = false;
-  if (isPastExact_) std::ranges::fill(buffer_.doubts, doubt::kPastExact);
+  if (isPastExact_) std::ranges::fill(buffer_.uncertainties, uncertain::kPastExact);
   return buffer_;
 }
 
 void expectTotalGradient(const Graph& graph, const Trace& trace, ValueId id,
-                         const Precision& precision, Estimate& out) {
+                         const Precision& precision, ExpectedTensor& out) {
   std::vector<const Values*> parts;
   if (trace[id].cotangent) parts.push_back(&trace[id].cotangent->values);
   for (const Use use : graph[id].uses) {
@@ -137,13 +137,13 @@ void expectTotalGradient(const Graph& graph, const Trace& trace, ValueId id,
 
 Trace runReference(const Graph& graph, Trace trace) {
   const Precision precision(DType::f64, false, false);
-  Estimate buffer;
-  const auto keep = [&](ValueId id, const Estimate& estimate) {
+  ExpectedTensor buffer;
+  const auto keep = [&](ValueId id, const ExpectedTensor& estimate) {
     return std::make_shared<const HostTensor>(HostTensor{graph[id].type, estimate.value});
   };
   for (ValueId id = 0; id < graph.size(); ++id) {
     if (graph[id].op == nullptr || graph[id].isInvalid) continue;
-    const DType dtype = graph[id].operation->dtype;
+    const DType dtype = graph[id].boundOp->dtype;
     const Precision own = isFloat(dtype) ? precision : Precision(dtype, false, false);
     trace[id].value = keep(id, NodeReference(graph, trace, id, own, buffer).result());
   }

@@ -3,8 +3,8 @@
 
 #include <list>
 
+#include "core/graph/graph.h"
 #include "core/ir/trace.h"
-#include "core/ops/graph.h"
 
 namespace opdrift {
 
@@ -12,23 +12,23 @@ namespace opdrift {
 class NodeReference {
  public:
   NodeReference(const Graph& graph, const Trace& trace, ValueId id, const Precision& precision,
-                Estimate& buffer);
+                ExpectedTensor& buffer);
 
   NodeReference(const NodeReference&) = delete;
   NodeReference& operator=(const NodeReference&) = delete;
 
   // Of the last estimate.
   const Precision& precision() const { return precision_; }
-  int readings() const;
-  const Estimate& result(int reading = 0);
-  const Estimate& indices();
-  const Estimate& gradient(int operand, int reading = 0);
+  int conventions() const;
+  const ExpectedTensor& result(int convention = 0);
+  const ExpectedTensor& indices();
+  const ExpectedTensor& gradient(int operand, int convention = 0);
 
  private:
-  void setReading(int reading);
-  void finishWholeNumbers();
+  void setConvention(int convention);
+  void finishIntegers();
 
-  const Operation& operation_;
+  const BoundOp& boundOp_;
   bool isDetached_;
   const Trace::Entry& entry_;
   Precision precision_;
@@ -36,12 +36,12 @@ class NodeReference {
   std::list<HostTensor> converted_;  // The operands whose values their promotion rounds.
   bool isPastExact_ = false;
   Evaluation evaluation_;
-  Estimate& buffer_;
+  ExpectedTensor& buffer_;
 };
 
 // The sum of what a value's cotangent and its consumers add to its gradient.
 void expectTotalGradient(const Graph& graph, const Trace& trace, ValueId id,
-                         const Precision& precision, Estimate& out);
+                         const Precision& precision, ExpectedTensor& out);
 
 // Runs the whole graph in float64 from a starting trace, with no rounding between nodes.
 Trace runReference(const Graph& graph, Trace trace);

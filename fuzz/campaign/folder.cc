@@ -6,7 +6,7 @@
 #include <cstring>
 #include <regex>
 
-#include "fuzz/campaign/json_file.h"
+#include "fuzz/engine/json_file.h"
 
 namespace opdrift {
 

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "core/ir/text.h"
+#include "core/base/text.h"
 
 namespace opdrift {
 
@@ -24,11 +24,11 @@ struct CampaignFolder {
   fs::path manifest() const { return work() / "written.json"; }
   fs::path cutOff() const { return work() / "cut-off"; }
   fs::path inbox() const { return work() / "inbox"; }
-  fs::path steering() const { return work() / "steering.json"; }
+  fs::path skipList() const { return work() / "steering.json"; }
   fs::path statistics() const { return work() / "statistics"; }
   fs::path slots() const { return work() / "slots"; }
-  fs::path slot(int worker) const { return slots() / cat(worker); }
-  fs::path log(int worker) const { return work() / cat("worker-", worker, ".log"); }
+  fs::path inFlight(int worker) const { return slots() / strCat(worker); }
+  fs::path log(int worker) const { return work() / strCat("worker-", worker, ".log"); }
 };
 
 // Those of the inbox or the statistics that have the names that we give.

@@ -10,7 +10,7 @@ double roundedUp(double bound) {
   if (bound < 1e-300 || bound > 1e300) return bound;
   const double exponent = std::floor(std::log10(bound)) - 1;
   return std::strtod(
-      cat(std::ceil(bound / std::pow(10, exponent)), 'e', static_cast<int>(exponent)).c_str(),
+      strCat(std::ceil(bound / std::pow(10, exponent)), 'e', static_cast<int>(exponent)).c_str(),
       nullptr);
 }
 
@@ -46,7 +46,8 @@ void expectValues(const WorstElement& worst, DType dtype, Check& check) {
   const Evidence& evidence = worst.evidence;
   const Index flat = flatIndex(worst.position, evidence.shape);
   const Sample& sample = *std::ranges::find(evidence.samples, flat, &Sample::index);
-  const bool isWhole = std::ssize(evidence.samples) == worst.elements && !evidence.twin &&
+  const bool isWhole = std::ssize(evidence.samples) == worst.elements &&
+                       !evidence.equalInputElement &&
                        std::ranges::none_of(evidence.samples, [](const Sample& s) {
                          return std::isnan(s.distance) || s.mayBeNonFinite;
                        });
@@ -59,14 +60,15 @@ void expectValues(const WorstElement& worst, DType dtype, Check& check) {
   check.position = worst.position;
   check.expected = {expectedOf(sample, dtype)};
   check.tolerance = toleranceFor({sample}, sample, dtype).value_or(0);
-  check.mayBeNonFinite = sample.mayBeNonFinite && !evidence.twin;
-  if (evidence.twin) check.twin = coordinatesOf(*evidence.twin, evidence.shape);
+  check.mayBeNonFinite = sample.mayBeNonFinite && !evidence.equalInputElement;
+  if (evidence.equalInputElement)
+    check.equalInputElement = coordinatesOf(*evidence.equalInputElement, evidence.shape);
 }
 
 // oneDNN and BLAS choose their blocks and scratch memory by the number of threads.
 bool hasThreadedKernel(const Graph& graph) {
   for (ValueId id = 0; id < graph.size(); ++id) {
-    const Operator* op = graph[id].op;
+    const OpDef* op = graph[id].op;
     if (op != nullptr && (op->family == "conv" || op->family == "linear")) return true;
   }
   return false;
@@ -74,7 +76,7 @@ bool hasThreadedKernel(const Graph& graph) {
 
 }  // namespace
 
-Check checkFor(const Case& record, const Graph& graph) {
+Check checkFor(const BugReport& record, const Graph& graph) {
   using Target = Check::Target;
   const Finding& finding = record.finding;
   const bool isGuarded = record.script.needsGuardPages;
@@ -84,7 +86,7 @@ Check checkFor(const Case& record, const Graph& graph) {
       .watchesOperand = record.overwrote(),
       .onCuda = finding.backend.ends_with("cuda"),
       .avoidsCudnn = finding.isEmulated(),
-      .mayHang = finding.kind == Kind::hang,
+      .mayHang = finding.kind == FindingKind::hang,
       .mayOverrun = record.overran() && finding.backend != "cuda" && !isGuarded,
       .needsMemcheck = record.strayed() && finding.backend == "cuda",
       .needsGuardPages = isGuarded,
@@ -95,10 +97,11 @@ Check checkFor(const Case& record, const Graph& graph) {
   check.target = kTargets[static_cast<std::size_t>(finding.part)];
   if (!finding.worst) return check;
   const WorstElement& worst = *finding.worst;
-  const ValueId owner = finding.part == Part::operandGradient
+  const ValueId owner = finding.part == TensorRole::operandGradient
                             ? graph.operandIds(finding.node)[finding.operand]
                             : finding.node;
-  expectValues(worst, finding.part == Part::indices ? DType::i64 : graph[owner].type.dtype, check);
+  expectValues(worst, finding.part == TensorRole::indices ? DType::i64 : graph[owner].type.dtype,
+               check);
   check.mayBeUnwritten = finding.backend == "cpu"
                              ? record.isUnwritten && hasDenseInputs(graph)
                              : finding.isEmulated() && finding.emulation->readsUnwritten;

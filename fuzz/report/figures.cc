@@ -40,7 +40,7 @@ std::vector<Box> boxesOf(const Graph& graph, ValueId culprit) {
   std::vector<Box> boxes;
   for (ValueId id = 0; id < graph.size(); ++id) {
     const std::string type = toString(graph[id].type);
-    Box box{0, "tensor", cat(program[id].name, ": ", type), "", printStatement(program, id)};
+    Box box{0, "tensor", strCat(program[id].name, ": ", type), "", printStatement(program, id)};
     if (const Node* node = program[id].node()) {
       box = {
           0, id == culprit ? "culprit" : "node", node->op, box.label, box.tooltip, node->operands};
@@ -71,8 +71,8 @@ std::vector<Box> boxesOf(const Graph& graph, ValueId culprit) {
 }
 
 std::string svg(int width, int height, std::string_view label, std::string_view body) {
-  return cat("<svg role=\"img\" aria-label=\"", label, "\" width=\"", width, "\" viewBox=\"0 0 ",
-             width, ' ', height, "\">", body, "</svg>");
+  return strCat("<svg role=\"img\" aria-label=\"", label, "\" width=\"", width, "\" viewBox=\"0 0 ",
+                width, ' ', height, "\">", body, "</svg>");
 }
 
 std::string_view shadeOf(double distance) {
@@ -88,7 +88,7 @@ std::string escapeHtml(std::string_view text) {
   std::string out;
   for (const char letter : printable(text)) {
     const bool isSpecial = std::string_view("&<>\"'").find(letter) != std::string_view::npos;
-    out += isSpecial ? cat("&#", static_cast<int>(letter), ';') : std::string(1, letter);
+    out += isSpecial ? strCat("&#", static_cast<int>(letter), ';') : std::string(1, letter);
   }
   return out;
 }
@@ -105,14 +105,14 @@ std::string drawGraph(const Graph& graph, ValueId culprit) {
   for (const Box& box : boxes) {
     const int centre = box.x + kBoxWidth / 2;
     for (const ValueId source : box.sources) {
-      edges += cat("<path class=\"edge\" d=\"M", boxes[source].x + kBoxWidth / 2, ' ',
-                   boxes[source].y() + kBoxHeight, 'L', centre, ' ', box.y(), "\"/>");
+      edges += strCat("<path class=\"edge\" d=\"M", boxes[source].x + kBoxWidth / 2, ' ',
+                      boxes[source].y() + kBoxHeight, 'L', centre, ' ', box.y(), "\"/>");
     }
-    shapes += cat("<g class=\"", box.style, "\"><title>", escapeHtml(box.tooltip),
-                  "</title><rect rx=\"6\" x=\"", box.x, "\" y=\"", box.y(), "\" width=\"",
-                  kBoxWidth, "\" height=\"", kBoxHeight, "\"/><text x=\"", centre, "\" y=\"",
-                  box.y() + 19, "\">", shortened(box.label), "</text><text class=\"faint\" x=\"",
-                  centre, "\" y=\"", box.y() + 36, "\">", shortened(box.detail), "</text></g>");
+    shapes += strCat("<g class=\"", box.style, "\"><title>", escapeHtml(box.tooltip),
+                     "</title><rect rx=\"6\" x=\"", box.x, "\" y=\"", box.y(), "\" width=\"",
+                     kBoxWidth, "\" height=\"", kBoxHeight, "\"/><text x=\"", centre, "\" y=\"",
+                     box.y() + 19, "\">", shortened(box.label), "</text><text class=\"faint\" x=\"",
+                     centre, "\" y=\"", box.y() + 36, "\">", shortened(box.detail), "</text></g>");
   }
   return svg((columns - 1) * kColumnPitch + kBoxWidth + 4,
              (std::ssize(inRow) - 1) * kRowPitch + kBoxHeight + 4,
@@ -127,10 +127,10 @@ std::string drawHeatMap(const Evidence& evidence) {
   for (int row = 0; row < std::ssize(rows); ++row) {
     for (int column = 0; column < std::ssize(rows[row]); ++column) {
       const double distance = rows[row][column];
-      cells += cat("<rect class=\"", shadeOf(distance), "\" x=\"", column * size, "\" y=\"",
-                   row * size, "\" width=\"", size - 1, "\" height=\"", size - 1, "\"><title>",
-                   std::isnan(distance) ? "not comparable" : roughly(distance) + " × the bound",
-                   "</title></rect>");
+      cells += strCat("<rect class=\"", shadeOf(distance), "\" x=\"", column * size, "\" y=\"",
+                      row * size, "\" width=\"", size - 1, "\" height=\"", size - 1, "\"><title>",
+                      std::isnan(distance) ? "not comparable" : roughly(distance) + " × the bound",
+                      "</title></rect>");
     }
   }
   return svg(columns * size, std::ssize(rows) * size, "A heat map of the error", cells);

@@ -1,7 +1,7 @@
 // The pictures on the page, as inline SVG.
 #pragma once
 
-#include "core/ops/graph.h"
+#include "core/graph/graph.h"
 #include "oracles/finding.h"
 
 namespace opdrift {

@@ -13,23 +13,23 @@ namespace {
 std::string fenced(std::string_view language, std::string_view text) {
   std::string fence = "```";
   while (text.find(fence) != std::string_view::npos) fence += '`';
-  return cat(fence, language, '\n', printable(trim(text)), '\n', fence, "\n\n");
+  return strCat(fence, language, '\n', printable(trim(text)), '\n', fence, "\n\n");
 }
 
 std::string valuesSection(const Finding& finding, const Graph& graph) {
   const WorstElement& worst = *finding.worst;
   const Evidence& evidence = worst.evidence;
   std::string out =
-      cat("In ", describePart(finding, graph), ", ", std::max<Index>(worst.wrong, 1), " of ",
-          worst.elements, worst.wrong > 1 ? " elements are" : " elements is",
-          evidence.twin ? " at odds with the rest.\n\n" : " wrong.\n\n",
-          "| Element | Expected | Actual | Rounding allows |\n| --- | --- | --- | --- |\n");
+      strCat("In ", describePart(finding, graph), ", ", std::max<Index>(worst.wrong, 1), " of ",
+             worst.elements, worst.wrong > 1 ? " elements are" : " elements is",
+             evidence.equalInputElement ? " at odds with the rest.\n\n" : " wrong.\n\n",
+             "| Element | Expected | Actual | Rounding allows |\n| --- | --- | --- | --- |\n");
   int rows = 0;
   for (const Sample& sample : evidence.samples) {
     if (!(sample.distance > 1) || ++rows > 8) continue;
-    out += cat("| `", coordinatesOf(sample.index, evidence.shape), "` | ", sample.reference, " | ",
-               sample.actual, " | ", sample.bound > 0 ? "±" + roughly(sample.bound) : "nothing",
-               " |\n");
+    out += strCat("| `", coordinatesOf(sample.index, evidence.shape), "` | ", sample.reference,
+                  " | ", sample.actual, " | ",
+                  sample.bound > 0 ? "±" + roughly(sample.bound) : "nothing", " |\n");
   }
   out += "\n**Why this is not rounding.** ";
   if (finding.detail == "tolerance") {
@@ -37,11 +37,11 @@ std::string valuesSection(const Finding& finding, const Graph& graph) {
            "It may be: this is a fixed limit on the whole graph, and no single operator is out of "
            "its bound.\n\n";
   }
-  if (evidence.twin) {
-    return cat(out, "Element `", coordinatesOf(*evidence.twin, evidence.shape),
-               "` has the same input and the same upstream "
-               "gradient, and gets the expected value. Either convention would be fine, but not "
-               "both in one tensor.\n\n");
+  if (evidence.equalInputElement) {
+    return strCat(out, "Element `", coordinatesOf(*evidence.equalInputElement, evidence.shape),
+                  "` has the same input and the same upstream "
+                  "gradient, and gets the expected value. Either convention would be fine, but not "
+                  "both in one tensor.\n\n");
   }
   out +=
       finding.isInBackward()
@@ -54,9 +54,9 @@ std::string valuesSection(const Finding& finding, const Graph& graph) {
           : "The expected values are computed in float64 from the same inputs, without PyTorch. ";
   if (std::isfinite(worst.distance) && worst.bound > 0) {
     const std::string times = worst.distance < 1e6 ? roughly(worst.distance) : "over a million";
-    return cat(out, "The error is ", times, " times the most that rounding in ",
-               info(graph[finding.node].type.dtype).torchName,
-               " can cause here, in any order of summation.\n\n");
+    return strCat(out, "The error is ", times, " times the most that rounding in ",
+                  info(graph[finding.node].type.dtype).torchName,
+                  " can cause here, in any order of summation.\n\n");
   }
   const bool bothFinite = std::isfinite(worst.reference) && std::isfinite(finding.actual());
   if (!isFloat(graph[finding.node].type.dtype))
@@ -67,7 +67,7 @@ std::string valuesSection(const Finding& finding, const Graph& graph) {
                       "overflows.\n\n");
 }
 
-std::string outcomeSection(const Case& record, const Graph& graph) {
+std::string outcomeSection(const BugReport& record, const Graph& graph) {
   const Finding& finding = record.finding;
   if (finding.worst && record.script.needsGuardPages) {
     return valuesSection(finding, graph) +
@@ -78,7 +78,8 @@ std::string outcomeSection(const Case& record, const Graph& graph) {
                 : "\n\n");
   }
   if (finding.worst && !finding.isEmulated() && checkFor(record, graph).mayBeUnwritten) {
-    if (graph[finding.node].op != nullptr && graph.wayOf(finding.node).via == Via::out)
+    if (graph[finding.node].op != nullptr &&
+        graph.callOptionsOf(finding.node).via == CallVariant::out)
       return valuesSection(finding, graph) +
              "**The value comes from memory that nothing wrote.** The `out=` tensor starts as "
              "NaN.\n\n";
@@ -90,15 +91,15 @@ std::string outcomeSection(const Case& record, const Graph& graph) {
   }
   if (finding.worst) return valuesSection(finding, graph);
   if (!finding.endsRun()) {
-    return cat("For ", describePart(finding, graph), ", ", finding.message, ".\n\n");
+    return strCat("For ", describePart(finding, graph), ", ", finding.message, ".\n\n");
   }
-  if (finding.kind == Kind::leak) {
+  if (finding.kind == FindingKind::leak) {
     return "Repeating the call should leave every reference count as it was. Instead one changes "
            "by the same amount each time. A count that falls frees an object that is still in use, "
            "and one that rises never frees it.\n\n";
   }
   if (record.overwrote())
-    return cat("A call should leave its operands as they were. Here ", finding.message, ".\n\n");
+    return strCat("A call should leave its operands as they were. Here ", finding.message, ".\n\n");
   std::string out =
       finding.node >= 0 && graph[finding.node].isInvalid
           ? "The arguments are invalid, so the call should raise an error.\n\n"
@@ -109,10 +110,10 @@ std::string outcomeSection(const Case& record, const Graph& graph) {
         "there, so the script compiles a few lines with `c++` that end every tensor at a guard "
         "page. The tensors keep their usual alignment.\n\n";
   } else if (record.strayed() && finding.backend == "cuda") {
-    out +=
-        cat("Instead it makes an invalid memory access. That need not raise an error, so run the "
-            "script as `",
-            kMemcheckCommand, " python repro.py`.\n\n");
+    out += strCat(
+        "Instead it makes an invalid memory access. That need not raise an error, so run the "
+        "script as `",
+        kMemcheckCommand, " python repro.py`.\n\n");
   } else if (record.overran()) {
     out +=
         "Instead it writes outside a tensor's memory. That need not crash, so the script turns on "
@@ -124,10 +125,10 @@ std::string outcomeSection(const Case& record, const Graph& graph) {
 }
 
 std::string sideSection(const Finding& finding) {
-  std::string out = cat("**Which side is wrong.** ", deviceOf(finding), '.');
+  std::string out = strCat("**Which side is wrong.** ", deviceOf(finding), '.');
   if (finding.isEmulated())
-    out = cat("**Which side is wrong.** The emulated CUDA device",
-              finding.mayBeOfEmulation() ? ", which need not mean PyTorch." : ".");
+    out = strCat("**Which side is wrong.** The emulated CUDA device",
+                 finding.mayBeOfEmulation() ? ", which need not mean PyTorch." : ".");
   const std::optional<Target> target = parseTarget(finding.backend);
   const bool hasWitness =
       target && target->fuses() && target->usesTorch() && finding.detail != kEagerStage;
@@ -137,8 +138,8 @@ std::string sideSection(const Finding& finding) {
   if (target && target->isOnnx())
     out += " The script writes that model beside itself, as `model.onnx`.";
   for (const std::string& backend : finding.right)
-    out +=
-        cat(" The same program is right on ", labelOf(backend, finding.emulation.has_value()), '.');
+    out += strCat(" The same program is right on ", labelOf(backend, finding.emulation.has_value()),
+                  '.');
   if (!hasWitness && finding.right.empty() && finding.alsoWrong.empty())
     out += " No other device was shown to be right.";
   return out + "\n\n";
@@ -149,11 +150,11 @@ std::string emulationSection(const Finding& finding) {
       "**This was found by emulation, and the script has not been run on a GPU.** opdrift compiled "
       "PyTorch's CUDA sources for the CPU. Run the script on a GPU before you file this.\n\n";
   if (finding.mayBeOfEmulation())
-    out += cat("**It may come from the emulation, and not from PyTorch.** ",
-               join(finding.emulation->doubts, " "), "\n\n");
+    out += strCat("**It may come from the emulation, and not from PyTorch.** ",
+                  join(finding.emulation->uncertainties, " "), "\n\n");
   if (!finding.emulation->notes.empty())
     out += fenced("text", join(finding.emulation->notes, "\n"));
-  if (finding.kind == Kind::race) {
+  if (finding.kind == FindingKind::race) {
     out +=
         "The values below come from a schedule that CUDA allows. A GPU may take it only now and "
         "then, or never. `compute-sanitizer --tool racecheck` shows a race in shared memory.\n\n";
@@ -163,38 +164,39 @@ std::string emulationSection(const Finding& finding) {
 
 }  // namespace
 
-std::string issueText(const Case& record, const std::string& script) {
+std::string issueText(const BugReport& record, const std::string& script) {
   const Finding& finding = record.finding;
   const Graph graph = record.graph();
   std::string out =
-      cat("# ", titleOf(record), "\n\n### 🐛 Describe the bug\n\n", fenced("python", script));
+      strCat("# ", titleOf(record), "\n\n### 🐛 Describe the bug\n\n", fenced("python", script));
   if (finding.isEmulated()) out += emulationSection(finding);
   if (const std::string flakiness = describeFlakiness(record); !flakiness.empty()) {
-    out += cat("**This does not happen every time:** after it was first seen, it ", flakiness,
-               ".\n\n");
+    out += strCat("**This does not happen every time:** after it was first seen, it ", flakiness,
+                  ".\n\n");
   }
   if (record.script.outcome == ScriptTrial::Outcome::passes)
     out += "**The script above passed when it was tried.** Check it before you file this.\n\n";
   if (record.script.outcome == ScriptTrial::Outcome::fails && !record.script.failsEachTime()) {
-    out += cat("**The script above failed in ", record.script.failures, " of ", record.script.runs,
-               " runs,** so run it several times.\n\n");
+    out += strCat("**The script above failed in ", record.script.failures, " of ",
+                  record.script.runs, " runs,** so run it several times.\n\n");
   }
-  out += cat("**Expected and actual.** ", outcomeSection(record, graph), sideSection(finding),
-             "**What it needs.**\n\n");
-  for (const std::string& sentence : describeTrigger(record)) out += cat("- ", sentence, '\n');
+  out += strCat("**Expected and actual.** ", outcomeSection(record, graph), sideSection(finding),
+                "**What it needs.**\n\n");
+  for (const std::string& sentence : describeTrigger(record)) out += strCat("- ", sentence, '\n');
   out += '\n';
-  if (finding.endsRun()) out += cat("### Error logs\n\n", fenced("text", finding.message));
+  if (finding.endsRun()) out += strCat("### Error logs\n\n", fenced("text", finding.message));
   if (!finding.kernels.empty())
-    out += cat("### Kernels launched\n\n", fenced("text", join(finding.kernels, "\n")));
+    out += strCat("### Kernels launched\n\n", fenced("text", join(finding.kernels, "\n")));
   if (!record.knownCause.empty())
-    out += cat("### Likely cause\n\n", fenced("text", record.knownCause));
+    out += strCat("### Likely cause\n\n", fenced("text", record.knownCause));
   const bool isPlainLink = record.upstream.starts_with("https://") &&
                            record.upstream.find_first_of("<> \n") == std::string::npos;
   if (isPlainLink)
-    out += cat("Related, so check whether it covers this: <", printable(record.upstream), ">\n\n");
+    out +=
+        strCat("Related, so check whether it covers this: <", printable(record.upstream), ">\n\n");
   std::string versions;
-  for (const auto& [label, text] : record.environment) versions += cat(label, ": ", text, '\n');
-  return cat(out, record.bisection, "### Versions\n\n", trim(fenced("text", versions)), '\n');
+  for (const auto& [label, text] : record.environment) versions += strCat(label, ": ", text, '\n');
+  return strCat(out, record.bisection, "### Versions\n\n", trim(fenced("text", versions)), '\n');
 }
 
 }  // namespace opdrift

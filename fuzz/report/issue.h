@@ -1,10 +1,10 @@
 #pragma once
 
-#include "fuzz/report/case.h"
+#include "fuzz/report/bug_report.h"
 
 namespace opdrift {
 
 // Ready to paste into PyTorch's bug template. Its first line is the title.
-std::string issueText(const Case& record, const std::string& script);
+std::string issueText(const BugReport& record, const std::string& script);
 
 }  // namespace opdrift

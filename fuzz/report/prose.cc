@@ -14,7 +14,7 @@ std::string listOf(std::vector<std::string> items, std::string_view conjunction)
   if (items.size() < 2) return join(items, "");
   const std::string last = items.back();
   items.pop_back();
-  return cat(join(items, ", "), ' ', conjunction, ' ', last);
+  return strCat(join(items, ", "), ' ', conjunction, ' ', last);
 }
 
 std::string listOf(const std::set<std::string>& items, std::string_view conjunction) {
@@ -26,25 +26,25 @@ std::string inPython(const std::string& value) {
   return value == "false" ? "False" : value;
 }
 
-std::string wayInWords(const std::string& way) {
-  if (way == "inplace") return "the in-place form";
-  if (way == "detached") return "a write in place through `detach()`";
-  if (way == "out") return "`out=`";
-  if (way == "backward") return "the backward operator itself";
-  if (way == "invalid gradient") return "an upstream gradient of the wrong shape";
-  return way == "invalid saved" ? "a saved result of the wrong shape" : way;
+std::string callOptionsInWords(const std::string& callOptions) {
+  if (callOptions == "inplace") return "the in-place form";
+  if (callOptions == "detached") return "a write in place through `detach()`";
+  if (callOptions == "out") return "`out=`";
+  if (callOptions == "backward") return "the backward operator itself";
+  if (callOptions == "invalid gradient") return "an upstream gradient of the wrong shape";
+  return callOptions == "invalid saved" ? "a saved result of the wrong shape" : callOptions;
 }
 
 // Says what one need is about, in the names of the program.
 class Wording {
  public:
-  explicit Wording(const Case& record)
+  explicit Wording(const BugReport& record)
       : record_(record), graph_(record.graph()), node_(record.finding.node) {}
 
   bool hasCulprit() const { return node_ >= 0 && graph_[node_].op != nullptr; }
-  const TensorType& subjectType() const { return graph_[graph_.operandIds(node_)[0]].type; }
+  const TensorType& selfType() const { return graph_[graph_.operandIds(node_)[0]].type; }
   bool isLarge() const {
-    return hasCulprit() && record_.isMinimal && subjectType().elements() > kLargeOperand;
+    return hasCulprit() && record_.isMinimal && selfType().elements() > kLargeOperand;
   }
 
   // The operands' dtypes, if they are promoted.
@@ -52,8 +52,8 @@ class Wording {
     const std::vector<ValueId>& operands = graph_.operandIds(node_);
     if (operands.size() < 2 || graph_[node_].op->roleOf(1) != 'p') return {};
     const DType other = graph_[operands[1]].type.dtype;
-    if (other == subjectType().dtype) return {};
-    return cat("operands of ", info(subjectType().dtype).torchName, " and ", info(other).torchName);
+    if (other == selfType().dtype) return {};
+    return strCat("operands of ", info(selfType().dtype).torchName, " and ", info(other).torchName);
   }
 
   std::vector<std::string> otherAttributes() const {
@@ -66,7 +66,7 @@ class Wording {
   }
 
   // A few words for the title.
-  std::string brief(const std::string& aspect, const Need& need) const {
+  std::string brief(const std::string& aspect, const RequiredProperty& need) const {
     const bool isUsual = need.value == "contiguous" || need.value == "default" ||
                          aspect == "backward" || aspect == "operands" || aspect == "ask";
     if (isUsual) return {};
@@ -75,82 +75,84 @@ class Wording {
         need.value == "out" && record_.trigger.needs.contains("layout of the result");
     if (aspect == "threads") return need.value == "one" ? "" : "several threads";
     if (aspect == "within") return need.value == "nothing" ? "" : "a " + need.value;
-    if (aspect == "way") return isSaid ? "" : wayInWords(need.value);
+    if (aspect == "way") return isSaid ? "" : callOptionsInWords(need.value);
     if (aspect == "dtype") return need.showing.size() < 3 ? listOf(need.showing, "or") : "";
     if (aspect.starts_with("layout")) {
       const bool any =
           need.hiding == std::set<std::string>{"contiguous", "offset"} && need.showing.size() > 1;
-      return cat(any ? "non-contiguous" : need.value, ' ', role(aspect));
+      return strCat(any ? "non-contiguous" : need.value, ' ', role(aspect));
     }
     if (aspect.starts_with("values"))
-      return cat(listOf(need.showing, "or"), " in the ", role(aspect));
+      return strCat(listOf(need.showing, "or"), " in the ", role(aspect));
     const bool isGiven = std::ranges::count(graph_.program()[node_].node()->attributes, aspect,
                                             &Attribute::name) > 0;
     return isGiven ? setting(aspect, need) : "";
   }
 
-  std::string sentence(const std::string& aspect, const Need& need) const {
+  std::string sentence(const std::string& aspect, const RequiredProperty& need) const {
     if (aspect == "backward") return "The backward pass. Forward alone is fine.";
     if (aspect == "ask") return "Repeated calls.";
     if (aspect == "threads") return "Several threads. On one it is fine.";
-    if (aspect == "within") return cat("A ", need.value, " round the call.");
-    if (aspect == "way") return cat("A call with ", wayInWords(need.value), '.');
+    if (aspect == "within") return strCat("A ", need.value, " round the call.");
+    if (aspect == "way") return strCat("A call with ", callOptionsInWords(need.value), '.');
     if (aspect == "operands")
-      return cat("The ", graph_[node_].op->operands[graph_.operandIds(node_).size() - 1],
-                 ". Without it, it is fine.");
+      return strCat("The ", graph_[node_].op->operands[graph_.operandIds(node_).size() - 1],
+                    ". Without it, it is fine.");
     if (aspect.starts_with("values"))
-      return cat("The values of the ", role(aspect), ": it shows with ",
-                 listOf(need.showing, "and"), ", and not with ", listOf(need.hiding, "or"), '.');
+      return strCat("The values of the ", role(aspect), ": it shows with ",
+                    listOf(need.showing, "and"), ", and not with ", listOf(need.hiding, "or"), '.');
     if (aspect == "dtype" || aspect.starts_with("layout")) {
-      return cat(aspect == "dtype" ? "The dtype" : cat("The layout of the ", role(aspect)),
-                 ": it shows with ", listOf(need.showing, "and"), ", and not with ",
-                 listOf(need.hiding, "or"), '.');
+      return strCat(aspect == "dtype" ? "The dtype" : strCat("The layout of the ", role(aspect)),
+                    ": it shows with ", listOf(need.showing, "and"), ", and not with ",
+                    listOf(need.hiding, "or"), '.');
     }
-    return cat(setting(aspect, need), ". With ",
-               need.hiding.contains("default") ? "the default"
-                                               : cat('`', inPython(*need.hiding.begin()), '`'),
-               " it is fine.");
+    return strCat(setting(aspect, need), ". With ",
+                  need.hiding.contains("default")
+                      ? "the default"
+                      : strCat('`', inPython(*need.hiding.begin()), '`'),
+                  " it is fine.");
   }
 
  private:
   std::string role(const std::string& aspect) const {
     if (aspect.ends_with("result"))
-      return graph_.wayOf(node_).via == Via::out
+      return graph_.callOptionsOf(node_).via == CallVariant::out
                  ? "`out=` tensor"
                  : (graph_[node_].op->returnsIndices ? "indices" : "saved result");
     if (aspect.ends_with("cotangent")) return "upstream gradient";
     return std::string(graph_[node_].op->operands[aspect.back() - '1']);
   }
 
-  std::string setting(const std::string& aspect, const Need& need) const {
+  std::string setting(const std::string& aspect, const RequiredProperty& need) const {
     const Attributes& attributes = graph_.program()[node_].node()->attributes;
     const auto found = std::ranges::find(attributes, aspect, &Attribute::name);
     const std::string value = found != attributes.end() ? print(found->value) : need.value;
-    return cat('`', aspect, '=', inPython(value), '`');
+    return strCat('`', aspect, '=', inPython(value), '`');
   }
 
-  const Case& record_;
+  const BugReport& record_;
   Graph graph_;
   ValueId node_;
 };
 
-std::string symptomOf(const Case& record) {
+std::string symptomOf(const BugReport& record) {
   const Finding& finding = record.finding;
   const std::string_view pass = finding.isInBackward() ? "backward " : "";
-  if (record.overran()) return cat(pass, "writes out of bounds");
-  if (record.overwrote()) return cat(pass, "changes its operand");
+  if (record.overran()) return strCat(pass, "writes out of bounds");
+  if (record.overwrote()) return strCat(pass, "changes its operand");
   if (record.strayed() || (finding.worst && record.script.diesOfSignal))
-    return cat(pass, "makes an invalid memory access");
-  if (finding.kind == Kind::race) return cat(pass, "has a race");
-  if (finding.kind == Kind::crash) return cat(pass, "crashes");
-  if (finding.kind == Kind::hang) return cat(pass, "hangs");
-  if (finding.kind == Kind::error) return cat(pass, "raises on valid input");
-  if (finding.part == Part::indices) return "returns wrong indices";
-  const std::string_view what = finding.kind == Kind::output ? "result" : nameOf(finding.kind);
-  if (!finding.worst) return cat("gives a ", what, " of the wrong shape or dtype");
-  if (finding.worst->evidence.twin) return "gives equal inputs different gradients";
-  if (std::isnan(finding.worst->reference)) return cat("drops a NaN from its ", what);
-  return cat("gives a ", std::isnan(finding.actual()) ? "NaN " : "wrong ", what);
+    return strCat(pass, "makes an invalid memory access");
+  if (finding.kind == FindingKind::race) return strCat(pass, "has a race");
+  if (finding.kind == FindingKind::crash) return strCat(pass, "crashes");
+  if (finding.kind == FindingKind::hang) return strCat(pass, "hangs");
+  if (finding.kind == FindingKind::error) return strCat(pass, "raises on valid input");
+  if (finding.part == TensorRole::indices) return "returns wrong indices";
+  const std::string_view what =
+      finding.kind == FindingKind::output ? "result" : nameOf(finding.kind);
+  if (!finding.worst) return strCat("gives a ", what, " of the wrong shape or dtype");
+  if (finding.worst->evidence.equalInputElement) return "gives equal inputs different gradients";
+  if (std::isnan(finding.worst->reference)) return strCat("drops a NaN from its ", what);
+  return strCat("gives a ", std::isnan(finding.actual()) ? "NaN " : "wrong ", what);
 }
 
 }  // namespace
@@ -161,8 +163,8 @@ std::string labelOf(std::string_view backend, bool isEmulated) {
       "ONNX Runtime",  "the ONNX compiler", "Jittor"};
   const std::optional<Target> target = parseTarget(backend);
   if (!target) return backend == "cuda" ? (isEmulated ? "emulated CUDA" : "CUDA") : "CPU";
-  return cat(kLabels[static_cast<std::size_t>(target->framework)],
-             target->cudaDevice ? " (CUDA)" : "");
+  return strCat(kLabels[static_cast<std::size_t>(target->framework)],
+                target->cudaDevice ? " (CUDA)" : "");
 }
 
 std::string deviceOf(const Finding& finding) {
@@ -174,21 +176,21 @@ std::string deviceOf(const Finding& finding) {
   return listOf(labels, "and");
 }
 
-std::string titleOf(const Case& record) {
+std::string titleOf(const BugReport& record) {
   const Finding& finding = record.finding;
-  if (finding.kind == Kind::leak)
-    return cat('`', finding.detail.empty() ? finding.op : finding.detail,
-               "` changes a reference count with each call");
+  if (finding.kind == FindingKind::leak)
+    return strCat('`', finding.detail.empty() ? finding.op : finding.detail,
+                  "` changes a reference count with each call");
   const Wording wording(record);
   std::vector<std::string> conditions;
   if (const Graph graph = record.graph(); record.target() && graph.nodeCount() > 1) {
     std::vector<std::string> calls;
     for (ValueId id = 0; id < graph.size(); ++id) {
       if (graph[id].op != nullptr)
-        calls.push_back(cat('`', graph[id].op->name, graph.isInPlace(id) ? "_`" : "`"));
+        calls.push_back(strCat('`', graph[id].op->name, graph.isInPlace(id) ? "_`" : "`"));
     }
-    return cat("A graph of ", listOf(calls, "and"), ' ', symptomOf(record), " on ",
-               deviceOf(finding));
+    return strCat("A graph of ", listOf(calls, "and"), ' ', symptomOf(record), " on ",
+                  deviceOf(finding));
   }
   for (const auto& [aspect, need] : record.trigger.needs) {
     if (std::string words = wording.brief(aspect, need); !words.empty())
@@ -197,22 +199,22 @@ std::string titleOf(const Case& record) {
   if (wording.hasCulprit() && record.isMinimal && !wording.mixedDTypes().empty())
     conditions.push_back(wording.mixedDTypes());
   if (wording.hasCulprit() && (conditions.empty() || wording.isLarge())) {
-    conditions.push_back(cat("an input of shape ", wording.subjectType().shape));
+    conditions.push_back(strCat("an input of shape ", wording.selfType().shape));
   }
   // An attribute that cannot be left out is no need, but the fault often turns on its value.
   if (wording.hasCulprit() && conditions.size() == 1) {
     for (std::string& words : wording.otherAttributes())
       conditions.insert(conditions.end() - 1, std::move(words));
   }
-  return cat('`', record.finding.op, "` ", symptomOf(record), " on ", deviceOf(finding),
-             conditions.empty() ? "" : " with ", listOf(conditions, "and"));
+  return strCat('`', record.finding.op, "` ", symptomOf(record), " on ", deviceOf(finding),
+                conditions.empty() ? "" : " with ", listOf(conditions, "and"));
 }
 
-std::vector<std::string> describeTrigger(const Case& record) {
+std::vector<std::string> describeTrigger(const BugReport& record) {
   const Wording wording(record);
   std::vector<std::string> sentences;
   if (!record.isMinimal) return {"Not known: the program could not be reduced to the end."};
-  if (record.finding.kind == Kind::leak && record.finding.op == "reshape" &&
+  if (record.finding.kind == FindingKind::leak && record.finding.op == "reshape" &&
       !record.finding.detail.empty())
     return {"Repeated calls. The tensor is only there to be asked."};
   sentences.reserve(record.trigger.needs.size());
@@ -221,14 +223,14 @@ std::vector<std::string> describeTrigger(const Case& record) {
   if (!wording.hasCulprit()) return sentences;
   if (const std::vector<std::string> others = wording.otherAttributes(); !others.empty()) {
     sentences.push_back(
-        cat(listOf(others, "and"), ", for which no simpler value was found that shows it."));
+        strCat(listOf(others, "and"), ", for which no simpler value was found that shows it."));
   }
   if (!wording.mixedDTypes().empty())
     sentences.push_back(
-        cat("It was found with ", wording.mixedDTypes(), ". Giving both one dtype hid it."));
-  if (wording.subjectType().elements() > 1)
-    sentences.push_back(cat("No smaller input than ", wording.subjectType().shape,
-                            " was found to show it with these arguments."));
+        strCat("It was found with ", wording.mixedDTypes(), ". Giving both one dtype hid it."));
+  if (wording.selfType().elements() > 1)
+    sentences.push_back(strCat("No smaller input than ", wording.selfType().shape,
+                               " was found to show it with these arguments."));
   if (!record.trigger.needs.contains("dtype"))
     sentences.emplace_back(
         "It shows in every other dtype that was tried, and that the operator and these values "
@@ -236,9 +238,9 @@ std::vector<std::string> describeTrigger(const Case& record) {
   return sentences;
 }
 
-std::string describeFlakiness(const Case& record) {
+std::string describeFlakiness(const BugReport& record) {
   if (record.reproduced == record.attempts) return {};
-  return cat("reproduced in ", record.reproduced, " of ", record.attempts, " runs");
+  return strCat("reproduced in ", record.reproduced, " of ", record.attempts, " runs");
 }
 
 }  // namespace opdrift

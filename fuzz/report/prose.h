@@ -1,15 +1,15 @@
 // A case in words, for the issue, the page and the terminal.
 #pragma once
 
-#include "fuzz/report/case.h"
+#include "fuzz/report/bug_report.h"
 
 namespace opdrift {
 
 // Code in these stands between backticks.
-std::string titleOf(const Case& record);
-std::vector<std::string> describeTrigger(const Case& record);
+std::string titleOf(const BugReport& record);
+std::vector<std::string> describeTrigger(const BugReport& record);
 // Empty if it showed every time.
-std::string describeFlakiness(const Case& record);
+std::string describeFlakiness(const BugReport& record);
 std::string labelOf(std::string_view backend, bool isEmulated = false);
 std::string deviceOf(const Finding& finding);
 

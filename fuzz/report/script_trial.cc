@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "core/ir/text.h"
+#include "core/base/text.h"
 
 namespace opdrift {
 
@@ -37,9 +37,10 @@ std::string ScriptTrial::sentence() const {
     case Outcome::fails:
       break;
   }
-  return cat("repro.py was run, and fails ",
-             failsEachTime() ? "as it should" : cat("in only ", failures, " of ", runs, " runs"),
-             needsGuardPages ? " once it has set up guard pages." : ".");
+  return strCat(
+      "repro.py was run, and fails ",
+      failsEachTime() ? "as it should" : strCat("in only ", failures, " of ", runs, " runs"),
+      needsGuardPages ? " once it has set up guard pages." : ".");
 }
 
 nlohmann::json toJson(const ScriptTrial& trial) {

@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 #include <regex>
 
-#include "fuzz/files.h"
-#include "fuzz/outputs.h"
-#include "fuzz/owned_files.h"
+#include "fuzz/engine/files.h"
+#include "fuzz/engine/outputs.h"
+#include "fuzz/engine/owned_files.h"
 #include "fuzz/report/figures.h"
 #include "fuzz/report/page.h"
 #include "fuzz/report/prose.h"
@@ -16,12 +16,12 @@ namespace opdrift {
 using nlohmann::json;
 
 int Summary::status() const {
-  if (!std::ranges::all_of(cases, &Case::isKnown)) return kFoundSomething;
+  if (!std::ranges::all_of(reports, &BugReport::isKnown)) return kFoundSomething;
   return gaps.empty() ? kNothingNew : kUnchecked;
 }
 
 void writeSummary(const CampaignFolder& folder, const Summary& whole) {
-  const std::vector<Case>& cases = whole.cases;
+  const std::vector<BugReport>& reports = whole.reports;
   constexpr std::array kVerdicts{"agrees", "finding", "", "unchecked"};
   json summary = toJson(whole.statistics);
   summary.update({{"format", kCampaignFormat},
@@ -29,7 +29,7 @@ void writeSummary(const CampaignFolder& folder, const Summary& whole) {
                   {"verdict", kVerdicts[whole.status()]},
                   {"unchecked", whole.gaps},
                   {"findings", json::array()}});
-  for (const Case& record : cases) {
+  for (const BugReport& record : reports) {
     const Finding& finding = record.finding;
     summary["findings"].push_back({{"signature", finding.signature()},
                                    {"kind", nameOf(finding.kind)},
@@ -49,7 +49,7 @@ void writeSummary(const CampaignFolder& folder, const Summary& whole) {
 }
 
 void writeJunit(const fs::path& path, const Summary& summary) {
-  const std::vector<Case>& cases = summary.cases;
+  const std::vector<BugReport>& reports = summary.reports;
   // XML refuses invalid UTF-8, which JSON's writer replaces, and U+FFFE and U+FFFF.
   const auto text = [](const std::string& words) {
     static const std::regex kNonCharacter("\xef\xbf[\xbe\xbf]");
@@ -63,17 +63,18 @@ void writeJunit(const fs::path& path, const Summary& summary) {
                        const std::string& message, const std::string& details) {
     failures += outcome == "failure" ? 1 : 0;
     skipped += outcome == "skipped" ? 1 : 0;
-    tests.push_back(cat("<testcase classname=\"opdrift.", text(op), "\" name=\"", text(name), "\">",
-                        outcome.empty() ? ""
-                                        : cat('<', outcome, " message=\"", text(message), "\">",
-                                              text(details), "</", outcome, '>'),
-                        "</testcase>\n"));
+    tests.push_back(strCat("<testcase classname=\"opdrift.", text(op), "\" name=\"", text(name),
+                           "\">",
+                           outcome.empty() ? ""
+                                           : strCat('<', outcome, " message=\"", text(message),
+                                                    "\">", text(details), "</", outcome, '>'),
+                           "</testcase>\n"));
   };
   std::set<std::string> failed;
-  for (const Case& record : cases) {
+  for (const BugReport& record : reports) {
     if (!record.isKnown()) failed.insert(record.finding.op);
     add(record.finding.op, record.name, record.isKnown() ? "skipped" : "failure", titleOf(record),
-        cat(explain(record.finding, record.graph()), '\n', record.program));
+        strCat(explain(record.finding, record.graph()), '\n', record.program));
   }
   for (const std::string& gap : summary.gaps) add("unchecked", gap, "error", gap, "");
   for (const auto& [op, counts] : summary.statistics.operators) {
@@ -81,9 +82,10 @@ void writeJunit(const fs::path& path, const Summary& summary) {
       add(op, op, counts.comparisons > counts.notComparable ? "" : "skipped",
           "nothing was comparable", "");
   }
-  writeFile(path, cat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", kJunitSuite, " tests=\"",
-                      tests.size(), "\" failures=\"", failures, "\" errors=\"", summary.gaps.size(),
-                      "\" skipped=\"", skipped, "\">\n", join(tests, ""), "</testsuite>\n"));
+  writeFile(path,
+            strCat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", kJunitSuite, " tests=\"",
+                   tests.size(), "\" failures=\"", failures, "\" errors=\"", summary.gaps.size(),
+                   "\" skipped=\"", skipped, "\">\n", join(tests, ""), "</testsuite>\n"));
 }
 
 }  // namespace opdrift

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "fuzz/campaign/folder.h"
-#include "fuzz/report/case.h"
-#include "fuzz/unchecked.h"
+#include "fuzz/engine/unchecked.h"
+#include "fuzz/report/bug_report.h"
 #include "oracles/statistics.h"
 
 namespace opdrift {
 
 struct Summary {
-  const std::vector<Case>& cases;
+  const std::vector<BugReport>& reports;
   Statistics statistics;
   Gaps gaps;  // Of the last run.
   std::string description;

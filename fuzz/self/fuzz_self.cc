@@ -1,13 +1,13 @@
 // A libFuzzer target for our own readers, the reference and the scripts. OPDRIFT_FUZZ_SELF builds
 // it. Each reader gets every input, and refuses the others' at once.
 
-#include "core/backends/worker/errors.h"
-#include "core/cuda/memcheck.h"
+#include "core/backends/cuda/memcheck.h"
+#include "core/backends/python/errors.h"
 #include "core/ir/parse.h"
 #include "core/ir/print.h"
-#include "core/reference/carried.h"
+#include "core/reference/propagated.h"
 #include "core/reference/reference.h"
-#include "oracles/known.h"
+#include "oracles/known/issues.h"
 
 using namespace opdrift;
 
@@ -23,16 +23,16 @@ auto accepted(Read read) -> std::optional<decltype(read())> {
 }
 
 void useProgram(const Graph& graph) {
-  constexpr Index kMostWork = 20000;
+  constexpr Index kMaxWork = 20000;
   const std::string text = print(graph.program());
   if (print(Graph(parse(text)).program()) != text) std::abort();
-  if (graph.elements() >= kMostWork || graph.work() >= kMostWork) return;
+  if (graph.elements() >= kMaxWork || graph.work() >= kMaxWork) return;
   const Trace start = startingTrace(graph.program());
   runReference(graph, start);
   const Target target{static_cast<Framework>(text.size() % kFrameworkNames.size())};
   if (!obstacleTo(graph, target).empty()) return;
   emitSections(graph, target, true);
-  if (target.fuses()) CarriedBounds(graph, start, {}).probe(4);
+  if (target.fuses()) PropagatedBounds(graph, start, {}).probe(4);
 }
 
 void useKnownIssues(const std::vector<KnownIssue>& issues) {
@@ -41,7 +41,7 @@ void useKnownIssues(const std::vector<KnownIssue>& issues) {
     const std::optional<Graph> graph = accepted([&] { return Graph(parse(issue.program)); });
     if (!graph || graph->elements() > 1000) continue;
     known.riskIn(*graph, "cpu");
-    Finding finding{Kind::crash, issue.op, "cpu", "", graph->lastNode()};
+    Finding finding{FindingKind::crash, issue.op, "cpu", "", graph->lastNode()};
     known.match(finding, *graph, nullptr);
   }
 }
@@ -52,10 +52,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string_view text(reinterpret_cast<const char*>(data), size);
   if (const auto graph = accepted([&] { return Graph(parse(text)); })) useProgram(*graph);
   if (const auto issues = accepted([&] { return parseKnownIssues(text); })) useKnownIssues(*issues);
-  if (const auto reply = accepted([&] { return worker::parseReply(text); }); reply && reply->error)
-    worker::failureOf(*reply->error, {}, text);
+  if (const auto reply = accepted([&] { return python::parseReply(text); }); reply && reply->error)
+    python::failureOf(*reply->error, {}, text);
   accepted([&] { return Condition(text, findOperator("conv2d")); });
-  accepted([&] { return worker::parseInspection(text); });
+  accepted([&] { return python::parseInspection(text); });
   accepted([&] { return cuda::firstMemcheckError(text); });
   return 0;
 }

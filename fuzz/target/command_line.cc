@@ -7,10 +7,10 @@
 
 #include "core/ir/parse.h"
 #include "core/ir/source.h"
-#include "fuzz/files.h"
-#include "fuzz/inputs.h"
-#include "fuzz/log.h"
-#include "fuzz/outputs.h"
+#include "fuzz/engine/files.h"
+#include "fuzz/engine/inputs.h"
+#include "fuzz/engine/log.h"
+#include "fuzz/engine/outputs.h"
 
 namespace opdrift {
 namespace {
@@ -24,8 +24,8 @@ constexpr std::array<std::string_view, 7> kCommonFlags{
          "Example: fuzz_ops --ops=pool -max_total_time=60 corpus/\n\n";
   for (const OptionSpec& spec : optionSpecs()) {
     std::cout << "  " << std::left << std::setw(22)
-              << (spec.example.empty() ? spec.name : cat(spec.name, '=', spec.example)) << spec.help
-              << '\n';
+              << (spec.example.empty() ? spec.name : strCat(spec.name, '=', spec.example))
+              << spec.help << '\n';
   }
   std::cout << "  --record=programs.txt Write every program that runs to this file\n"
                "\n-help=1 lists libFuzzer's flags.\n";
@@ -58,10 +58,10 @@ void checkInputs(const CommandLine& line) {
     if (!line.campaign.empty() || !std::filesystem::is_directory(folder)) continue;
     for (const std::filesystem::path& file : filesUnder(folder)) {
       if (isNamedAsText(file.string()) && !looksLikeProgram(readFile(file, INT32_MAX)))
-        logWarning(cat(printable(file.string()), " is no program, and is read as raw bytes"));
+        logWarning(strCat(printable(file.string()), " is no program, and is read as raw bytes"));
     }
   }
-  for (const std::string& file : line.files) loadProgram(file, line.options.selection);
+  for (const std::string& file : line.files) loadProgram(file, line.options.generator);
 }
 
 }  // namespace
@@ -83,7 +83,7 @@ CommandLine readCommandLine(const std::vector<std::string_view>& arguments) {
     if (name == "--campaign") {
       line.campaign = value;
     } else if (name == "--place") {
-      line.fileToPlace = value;
+      line.fileToLocate = value;
     } else if (name == "--record") {
       require(!value.empty(), "--record needs a value, as in --record=programs.txt");
       checkOutput(line.recordFile = value, Output::record);

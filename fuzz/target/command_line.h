@@ -1,7 +1,7 @@
 // The arguments of fuzz_ops. Ours have two dashes, and libFuzzer's have one.
 #pragma once
 
-#include "fuzz/options.h"
+#include "fuzz/engine/options.h"
 
 namespace opdrift {
 
@@ -19,7 +19,7 @@ struct CommandLine {
   int worker = 0;
   double replaySeconds = 0;
 
-  std::string fileToPlace;  // Set by fuzz_ops, for a copy of itself.
+  std::string fileToLocate;  // Set by fuzz_ops, for a copy of itself.
 };
 
 // Throws BadInput. Prints the help and exits on --help.

@@ -32,10 +32,10 @@ void countSemanticFeatures(const Graph& graph, const Verdict& verdict) {
     if (graph[id].op == nullptr) continue;
     const Node& node = *graph.program()[id].node();
     const std::uint64_t op = hashOf(node.op);
-    const ValueId subject = node.operands[0];
-    const DType dtype = graph[subject].type.dtype;
-    const LayoutKind layout = trace[subject].layout;
-    const int shape = shapeClass(graph[subject].type.shape);
+    const ValueId self = node.operands[0];
+    const DType dtype = graph[self].type.dtype;
+    const LayoutKind layout = trace[self].layout;
+    const int shape = shapeClass(graph[self].type.shape);
     // The whole product would have more features than a corpus can have entries, so it is covered
     // by its parts.
     count(op, 0, dtype, layout);
@@ -48,10 +48,12 @@ void countSemanticFeatures(const Graph& graph, const Verdict& verdict) {
       count(op, 4, setting, layout);
       count(op, 5, setting, shape);
     }
-    count(op, 8, node.way.via, node.way.invalid,
-          node.way.layout == Layout{} ? layout : classify(node.way.layout, graph[id].type.shape));
-    count(op, 6, graph[subject].op != nullptr ? hashOf(graph[subject].op->name) : 0);
-    count(op, 7, dtype, verdict.shares[id] * kShareSteps);
+    count(op, 8, node.callOptions.via, node.callOptions.invalid,
+          node.callOptions.layout == Layout{}
+              ? layout
+              : classify(node.callOptions.layout, graph[id].type.shape));
+    count(op, 6, graph[self].op != nullptr ? hashOf(graph[self].op->name) : 0);
+    count(op, 7, dtype, verdict.errorToBoundRatios[id] * kShareSteps);
   }
 }
 

@@ -1,7 +1,7 @@
 // Semantic feedback: what a program asks of each operator, and how near it comes to a finding.
 #pragma once
 
-#include "fuzz/harness.h"
+#include "fuzz/engine/harness.h"
 
 namespace opdrift {
 

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "fuzz/campaign/json_file.h"
+#include "fuzz/engine/json_file.h"
 
 namespace opdrift {
 
@@ -18,7 +18,8 @@ Statistics ForkTally::total() const {
 
 bool ForkTally::report(const Statistics& statistics) {
   const char* folder = std::getenv(kVariable);
-  if (folder != nullptr) writeFile(cat(folder, '/', getpid(), ".json"), toJson(statistics).dump());
+  if (folder != nullptr)
+    writeFile(strCat(folder, '/', getpid(), ".json"), toJson(statistics).dump());
   return folder != nullptr;
 }
 

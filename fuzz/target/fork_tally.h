@@ -1,7 +1,7 @@
 // Under -fork, programs run only in child processes. Each leaves its statistics for the parent.
 #pragma once
 
-#include "fuzz/files.h"
+#include "fuzz/engine/files.h"
 #include "oracles/statistics.h"
 
 namespace opdrift {

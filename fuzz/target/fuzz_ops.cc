@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "fuzz/log.h"
-#include "fuzz/placing.h"
+#include "fuzz/engine/locate_device_error.h"
+#include "fuzz/engine/log.h"
 #include "fuzz/target/session.h"
 
 namespace {
@@ -28,7 +28,7 @@ std::size_t deliver(const std::string& bytes, std::uint8_t* out) {
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   try {
     const CommandLine line = readCommandLine({*argv + 1, *argv + *argc});
-    if (!line.fileToPlace.empty()) printPlaceAndExit(line.fileToPlace, line.options);
+    if (!line.fileToLocate.empty()) printFailureSiteAndExit(line.fileToLocate, line.options);
     session = new Session(line);
   } catch (const BadInput& error) {
     logError(error.what());

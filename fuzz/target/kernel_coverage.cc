@@ -5,7 +5,7 @@
 #include <cstring>
 #include <vector>
 
-#include "core/cuda/emulator_library.h"
+#include "core/backends/cuda/emulator_library.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): libFuzzer's hooks.
 extern "C" void __sanitizer_cov_8bit_counters_init(std::uint8_t* start, std::uint8_t* end);

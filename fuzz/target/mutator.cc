@@ -10,75 +10,74 @@ namespace {
 
 // Most triggers are a conjunction of a few draws, which a fresh program meets soonest.
 constexpr double kFreshChance = 0.5;
-constexpr int kMostTrims = 24;
+constexpr int kMaxTrims = 24;
 // A cut-off header, which runs nothing.
 constexpr std::string_view kNothing = "opdrift";
 
 // A large program costs as much as a hundred others, so it is drawn seldom.
-Graph generateFresh(const Selection& selection, Dice& dice) {
+Graph generateFresh(const GeneratorConfig& generator, Rng& rng) {
   constexpr double kLongRowChance = 0.015;
-  if (!selection.repertoire.longRows || selection.size() > 1 || !dice.chance(kLongRowChance))
-    return generate(selection, dice);
-  Selection larger = selection;
-  larger.selectSize(dice.oneOf({7, 13, 100}));
-  return generate(larger, dice);
+  if (!generator.capabilities.longRows || generator.size() > 1 || !rng.chance(kLongRowChance))
+    return generate(generator, rng);
+  GeneratorConfig larger = generator;
+  larger.selectSize(rng.oneOf({7, 13, 100}));
+  return generate(larger, rng);
 }
 
 }  // namespace
 
 std::shared_ptr<const Graph> Mutator::graphOf(std::string_view bytes) {
   if (lastGraph_ && bytes == lastText_) return lastGraph_;
-  return std::make_shared<Graph>(decode(bytes, selection_));
+  return std::make_shared<Graph>(decode(bytes, generator_));
 }
 
-std::shared_ptr<const Graph> Mutator::decodeOrGenerate(std::string_view bytes, Dice& dice) {
+std::shared_ptr<const Graph> Mutator::decodeOrGenerate(std::string_view bytes, Rng& rng) {
   try {
     return graphOf(bytes);
   } catch (const BadInput&) {
-    return std::make_shared<Graph>(generate(selection_, dice));
+    return std::make_shared<Graph>(generate(generator_, rng));
   }
 }
 
-std::string Mutator::fit(Graph graph, std::size_t maxSize, Dice& dice) {
-  for (int trims = 0; trims < kMostTrims; ++trims) {
+std::string Mutator::fit(Graph graph, std::size_t maxSize, Rng& rng) {
+  for (int trims = 0; trims < kMaxTrims; ++trims) {
     if (std::string text = print(graph.program()); text.size() <= maxSize) {
       lastGraph_ = std::make_shared<Graph>(std::move(graph));
       isLastLayer_ = false;
       return lastText_ = std::move(text);
     }
-    graph = trimmed(graph, selection_, dice);
+    graph = trimmed(graph, generator_, rng);
   }
   // Raw bytes would run a program that is larger, and unrelated.
   if (shrinks_) return std::string(kNothing.substr(0, maxSize));
   std::string bytes(std::min<std::size_t>(maxSize, 16), 0);
-  for (char& byte : bytes) byte = static_cast<char>(dice.below(256));
+  for (char& byte : bytes) byte = static_cast<char>(rng.below(256));
   return bytes;
 }
 
 std::string Mutator::mutate(std::string_view bytes, std::size_t maxSize, unsigned seed) {
-  Dice dice(mix(seed) ^ hashOf(bytes));
+  Rng rng(mix(seed) ^ hashOf(bytes));
   if (shrinks_ && kNothing.starts_with(bytes)) return std::string(kNothing.substr(0, maxSize));
-  if (shrinks_)
-    return fit(trimmed(*decodeOrGenerate(bytes, dice), selection_, dice), maxSize, dice);
-  if (dice.chance(kFreshChance * selection_.repertoire.layers)) {
-    if (std::optional<Graph> layer = generateLayer(selection_, dice)) {
-      std::string text = fit(std::move(*layer), maxSize, dice);
+  if (shrinks_) return fit(trimmed(*decodeOrGenerate(bytes, rng), generator_, rng), maxSize, rng);
+  if (rng.chance(kFreshChance * generator_.capabilities.layers)) {
+    if (std::optional<Graph> layer = generateLayer(generator_, rng)) {
+      std::string text = fit(std::move(*layer), maxSize, rng);
       isLastLayer_ = true;
       return text;
     }
   }
-  if (dice.chance(kFreshChance)) return fit(generateFresh(selection_, dice), maxSize, dice);
-  return fit(opdrift::mutate(*decodeOrGenerate(bytes, dice), selection_, dice), maxSize, dice);
+  if (rng.chance(kFreshChance)) return fit(generateFresh(generator_, rng), maxSize, rng);
+  return fit(opdrift::mutate(*decodeOrGenerate(bytes, rng), generator_, rng), maxSize, rng);
 }
 
 std::string Mutator::crossOver(std::string_view first, std::string_view second, std::size_t maxSize,
                                unsigned seed) {
-  Dice dice(mix(seed) ^ hashOf(second));
+  Rng rng(mix(seed) ^ hashOf(second));
   // libFuzzer asks for a crossover half of the time, and long graphs are slow.
-  if (shrinks_ || dice.chance(0.9)) return mutate(first, maxSize, seed);
-  const auto head = decodeOrGenerate(first, dice);
-  return fit(opdrift::crossOver(*head, *decodeOrGenerate(second, dice), selection_, dice), maxSize,
-             dice);
+  if (shrinks_ || rng.chance(0.9)) return mutate(first, maxSize, seed);
+  const auto head = decodeOrGenerate(first, rng);
+  return fit(opdrift::crossOver(*head, *decodeOrGenerate(second, rng), generator_, rng), maxSize,
+             rng);
 }
 
 }  // namespace opdrift

@@ -1,15 +1,15 @@
 // Mutation as libFuzzer asks for it: bytes in, a program's text out, within a size.
 #pragma once
 
-#include "core/generate/selection.h"
+#include "core/generate/config.h"
 
 namespace opdrift {
 
 class Mutator {
  public:
   // One that `shrinks` serves -minimize_crash.
-  Mutator(Selection selection, bool shrinks)
-      : selection_(std::move(selection)), shrinks_(shrinks) {}
+  Mutator(GeneratorConfig generator, bool shrinks)
+      : generator_(std::move(generator)), shrinks_(shrinks) {}
 
   // Each result is a function of the arguments alone, and from 1 to `maxSize` bytes long.
   std::string mutate(std::string_view bytes, std::size_t maxSize, unsigned seed);
@@ -23,10 +23,10 @@ class Mutator {
   bool isLayer(std::string_view bytes) const { return isLastLayer_ && bytes == lastText_; }
 
  private:
-  std::shared_ptr<const Graph> decodeOrGenerate(std::string_view bytes, Dice& dice);
-  std::string fit(Graph graph, std::size_t maxSize, Dice& dice);
+  std::shared_ptr<const Graph> decodeOrGenerate(std::string_view bytes, Rng& rng);
+  std::string fit(Graph graph, std::size_t maxSize, Rng& rng);
 
-  Selection selection_;
+  GeneratorConfig generator_;
   bool shrinks_;
   std::string lastText_;
   bool isLastLayer_ = false;

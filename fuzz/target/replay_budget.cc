@@ -1,7 +1,7 @@
 #include "fuzz/target/replay_budget.h"
 
-#include "core/ops/dice.h"
-#include "fuzz/files.h"
+#include "core/base/hash.h"
+#include "fuzz/engine/files.h"
 
 namespace opdrift {
 

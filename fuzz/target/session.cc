@@ -8,22 +8,21 @@
 #include "core/generate/decode.h"
 #include "core/generate/reseed.h"
 #include "core/ir/print.h"
-#include "fuzz/files.h"
-#include "fuzz/log.h"
-#include "fuzz/outputs.h"
-#include "fuzz/placing.h"
-#include "fuzz/target/breakpoints.h"
+#include "fuzz/engine/files.h"
+#include "fuzz/engine/locate_device_error.h"
+#include "fuzz/engine/log.h"
+#include "fuzz/engine/outputs.h"
 #include "fuzz/target/counters.h"
+#include "fuzz/target/crash_handler.h"
 #include "fuzz/target/features.h"
 #include "fuzz/target/kernel_coverage.h"
-#include "fuzz/target/tripwire.h"
 #include "oracles/crash.h"
 #include "oracles/explain.h"
 
 namespace opdrift {
 namespace {
 
-constexpr Index kMostWarnings = 5;
+constexpr Index kMaxWarnings = 5;
 // A Python's exit is checked this often, which also bounds what its caches hold.
 constexpr Index kProgramsInOnePython = 5000;
 constexpr std::chrono::milliseconds kStatusInterval(30000);
@@ -34,7 +33,7 @@ constexpr std::chrono::milliseconds kWorkerInterval(200);
 Session::Session(const CommandLine& line)
     : options_(line.options),
       harness_(options_, progress_),
-      mutator_(options_.selection, line.minimizes),
+      mutator_(options_.generator, line.minimizes),
       files_(line.files),
       onlyTends_(line.onlyTends) {
   logInfo(harness_.describe());
@@ -50,22 +49,12 @@ Session::Session(const CommandLine& line)
           printable(line.recordFile));
 }
 
-void Session::arm() {
-  tripwire::install(progress_, options_, worker_ ? &worker_->slot() : nullptr);
-  const bool asFeedback = options_.feedback == Feedback::breakpoints;
-  if (!asFeedback && !options_.countsBlocks) return;
-  const std::string obstacle = breakpoints::arm(asFeedback);
-  if (obstacle.empty()) return;
-  logWarning(cat("no breakpoints, as ", obstacle, asFeedback ? "; using semantic feedback" : ""));
-  if (asFeedback) options_.feedback = Feedback::semantic;
-}
-
 std::shared_ptr<const Graph> Session::decodeOrCount(std::string_view bytes) {
   try {
     return mutator_.graphOf(bytes);
   } catch (const BadInput& error) {
-    if (++harness_.statistics().skipped["malformed"] <= kMostWarnings) {
-      logWarning(cat("skipped a malformed program: ", error.what()));
+    if (++harness_.statistics().skipped["malformed"] <= kMaxWarnings) {
+      logWarning(strCat("skipped a malformed program: ", error.what()));
     }
     return nullptr;
   }
@@ -81,7 +70,8 @@ bool Session::isLikelyKnownCrash(std::string_view mutant) {
 }
 
 void Session::test(std::string_view bytes) {
-  if (!std::exchange(armed_, true)) arm();
+  if (!std::exchange(armed_, true))
+    crash_handler::install(progress_, options_, worker_ ? &worker_->inFlight() : nullptr);
   keepInTouch();
   // libFuzzer gives up on a corpus in which no input has a feature.
   countFeature(0);
@@ -131,8 +121,8 @@ Verdict Session::judgeEachStep(const Graph& graph, std::string_view text) {
   if (options_.pythons.empty()) return first;
   if (goesOn) judgeOtherValues(graph);
   if (++programsInPython_ % kProgramsInOnePython == 0) {
-    const tripwire::Watch watch(graph, text, false);
-    report(harness_.retirePythons(graph), graph, "");
+    const crash_handler::Watch watch(graph, text, false);
+    report(harness_.shutDownPythons(graph), graph, "");
   }
   return first;
 }
@@ -145,24 +135,23 @@ void Session::judgeOtherValues(const Graph& graph) {
 }
 
 Verdict Session::judge(const Graph& graph, std::string_view text, bool isLaterStep) {
-  if (worker_ && worker_->steering().avoids(graph)) {
+  if (worker_ && worker_->skipList().avoids(graph)) {
     Verdict verdict{.skipped = "steered round a crash or hang on record"};
     ++harness_.statistics().skipped[verdict.skipped];
     return verdict;
   }
-  const tripwire::Watch watch(graph, text, isLaterStep);
+  const crash_handler::Watch watch(graph, text, isLaterStep);
   // Flushed first, so that the file ends with the program that a crash came in.
   if (record_.is_open() && harness_.reasonToSkip(graph).empty())
     record_ << (isLaterStep ? print(graph.program()) : text) << std::flush;
-  breakpoints::beginProgram();
   const auto isOnRecord = [&](const Finding& finding) {
-    return worker_ && !finding.isFatal() && worker_->steering().explains(finding, graph);
+    return worker_ && !finding.isFatal() && worker_->skipList().explains(finding, graph);
   };
   // A fresh process could not place an error, as it has only the text.
   Verdict verdict =
       isLaterStep ? harness_.checkNodeByNode(graph, isOnRecord) : harness_.check(graph, isOnRecord);
   time().enter(Stage::engine);
-  placeLostDevice(verdict, graph, text);
+  locateDeviceError(verdict, graph, text);
   const bool staysOut = verdict.firstNew() != nullptr || verdict.lostDevice() || isLayer_;
   report(verdict, graph, isLaterStep ? text : "");
   // With no features, a program that has a finding, or is slow, stays out of the corpus.
@@ -171,7 +160,6 @@ Verdict Session::judge(const Graph& graph, std::string_view text, bool isLaterSt
       !verdict.runs.empty() && !verdict.step)
     countSemanticFeatures(graph, verdict);
   if (followsKernels && staysOut) forgetKernelCoverage();
-  harness_.statistics().blocks = breakpoints::reached();
   return verdict;
 }
 
@@ -182,14 +170,14 @@ void Session::report(const Verdict& verdict, const Graph& graph, std::string_vie
   const Finding& finding = verdict.findings.front();
   logInfo(status());
   saveStatistics();
-  tripwire::reportAndAbort(explain(finding, culpable), finding.signature());
+  crash_handler::reportAndAbort(explain(finding, culpable), finding.signature());
 }
 
-void Session::placeLostDevice(Verdict& verdict, const Graph& graph, std::string_view text) {
+void Session::locateDeviceError(Verdict& verdict, const Graph& graph, std::string_view text) {
   if (!verdict.lostDevice()) return;
   Run& run = *std::ranges::find(verdict.runs, "cuda", &Run::backend);
   if (run.trace.failure->phase != Phase::waiting) return;
-  const std::optional<Place> place = placeInFreshProcess(text, options_);
+  const std::optional<FailureSite> place = locateInFreshProcess(text, options_);
   if (!place) return;
   run.trace.failure->node = place->node;
   run.trace.failure->phase = place->phase;
@@ -216,28 +204,28 @@ void Session::handOver(const Verdict& verdict, const Graph& graph, std::string_v
     std::_Exit(1);
   }
   if (!verdict.lostDevice()) return;
-  worker_->slot().end();
+  worker_->inFlight().end();
   saveStatistics();
   std::_Exit(1);
 }
 
 void Session::keepInTouch() {
-  const bool stops = worker_ && worker_->slot().isAskedToStop();
+  const bool stops = worker_ && worker_->inFlight().isAskedToStop();
   if (!stops && Clock::now() - lastStatus_ < (worker_ ? kWorkerInterval : kStatusInterval)) return;
   lastStatus_ = Clock::now();
   if (!worker_) return logInfo(status());
   saveStatistics();
   if (stops) std::_Exit(0);
-  worker_->refreshSteering();
+  worker_->refreshSkipList();
 }
 
 std::string Session::status() {
   const OperatorStatistics total = harness_.statistics().total();
   const double seconds = std::chrono::duration<double>(Clock::now() - started_).count();
-  return cat(total.programs, " programs judged, ",
-             static_cast<Index>(static_cast<double>(total.programs) / seconds), " a second; ",
-             percent(total.notComparable, total.comparisons), " of ", total.comparisons,
-             " comparisons not comparable");
+  return strCat(total.programs, " programs judged, ",
+                static_cast<Index>(static_cast<double>(total.programs) / seconds), " a second; ",
+                percent(total.notComparable, total.comparisons), " of ", total.comparisons,
+                " comparisons not comparable");
 }
 
 void Session::saveStatistics() {

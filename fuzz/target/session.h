@@ -4,13 +4,13 @@
 #include <chrono>
 #include <fstream>
 
-#include "fuzz/harness.h"
+#include "fuzz/engine/harness.h"
+#include "fuzz/engine/unchecked.h"
+#include "fuzz/target/campaign_worker.h"
 #include "fuzz/target/command_line.h"
 #include "fuzz/target/fork_tally.h"
 #include "fuzz/target/mutator.h"
 #include "fuzz/target/replay_budget.h"
-#include "fuzz/target/worker.h"
-#include "fuzz/unchecked.h"
 
 namespace opdrift {
 
@@ -28,7 +28,7 @@ class Session {
   std::string withMutator(unsigned seed, Mutate mutate) {
     time().enter(Stage::mutate);
     replayBudget_.reset();
-    if (worker_) worker_->slot().noteFuzzing();
+    if (worker_) worker_->inFlight().noteFuzzing();
     std::string bytes = mutate(mutator_, seed);
     // A crash costs as much as thirty programs.
     if (mix(seed) % 4 != 0 && isLikelyKnownCrash(bytes)) bytes = mutate(mutator_, ~seed);
@@ -41,7 +41,6 @@ class Session {
   using Clock = std::chrono::steady_clock;
 
   Stopwatch& time() { return harness_.statistics().time; }
-  void arm();
   bool isLikelyKnownCrash(std::string_view mutant);
   std::shared_ptr<const Graph> decodeOrCount(std::string_view bytes);
   void judgeFile(const Graph& graph, std::string_view text);
@@ -51,7 +50,7 @@ class Session {
   // Compiling is slow, so a compiled program is run on more inputs than its own.
   void judgeOtherValues(const Graph& graph);
   void report(const Verdict& verdict, const Graph& graph, std::string_view training);
-  void placeLostDevice(Verdict& verdict, const Graph& graph, std::string_view text);
+  void locateDeviceError(Verdict& verdict, const Graph& graph, std::string_view text);
   void handOver(const Verdict& verdict, const Graph& graph, std::string_view training);
   void keepInTouch();
   std::string status();
@@ -61,7 +60,7 @@ class Session {
   Progress progress_;
   Harness harness_;
   Mutator mutator_;
-  std::optional<Worker> worker_;
+  std::optional<CampaignWorker> worker_;
   std::optional<ReplayBudget> replayBudget_;
   std::optional<ForkTally> forkTally_;
   std::vector<std::string> files_;

@@ -11,7 +11,7 @@ using Type = Expression::Type;
 
 // Both bound the depth of recursion.
 constexpr int kDeepestNesting = 32;
-constexpr int kMostTerms = 2000;
+constexpr int kMaxTerms = 2000;
 
 std::string_view nameOf(Type type) {
   constexpr std::array<std::string_view, 5> kNames{"true or false", "a number", "a word",
@@ -138,7 +138,7 @@ Expression ofList(std::string_view name, Expression list, double (*reduce)(const
   return mapped<Values>(Type::number, typed(std::move(list), Type::numbers, name), reduce);
 }
 
-Expression called(const Operator& op, std::string_view name, Expression a) {
+Expression called(const OpDef& op, std::string_view name, Expression a) {
   const auto ofNumber = [&](Type type, auto apply) {
     return mapped<double>(type, typed(std::move(a), Type::number, name), apply);
   };
@@ -171,7 +171,7 @@ Expression called(const Operator& op, std::string_view name, Expression a) {
 // Python's grammar and precedence.
 class Parser {
  public:
-  Parser(std::string_view text, const Operator& op) : rest_(text), op_(op) {}
+  Parser(std::string_view text, const OpDef& op) : rest_(text), op_(op) {}
 
   Expression whole() {
     Expression expression = typed(disjunction(), Type::truth, "a condition");
@@ -335,7 +335,7 @@ class Parser {
   }
 
   Expression atom() {
-    require(++terms_ <= kMostTerms, "a condition has at most ", kMostTerms, " terms");
+    require(++terms_ <= kMaxTerms, "a condition has at most ", kMaxTerms, " terms");
     if (const std::optional<double> value = number()) return constant(Type::number, *value);
     if (const std::optional<std::string> text = word()) return constant(Type::word, *text, {*text});
     if (accept("[")) return list();
@@ -356,7 +356,7 @@ class Parser {
   }
 
   std::string_view rest_;
-  const Operator& op_;
+  const OpDef& op_;
   int depth_ = 0;
   int terms_ = 0;
   bool asksIfInvalid_ = false;
@@ -364,7 +364,7 @@ class Parser {
 
 }  // namespace
 
-Condition::Condition(std::string_view text, const Operator& op) : text_(trim(text)) {
+Condition::Condition(std::string_view text, const OpDef& op) : text_(trim(text)) {
   if (text_.empty()) return;
   Parser parser(text_, op);
   expression_ = parser.whole();
@@ -379,14 +379,15 @@ bool Condition::mayHold(const Scene& scene) const {
 
 std::string wordLiteral(std::string_view text) {
   std::string out = "'";
-  for (const char letter : text) out += cat(letter == '\'' || letter == '\\' ? "\\" : "", letter);
+  for (const char letter : text)
+    out += strCat(letter == '\'' || letter == '\\' ? "\\" : "", letter);
   return out + '\'';
 }
 
 std::string listLiteral(const std::vector<std::string>& words) {
   Words literals(words.size());
   std::ranges::transform(words, literals.begin(), wordLiteral);
-  return cat('[', join(literals, ", "), ']');
+  return strCat('[', join(literals, ", "), ']');
 }
 
 }  // namespace opdrift

@@ -12,7 +12,7 @@ class Condition {
   // It always holds.
   Condition() = default;
   // Throws BadInput, naming the nearest valid word.
-  Condition(std::string_view text, const Operator& op);
+  Condition(std::string_view text, const OpDef& op);
 
   // What is not known yet, such as the values that another node will compute, may be anything.
   bool mayHold(const Scene& scene) const;

@@ -11,16 +11,16 @@ namespace {
 
 using namespace fields;
 
-std::string anyOf(const Words& clauses) { return cat('(', join(clauses, " or "), ')'); }
+std::string anyOf(const Words& clauses) { return strCat('(', join(clauses, " or "), ')'); }
 
 // The others are predicates of the same name.
-std::string clauseOfTrait(const std::string& trait, const Operator& op) {
+std::string clauseOfTrait(const std::string& trait, const OpDef& op) {
   const std::string_view narrow = op.name.starts_with("conv_transpose") ? "input" : "result";
   const std::map<std::string, std::string> clauses{
       {"grouped", "args.groups > 1"},
       {"strided", "largest(args.stride) > 1"},
       {"deep_single_column", "weight.size[1] > 1024 and input.size[-1] == 1"},
-      {"strided_single_column", cat("args.stride[-1] > 1 and ", narrow, ".size[-1] == 1")},
+      {"strided_single_column", strCat("args.stride[-1] > 1 and ", narrow, ".size[-1] == 1")},
       {"strided_unit_kernel",
        "largest(args.stride) > 1 and weight.elements == weight.size[0] * weight.size[1]"},
       {"stride_outgrows_row", "args.stride[-1] > input.size[-1]"},
@@ -51,12 +51,12 @@ std::string clauseOfRange(const std::string& tensor, std::string_view property) 
   const Index most = dots + 2 == property.size() ? INT64_MAX : number(property.substr(dots + 2));
   require(least <= most, "the range ", quote(property), " is empty");
   if (property.starts_with("axis="))
-    return cat("any_between(", tensor, ".size, ", least, ", ", most, ')');
-  return cat(tensor, ".elements >= ", least, " and ", tensor, ".elements <= ", most);
+    return strCat("any_between(", tensor, ".size, ", least, ", ", most, ')');
+  return strCat(tensor, ".elements >= ", least, " and ", tensor, ".elements <= ", most);
 }
 
 std::string clauseOfValue(const std::string& value, const std::string& property) {
-  if (isValueClass(property)) return cat(wordLiteral(property), " in classes(", value, ')');
+  if (isValueClass(property)) return strCat(wordLiteral(property), " in classes(", value, ')');
   require(value == "actual" && (property == "close" || property == "index"), quote(property),
           " cannot be said of ", quote(value));
   return property == "close" ? "error <= abs(reference) / 1024" : "part == 'indices'";
@@ -66,24 +66,24 @@ std::string clauseOfTensor(const std::string& tensor, const std::string& propert
   const auto isAmong = [&](const auto& names) { return std::ranges::count(names, property) > 0; };
   if (property.starts_with("axis=") || property.starts_with("elements="))
     return clauseOfRange(tensor, property);
-  if (isValueClass(property)) return cat(wordLiteral(property), " in ", tensor, ".holds");
-  if (isAmong(kDTypeNames)) return cat(tensor, ".dtype == ", wordLiteral(property));
-  if (isAmong(kLayoutNames)) return cat(tensor, ".layout == ", wordLiteral(property));
+  if (isValueClass(property)) return strCat(wordLiteral(property), " in ", tensor, ".holds");
+  if (isAmong(kDTypeNames)) return strCat(tensor, ".dtype == ", wordLiteral(property));
+  if (isAmong(kLayoutNames)) return strCat(tensor, ".layout == ", wordLiteral(property));
   if (property == "empty" || property == "unit_axis")
-    return cat(property == "empty" ? 0 : 1, " in ", tensor, ".size");
+    return strCat(property == "empty" ? 0 : 1, " in ", tensor, ".size");
   for (int rank = 0; rank <= limits::kRank; ++rank) {
-    if (property == cat("rank", rank)) return cat(tensor, ".rank == ", rank);
+    if (property == strCat("rank", rank)) return strCat(tensor, ".rank == ", rank);
   }
   require(property != "close" && property != "index", quote(property), " cannot be said of ",
           quote(tensor));
   const Words flags{"given", "strided", "reordered", "restrided"};
   if (!isAmong(flags))
     refuse("a fact cannot hold ", quote(property), "; ", suggest(property, flags));
-  return cat(tensor, '.', property);
+  return strCat(tensor, '.', property);
 }
 
 // "weight|bias: sliced|expanded" holds if one of its tensors has one of its properties.
-void addFact(std::string_view fact, const Operator& op, Words& when, Words& symptom) {
+void addFact(std::string_view fact, const OpDef& op, Words& when, Words& symptom) {
   const std::vector<std::string_view> sides = split(fact, ':');
   require(sides.size() == 2, "a fact is written as \"input: strided\", not ", quote(fact));
   Words choices{"operand", "result", "cotangent", "actual", "element"};
@@ -103,48 +103,49 @@ void addFact(std::string_view fact, const Operator& op, Words& when, Words& symp
     isSymptom = isSymptom || isOneValue;
     for (const std::string_view property : split(sides[1], '|')) {
       require(clauses.size() < 1000, "the fact ", quote(fact), " is too long");
-      clauses.push_back((isOneValue ? clauseOfValue : clauseOfTensor)(tensor, cat(trim(property))));
+      clauses.push_back(
+          (isOneValue ? clauseOfValue : clauseOfTensor)(tensor, strCat(trim(property))));
     }
   }
   (isSymptom ? symptom : when).push_back(anyOf(clauses));
 }
 
-void addAttributes(const json& object, const Operator& op, Words& when) {
+void addAttributes(const json& object, const OpDef& op, Words& when) {
   require(object.is_object(), "\"attributes\" must be an object, as in {\"ceil_mode\": true}");
-  const std::unique_ptr<Operation> operation = op.make();
+  const std::unique_ptr<BoundOp> boundOp = op.make();
   for (const auto& item : object.items()) {
     const std::string given =
         item.value().is_string() ? item.value().get<std::string>() : item.value().dump();
     const Literal value =
-        valueOf(setAttribute(op, operation->fields(), {item.key(), Scanner(given).literal()}));
+        valueOf(setAttribute(op, boundOp->fields(), {item.key(), Scanner(given).literal()}));
     const bool isWord = std::holds_alternative<std::string>(value);
     when.push_back(
-        cat("args.", item.key(), " == ", isWord ? wordLiteral(print(value)) : print(value)));
+        strCat("args.", item.key(), " == ", isWord ? wordLiteral(print(value)) : print(value)));
   }
 }
 
 }  // namespace
 
-ConditionTexts migrateWhen(const json& old, const Operator& op) {
+ConditionTexts migrateWhen(const json& old, const OpDef& op) {
   checkKeys(old, "\"when\"",
             {"dtypes", "traits", "attributes", "backward", "via", "invalid", "facts", "message",
              "layouts", "at_nan", "details", "later_via", "changed", "huge"});
   Words when;
   Words symptom;
   const auto addChoice = [&](const char* key, std::string_view property, Words& to) {
-    if (old.contains(key)) to.push_back(cat(property, " in ", listLiteral(words(old, key))));
+    if (old.contains(key)) to.push_back(strCat(property, " in ", listLiteral(words(old, key))));
   };
   addChoice("dtypes", "dtype", when);
   addChoice("via", "via", when);
   addChoice("invalid", "invalid", when);
-  addChoice("layouts", cat(op.operands[0], ".layout"), when);
+  addChoice("layouts", strCat(op.operands[0], ".layout"), when);
   addChoice("details", "detail", symptom);
   if (flag(old, "backward")) when.emplace_back("backward");
   addAttributes(old.value("attributes", json::object()), op, when);
   for (const std::string& name : words(old, "changed"))
-    when.push_back(cat("changed(", wordLiteral(name), ')'));
+    when.push_back(strCat("changed(", wordLiteral(name), ')'));
   for (const std::string& name : words(old, "huge"))
-    when.push_back(cat("largest(args.", name, ") > ", Index{1} << 24));
+    when.push_back(strCat("largest(args.", name, ") > ", Index{1} << 24));
   for (const std::string& trait : words(old, "traits")) when.push_back(clauseOfTrait(trait, op));
   Words later;
   for (const std::string& via : words(old, "later_via"))

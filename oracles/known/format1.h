@@ -13,6 +13,6 @@ struct ConditionTexts {
 };
 
 // Throws BadInput.
-ConditionTexts migrateWhen(const nlohmann::json& when, const Operator& op);
+ConditionTexts migrateWhen(const nlohmann::json& when, const OpDef& op);
 
 }  // namespace opdrift

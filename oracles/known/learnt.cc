@@ -6,30 +6,31 @@ namespace opdrift {
 namespace {
 
 std::string noneOf(std::string_view property, const Words& words) {
-  return cat(property, " not in ", listLiteral(words));
+  return strCat(property, " not in ", listLiteral(words));
 }
 
 // The name of the tensor that an aspect such as "layout of operand 2" is about.
-std::string tensorOf(const std::string& aspect, const Operator& op) {
-  for (int k = 0; k < op.mostOperands(); ++k) {
-    if (aspect.ends_with(cat("operand ", k + 1))) return cat(op.operands[k]);
+std::string tensorOf(const std::string& aspect, const OpDef& op) {
+  for (int k = 0; k < op.maxOperands(); ++k) {
+    if (aspect.ends_with(strCat("operand ", k + 1))) return strCat(op.operands[k]);
   }
   return aspect.ends_with("result") ? "result" : "cotangent";
 }
 
 std::string clauseOfValues(const std::string& tensor, const std::string& hiding) {
-  const std::string nan = cat("'nan' in ", tensor, ".holds");
-  const std::string infinity = cat("'infinite' in ", tensor, ".holds");
+  const std::string nan = strCat("'nan' in ", tensor, ".holds");
+  const std::string infinity = strCat("'infinite' in ", tensor, ".holds");
   if (hiding == kNanValues) return "not " + nan;
-  return cat('(', nan, hiding == kInfiniteValues ? " or not " : " or ", infinity, ')');
+  return strCat('(', nan, hiding == kInfiniteValues ? " or not " : " or ", infinity, ')');
 }
 
-void addWays(const Need& need, Words& clauses) {
+void addCallOptions(const RequiredProperty& need, Words& clauses) {
   Words vias;
   Words invalid;
-  for (const std::string& way : need.hiding) {
-    const bool isInvalid = way.starts_with("invalid ");
-    (isInvalid ? invalid : vias).push_back(way.substr(isInvalid ? way.find(' ') + 1 : 0));
+  for (const std::string& callOptions : need.hiding) {
+    const bool isInvalid = callOptions.starts_with("invalid ");
+    (isInvalid ? invalid : vias)
+        .push_back(callOptions.substr(isInvalid ? callOptions.find(' ') + 1 : 0));
   }
   // An invalid call has a way of its own, whatever it goes via.
   if (!invalid.empty()) clauses.push_back(noneOf("invalid", invalid));
@@ -38,13 +39,13 @@ void addWays(const Need& need, Words& clauses) {
 
 std::string clauseOfAttribute(const std::string& name, const std::string& hiding) {
   if (hiding == "default" || hiding == "set")
-    return cat(hiding == "set" ? "not " : "", "changed(", wordLiteral(name), ')');
+    return strCat(hiding == "set" ? "not " : "", "changed(", wordLiteral(name), ')');
   if (hiding == "true" || hiding == "false")
-    return cat(hiding == "true" ? "not " : "", "args.", name);
-  return cat("args.", name, " != ", wordLiteral(hiding));
+    return strCat(hiding == "true" ? "not " : "", "args.", name);
+  return strCat("args.", name, " != ", wordLiteral(hiding));
 }
 
-std::string clauseOf(const std::string& aspect, const std::string& hiding, const Operator& op) {
+std::string clauseOf(const std::string& aspect, const std::string& hiding, const OpDef& op) {
   if (aspect == "backward") return hiding == "no" ? "backward" : "not backward";
   if (aspect == "ask") return hiding == "nothing" ? "asks" : "not asks";
   if (aspect == "operands") return "operands != " + hiding;
@@ -55,7 +56,7 @@ std::string clauseOf(const std::string& aspect, const std::string& hiding, const
 
 }  // namespace
 
-Condition conditionOf(const Trigger& trigger, const Operator& op, bool andAsLarge) {
+Condition conditionOf(const Trigger& trigger, const OpDef& op, bool andAsLarge) {
   Words clauses;
   for (const auto& [aspect, need] : trigger.needs) {
     Words hiding(need.hiding.begin(), need.hiding.end());
@@ -68,13 +69,13 @@ Condition conditionOf(const Trigger& trigger, const Operator& op, bool andAsLarg
     } else if (aspect.starts_with("layout")) {
       clauses.push_back(noneOf(tensorOf(aspect, op) + ".format", hiding));
     } else if (aspect == "way") {
-      addWays(need, clauses);
+      addCallOptions(need, clauses);
     } else {
       for (const std::string& value : hiding) clauses.push_back(clauseOf(aspect, value, op));
     }
   }
   if (andAsLarge && trigger.elements > 2)
-    clauses.push_back(cat(op.operands[0], ".elements >= ", (trigger.elements + 1) / 2));
+    clauses.push_back(strCat(op.operands[0], ".elements >= ", (trigger.elements + 1) / 2));
   return {join(clauses, " and "), op};
 }
 

@@ -7,6 +7,6 @@ namespace opdrift {
 
 // The nodes of this operator on which nothing is known that would keep the fault from showing. With
 // `andAsLarge`, only those that are not much smaller than the reduced one.
-Condition conditionOf(const Trigger& trigger, const Operator& op, bool andAsLarge);
+Condition conditionOf(const Trigger& trigger, const OpDef& op, bool andAsLarge);
 
 }  // namespace opdrift

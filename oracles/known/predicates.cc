@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "core/ops/attributes.h"
-#include "core/ops/kits/pooling.h"
-#include "core/ops/kits/resize.h"
+#include "core/ops/support/pooling.h"
+#include "core/ops/support/resize.h"
 
 namespace opdrift {
 namespace {
 
 using G = const Graph&;
-using Op = const Operator&;
+using Op = const OpDef&;
 
 const TensorType& typeAt(G graph, ValueId id, int k) { return graph[graph.operandIds(id)[k]].type; }
 
@@ -57,7 +57,7 @@ bool someAxis(G graph, ValueId id, bool (*holds)(const ConvolutionAxis&)) {
 }
 
 bool poolsPaddingAlone(G graph, ValueId id) {
-  const auto& pool = dynamic_cast<const Pooling<SlidingWindow>&>(*graph[id].operation);
+  const auto& pool = dynamic_cast<const Pooling<SlidingWindow>&>(*graph[id].boundOp);
   return std::ranges::any_of(pool.window().windows(typeAt(graph, id, 0)), [](const auto& spans) {
     return std::ranges::count(spans, 0, &Span::count) > 0;
   });
@@ -72,7 +72,7 @@ bool averagesSeveral(G graph, ValueId id) {
 // `holds` is given each axis, and each position of the result along it.
 template <class Holds>
 bool somePosition(G graph, ValueId id, Holds holds) {
-  const auto& resize = dynamic_cast<const Resize&>(*graph[id].operation);
+  const auto& resize = dynamic_cast<const Resize&>(*graph[id].boundOp);
   for (const Stretch& stretch : resize.stretches(typeAt(graph, id, 0), 0)) {
     for (Index to = 0; to < stretch.toSize; ++to) {
       if (holds(stretch, static_cast<double>(to))) return true;
@@ -96,7 +96,7 @@ bool meetsPixelEdge(G graph, ValueId id, bool byInverse) {
 }
 
 bool liesJustBelowPixel(G graph, ValueId id) {
-  const auto& resize = dynamic_cast<const Interpolation&>(*graph[id].operation);
+  const auto& resize = dynamic_cast<const Interpolation&>(*graph[id].boundOp);
   return somePosition(graph, id, [&](const Stretch& stretch, double to) {
     const double position = resize.sourcePosition(stretch, static_cast<Index>(to));
     return std::floor(roundTo(DType::f32, position)) > position * (1 + 0x1p-50);
@@ -108,7 +108,7 @@ bool sizeHidesScale(G graph, ValueId id) {
     return given.name == "align_corners" && given.value == Literal(true);
   };
   return std::ranges::none_of(graph.program()[id].node()->attributes, aligns) &&
-         dynamic_cast<const Resize&>(*graph[id].operation).mayIgnoreScale(typeAt(graph, id, 0));
+         dynamic_cast<const Resize&>(*graph[id].boundOp).mayIgnoreScale(typeAt(graph, id, 0));
 }
 
 // The CPU kernel ends a run of its cascade at every 16th target, but only if it is not ignored.
@@ -175,7 +175,7 @@ bool planePasses16Bits(G graph, ValueId id) {
 bool clipsPastEdge(G graph, ValueId id) {
   const auto rounds = [&](Index size) {
     const auto last = static_cast<double>(size - 1);
-    return roundTo(graph[id].operation->dtype, last) != last;
+    return roundTo(graph[id].boundOp->dtype, last) != last;
   };
   return argument<std::string>(graph, id, "padding_mode") != "zeros" &&
          std::ranges::any_of(std::span(typeAt(graph, id, 0).shape).subspan(2), rounds);
@@ -189,7 +189,7 @@ bool dividesLowestByMinusOne(G graph, ValueId id) {
     return input == nullptr ||
            std::ranges::count(storedValues(input->contents, input->type), value) > 0;
   };
-  const DType dtype = graph[id].operation->dtype;
+  const DType dtype = graph[id].boundOp->dtype;
   return !isFloat(dtype) && mayHold(0, lowest(dtype)) && mayHold(1, -1);
 }
 
@@ -241,7 +241,7 @@ constexpr std::array<NodePredicate, 16> kPredicates{{
 
 }  // namespace
 
-std::vector<NodePredicate> predicatesOf(const Operator& op) {
+std::vector<NodePredicate> predicatesOf(const OpDef& op) {
   std::vector<NodePredicate> own;
   std::ranges::copy_if(kPredicates, std::back_inserter(own),
                        [&](const NodePredicate& each) { return each.appliesTo(op); });
@@ -275,9 +275,9 @@ double sumOfSaturatedPairs(const HostTensor& left, const HostTensor& right, Inde
 }
 
 Literal attributeAt(const Graph& graph, ValueId node, std::string_view name) {
-  const std::unique_ptr<Operation> operation =
+  const std::unique_ptr<BoundOp> boundOp =
       bindAttributes(*graph[node].op, graph.program()[node].node()->attributes);
-  const Fields fields = operation->fields();
+  const Fields fields = boundOp->fields();
   return valueOf(*std::ranges::find(fields, name, &Field::name));
 }
 

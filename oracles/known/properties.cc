@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/ops/attributes.h"
-#include "core/ops/kits/kit.h"
+#include "core/ops/support/kit.h"
 #include "core/reduce/trigger.h"
 #include "oracles/known/predicates.h"
 
@@ -171,7 +171,7 @@ Datum laterVias(S s) {
   Words vias;
   for (ValueId id = s.node + 1; id < s.graph.size(); ++id) {
     if (s.graph[id].op != nullptr)
-      vias.emplace_back(kViaNames[static_cast<std::size_t>(s.graph.wayOf(id).via)]);
+      vias.emplace_back(kCallVariantNames[static_cast<std::size_t>(s.graph.callOptionsOf(id).via)]);
   }
   return vias;
 }
@@ -192,14 +192,16 @@ Datum classesOfAllTensors(S s) {
 
 // A wrong cotangent cannot be the cause of what forward does.
 Datum invalidity(S s) {
-  const Way& way = s.graph.wayOf(s.node);
+  const CallOptions& callOptions = s.graph.callOptionsOf(s.node);
   const bool isInForward = s.finding != nullptr && !s.finding->isInBackward();
-  return wordOf(kInvalidNames, isInForward && !way.isInvalidForward() ? Invalid::no : way.invalid);
+  return wordOf(kInvalidNames,
+                isInForward && !callOptions.isInvalidForward() ? Invalid::no : callOptions.invalid);
 }
 
 Datum isBackwardRun(S s) {
-  const Way& way = s.graph.wayOf(s.node);
-  return (way.isInvalid() && !way.isInvalidForward()) || s.graph.reachedByBackward()[s.node];
+  const CallOptions& callOptions = s.graph.callOptionsOf(s.node);
+  return (callOptions.isInvalid() && !callOptions.isInvalidForward()) ||
+         s.graph.reachedByBackward()[s.node];
 }
 
 const std::map<std::string, Expression, std::less<>>& plainProperties() {
@@ -210,19 +212,23 @@ const std::map<std::string, Expression, std::less<>>& plainProperties() {
   };
   static const std::map<std::string, Expression, std::less<>> properties{
       {"dtype",
-       {Type::word, [](S s) { return wordOf(kDTypeNames, s.graph[s.node].operation->dtype); },
+       {Type::word, [](S s) { return wordOf(kDTypeNames, s.graph[s.node].boundOp->dtype); },
         Scope::node, wordsOf(kDTypeNames)}},
       {"via",
-       {Type::word, [](S s) { return wordOf(kViaNames, s.graph.wayOf(s.node).via); }, Scope::node,
-        wordsOf(kViaNames)}},
-      {"later_vias", {Type::words, laterVias, Scope::node, wordsOf(kViaNames)}},
+       {Type::word,
+        [](S s) { return wordOf(kCallVariantNames, s.graph.callOptionsOf(s.node).via); },
+        Scope::node, wordsOf(kCallVariantNames)}},
+      {"later_vias", {Type::words, laterVias, Scope::node, wordsOf(kCallVariantNames)}},
       {"invalid", {Type::word, invalidity, Scope::node, wordsOf(kInvalidNames)}},
       {"wrong_shape",
-       {Type::numbers, [](S s) { return numbersOf(s.graph.wayOf(s.node).wrongShape); }}},
+       {Type::numbers, [](S s) { return numbersOf(s.graph.callOptionsOf(s.node).wrongShape); }}},
       {"within",
-       {Type::word, [](S s) { return wordOf(kWithinNames, s.graph.wayOf(s.node).within); },
-        Scope::node, wordsOf(kWithinNames)}},
-      {"asks", {Type::truth, [](S s) -> Datum { return s.graph.wayOf(s.node).ask != Query{}; }}},
+       {Type::word,
+        [](S s) { return wordOf(kControlFlowNames, s.graph.callOptionsOf(s.node).within); },
+        Scope::node, wordsOf(kControlFlowNames)}},
+      {"asks",
+       {Type::truth,
+        [](S s) -> Datum { return s.graph.callOptionsOf(s.node).ask != LeakProbe{}; }}},
       {"threads", {Type::number, [](S s) -> Datum { return 1.0 * s.graph.threads(); }}},
       {"operands",
        {Type::number, [](S s) -> Datum { return 1.0 * std::ssize(s.graph.operandIds(s.node)); }}},
@@ -293,8 +299,8 @@ Datum datumOf(const Literal& literal) {
       literal);
 }
 
-Literal defaultOf(const Operator& op, std::string_view name) {
-  const std::unique_ptr<Operation> plain = op.make();
+Literal defaultOf(const OpDef& op, std::string_view name) {
+  const std::unique_ptr<BoundOp> plain = op.make();
   const Fields fields = plain->fields();
   const auto found = std::ranges::find(fields, name, &Field::name);
   if (found != fields.end()) return valueOf(*found);
@@ -304,7 +310,7 @@ Literal defaultOf(const Operator& op, std::string_view name) {
   refuse(op.name, " has no attribute ", quote(name), "; ", suggest(name, names));
 }
 
-Expression attributeOf(const Operator& op, const std::string& name) {
+Expression attributeOf(const OpDef& op, const std::string& name) {
   // By the order of Literal.
   constexpr std::array kTypes{Type::truth, Type::number,  Type::number,
                               Type::word,  Type::numbers, Type::numbers};
@@ -328,7 +334,7 @@ Expression tensorProperty(const std::string& tensor, std::string_view name) {
 
 }  // namespace
 
-Expression propertyOf(const Operator& op, std::string_view name) {
+Expression propertyOf(const OpDef& op, std::string_view name) {
   if (const std::size_t dot = name.find('.'); dot != std::string_view::npos) {
     const std::string owner(name.substr(0, dot));
     if (owner == "args") return attributeOf(op, std::string(name.substr(dot + 1)));
@@ -348,7 +354,7 @@ Expression propertyOf(const Operator& op, std::string_view name) {
     if (predicate.name != name) continue;
     // A predicate takes the arguments to be valid.
     return {Type::truth, [holds = predicate.holds](S s) -> Datum {
-              return !s.graph.wayOf(s.node).isInvalidForward() && holds(s.graph, s.node);
+              return !s.graph.callOptionsOf(s.node).isInvalidForward() && holds(s.graph, s.node);
             }};
   }
   for (const auto& entry : plainProperties()) names.push_back(entry.first);
@@ -366,7 +372,7 @@ Expression classesOf(Expression number) {
   return {Type::words, evaluate, number.scope, valueClassNames()};
 }
 
-Expression isChanged(const Operator& op, const std::string& attribute) {
+Expression isChanged(const OpDef& op, const std::string& attribute) {
   return {Type::truth, [attribute, usual = defaultOf(op, attribute)](S s) -> Datum {
             return attributeAt(s.graph, s.node, attribute) != usual;
           }};

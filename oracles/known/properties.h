@@ -1,8 +1,8 @@
 // What a condition can ask of a node, of a finding on it, and of one wrong element.
 #pragma once
 
+#include "core/graph/graph.h"
 #include "core/ir/trace.h"
-#include "core/ops/graph.h"
 #include "oracles/finding.h"
 
 namespace opdrift {
@@ -42,12 +42,12 @@ struct Expression {
 };
 
 // `name` is such as dtype, args.stride or weight.size. Throws BadInput, with the nearest valid one.
-Expression propertyOf(const Operator& op, std::string_view name);
+Expression propertyOf(const OpDef& op, std::string_view name);
 
 // classes(actual), which is to one number what `holds` is to a tensor.
 Expression classesOf(Expression number);
 // changed('padding')
-Expression isChanged(const Operator& op, const std::string& attribute);
+Expression isChanged(const OpDef& op, const std::string& attribute);
 
 // Whether this word is one of those in `holds`.
 bool isValueClass(std::string_view word);

@@ -163,7 +163,7 @@ def test_jittor_report_claims_no_dtype_that_was_not_run_and_its_script_fails(tmp
     assert "The dtype" not in issue.read_text()
 
 
-KNOWN = json.loads((ROOT / "oracles/known_python_issues.json").read_text())["issues"]
+KNOWN = json.loads((ROOT / "oracles/known/python.json").read_text())["issues"]
 
 
 @pytest.mark.parametrize("name", sorted({issue["backends"][0] for issue in KNOWN}))

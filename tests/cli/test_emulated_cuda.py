@@ -122,7 +122,7 @@ def test_a_kernel_that_is_not_built_is_not_supported(stock):
 
 def test_each_known_fault_of_a_built_kernel_still_shows(stock, tmp_path):
     shown = 0
-    for name in "known_cuda_issues.json", "known_old_issues.json":
+    for name in "known/cuda.json", "known/old_releases.json":
         for issue in json.loads((ROOT / "oracles" / name).read_text())["issues"]:
             # Emulation cannot reach fused attention.
             if issue["op"] == "scaled_dot_product_attention" and "program" not in issue:
@@ -159,7 +159,7 @@ def test_a_report_says_that_it_is_emulated_and_its_script_is_for_a_gpu(stock, tm
 
 
 def test_a_cpu_that_accepts_an_invalid_call_is_not_called_right(stock, tmp_path):
-    issues = json.loads((ROOT / "oracles/known_cuda_issues.json").read_text())["issues"]
+    issues = json.loads((ROOT / "oracles/known/cuda.json").read_text())["issues"]
     (issue,) = (each for each in issues if each["id"] == "cuda-average-pool-backward-unchecked")
     (tmp_path / "p.ops").write_text("\n".join(issue["program"]))
     (result,) = replay(stock, BOTH, tmp_path / "p.ops")

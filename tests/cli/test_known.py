@@ -85,7 +85,7 @@ def test_real_layers_are_run_and_judged(weight, call, result, tmp_path):
 
 
 def test_a_known_crash_runs_apart_and_fuzzing_goes_on(tmp_path):
-    issues = json.loads((ROOT / "oracles/known_issues.json").read_text())["issues"]
+    issues = json.loads((ROOT / "oracles/known/cpu.json").read_text())["issues"]
     (crash,) = (each for each in issues if each["id"] == "division-traps")
     (tmp_path / "p.ops").write_text("\n".join(crash["program"]))
     result = fuzz_ops(tmp_path / "p.ops", tmp_path / "p.ops", f"--stats={tmp_path}/s.json")

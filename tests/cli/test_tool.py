@@ -8,7 +8,7 @@ import pytest
 from support import BIN, ELU, ROOT, SEEDS, doctor_says, opdrift, replay, tokens, write_program
 
 HAS_AVX512 = "avx512f" in Path("/proc/cpuinfo").read_text()
-KNOWN = json.loads((ROOT / "oracles/known_issues.json").read_text())["issues"]
+KNOWN = json.loads((ROOT / "oracles/known/cpu.json").read_text())["issues"]
 
 
 def test_every_seed_agrees_in_full():

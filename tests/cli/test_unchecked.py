@@ -70,7 +70,7 @@ def test_a_backend_that_refuses_the_operator_is_unchecked_beside_one_that_runs_i
 
 
 def test_bisect_goes_on_past_a_missing_python_and_sees_an_overrun(tmp_path):
-    issues = json.loads((ROOT / "oracles/known_issues.json").read_text())["issues"]
+    issues = json.loads((ROOT / "oracles/known/cpu.json").read_text())["issues"]
     (overrun,) = (each for each in issues if each["id"] == "max-pool-window-of-padding")
     program = tmp_path / "p.ops"
     program.write_text("\n".join(overrun["program"]))

@@ -3,15 +3,15 @@
 
 #include "core/emit/script.h"
 #include "core/generate/builder.h"
-#include "fuzz/files.h"
-#include "fuzz/harness.h"
+#include "fuzz/engine/files.h"
+#include "fuzz/engine/harness.h"
 
 namespace {
 
 using namespace opdrift;
 
 constexpr int kProgramsForEachOperator = 12;
-constexpr Index kMostElements = 3000;
+constexpr Index kMaxElements = 3000;
 
 Check checkOfLastNode(const Graph& graph, const Trace& trace, bool ofGradient) {
   const ValueId last = graph.size() - 1;
@@ -22,7 +22,7 @@ Check checkOfLastNode(const Graph& graph, const Trace& trace, bool ofGradient) {
 
 Graph withDirectBackward(Graph plain) {
   Program program = plain.program();
-  program.back().node()->way = {Via::backward};
+  program.back().node()->callOptions = {CallVariant::backward};
   try {
     return Graph(std::move(program));
   } catch (const BadInput&) {
@@ -38,22 +38,22 @@ int main(int argc, char** argv) {
   options.backends = {"cpu"};
   Progress progress;
   Harness harness(options, progress);
-  for (const Operator& op : allOperators()) {
+  for (const OpDef& op : allOperators()) {
     for (int number = 0; number < kProgramsForEachOperator; ++number) {
-      Dice dice(hashOf(op.name) + number);
-      Builder builder(options.selection, dice,
-                      number % 6 == 1 ? options.selection.drawWholeType(dice)
-                                      : options.selection.drawDType(dice));
+      Rng rng(hashOf(op.name) + number);
+      Builder builder(options.generator, rng,
+                      number % 6 == 1 ? options.generator.drawIntegralType(rng)
+                                      : options.generator.drawDType(rng));
       if (number % 3 == 2) builder.grow();
       const ValueId latest = builder.graph().size() - 1;
       if (!builder.addNode(op, latest >= 0 ? std::optional(latest) : std::nullopt)) continue;
       const Graph graph = number == 0 ? withDirectBackward(builder.finish()) : builder.finish();
       const Verdict verdict = harness.check(graph);
-      if (graph.elements() > kMostElements || verdict.runs.empty() ||
+      if (graph.elements() > kMaxElements || verdict.runs.empty() ||
           verdict.runs[0].trace.failure || !verdict.findings.empty())
         continue;
       const Check check = checkOfLastNode(graph, verdict.runs[0].trace, number % 2 == 0);
-      const std::string stem = cat(argv[1], '/', op.name, '_', number);
+      const std::string stem = strCat(argv[1], '/', op.name, '_', number);
       writeFile(stem + ".py", emitPython(graph, check));
       writeFile(stem + ".cpp", emitCpp(graph, check));
     }

@@ -60,9 +60,9 @@ TEST(Condition, AMistakeIsRefusedWithAdvice) {
 TEST(Condition, ADamagedOneIsDecidedOrRefused) {
   int refused = 0;
   for (int seed = 0; seed < 3000; ++seed) {
-    Dice dice(seed);
+    Rng rng(seed);
     const std::string text = damaged(
-        "dtype in ['f16'] and (weight.size[1] * 2 > largest(args.stride) or not bias.given)", dice);
+        "dtype in ['f16'] and (weight.size[1] * 2 > largest(args.stride) or not bias.given)", rng);
     refused += refusalOf([&] { mayHold(text); }) != "accepted" ? 1 : 0;
   }
   EXPECT_GT(refused, 1000);

@@ -3,8 +3,8 @@
 #include "core/generate/builder.h"
 #include "core/reduce/variants.h"
 #include "core/reference/reference.h"
-#include "fuzz/files.h"
-#include "fuzz/harness.h"
+#include "fuzz/engine/files.h"
+#include "fuzz/engine/harness.h"
 #include "oracles/explain.h"
 #include "tests/unit/support.h"
 
@@ -16,16 +16,16 @@ class Conformance : public testing::TestWithParam<std::string_view> {
   // Calls `test` with programs of this operator alone.
   template <class Test>
   void forEachProgram(int count, std::optional<DType> dtype, Test test) {
-    Selection selection;
-    selection.selectOperators(GetParam());
+    GeneratorConfig generator;
+    generator.selectOperators(GetParam());
     for (int seed = 0; seed < count && !HasFailure(); ++seed) {
-      Dice dice(seed);
-      const DType any = seed % 8 == 7 ? selection.drawWholeType(dice) : selection.drawDType(dice);
-      Builder builder(selection, dice, dtype.value_or(any));
+      Rng rng(seed);
+      const DType any = seed % 8 == 7 ? generator.drawIntegralType(rng) : generator.drawDType(rng);
+      Builder builder(generator, rng, dtype.value_or(any));
       if (!builder.addNode(findOperator(GetParam()), std::nullopt)) continue;
       const Program program = builder.finish().program();
       SCOPED_TRACE(print(program));
-      test(program, dice);
+      test(program, rng);
     }
   }
 };
@@ -35,7 +35,7 @@ TEST_P(Conformance, ShapeRuleAndReferenceAgreeWithLibTorch) {
   options.backends = {"cpu"};
   Progress progress;
   Harness harness(options, progress);
-  forEachProgram(300, std::nullopt, [&](const Program& program, Dice& /*dice*/) {
+  forEachProgram(300, std::nullopt, [&](const Program& program, Rng& /*rng*/) {
     const Graph graph(program);
     const Verdict verdict = harness.check(graph);
     ASSERT_EQ(verdict.firstNew(), nullptr) << explain(*verdict.firstNew(), graph);
@@ -55,38 +55,39 @@ TEST_P(Conformance, ShapeRuleAndReferenceAgreeWithLibTorch) {
 // A misspelt name would otherwise count as not supported.
 TEST_P(Conformance, EveryDeclaredWayToCallResolves) {
   if (parseRelease(releaseIn(libtorch::version())) < Shape{2, 14}) GTEST_SKIP() << "an old release";
-  const Operator& op = findOperator(GetParam());
-  std::set<Via> untried{Via::plain};
-  if ((op.forms & kInPlace) != 0) untried.insert(Via::inPlace);
-  if ((op.forms & kOut) != 0) untried.insert(Via::out);
-  if (!op.backward.empty()) untried.insert(Via::backward);
+  const OpDef& op = findOperator(GetParam());
+  std::set<CallVariant> untried{CallVariant::plain};
+  if ((op.variants & kInPlace) != 0) untried.insert(CallVariant::inPlace);
+  if ((op.variants & kOut) != 0) untried.insert(CallVariant::out);
+  if (!op.backward.empty()) untried.insert(CallVariant::backward);
   Progress progress;
   Harness harness({.backends = {"cpu"}, .usesBuiltInIssues = false}, progress);
-  const Program seed = parse(readFile(cat(OPDRIFT_SOURCE "/corpus/seeds/", op.name, ".ops")));
-  const auto attempt = [&](Program program, Dice& /*dice*/) {
+  const Program seed = parse(readFile(strCat(OPDRIFT_SOURCE "/corpus/seeds/", op.name, ".ops")));
+  const auto attempt = [&](Program program, Rng& /*rng*/) {
     const auto node = std::ranges::find_if(program, [&](const Statement& statement) {
       return statement.node() != nullptr && statement.node()->op == op.name;
     });
     for (Input* tensor : tensorsOf(program)) tensor->contents.layout.order.clear();
-    for (const Via via : std::set(untried)) {
-      node->node()->way = {via};
-      const std::optional<Graph> graph = mended(program);
-      if (!graph || (via == Via::backward && !graph->reachedByBackward()[graph->lastNode()]))
+    for (const CallVariant via : std::set(untried)) {
+      node->node()->callOptions = {via};
+      const std::optional<Graph> graph = repaired(program);
+      if (!graph ||
+          (via == CallVariant::backward && !graph->reachedByBackward()[graph->lastNode()]))
         continue;
       const std::string unsupported = harness.check(*graph).unsupported;
       ASSERT_FALSE(mentions(unsupported, "has no operator")) << unsupported;
       if (unsupported.empty()) untried.erase(via);
     }
   };
-  Dice dice(1);
-  attempt(seed, dice);
+  Rng rng(1);
+  attempt(seed, rng);
   if (!untried.empty()) forEachProgram(60, std::nullopt, attempt);
-  EXPECT_EQ(untried, std::set<Via>{});
+  EXPECT_EQ(untried, std::set<CallVariant>{});
 }
 
 // Distinct, ordinary values, away from ties and kinks.
-Program smoothed(Program program, const Operator& op) {
-  const Subject& domain = op.subject;
+Program smoothed(Program program, const OpDef& op) {
+  const InputConstraint& domain = op.self;
   Values range{-2, 2};
   if (std::isfinite(domain.domainStart)) range = {domain.domainStart + 0.5, domain.domainStart + 3};
   if (std::isfinite(domain.domainEnd)) range = {domain.domainStart + 0.1, domain.domainEnd - 0.1};
@@ -123,11 +124,11 @@ double slopeAt(const Graph& graph, const Trace& start, ValueId input, Index elem
 }
 
 TEST_P(Conformance, ReferenceGradientMatchesFiniteDifferences) {
-  const Operator& op = findOperator(GetParam());
+  const OpDef& op = findOperator(GetParam());
   int compared = 0;
   int nonZero = 0;
   bool hasGradient = false;
-  forEachProgram(200, DType::f64, [&](const Program& program, Dice& dice) {
+  forEachProgram(200, DType::f64, [&](const Program& program, Rng& rng) {
     if (!program.back().cotangent) return;
     hasGradient = true;
     const Graph graph(smoothed(program, op));
@@ -139,17 +140,17 @@ TEST_P(Conformance, ReferenceGradientMatchesFiniteDifferences) {
     if (std::ranges::all_of(trace[last].value->values, [](double y) { return std::isinf(y); }))
       return;
     std::ranges::fill(trace[last].operandGradients, nullptr);
-    Estimate buffer;
+    ExpectedTensor buffer;
     // By default it follows PyTorch, whose gradient has a term more.
     const bool isStrict = op.name == "ctc_loss";
     NodeReference node(graph, trace, last, {DType::f64, false, isStrict}, buffer);
     for (int k = 0; k < std::ssize(graph.operandIds(last)); ++k) {
       const ValueId id = graph.operandIds(last)[k];
       if (!trace[id].gradient || graph[id].type.elements() == 0) continue;
-      const Estimate& own = node.gradient(k);
+      const ExpectedTensor& own = node.gradient(k);
       for (int tries = 0; tries < 4; ++tries) {
-        const Index i = dice.below(graph[id].type.elements());
-        if ((own.doubts[i] & (doubt::kConvention | doubt::kAmbiguous)) != 0 &&
+        const Index i = rng.below(graph[id].type.elements());
+        if ((own.uncertainties[i] & (uncertain::kConvention | uncertain::kAmbiguous)) != 0 &&
             graph[id].uses.size() == 1)
           continue;
         const double slope = slopeAt(graph, start, id, i);
@@ -162,34 +163,34 @@ TEST_P(Conformance, ReferenceGradientMatchesFiniteDifferences) {
       }
     }
   });
-  EXPECT_EQ(hasGradient, op.differentiable && op.gives < Gives::boolean);
+  EXPECT_EQ(hasGradient, op.differentiable && op.resultRule < ResultDTypeRule::boolean);
   EXPECT_TRUE(!hasGradient || compared > 30) << compared;
   EXPECT_TRUE(!op.core || nonZero > 40) << nonZero;
 }
 
 TEST_P(Conformance, TextReadsBackTheSame) {
-  forEachProgram(100, std::nullopt, [](const Program& program, Dice& /*dice*/) {
+  forEachProgram(100, std::nullopt, [](const Program& program, Rng& /*rng*/) {
     const Graph before(program);
     const Graph after(parse(print(program)));
     EXPECT_EQ(print(after.program()), print(program));
     const ValueId last = before.size() - 1;
     const std::vector<std::string> names(before.operandIds(last).size(), "x");
-    EXPECT_EQ(after[last].operation->python(names), before[last].operation->python(names));
+    EXPECT_EQ(after[last].boundOp->python(names), before[last].boundOp->python(names));
     EXPECT_EQ(after[last].type, before[last].type);
-    EXPECT_EQ(cat(startingTrace(after.program())[0].value->values),
-              cat(startingTrace(program)[0].value->values));
+    EXPECT_EQ(strCat(startingTrace(after.program())[0].value->values),
+              strCat(startingTrace(program)[0].value->values));
   });
 }
 
 TEST_P(Conformance, HasASeed) {
-  const std::string text = readFile(cat(OPDRIFT_SOURCE "/corpus/seeds/", GetParam(), ".ops"));
+  const std::string text = readFile(strCat(OPDRIFT_SOURCE "/corpus/seeds/", GetParam(), ".ops"));
   const Graph graph(parse(text));
   EXPECT_EQ(graph[graph.size() - 1].op->name, GetParam());
 }
 
 std::vector<std::string_view> operatorNames() {
   std::vector<std::string_view> names;
-  for (const Operator& op : allOperators()) names.push_back(op.name);
+  for (const OpDef& op : allOperators()) names.push_back(op.name);
   return names;
 }
 

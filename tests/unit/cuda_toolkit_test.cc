@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "core/cuda/memcheck.h"
-#include "core/cuda/stack.h"
-#include "core/ir/error.h"
+#include "core/backends/cuda/memcheck.h"
+#include "core/backends/cuda/stack.h"
+#include "core/base/error.h"
 
 namespace opdrift::cuda {
 namespace {

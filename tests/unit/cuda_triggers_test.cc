@@ -22,7 +22,8 @@ struct Site {
   bool hasBackward() const { return graph.reachedByBackward()[id]; }
   bool sameSize() const { return from().shape == to().shape; }
   Index elements() const {
-    return from().elements() / from().size(0) * (from().size(0) + graph.wayOf(id).rowsBefore);
+    return from().elements() / from().size(0) *
+           (from().size(0) + graph.callOptionsOf(id).leadingZeroRows);
   }
   bool isAlongLast() const {
     return from().rank() > 0 &&
@@ -31,8 +32,8 @@ struct Site {
 
   template <class Value>
   Value get(std::string_view name) const {
-    const auto operation = bindAttributes(*graph[id].op, graph.program()[id].node()->attributes);
-    const Fields fields = operation->fields();
+    const auto boundOp = bindAttributes(*graph[id].op, graph.program()[id].node()->attributes);
+    const Fields fields = boundOp->fields();
     return std::get<Value>(valueOf(*std::ranges::find(fields, name, &Field::name)));
   }
   template <class List, class Test>
@@ -134,13 +135,13 @@ const std::vector<Trigger> kTriggers{
 };
 
 bool isReached(const Trigger& trigger) {
-  Selection selection;
-  selection.selectOperators(trigger.op);
-  if (trigger.needs == Needs::size100) selection.selectSize(100);
-  if (trigger.needs == Needs::giant) selection.selectGiant();
+  GeneratorConfig generator;
+  generator.selectOperators(trigger.op);
+  if (trigger.needs == Needs::size100) generator.selectSize(100);
+  if (trigger.needs == Needs::giant) generator.selectGiant();
   for (int seed = 0; seed < 100000; ++seed) {
-    Dice dice(seed);
-    const Graph graph = generate(selection, dice);
+    Rng rng(seed);
+    const Graph graph = generate(generator, rng);
     for (ValueId id = 0; id < graph.size(); ++id) {
       if (graph[id].op == nullptr || graph[id].op->name != trigger.op ||
           graph[id].isInvalid != (trigger.needs == Needs::invalid))

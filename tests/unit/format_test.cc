@@ -2,7 +2,7 @@
 
 #include "core/generate/builder.h"
 #include "core/ir/source.h"
-#include "fuzz/files.h"
+#include "fuzz/engine/files.h"
 #include "tests/unit/support.h"
 
 namespace opdrift {
@@ -23,7 +23,7 @@ TEST(Format, GoldenProgramKeepsItsMeaning) {
   EXPECT_EQ(print(graph.program()), text);
   const auto valuesOf = [&](ValueId id) {
     const Input& input = *graph.program()[id].input();
-    return cat(materialize(input.contents, input.type).values);
+    return strCat(materialize(input.contents, input.type).values);
   };
   // From the Python in docs/format.md, and torch.tensor's rounding.
   EXPECT_EQ(valuesOf(0),
@@ -62,7 +62,7 @@ TEST(Format, EditorsAndTrackersChangeNothing) {
 
 TEST(Format, ANumberAsUsersTypeItIsTakenOrExplained) {
   const auto refusal = [](std::string_view dtype, std::string_view call) {
-    return refusalOf([&] { graphOf(cat("x = input ", dtype, "[2] values=[1,2]\ny = ", call)); });
+    return refusalOf([&] { graphOf(strCat("x = input ", dtype, "[2] values=[1,2]\ny = ", call)); });
   };
   for (const char* call :
        {"mul(x) other=0.1", "clamp(x) min=0.1 max=0.7", "pad(x) pad=[1,1] value=0.1"})
@@ -83,7 +83,7 @@ TEST(Format, RefusalsNameTheLineTheCauseAndTheCure) {
   EXPECT_TRUE(mentions(refusalOfText("\nopdrift 2\nend"), "line 2: the program is in format 2"));
   EXPECT_TRUE(mentions(refusalOfText(kPlain + kPlain), "line 5: found 'opdrift 1' after 'end'"));
   const std::string x = "x = input f32[1,2,4,4] fill=constant(1) grad\n";
-  const std::vector<std::pair<std::string, std::string>> cases{
+  const std::vector<std::pair<std::string, std::string>> reports{
       {"y = rleu(x)", "did you mean 'relu'?"},
       {"y = elu(x) alpah=2", "did you mean 'alpha'?"},
       {"y = elu(x) alpha=true", "alpha must be a number"},
@@ -107,8 +107,8 @@ TEST(Format, RefusalsNameTheLineTheCauseAndTheCure) {
       {"y = input f32[2] fill=constant(1) patch=[2:0]", "stores 2"},
       {"y = input f32[2] fill=constant(1) layout=sliced(1,2,0)", "names axis 1"},
       {"backward x f32[1] values=[1]", "not an input"}};
-  for (const auto& [line, cure] : cases) {
-    const std::string refusal = refusalOfText(programOf(cat(x, line, "\nlast = relu(x)")));
+  for (const auto& [line, cure] : reports) {
+    const std::string refusal = refusalOfText(programOf(strCat(x, line, "\nlast = relu(x)")));
     EXPECT_TRUE(refusal.starts_with("line 3: ")) << refusal;
     EXPECT_TRUE(mentions(refusal, cure));
   }
@@ -116,8 +116,8 @@ TEST(Format, RefusalsNameTheLineTheCauseAndTheCure) {
 
 TEST(Format, LimitsAreCheckedBeforeAnythingIsAllocated) {
   const auto repeated = [](std::string_view shape, std::string_view node, int count) {
-    std::string body = cat("x = input f32", shape, " fill=constant(1)\n");
-    for (int i = 0; i < count; ++i) body += cat('y', i, " = ", node, '\n');
+    std::string body = strCat("x = input f32", shape, " fill=constant(1)\n");
+    for (int i = 0; i < count; ++i) body += strCat('y', i, " = ", node, '\n');
     return refusalOfText(programOf(body));
   };
   EXPECT_EQ(repeated("[1]", "relu(x)", 64), "accepted");
@@ -132,11 +132,11 @@ TEST(Format, LimitsAreCheckedBeforeAnythingIsAllocated) {
 }
 
 TEST(Format, DamagedTextIsRefusedOrReadsBackTheSame) {
-  const Selection selection;
+  const GeneratorConfig generator;
   int accepted = 0;
   for (int seed = 0; seed < 20000; ++seed) {
-    Dice dice(seed);
-    const std::string text = damaged(print(generate(selection, dice).program()), dice);
+    Rng rng(seed);
+    const std::string text = damaged(print(generate(generator, rng).program()), rng);
     const std::string refusal = refusalOfText(text);
     if (refusal != "accepted") {
       ASSERT_TRUE(refusal.starts_with("line ")) << refusal << '\n' << text;

@@ -11,36 +11,35 @@ namespace opdrift {
 namespace {
 
 TEST(Decoder, AnyBytesGiveTheSameValidProgramEachTime) {
-  const Selection selection;
+  const GeneratorConfig generator;
   for (int seed = 0; seed < 3000; ++seed) {
-    Dice dice(seed);
-    std::string bytes(dice.below(300), static_cast<char>(seed));
-    for (char& byte : bytes) byte = seed % 4 == 0 ? byte : static_cast<char>(dice.below(256));
-    const Graph graph = decode(bytes, selection);
+    Rng rng(seed);
+    std::string bytes(rng.below(300), static_cast<char>(seed));
+    for (char& byte : bytes) byte = seed % 4 == 0 ? byte : static_cast<char>(rng.below(256));
+    const Graph graph = decode(bytes, generator);
     ASSERT_GE(graph.nodeCount(), 1);
-    ASSERT_LE(graph.nodeCount(), kMostGeneratedNodes);
-    ASSERT_EQ(print(graph.program()), print(decode(bytes, selection).program()));
+    ASSERT_LE(graph.nodeCount(), kMaxGeneratedNodes);
+    ASSERT_EQ(print(graph.program()), print(decode(bytes, generator).program()));
   }
 }
 
 TEST(Mutator, ChainsOfMutationsStayValidAndWithinTheSelection) {
-  const Selection everything;
-  Selection narrow;
+  const GeneratorConfig everything;
+  GeneratorConfig narrow;
   narrow.selectOperators("elu,pool,loss");
   narrow.selectDTypes("f16");
   int changed = 0;
   for (int seed = 0; seed < 400; ++seed) {
-    const Selection& selection = seed % 2 == 0 ? everything : narrow;
-    Dice dice(seed);
-    Graph graph(generate(everything, dice));
+    const GeneratorConfig& generator = seed % 2 == 0 ? everything : narrow;
+    Rng rng(seed);
+    Graph graph(generate(everything, rng));
     for (int step = 0; step < 40; ++step) {
       const std::string before = print(graph.program());
-      const Graph next = step % 8 == 7
-                             ? crossOver(graph, generate(everything, dice), selection, dice)
-                             : mutate(graph, selection, dice);
+      const Graph next = step % 8 == 7 ? crossOver(graph, generate(everything, rng), generator, rng)
+                                       : mutate(graph, generator, rng);
       graph = Graph(parse(print(next.program())));
-      ASSERT_TRUE(selection.admits(graph)) << print(next.program());
-      ASSERT_LE(graph.nodeCount(), kMostGeneratedNodes);
+      ASSERT_TRUE(generator.admits(graph)) << print(next.program());
+      ASSERT_LE(graph.nodeCount(), kMaxGeneratedNodes);
       changed += print(next.program()) != before ? 1 : 0;
     }
   }
@@ -51,7 +50,7 @@ void noteInput(const Input& input, const Values& values, std::set<std::string>& 
   seen.emplace(nameOf(classify(input.contents.layout, input.type.shape)));
   seen.emplace(info(input.type.dtype).name);
   for (const Index size : input.type.shape)
-    seen.insert(size > 2048 ? "past 2048" : cat("length ", size));
+    seen.insert(size > 2048 ? "past 2048" : strCat("length ", size));
   for (const double value : values) {
     if (!std::isfinite(value) || value == 0) seen.insert(formatReal(value));
     if (std::isfinite(value) && std::abs(value) > 1e30) seen.emplace("huge");
@@ -62,7 +61,8 @@ void noteInput(const Input& input, const Values& values, std::set<std::string>& 
 
 void noteNode(const Graph& graph, ValueId id, std::set<std::string>& seen) {
   seen.emplace(graph[id].op->name);
-  seen.insert(cat("via ", kViaNames[static_cast<std::size_t>(graph.wayOf(id).via)]));
+  seen.insert(
+      strCat("via ", kCallVariantNames[static_cast<std::size_t>(graph.callOptionsOf(id).via)]));
   if (graph[id].isInvalid) seen.emplace("invalid");
   const std::vector<ValueId>& operands = graph.operandIds(id);
   if (operands.size() > 1 && graph[id].op->roleOf(1) == 'p' &&
@@ -72,13 +72,13 @@ void noteNode(const Graph& graph, ValueId id, std::set<std::string>& seen) {
 
 TEST(Generator, EveryKindOfTensorAndGraphComesUpRegularly) {
   constexpr int kPrograms = 16000;
-  const Selection selection;
+  const GeneratorConfig generator;
   std::map<std::string, int> programsWith;
   for (int seed = 0; seed < kPrograms; ++seed) {
-    Dice dice(seed);
-    const Graph graph(generate(selection, dice));
+    Rng rng(seed);
+    const Graph graph(generate(generator, rng));
     const Trace start = startingTrace(graph.program());
-    std::set<std::string> seen{cat(graph.nodeCount(), " nodes"),
+    std::set<std::string> seen{strCat(graph.nodeCount(), " nodes"),
                                graph.elements() < 2000 ? "tiny" : "large"};
     for (ValueId id = 0; id < graph.size(); ++id) {
       if (const Input* input = graph.program()[id].input())
@@ -92,14 +92,14 @@ TEST(Generator, EveryKindOfTensorAndGraphComesUpRegularly) {
                                   "subnormal", "branch", "1 nodes", "12 nodes", "past 2048"};
   for (const int length :
        {0, 1, 15, 16, 17, 31, 32, 33, 64, 65, 128, 129, 256, 257, 512, 513, 1024, 1025}) {
-    wanted.push_back(cat("length ", length));
+    wanted.push_back(strCat("length ", length));
   }
   wanted.insert(wanted.end(), kLayoutNames.begin(), kLayoutNames.end());
   wanted.insert(wanted.end(), kDTypeNames.begin(), kDTypeNames.end());
   wanted.insert(wanted.end(),
                 {"via inplace", "via out", "via backward", "invalid", "mixed dtypes"});
-  for (const Operator& op : allOperators())
-    EXPECT_GE(programsWith[cat(op.name)], kPrograms / 2000) << op.name;
+  for (const OpDef& op : allOperators())
+    EXPECT_GE(programsWith[strCat(op.name)], kPrograms / 2000) << op.name;
   for (const std::string& kind : wanted) EXPECT_GE(programsWith[kind], kPrograms / 400) << kind;
   EXPECT_GT(programsWith["tiny"], kPrograms / 2);
 }

@@ -1,4 +1,4 @@
-#include "oracles/known.h"
+#include "oracles/known/issues.h"
 
 #include <nlohmann/json.hpp>
 
@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view kRelu = "x = input f32[3] values=[1,2,3]\ny = relu(x)";
 
 std::string fileWith(std::string_view fields) {
-  return cat(
+  return strCat(
       R"({"format": 1, "issues": [{"id": "a", "op": "avg_pool2d", "kinds": ["output"], "cause": "c")",
       fields, "}]}");
 }
@@ -26,60 +26,60 @@ TEST(KnownIssues, AnEntryMatchesOnlyItsOwnCondition) {
       parseKnownIssues(fileWith(R"(, "backends": ["cpu"], "when": {"dtypes": ["f16"],
       "attributes": {"ceil_mode": true, "padding": 0}})")),
       "2.14.1");
-  const auto matches = [&](std::string_view dtype, std::string_view attributes, Kind kind,
+  const auto matches = [&](std::string_view dtype, std::string_view attributes, FindingKind kind,
                            const char* backend) {
-    const Graph graph = graphOf(cat(
+    const Graph graph = graphOf(strCat(
         "x = input ", dtype, "[1,4,4] fill=constant(1)\ny = avg_pool2d(x) kernel=2 ", attributes));
     return isKnown(known, {kind, "avg_pool2d", backend, "", 1}, graph);
   };
-  EXPECT_TRUE(matches("f16", "ceil_mode=true", Kind::output, "cpu"));
-  EXPECT_FALSE(matches("f32", "ceil_mode=true", Kind::output, "cpu"));
-  EXPECT_FALSE(matches("f16", "", Kind::output, "cpu"));
-  EXPECT_FALSE(matches("f16", "ceil_mode=true padding=1", Kind::output, "cpu"));
-  EXPECT_FALSE(matches("f16", "ceil_mode=true", Kind::gradient, "cpu"));
-  EXPECT_FALSE(matches("f16", "ceil_mode=true", Kind::output, "cuda"));
+  EXPECT_TRUE(matches("f16", "ceil_mode=true", FindingKind::output, "cpu"));
+  EXPECT_FALSE(matches("f32", "ceil_mode=true", FindingKind::output, "cpu"));
+  EXPECT_FALSE(matches("f16", "", FindingKind::output, "cpu"));
+  EXPECT_FALSE(matches("f16", "ceil_mode=true padding=1", FindingKind::output, "cpu"));
+  EXPECT_FALSE(matches("f16", "ceil_mode=true", FindingKind::gradient, "cpu"));
+  EXPECT_FALSE(matches("f16", "ceil_mode=true", FindingKind::output, "cuda"));
 }
 
 TEST(KnownIssues, AnAttributeThatIsGivenItsDefaultHasNotChanged) {
   const KnownIssues known(parseKnownIssues(fileWith(R"(, "when": {"changed": ["ceil_mode"]})")),
                           "2.14.1");
   for (const bool ceils : {false, true}) {
-    const Graph graph =
-        graphOf(cat("x = input f32[1,4,4] fill=constant(1)\ny = avg_pool2d(x) kernel=2 ceil_mode=",
-                    ceils ? "true" : "false"));
-    EXPECT_EQ(isKnown(known, {Kind::output, "avg_pool2d", "cpu", "", 1}, graph), ceils);
+    const Graph graph = graphOf(
+        strCat("x = input f32[1,4,4] fill=constant(1)\ny = avg_pool2d(x) kernel=2 ceil_mode=",
+               ceils ? "true" : "false"));
+    EXPECT_EQ(isKnown(known, {FindingKind::output, "avg_pool2d", "cpu", "", 1}, graph), ceils);
   }
 }
 
 TEST(KnownIssues, BuiltInEntriesNeedWhatTheirCauseNames) {
   const KnownIssues known(parseKnownIssues(builtInKnownIssues()), "2.14.1");
-  const auto matches = [&](Kind kind, const std::string& body) {
+  const auto matches = [&](FindingKind kind, const std::string& body) {
     const Graph graph = graphOf(body);
     const ValueId node = graph.lastNode();
-    return isKnown(known, {kind, cat(graph[node].op->name), "cpu", "", node}, graph);
+    return isKnown(known, {kind, strCat(graph[node].op->name), "cpu", "", node}, graph);
   };
   const std::string half = "x = input f16[1,2,2,2] fill=constant(1)\ny = ";
   const std::string transposed = half + "conv_transpose2d(x, x) invalid=attributes stride=";
-  EXPECT_TRUE(matches(Kind::hang, transposed + "[1,2147483647]"));
-  EXPECT_FALSE(matches(Kind::hang, transposed + "0"));
+  EXPECT_TRUE(matches(FindingKind::hang, transposed + "[1,2147483647]"));
+  EXPECT_FALSE(matches(FindingKind::hang, transposed + "0"));
   const auto angleWith = [](int number) {
-    return cat("x = input f32[1] values=[1]\nb = input i8[1] values=[", number,
-               "]\ny = atan2(x, b)");
+    return strCat("x = input f32[1] values=[1]\nb = input i8[1] values=[", number,
+                  "]\ny = atan2(x, b)");
   };
-  EXPECT_TRUE(matches(Kind::gradient, angleWith(12)));
-  EXPECT_FALSE(matches(Kind::gradient, angleWith(11)));
+  EXPECT_TRUE(matches(FindingKind::gradient, angleWith(12)));
+  EXPECT_FALSE(matches(FindingKind::gradient, angleWith(11)));
 }
 
 TEST(KnownIssues, ACrashIsAvoidedWhenTheCotangentIsWrongToo) {
-  const auto avoids = [](std::string_view when, std::string_view way) {
-    const KnownIssues known(parseKnownIssues(fileWith(cat(R"(, "avoid": true, "when": )", when))),
-                            "2.14.1");
+  const auto avoids = [](std::string_view when, std::string_view callOptions) {
+    const KnownIssues known(
+        parseKnownIssues(fileWith(strCat(R"(, "avoid": true, "when": )", when))), "2.14.1");
     const Graph graph =
-        graphOf(cat("x = input f32[1,4,4] fill=constant(1)\ny = avg_pool2d(x) ", way));
+        graphOf(strCat("x = input f32[1,4,4] fill=constant(1)\ny = avg_pool2d(x) ", callOptions));
     return known.riskIn(graph, "cpu") != nullptr;
   };
-  const std::string spoilt = "kernel=2 via=backward invalid=gradient wrong_shape=";
-  EXPECT_TRUE(avoids(R"({"backward": true})", spoilt + "[1]"));
+  const std::string corrupted = "kernel=2 via=backward invalid=gradient wrong_shape=";
+  EXPECT_TRUE(avoids(R"({"backward": true})", corrupted + "[1]"));
   EXPECT_FALSE(avoids(R"({"dtypes": ["f32"]})", "kernel=0 invalid=attributes"));
 }
 
@@ -87,13 +87,13 @@ TEST(KnownIssues, AForwardCrashIsNotExcusedByAWrongCotangent) {
   const Graph graph = graphOf(
       "x = input f32[1,4,4] fill=constant(1)\ny = avg_pool2d(x) kernel=2 via=backward "
       "invalid=gradient wrong_shape=[1]");
-  const auto matches = [&](std::string_view when, Part part) {
-    const KnownIssues known(parseKnownIssues(fileWith(cat(R"(, "when": )", when))), "2.14.1");
-    return isKnown(known, {Kind::output, "avg_pool2d", "cpu", "", 1, part}, graph);
+  const auto matches = [&](std::string_view when, TensorRole part) {
+    const KnownIssues known(parseKnownIssues(fileWith(strCat(R"(, "when": )", when))), "2.14.1");
+    return isKnown(known, {FindingKind::output, "avg_pool2d", "cpu", "", 1, part}, graph);
   };
-  EXPECT_TRUE(matches(R"({"invalid": ["gradient"]})", Part::operandGradient));
-  EXPECT_FALSE(matches(R"({"invalid": ["gradient"]})", Part::result));
-  EXPECT_TRUE(matches("{}", Part::result));
+  EXPECT_TRUE(matches(R"({"invalid": ["gradient"]})", TensorRole::operandGradient));
+  EXPECT_FALSE(matches(R"({"invalid": ["gradient"]})", TensorRole::result));
+  EXPECT_TRUE(matches("{}", TensorRole::result));
 }
 
 TEST(KnownIssues, FactsNarrowWhatIsAvoided) {
@@ -103,9 +103,9 @@ TEST(KnownIssues, FactsNarrowWhatIsAvoided) {
       "avoid": true, "cause": "c", "when": {"facts": ["input|other: nan", "other: strided"]}}]})"),
       "2.14.1");
   const auto avoids = [&](std::string_view other, std::string_view rest) {
-    return known.riskIn(
-               graphOf(cat("x = input f32[2] values=[1,2]\nb = input f32[2] ", other, '\n', rest)),
-               "cpu") != nullptr;
+    return known.riskIn(graphOf(strCat("x = input f32[2] values=[1,2]\nb = input f32[2] ", other,
+                                       '\n', rest)),
+                        "cpu") != nullptr;
   };
   EXPECT_TRUE(avoids("values=[1,nan] layout=sliced(0,2,0)", "y = mul(x, b)"));
   EXPECT_FALSE(avoids("values=[1,nan] layout=sliced(0,2,0)", "y = sub(x, b)"));
@@ -129,11 +129,11 @@ TEST(KnownIssues, FactsNarrowWhatIsAvoided) {
 TEST(KnownIssues, AFactMayBoundAnAxisOrTheElements) {
   const auto holdsFor = [](std::string_view range, std::string_view shape) {
     const KnownIssues known(
-        parseKnownIssues(fileWith(cat(R"(, "when": {"facts": ["input: )", range, "\"]}"))),
+        parseKnownIssues(fileWith(strCat(R"(, "when": {"facts": ["input: )", range, "\"]}"))),
         "2.14.1");
     const Graph graph =
-        graphOf(cat("x = input f32", shape, " fill=constant(1)\ny = avg_pool2d(x) kernel=1"));
-    return isKnown(known, {Kind::output, "avg_pool2d", "cpu", "", 1}, graph);
+        graphOf(strCat("x = input f32", shape, " fill=constant(1)\ny = avg_pool2d(x) kernel=1"));
+    return isKnown(known, {FindingKind::output, "avg_pool2d", "cpu", "", 1}, graph);
   };
   EXPECT_TRUE(holdsFor("axis=4..5", "[1,5,9]"));
   EXPECT_FALSE(holdsFor("axis=4..5", "[2,3,6]"));
@@ -145,7 +145,7 @@ TEST(KnownIssues, AFactMayBoundAnAxisOrTheElements) {
 
 TEST(KnownIssues, AnEntryForAnyOperatorNeedsAnotherCondition) {
   const auto forAny = [](std::string_view when) {
-    return parseKnownIssues(cat(
+    return parseKnownIssues(strCat(
         R"({"format": 1, "issues": [{"id": "a", "op": "*", "kinds": ["gradient"], "cause": "c",
         "when": )",
         when, "}]}"));
@@ -153,8 +153,8 @@ TEST(KnownIssues, AnEntryForAnyOperatorNeedsAnotherCondition) {
   EXPECT_TRUE(mentions(refusalOf([&] { forAny("{}"); }), "needs"));
   const KnownIssues known(forAny(R"({"later_via": ["detached"]})"), "2.14.1");
   const auto matches = [&](std::string_view nodes) {
-    const Graph graph = graphOf(cat("x = input f32[2] values=[1,2]\n", nodes));
-    return isKnown(known, {Kind::gradient, "sin", "cpu", "", 1}, graph);
+    const Graph graph = graphOf(strCat("x = input f32[2] values=[1,2]\n", nodes));
+    return isKnown(known, {FindingKind::gradient, "sin", "cpu", "", 1}, graph);
   };
   EXPECT_TRUE(matches("y = sin(x)\nz = cos(y) via=detached"));
   EXPECT_FALSE(matches("y = sin(x)\nz = cos(y) via=inplace"));
@@ -215,11 +215,11 @@ TEST(KnownIssues, EveryTraitOfFormat1StillLoads) {
 
 // Its three elements should be 1, 2 and 3.
 Finding wrongRelu(const Values& actual) {
-  Estimate expected;
+  ExpectedTensor expected;
   expected.reset(3);
   expected.value = {1, 2, 3};
   const Precision precision(DType::f32, false, false);
-  Finding finding{Kind::output, "relu", "cpu", "", 1};
+  Finding finding{FindingKind::output, "relu", "cpu", "", 1};
   finding.worst = worstOf(expected, {{DType::f32, {3}}, actual},
                           compare(expected, actual, precision), precision, "cpu");
   return finding;
@@ -265,8 +265,8 @@ TEST(KnownIssues, AnEntryWhoseWitnessPassesExcusesNothing) {
 TEST(KnownIssues, ADamagedFileIsReadOrRefused) {
   int refused = 0;
   for (int seed = 0; seed < 1000; ++seed) {
-    Dice dice(seed);
-    const std::string text = damaged(std::string(builtInKnownIssues()), dice);
+    Rng rng(seed);
+    const std::string text = damaged(std::string(builtInKnownIssues()), rng);
     refused += refusalOf([&] { parseKnownIssues(text); }) != "accepted" ? 1 : 0;
   }
   EXPECT_GT(refused, 300);

@@ -97,7 +97,7 @@ TEST(Oracle, ANanMayNotBecomeANumberNorALimitANan) {
 TEST(Oracle, AWholeQuotientMayNotBeOffByOne) {
   for (const char* op : {"floor_divide", "div_floor", "div_trunc"}) {
     Forgery run(
-        cat("x = input bf16[1] values=[400]\nb = input bf16[1] values=[2]\ny = ", op, "(x, b)"));
+        strCat("x = input bf16[1] values=[400]\nb = input bf16[1] values=[2]\ny = ", op, "(x, b)"));
     EXPECT_EQ(run.result({200}).signatures(), kQuiet);
     EXPECT_EQ(run.result({199}).signatures().size(), 1) << op;
   }
@@ -201,8 +201,8 @@ TEST(Oracle, TermsThatCancelWithinASampleMayOverflowAcrossSamples) {
 TEST(Oracle, ADivisorPastFloat16IsOverflowInside) {
   const auto withDivisor = [](int divisor) {
     return Forgery(
-        cat("x = input f16[1,1,1] values=[1] grad\ny = avg_pool2d(x) kernel=1 divisor_override=",
-            divisor, "\nbackward y f16[1,1,1] values=[100]"));
+        strCat("x = input f16[1,1,1] values=[1] grad\ny = avg_pool2d(x) kernel=1 divisor_override=",
+               divisor, "\nbackward y f16[1,1,1] values=[100]"));
   };
   Forgery past = withDivisor(70000);
   EXPECT_EQ(past.gradient({0}).signatures(), kQuiet);

@@ -2,7 +2,7 @@
 // it is scaled a little.
 
 #include "core/generate/builder.h"
-#include "fuzz/harness.h"
+#include "fuzz/engine/harness.h"
 #include "tests/unit/support.h"
 
 namespace opdrift {
@@ -41,19 +41,19 @@ const std::vector<Layer> kLayers{
 Graph graphOf(const Layer& layer, std::string_view dtype, std::string_view fill) {
   std::string body;
   for (int k = 0; const std::string& shape : layer.shapes) {
-    body += cat('x', k, " = input ", dtype, shape, " fill=", fill, " seed=", k + 1,
-                k == layer.part ? " grad\n" : "\n");
+    body += strCat('x', k, " = input ", dtype, shape, " fill=", fill, " seed=", k + 1,
+                   k == layer.part ? " grad\n" : "\n");
     ++k;
   }
   body += "y = " + layer.call;
   if (layer.part == kResult) return opdrift::graphOf(body);
   const Graph forward = opdrift::graphOf(body);
-  return opdrift::graphOf(cat(body, "\nbackward y ", toString(forward[forward.lastNode()].type),
-                              " fill=", fill, " seed=9"));
+  return opdrift::graphOf(strCat(body, "\nbackward y ", toString(forward[forward.lastNode()].type),
+                                 " fill=", fill, " seed=9"));
 }
 
 void expectSeen(const Layer& layer, std::string_view dtype, std::string_view fill, double error) {
-  SCOPED_TRACE(cat(layer.name, ' ', dtype, ' ', fill));
+  SCOPED_TRACE(strCat(layer.name, ' ', dtype, ' ', fill));
   const Graph graph = graphOf(layer, dtype, fill);
   Progress progress;
   const Verdict stock =
@@ -87,11 +87,11 @@ TEST(RealSizes, OnWholeNumbersAFewUlpsAre) {
 
 TEST(RealSizes, LayersPassTheGrainSizeAndRunOnThreads) {
   constexpr Index kGrainSize = 32768;
-  Selection selection;
-  selection.selectOperators("conv2d,scaled_dot_product_attention,softmax");
+  GeneratorConfig generator;
+  generator.selectOperators("conv2d,scaled_dot_product_attention,softmax");
   std::map<std::string, int> met;
   for (int seed = 0; seed < 600; ++seed) {
-    const std::optional<Graph> graph = generateLayer(selection, Dice(seed));
+    const std::optional<Graph> graph = generateLayer(generator, Rng(seed));
     if (!graph) continue;
     const ValueId node = graph->lastNode();
     const TensorType& input = (*graph)[graph->operandIds(node)[0]].type;

@@ -22,16 +22,16 @@ Predicate someNode(std::string_view op, const Fault& condition) {
   };
 }
 
-Specimen reduced(const Graph& graph, const Predicate& holds) {
+Candidate reduced(const Graph& graph, const Predicate& holds) {
   return reduce({graph, holds(graph).value_or(-1)}, holds, [] { return false; });
 }
 
 TEST(Reducer, AnyGraphEndsAsOneNodeOnTinyTensors) {
-  Selection selection;
-  selection.selectOperators("core");
+  GeneratorConfig generator;
+  generator.selectOperators("core");
   for (int seed = 0; seed < 150; ++seed) {
-    Dice dice(seed);
-    const Graph graph(generate(selection, dice));
+    Rng rng(seed);
+    const Graph graph(generate(generator, rng));
     const Predicate holds =
         someNode(graph[graph.size() - 1].op->name, [](const Graph&, ValueId) { return true; });
     const Graph small = reduced(graph, holds).graph;
@@ -82,7 +82,7 @@ TEST(Reducer, KeepsASpecialValueWhileItCropsAroundIt) {
 }
 
 Trigger triggerOf(std::string_view dtype, std::string_view attributes, const Fault& condition) {
-  const Graph graph = graphOf(cat(
+  const Graph graph = graphOf(strCat(
       "x = input ", dtype, "[1,2,2] fill=constant(1)\ny = avg_pool2d(x) kernel=1 ", attributes));
   return learnTrigger({graph, 1}, someNode("avg_pool2d", condition));
 }

@@ -1,4 +1,4 @@
-#include "core/ir/simd.h"
+#include "core/base/simd.h"
 
 #include "core/generate/builder.h"
 #include "core/ir/print.h"
@@ -11,25 +11,25 @@ namespace {
 std::string everythingIn(const Graph& graph) {
   const Trace trace = runReference(graph, startingTrace(graph.program()));
   std::string text;
-  Estimate buffer;
+  ExpectedTensor buffer;
   for (ValueId id = 0; id < graph.size(); ++id) {
     if (graph[id].isInvalid) continue;
     text +=
-        cat(trace[id].value->values, trace[id].gradient ? trace[id].gradient->values : Values{});
+        strCat(trace[id].value->values, trace[id].gradient ? trace[id].gradient->values : Values{});
     if (graph[id].op == nullptr) continue;
-    NodeReference node(graph, trace, id, {graph[id].operation->dtype, false, false}, buffer);
-    text += cat(node.result().error);
-    text += cat(buffer.doubts);
+    NodeReference node(graph, trace, id, {graph[id].boundOp->dtype, false, false}, buffer);
+    text += strCat(node.result().error);
+    text += strCat(buffer.uncertainties);
   }
   return text;
 }
 
 TEST(VectorCode, GivesTheSameValuesAndBoundsAsPlainCode) {
   if (!usesAvx2) GTEST_SKIP() << "this processor has only the plain code";
-  const Selection selection;
+  const GeneratorConfig generator;
   for (int seed = 0; seed < 600; ++seed) {
-    Dice dice(seed);
-    const Graph graph = generate(selection, dice);
+    Rng rng(seed);
+    const Graph graph = generate(generator, rng);
     const std::string wide = everythingIn(graph);
     usesAvx2 = false;
     const std::string plain = everythingIn(graph);

@@ -1,4 +1,4 @@
-#include "core/ops/trainer.h"
+#include "core/graph/trainer.h"
 #include "core/reference/reference.h"
 #include "tests/unit/support.h"
 
@@ -11,7 +11,7 @@ const std::string kSquare =
 
 // The parameter after each update.
 Values trajectory(std::string_view training) {
-  const Graph graph = graphOf(cat(kSquare, training));
+  const Graph graph = graphOf(strCat(kSquare, training));
   Trainer trainer(graph);
   Values parameters;
   for (std::optional<Graph> step = graph; step;) {

@@ -1,19 +1,19 @@
-#include "core/ops/kits/kit.h"
 #include "core/ops/spelling.h"
+#include "core/ops/support/kit.h"
 
 namespace opdrift {
 namespace {
 
 // It is judged on the mask that the backend drew. Alone, the reference keeps everything.
-struct Dropout : Operation {
+struct Dropout : BoundOp {
   double p = 0.5;
   Index drawnFrom = 0;
 
   Fields fields() override { return {{"p", &p}, {"seed", &drawnFrom, true}}; }
 
-  void draw(Draft& draft) override {
-    p = draft.dice.oneOf({0.5, 0.5, 0.1, 0.1, 0.9, 0.0, 1.0});
-    drawnFrom = draft.dice.below(1000);
+  void draw(SampleContext& context) override {
+    p = context.rng.oneOf({0.5, 0.5, 0.1, 0.1, 0.9, 0.0, 1.0});
+    drawnFrom = context.rng.below(1000);
   }
 
   Shape resultShape(Operands operands) const override {
@@ -26,33 +26,33 @@ struct Dropout : Operation {
   double scale() const { return p == 1 ? 0 : 1 / (1 - p); }
 
   AtenCall atenBackward(Operands /*operands*/, const TensorType& /*result*/) const override {
-    return spell(cat(definition->backward, " g indices #", scale()), *this, 1);
+    return spell(strCat(definition->backward, " g indices #", scale()), *this, 1);
   }
 
   bool keeps(const Evaluation& node, Index i) const {
     return p == 0 || (p < 1 && (node.indices == nullptr || node.indices->values[i] != 0));
   }
 
-  void mask(const Evaluation& node, const Values& values, Estimate& out) const {
+  void mask(const Evaluation& node, const Values& values, ExpectedTensor& out) const {
     const Precision& precision = node.precision;
     // The CUDA kernel takes the reciprocal of a rounded 1 - p.
-    const Approx factor = stored(precision.exact(scale()) * precision.exact(1));
+    const Bounded factor = roundedToDType(precision.exact(scale()) * precision.exact(1));
     for (Index i = 0; i < out.size(); ++i)
       out.set(i,
               weighted(keeps(node, i) ? factor : precision.exact(0), precision.exact(values[i])));
   }
 
-  void forward(const Evaluation& node, Estimate& out) const override {
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
     mask(node, node.values(), out);
   }
 
-  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+  void backward(const Evaluation& node, int /*operand*/, ExpectedTensor& out) const override {
     mask(node, node.cotangent->values, out);
   }
 
   // A mask that keeps far too much or too little is shown against one that keeps its share. By
   // Hoeffding's bound a sound one strays so far once in 10^15 draws.
-  void selection(const Evaluation& node, Estimate& out) const override {
+  void selection(const Evaluation& node, ExpectedTensor& out) const override {
     out.exact = true;
     const auto count = static_cast<double>(out.size());
     double kept = 0;
@@ -64,14 +64,14 @@ struct Dropout : Operation {
   }
 };
 
-const bool kEnrolled = enroll<Dropout>({.name = "dropout",
-                                        .family = "activation",
-                                        .subject = {.mayBeEmpty = false},
-                                        .returnsIndices = true,
-                                        .indices = DType::boolean,
-                                        .aten = "native_dropout 0 p true",
-                                        .python = "torch.native_dropout 0 p true",
-                                        .backward = "native_dropout_backward"});
+const bool kRegistered = registerOp<Dropout>({.name = "dropout",
+                                              .family = "activation",
+                                              .self = {.mayBeEmpty = false},
+                                              .returnsIndices = true,
+                                              .indices = DType::boolean,
+                                              .aten = "native_dropout 0 p true",
+                                              .python = "torch.native_dropout 0 p true",
+                                              .backward = "native_dropout_backward"});
 
 }  // namespace
 }  // namespace opdrift

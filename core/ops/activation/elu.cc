@@ -1,5 +1,5 @@
-#include "core/ops/kits/kink.h"
-#include "core/ops/kits/unary.h"
+#include "core/ops/support/kink.h"
+#include "core/ops/support/unary.h"
 
 namespace opdrift {
 namespace {
@@ -15,13 +15,13 @@ struct Elu : Unary<Elu> {
         {"alpha", &alpha}, {"scale", &scale}, {"input_scale", &inputScale}, {"inplace", &inplace}};
   }
 
-  void draw(Draft& draft) override {
-    Dice& dice = draft.dice;
-    inplace = dice.chance(0.4);
-    const auto positive = [&] { return dice.oneOf({0.5, 2.0, 1.0507, 0.1 + dice.unit()}); };
-    if (dice.chance(0.65)) alpha = inplace ? std::abs(dice.scalar()) : dice.scalar();
-    if (dice.chance(0.15)) scale = positive();
-    if (dice.chance(0.15)) inputScale = positive();
+  void draw(SampleContext& context) override {
+    Rng& rng = context.rng;
+    inplace = rng.chance(0.4);
+    const auto positive = [&] { return rng.oneOf({0.5, 2.0, 1.0507, 0.1 + rng.unit()}); };
+    if (rng.chance(0.65)) alpha = inplace ? std::abs(rng.scalar()) : rng.scalar();
+    if (rng.chance(0.15)) scale = positive();
+    if (rng.chance(0.15)) inputScale = positive();
   }
 
   Shape resultShape(Operands operands) const override {
@@ -57,32 +57,33 @@ struct Elu : Unary<Elu> {
     return PythonCall("nn.elu", names).with("alpha", alpha, 1.0);
   }
 
-  Approx depth(const Precision& p) const { return p.scalar(alpha) * p.scalar(scale); }
-  Approx scaled(const Approx& x) const {
+  Bounded depth(const Precision& p) const { return p.scalar(alpha) * p.scalar(scale); }
+  Bounded scaled(const Bounded& x) const {
     return inputScale == 1 ? x : x * x.precision->scalar(inputScale);
   }
 
-  OPDRIFT_INLINE_CALLS Approx value(const Approx& x) const {
+  OPDRIFT_INLINE_CALLS Bounded value(const Bounded& x) const {
     const Precision& p = *x.precision;
     return x.value > 0 ? x * p.scalar(scale) : expm1(scaled(x)) * depth(p);
   }
 
   // In place the input is gone, so the slope comes from the result that the backend saved.
-  OPDRIFT_INLINE_CALLS Approx leftGradient(const Approx& g, const Approx& x,
-                                           const Approx& y) const {
+  OPDRIFT_INLINE_CALLS Bounded leftGradient(const Bounded& g, const Bounded& x,
+                                            const Bounded& y) const {
     const Precision& p = *g.precision;
     return inplace ? scaled(g) * (y + depth(p)) : scaled(g) * depth(p) * exp(scaled(x));
   }
-  Approx rightGradient(const Approx& g) const { return g * g.precision->scalar(scale); }
+  Bounded rightGradient(const Bounded& g) const { return g * g.precision->scalar(scale); }
 
-  OPDRIFT_INLINE_CALLS Approx gradient(const Approx& g, const Approx& x, const Approx& y) const {
+  OPDRIFT_INLINE_CALLS Bounded gradient(const Bounded& g, const Bounded& x,
+                                        const Bounded& y) const {
     return (inplace ? y : x).value > 0 ? rightGradient(g) : leftGradient(g, x, y);
   }
 
-  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+  void backward(const Evaluation& node, int operand, ExpectedTensor& out) const override {
     Unary::backward(node, operand, out);
     const auto sidesAt = [&](Index i) {
-      const Approx zero = node.precision.exact(0);
+      const Bounded zero = node.precision.exact(0);
       return Sides{leftGradient(node.cotangentAt(i), zero, zero),
                    rightGradient(node.cotangentAt(i))};
     };
@@ -90,11 +91,12 @@ struct Elu : Unary<Elu> {
   }
 };
 
-const bool kEnrolled = enroll<Elu>({.name = "elu",
-                                    .family = "activation",
-                                    .core = true,
-                                    .forms = kOut,
-                                    .backward = "elu_backward g alpha scale input_scale false 0"});
+const bool kRegistered =
+    registerOp<Elu>({.name = "elu",
+                     .family = "activation",
+                     .core = true,
+                     .variants = kOut,
+                     .backward = "elu_backward g alpha scale input_scale false 0"});
 
 }  // namespace
 }  // namespace opdrift

@@ -1,5 +1,5 @@
-#include "core/ops/kits/formula.h"
-#include "core/ops/kits/groups.h"
+#include "core/ops/support/formula.h"
+#include "core/ops/support/groups.h"
 
 namespace opdrift {
 namespace {
@@ -7,13 +7,13 @@ namespace {
 struct Glu : Formula {
   Index dim = -1;
 
-  Glu() : Formula(Stores::inBackward) {}
+  Glu() : Formula(IntermediateRounding::inBackward) {}
 
   Fields fields() override { return {{"dim", &dim}}; }
 
-  void draw(Draft& draft) override {
-    for (const Index axis : draft.dice.permutation(draft.subject.rank())) {
-      if (draft.subject.size(axis) % 2 == 0) dim = axis;
+  void draw(SampleContext& context) override {
+    for (const Index axis : context.rng.permutation(context.self.rank())) {
+      if (context.self.size(axis) % 2 == 0) dim = axis;
     }
   }
 
@@ -25,10 +25,10 @@ struct Glu : Formula {
     return shape;
   }
 
-  Reals evaluate(const Inputs& in) const override {
+  Differentiables evaluate(const Inputs& in) const override {
     const Index half =
         product(std::span(in.type().shape).subspan(checkedAxis("dim", dim, in.type().rank()))) / 2;
-    Reals results(in[0].size() / 2);
+    Differentiables results(in[0].size() / 2);
     for (Index i = 0; i < std::ssize(results); ++i) {
       const Index first = i + i / half * half;
       results[i] = in[0][first] * sigmoid(in[0][first + half]);
@@ -37,12 +37,12 @@ struct Glu : Formula {
   }
 };
 
-const bool kEnrolled = enroll<Glu>({.name = "glu",
-                                    .family = "activation",
-                                    .subject = {1},
-                                    .forms = kOut,
-                                    .python = "F.glu",
-                                    .backward = "glu_backward g 0 dim"});
+const bool kRegistered = registerOp<Glu>({.name = "glu",
+                                          .family = "activation",
+                                          .self = {1},
+                                          .variants = kOut,
+                                          .python = "F.glu",
+                                          .backward = "glu_backward g 0 dim"});
 
 }  // namespace
 }  // namespace opdrift

@@ -1,5 +1,5 @@
-#include "core/ops/kits/binary.h"
-#include "core/ops/kits/kink.h"
+#include "core/ops/support/binary.h"
+#include "core/ops/support/kink.h"
 
 namespace opdrift {
 namespace {
@@ -20,11 +20,11 @@ const double* weightsOf(const Evaluation& node) {
   return node.remembered(spread).data();
 }
 
-struct Prelu : Operation {
-  void draw(Draft& draft) override {
-    const Shape perChannel{channelsOf(draft.subject)};
-    draft.requests.push_back(
-        {draft.dice.oneOf<Shape>({{}, {1}, {1}, perChannel, perChannel, perChannel})});
+struct Prelu : BoundOp {
+  void draw(SampleContext& context) override {
+    const Shape perChannel{channelsOf(context.self)};
+    context.operandSpecs.push_back(
+        {context.rng.oneOf<Shape>({{}, {1}, {1}, perChannel, perChannel, perChannel})});
   }
 
   Shape resultShape(Operands operands) const override {
@@ -41,27 +41,27 @@ struct Prelu : Operation {
   std::string jittor(Names names, Operands operands) const override {
     const Index weights = operands[1].type.elements();
     if (weights > 1 && operands[0].type.rank() != 4) return {};
-    return cat("layer = nn.PReLU(", weights, ")\nlayer.weight = ", names[1], "\nlayer(", names[0],
-               ')');
+    return strCat("layer = nn.PReLU(", weights, ")\nlayer.weight = ", names[1], "\nlayer(",
+                  names[0], ')');
   }
 
-  void forward(const Evaluation& node, Estimate& out) const override {
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
     const double* inputs = node.values().data();
     const double* weights = weightsOf(node);
     out.setEach(node.precision, [&](Index i, const Precision& p) {
-      const Approx x = p.exact(inputs[i]);
+      const Bounded x = p.exact(inputs[i]);
       // At zero a kernel may take either branch, which shows only if the weight is not finite.
       return select(x.value > 0, x, weighted(x, p.exact(weights[i])));
     });
   }
 
-  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+  void backward(const Evaluation& node, int operand, ExpectedTensor& out) const override {
     const double* x = node.values().data();
     const double* g = node.cotangent->values.data();
     if (operand == 1) {
       // The products are stored in a tensor before they are summed.
       const auto termAt = [&](Index i, const Precision& p) {
-        return stored(weighted(p.exact(x[i] > 0 ? 0 : x[i]), p.exact(g[i])));
+        return roundedToDType(weighted(p.exact(x[i] > 0 ? 0 : x[i]), p.exact(g[i])));
       };
       return sumOverBroadcast(node.precision, alignedShape(node), node.type().shape, termAt, out);
     }
@@ -79,11 +79,11 @@ struct Prelu : Operation {
   }
 };
 
-const bool kEnrolled = enroll<Prelu>({.name = "prelu",
-                                      .family = "activation",
-                                      .core = true,
-                                      .leastOperands = 2,
-                                      .operands = {"input", "weight"}});
+const bool kRegistered = registerOp<Prelu>({.name = "prelu",
+                                            .family = "activation",
+                                            .core = true,
+                                            .minOperands = 2,
+                                            .operands = {"input", "weight"}});
 
 }  // namespace
 }  // namespace opdrift

@@ -1,11 +1,11 @@
-#include "core/ops/kits/kit.h"
+#include "core/ops/support/kit.h"
 
 namespace opdrift {
 namespace {
 
 // rrelu in training. Any slope in the range is right, and backward must use the one that forward
 // drew. Alone, the reference takes the middle.
-struct RandomSlope : Operation {
+struct RandomSlope : BoundOp {
   double lower = 0.125;
   double upper = 1.0 / 3;
   Index drawnFrom = 0;
@@ -14,10 +14,10 @@ struct RandomSlope : Operation {
     return {{"lower", &lower}, {"upper", &upper}, {"seed", &drawnFrom, true}};
   }
 
-  void draw(Draft& draft) override {
-    lower = draft.dice.oneOf({0.125, 0.125, 0.01, 0.5, 2.0});
-    upper = lower * draft.dice.oneOf({1.0, 1.25, 2.0, 8.0});
-    drawnFrom = draft.dice.below(1000);
+  void draw(SampleContext& context) override {
+    lower = context.rng.oneOf({0.125, 0.125, 0.01, 0.5, 2.0});
+    upper = lower * context.rng.oneOf({1.0, 1.25, 2.0, 8.0});
+    drawnFrom = context.rng.below(1000);
   }
 
   Shape resultShape(Operands operands) const override {
@@ -29,47 +29,47 @@ struct RandomSlope : Operation {
 
   std::optional<Index> seed() const override { return drawnFrom; }
 
-  static Approx anyBetween(double least, double most, const Precision& p) {
-    return stored(Approx{(least + most) / 2, (most - least) / 2, 0, &p} * p.exact(1));
+  static Bounded anyBetween(double least, double most, const Precision& p) {
+    return roundedToDType(Bounded{(least + most) / 2, (most - least) / 2, 0, &p} * p.exact(1));
   }
 
   // In float64 the middle of the range may overflow where the slope that was drawn does not.
-  static Approx times(const Approx& factor, const Approx& slope) {
-    const Approx product = factor * slope;
+  static Bounded times(const Bounded& factor, const Bounded& slope) {
+    const Bounded product = factor * slope;
     return product.withIf(std::isfinite(factor.value) && std::isinf(product.value),
-                          doubt::kOverflowInside);
+                          uncertain::kOverflowInside);
   }
 
-  Approx slopeAt(const Evaluation& node, Index i) const {
+  Bounded slopeAt(const Evaluation& node, Index i) const {
     const Precision& p = node.precision;
     const double x = node.values()[i];
     if (x > 0) return p.exact(1);
     if (!(x < 0)) {
       return anyBetween(std::min(lower, 1.0), std::max(upper, 1.0), p)
-          .withIf(std::isnan(x), doubt::kConvention);
+          .withIf(std::isnan(x), uncertain::kConvention);
     }
     const double y = node.result->values[i];
     if (!std::isfinite(y) || y == 0) return anyBetween(lower, upper, p);
-    return stored(Approx{y / x, p.bound(y, 0) / -x, 0, &p} * p.exact(1));
+    return roundedToDType(Bounded{y / x, p.bound(y, 0) / -x, 0, &p} * p.exact(1));
   }
 
-  void forward(const Evaluation& node, Estimate& out) const override {
-    const Approx slope = anyBetween(lower, upper, node.precision);
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
+    const Bounded slope = anyBetween(lower, upper, node.precision);
     for (Index i = 0; i < out.size(); ++i)
       out.set(i, node.values()[i] <= 0 ? times(node.at(0, i), slope) : node.at(0, i));
   }
 
-  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+  void backward(const Evaluation& node, int /*operand*/, ExpectedTensor& out) const override {
     for (Index i = 0; i < out.size(); ++i) out.set(i, times(node.cotangentAt(i), slopeAt(node, i)));
   }
 };
 
-const bool kEnrolled =
-    enroll<RandomSlope>({.name = "rrelu_with_noise",
-                         .family = "activation",
-                         .forms = kInPlace,
-                         .aten = "rrelu 0 lower upper true",
-                         .python = "F.rrelu 0 lower=lower upper=upper training=true"});
+const bool kRegistered =
+    registerOp<RandomSlope>({.name = "rrelu_with_noise",
+                             .family = "activation",
+                             .variants = kInPlace,
+                             .aten = "rrelu 0 lower upper true",
+                             .python = "F.rrelu 0 lower=lower upper=upper training=true"});
 
 }  // namespace
 }  // namespace opdrift

@@ -1,5 +1,5 @@
-#include "core/ops/kits/kink.h"
-#include "core/ops/kits/unary.h"
+#include "core/ops/support/kink.h"
+#include "core/ops/support/unary.h"
 
 namespace opdrift {
 namespace {
@@ -8,7 +8,7 @@ struct Relu : Unary<Relu> {
   bool inplace = false;
 
   Fields fields() override { return {{"inplace", &inplace}}; }
-  void draw(Draft& draft) override { inplace = draft.dice.chance(0.4); }
+  void draw(SampleContext& context) override { inplace = context.rng.chance(0.4); }
   bool inPlace() const override { return inplace; }
 
   AtenCall aten(int /*operands*/) const override {
@@ -22,17 +22,17 @@ struct Relu : Unary<Relu> {
     return PythonCall("nn.relu", names);
   }
 
-  static Approx value(const Approx& x) { return x.value < 0 ? x.precision->exact(0) : x; }
-  static Approx gradient(const Approx& g, const Approx& x, const Approx& /*y*/) {
+  static Bounded value(const Bounded& x) { return x.value < 0 ? x.precision->exact(0) : x; }
+  static Bounded gradient(const Bounded& g, const Bounded& x, const Bounded& /*y*/) {
     return x.value > 0 ? g : weighted(g.precision->exact(0), g);
   }
 
-  void forward(const Evaluation& node, Estimate& out) const override {
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
     Unary::forward(node, out);
     out.exact = true;
   }
 
-  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+  void backward(const Evaluation& node, int operand, ExpectedTensor& out) const override {
     Unary::backward(node, operand, out);
     const auto sidesAt = [&](Index i) {
       return Sides{weighted(node.precision.exact(0), node.cotangentAt(i)), node.cotangentAt(i)};
@@ -41,11 +41,11 @@ struct Relu : Unary<Relu> {
   }
 };
 
-const bool kEnrolled = enroll<Relu>({.name = "relu",
-                                     .family = "activation",
-                                     .core = true,
-                                     .subject = {.takes = Takes::numbers},
-                                     .backward = "threshold_backward g y #0"});
+const bool kRegistered = registerOp<Relu>({.name = "relu",
+                                           .family = "activation",
+                                           .core = true,
+                                           .self = {.dtypes = AcceptedDTypes::numbers},
+                                           .backward = "threshold_backward g y #0"});
 
 }  // namespace
 }  // namespace opdrift

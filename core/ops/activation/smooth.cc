@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "core/ops/kits/elementwise.h"
+#include "core/ops/support/elementwise.h"
 
 namespace opdrift {
 namespace {
@@ -15,129 +15,147 @@ constexpr double kCubic = 0.044715;
 constexpr double kSqrtTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 
 // x times a gate that closes at minus infinity.
-Real gated(P p, const Real& gate) {
-  return std::isinf(p.x.value()) ? p.exact(std::max(p.x.value(), 0.0)) : p.x * gate;
+Differentiable gated(const Element& e, const Differentiable& gate) {
+  return std::isinf(e.x.value()) ? e.exact(std::max(e.x.value(), 0.0)) : e.x * gate;
 }
 
-Real softplus(const Real& x) {
+Differentiable softplus(const Differentiable& x) {
   return call([](double v) { return std::max(v, 0.0) + std::log1p(std::exp(-std::abs(v))); }, x)
       .widened(x.precision().workTiny);
 }
 
-Real geluArgument(P p) { return kSqrtTwoOverPi * (p.x + kCubic * (p.x * p.x * p.x)); }
-
-Real geluGate(P p) {
-  if (p.mode == "tanh") return 0.5 * (1 + tanh(geluArgument(p)));
-  // Kernels add 1 to erf, which cancels for negative x. That is disputed.
-  const Real scaled = p.x * (1 / std::numbers::sqrt2);
-  return 0.5 * (p.isStrict() ? call(std::erfc, -scaled) : 1 + call(std::erf, scaled));
+Differentiable geluArgument(const Element& e) {
+  return kSqrtTwoOverPi * (e.x + kCubic * (e.x * e.x * e.x));
 }
 
-Real geluGradient(P p) {
-  if (p.mode != "tanh")
-    return p.g * (geluGate(p) + p.x * (exp(-0.5 * square(p.x)) * (kSqrtTwoOverPi / 2)));
-  const Real inner = kSqrtTwoOverPi * (1 + 3 * kCubic * square(p.x));
-  return p.g * (geluGate(p) + 0.5 * p.x * (1 - square(tanh(geluArgument(p)))) * inner);
+Differentiable geluGate(const Element& e) {
+  if (e.mode == "tanh") return 0.5 * (1 + tanh(geluArgument(e)));
+  // Kernels add 1 to erf, which cancels for negative x. That is disputed.
+  const Differentiable scaled = e.x * (1 / std::numbers::sqrt2);
+  return 0.5 * (e.isStrict() ? call(std::erfc, -scaled) : 1 + call(std::erf, scaled));
+}
+
+Differentiable geluGradient(const Element& e) {
+  if (e.mode != "tanh")
+    return e.grad * (geluGate(e) + e.x * (exp(-0.5 * square(e.x)) * (kSqrtTwoOverPi / 2)));
+  const Differentiable inner = kSqrtTwoOverPi * (1 + 3 * kCubic * square(e.x));
+  return e.grad * (geluGate(e) + 0.5 * e.x * (1 - square(tanh(geluArgument(e)))) * inner);
 }
 
 // Past the threshold it is the identity. Within rounding of that, either piece is right.
-Real softplusPieces(P p, const Real& linear, const Real& curved) {
-  const Real scaled = p.x * p.s[0];
+Differentiable softplusPieces(const Element& e, const Differentiable& linear,
+                              const Differentiable& curved) {
+  const Differentiable scaled = e.x * e.scalars[0];
   // Up to a high threshold, kernels let exp overflow. That is disputed too.
-  const Doubts overflow = exp(scaled).approx.carried();
-  if ((scaled - p.s[1]).approx.mayBeZero())
-    return {either(linear.approx, curved.approx).with(overflow), p.x.tape};
-  return scaled.value() > p.s[1].value() ? linear : curved.with(overflow);
+  const UncertaintyFlags overflow = exp(scaled).bounded.propagated();
+  if ((scaled - e.scalars[1]).bounded.mayBeZero())
+    return {either(linear.bounded, curved.bounded).with(overflow), e.x.tape};
+  return scaled.value() > e.scalars[1].value() ? linear : curved.with(overflow);
 }
 
-const std::array kEnrolled{
-    enroll({.name = "selu", .family = "activation", .forms = kInPlace, .python = "F.selu"},
-           {.value =
-                [](P p) {
-                  return kSeluScale * (p.x.value() > 0 ? p.x : kSeluAlpha * call(std::expm1, p.x));
-                },
-            // In place, the slope comes from the result, and so has its absolute error.
-            .gradient =
-                [](P p) {
-                  return p.above(0) ? p.g * kSeluScale
-                                    : p.g * (kSeluScale * kSeluAlpha) * ((exp(p.x) - 1) + 1);
-                }}),
-    enroll({.name = "celu", .family = "activation", .forms = kOut, .python = "F.celu"},
-           {.value =
-                [](P p) { return p.x.value() > 0 ? p.x : p.s[0] * call(std::expm1, p.x / p.s[0]); },
-            .gradient =
-                [](P p) { return p.above(0) ? p.g : p.g / p.s[0] * p.s[0] * exp(p.x / p.s[0]); },
-            .scalars = {{"alpha", 1, Kind::positive}}}),
-    enroll({.name = "gelu",
-            .family = "activation",
-            .forms = kOutAndInPlace,
-            .aten = "gelu 0 approximate=approximate",
-            .python = "F.gelu",
-            .backward = "gelu_backward g 0 approximate=approximate"},
-           {.value = [](P p) { return gated(p, geluGate(p)); },
-            .gradient = geluGradient,
-            .modeName = "approximate",
-            .modes = {"none", "tanh"}}),
-    enroll({.name = "silu",
-            .family = "activation",
-            .forms = kOutAndInPlace,
-            .python = "F.silu",
-            .backward = "silu_backward g 0"},
-           {.value = [](P p) { return gated(p, sigmoid(p.x)); },
-            .gradient = [](P p) { return p.g * sigmoid(p.x) * (1 + p.x * (1 - sigmoid(p.x))); }}),
-    enroll({.name = "mish",
-            .family = "activation",
-            .forms = kOutAndInPlace,
-            .python = "F.mish",
-            .backward = "mish_backward g 0"},
-           {.value = [](P p) { return gated(p, tanh(softplus(p.x))); },
-            .gradient =
-                [](P p) {
-                  const Real gate = tanh(softplus(p.x));
-                  return p.g * (gate + p.x * sigmoid(p.x) * (1 - square(gate)));
-                }}),
-    enroll(
-        {.name = "softplus",
+const std::array kRegistered{
+    registerOp({.name = "selu", .family = "activation", .variants = kInPlace, .python = "F.selu"},
+               {.value =
+                    [](const Element& e) {
+                      return kSeluScale *
+                             (e.x.value() > 0 ? e.x : kSeluAlpha * call(std::expm1, e.x));
+                    },
+                // In place, the slope comes from the result, and so has its absolute error.
+                .gradient =
+                    [](const Element& e) {
+                      return e.above(0) ? e.grad * kSeluScale
+                                        : e.grad * (kSeluScale * kSeluAlpha) * ((exp(e.x) - 1) + 1);
+                    }}),
+    registerOp({.name = "celu", .family = "activation", .variants = kOut, .python = "F.celu"},
+               {.value =
+                    [](const Element& e) {
+                      return e.x.value() > 0 ? e.x
+                                             : e.scalars[0] * call(std::expm1, e.x / e.scalars[0]);
+                    },
+                .gradient =
+                    [](const Element& e) {
+                      return e.above(0)
+                                 ? e.grad
+                                 : e.grad / e.scalars[0] * e.scalars[0] * exp(e.x / e.scalars[0]);
+                    },
+                .scalars = {{"alpha", 1, Kind::positive}}}),
+    registerOp({.name = "gelu",
+                .family = "activation",
+                .variants = kOutAndInPlace,
+                .aten = "gelu 0 approximate=approximate",
+                .python = "F.gelu",
+                .backward = "gelu_backward g 0 approximate=approximate"},
+               {.value = [](const Element& e) { return gated(e, geluGate(e)); },
+                .gradient = geluGradient,
+                .modeName = "approximate",
+                .modes = {"none", "tanh"}}),
+    registerOp({.name = "silu",
+                .family = "activation",
+                .variants = kOutAndInPlace,
+                .python = "F.silu",
+                .backward = "silu_backward g 0"},
+               {.value = [](const Element& e) { return gated(e, sigmoid(e.x)); },
+                .gradient =
+                    [](const Element& e) {
+                      return e.grad * sigmoid(e.x) * (1 + e.x * (1 - sigmoid(e.x)));
+                    }}),
+    registerOp({.name = "mish",
+                .family = "activation",
+                .variants = kOutAndInPlace,
+                .python = "F.mish",
+                .backward = "mish_backward g 0"},
+               {.value = [](const Element& e) { return gated(e, tanh(softplus(e.x))); },
+                .gradient =
+                    [](const Element& e) {
+                      const Differentiable gate = tanh(softplus(e.x));
+                      return e.grad * (gate + e.x * sigmoid(e.x) * (1 - square(gate)));
+                    }}),
+    registerOp({.name = "softplus",
+                .family = "activation",
+                .variants = kOut,
+                .python = "F.softplus",
+                .backward = "softplus_backward g 0 beta threshold"},
+               {.value =
+                    [](const Element& e) {
+                      return softplusPieces(e, e.x, softplus(e.x * e.scalars[0]) / e.scalars[0]);
+                    },
+                .gradient =
+                    [](const Element& e) {
+                      return softplusPieces(
+                          e, e.grad,
+                          (e.grad * sigmoid(e.x * e.scalars[0]))
+                              .with((e.grad * exp(e.x * e.scalars[0])).bounded.propagated()));
+                    },
+                .scalars = {{"beta", 1, Kind::positive}, {"threshold", 20}}}),
+    registerOp(
+        {.name = "log_sigmoid",
          .family = "activation",
-         .forms = kOut,
-         .python = "F.softplus",
-         .backward = "softplus_backward g 0 beta threshold"},
-        {.value = [](P p) { return softplusPieces(p, p.x, softplus(p.x * p.s[0]) / p.s[0]); },
+         .variants = kOut,
+         .python = "F.logsigmoid",
+         .backward = "log_sigmoid_forward 0; log_sigmoid_backward g 0 $0.1"},
+        {.value = [](const Element& e) { return -softplus(-e.x); },
+         // Forward saves exp(-|x|) in the stored type, and backward takes a ratio of it from 1.
          .gradient =
-             [](P p) {
-               return softplusPieces(
-                   p, p.g,
-                   (p.g * sigmoid(p.x * p.s[0])).with((p.g * exp(p.x * p.s[0])).approx.carried()));
-             },
-         .scalars = {{"beta", 1, Kind::positive}, {"threshold", 20}}}),
-    enroll({.name = "log_sigmoid",
-            .family = "activation",
-            .forms = kOut,
-            .python = "F.logsigmoid",
-            .backward = "log_sigmoid_forward 0; log_sigmoid_backward g 0 $0.1"},
-           {.value = [](P p) { return -softplus(-p.x); },
-            // Forward saves exp(-|x|) in the stored type, and backward takes a ratio of it from 1.
-            .gradient =
-                [](P p) {
-                  const Real small = exp(-abs(p.x));
-                  return p.g * (p.x.value() < 0 ? 1 - small / (1 + small) : small / (1 + small));
-                }}),
-    enroll({.name = "sigmoid",
-            .family = "activation",
-            .subject = kEverything,
-            .gives = Gives::floating,
-            .forms = kOutAndInPlace,
-            .backward = "sigmoid_backward g y"},
-           {.value = [](P p) { return sigmoid(p.x); },
-            .gradient = [](P p) { return p.g * (1 - p.y) * p.y; }}),
-    enroll({.name = "tanh",
-            .family = "activation",
-            .subject = kEverything,
-            .gives = Gives::floating,
-            .forms = kOutAndInPlace,
-            .backward = "tanh_backward g y"},
-           {.value = [](P p) { return tanh(p.x); },
-            .gradient = [](P p) { return p.g * (1 - square(p.y)); }}),
+             [](const Element& e) {
+               const Differentiable small = exp(-abs(e.x));
+               return e.grad * (e.x.value() < 0 ? 1 - small / (1 + small) : small / (1 + small));
+             }}),
+    registerOp({.name = "sigmoid",
+                .family = "activation",
+                .self = kEverything,
+                .resultRule = ResultDTypeRule::floating,
+                .variants = kOutAndInPlace,
+                .backward = "sigmoid_backward g y"},
+               {.value = [](const Element& e) { return sigmoid(e.x); },
+                .gradient = [](const Element& e) { return e.grad * (1 - e.result) * e.result; }}),
+    registerOp({.name = "tanh",
+                .family = "activation",
+                .self = kEverything,
+                .resultRule = ResultDTypeRule::floating,
+                .variants = kOutAndInPlace,
+                .backward = "tanh_backward g y"},
+               {.value = [](const Element& e) { return tanh(e.x); },
+                .gradient = [](const Element& e) { return e.grad * (1 - square(e.result)); }}),
 };
 
 }  // namespace

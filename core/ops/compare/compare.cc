@@ -1,50 +1,53 @@
 // Comparisons, and logic on truth values and on bits.
 
-#include "core/ops/kits/elementwise.h"
+#include "core/ops/support/elementwise.h"
 
 namespace opdrift {
 namespace {
 
 template <class Holds>
 bool comparison(std::string_view name) {
-  return enrollBinary({.name = name,
-                       .family = "compare",
-                       .subject = kEverything,
-                       .gives = Gives::boolean,
-                       .forms = kOut,
-                       .aten = ".Tensor"},
-                      {.value = [](P p) { return p.exact(Holds()(p.x.value(), p.b.value())); },
-                       .scalarOverload = "Scalar"});
+  return registerBinary(
+      {.name = name,
+       .family = "compare",
+       .self = kEverything,
+       .resultRule = ResultDTypeRule::boolean,
+       .variants = kOut,
+       .aten = ".Tensor"},
+      {.value = [](const Element& e) { return e.exact(Holds()(e.x.value(), e.other.value())); },
+       .scalarOverload = "Scalar"});
 }
 
 template <class Combine>
 bool logical(std::string_view name) {
-  return enrollBinary({.name = name,
-                       .family = "compare",
-                       .subject = kEverything,
-                       .gives = Gives::boolean,
-                       .forms = kOut},
-                      {[](P p) { return p.exact(Combine()(p.x.value() != 0, p.b.value() != 0)); }});
+  return registerBinary({.name = name,
+                         .family = "compare",
+                         .self = kEverything,
+                         .resultRule = ResultDTypeRule::boolean,
+                         .variants = kOut},
+                        {[](const Element& e) {
+                          return e.exact(Combine()(e.x.value() != 0, e.other.value() != 0));
+                        }});
 }
 
 template <class Combine>
 bool bitwise(std::string_view name) {
-  const auto value = [](P p) {
+  const auto value = [](const Element& e) {
     // A result that was rounded up to 2^63 as it was read back is not compared.
-    const auto bits = [](const Real& a) {
+    const auto bits = [](const Differentiable& a) {
       return static_cast<Index>(std::min(a.value(), info(DType::i64).largest));
     };
-    return p.exact(static_cast<double>(Combine()(bits(p.x), bits(p.b))));
+    return e.exact(static_cast<double>(Combine()(bits(e.x), bits(e.other))));
   };
-  return enrollBinary({.name = name,
-                       .family = "compare",
-                       .subject = {.takes = Takes::wholes},
-                       .forms = kOutAndInPlace,
-                       .aten = ".Tensor"},
-                      {.value = value, .scalarOverload = "Scalar"});
+  return registerBinary({.name = name,
+                         .family = "compare",
+                         .self = {.dtypes = AcceptedDTypes::integrals},
+                         .variants = kOutAndInPlace,
+                         .aten = ".Tensor"},
+                        {.value = value, .scalarOverload = "Scalar"});
 }
 
-const std::array kEnrolled{
+const std::array kRegistered{
     comparison<std::equal_to<>>("eq"),
     comparison<std::not_equal_to<>>("ne"),
     comparison<std::less<>>("lt"),

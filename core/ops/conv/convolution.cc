@@ -1,5 +1,5 @@
-#include "core/ops/kits/bilinear.h"
-#include "core/ops/kits/movement.h"
+#include "core/ops/support/bilinear.h"
+#include "core/ops/support/movement.h"
 
 namespace opdrift {
 namespace {
@@ -25,27 +25,27 @@ class Convolution : public Bilinear {
     return fields;
   }
 
-  void draw(Draft& draft) override {
-    Dice& dice = draft.dice;
-    const Index channels = draft.subject.size(1);
-    groups_ = dice.chance(0.5) ? 1 : drawDivisor(dice, channels);
-    const Index each = dice.length(
-        std::min<Index>(dice.favoursWidths() ? 512 : 40,
-                        2 * draft.room * channels / groups_ /
-                            std::max<Index>(draft.subject.elements(), channels * channels)));
+  void draw(SampleContext& context) override {
+    Rng& rng = context.rng;
+    const Index channels = context.self.size(1);
+    groups_ = rng.chance(0.5) ? 1 : drawDivisor(rng, channels);
+    const Index each = rng.length(
+        std::min<Index>(rng.favoursWidths() ? 512 : 40,
+                        2 * context.elementBudget * channels / groups_ /
+                            std::max<Index>(context.self.elements(), channels * channels)));
     Shape weight = transposed_ ? Shape{channels, each} : Shape{each * groups_, channels / groups_};
     for (int axis = 0; axis < axes_; ++axis) {
-      const Index size = draft.subject.size(axis + 2);
-      Index kernel = dice.oneOf<Index>({1, 1, 2, 3, 3, dice.length(10 / axes_)});
-      stride_[axis] = dice.oneOf<Index>({1, 1, 1, 2, 3});
-      padding_[axis] = dice.oneOf<Index>({0, 0, 1, kernel / 2, kernel});
-      dilation_[axis] = dice.oneOf<Index>({1, 1, 1, 2, 3});
-      if (transposed_) outputPadding_[axis] = dice.below(std::max(stride_[axis], dilation_[axis]));
+      const Index size = context.self.size(axis + 2);
+      Index kernel = rng.oneOf<Index>({1, 1, 2, 3, 3, rng.length(10 / axes_)});
+      stride_[axis] = rng.oneOf<Index>({1, 1, 1, 2, 3});
+      padding_[axis] = rng.oneOf<Index>({0, 0, 1, kernel / 2, kernel});
+      dilation_[axis] = rng.oneOf<Index>({1, 1, 1, 2, 3});
+      if (transposed_) outputPadding_[axis] = rng.below(std::max(stride_[axis], dilation_[axis]));
       while (resultSize(axis, size, kernel) < 1) --(transposed_ ? padding_[axis] : kernel);
       weight.push_back(kernel);
     }
-    draft.requests.push_back({weight});
-    if (dice.chance(0.5)) draft.requests.push_back({{each * groups_}});
+    context.operandSpecs.push_back({weight});
+    if (rng.chance(0.5)) context.operandSpecs.push_back({{each * groups_}});
   }
 
   Shape resultShape(Operands operands) const override {
@@ -162,18 +162,18 @@ class Convolution : public Bilinear {
 };
 
 bool convolution(std::string_view name, int axes, bool transposed) {
-  return enroll<Convolution>({.name = name,
-                              .family = "conv",
-                              .subject = {axes + 2, axes + 2, true},
-                              .leastOperands = 2,
-                              .operands = {"input", "weight", "bias"},
-                              .aten = cat(name, transposed && axes > 1 ? ".input" : ""),
-                              .python = cat("F.", name),
-                              .backward = "convolution_backward"},
-                             axes, transposed);
+  return registerOp<Convolution>({.name = name,
+                                  .family = "conv",
+                                  .self = {axes + 2, axes + 2, true},
+                                  .minOperands = 2,
+                                  .operands = {"input", "weight", "bias"},
+                                  .aten = strCat(name, transposed && axes > 1 ? ".input" : ""),
+                                  .python = strCat("F.", name),
+                                  .backward = "convolution_backward"},
+                                 axes, transposed);
 }
 
-const std::array kEnrolled{
+const std::array kRegistered{
     convolution("conv1d", 1, false),          convolution("conv2d", 2, false),
     convolution("conv3d", 3, false),          convolution("conv_transpose1d", 1, true),
     convolution("conv_transpose2d", 2, true), convolution("conv_transpose3d", 3, true),

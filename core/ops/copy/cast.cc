@@ -1,13 +1,13 @@
-#include "core/ops/kits/movement.h"
+#include "core/ops/support/movement.h"
 
 namespace opdrift {
 namespace {
 
-struct Cast : Operation {
+struct Cast : BoundOp {
   std::string target = "f32";
 
   Fields fields() override { return {{"dtype", &target, true}}; }
-  void draw(Draft& draft) override { target = draft.dice.pick(kDTypeNames); }
+  void draw(SampleContext& context) override { target = context.rng.pick(kDTypeNames); }
   std::optional<DType> resultDType() const override { return findDType(target); }
 
   Shape resultShape(Operands operands) const override {
@@ -20,26 +20,26 @@ struct Cast : Operation {
   }
 
   std::string python(Names operands) const override {
-    return cat(operands[0], ".to(torch.", info(*resultDType()).torchName, ", copy=True)");
+    return strCat(operands[0], ".to(torch.", info(*resultDType()).torchName, ", copy=True)");
   }
 
   // A double may go to a half type directly or through float32, and the two can differ at a tie.
-  static void convert(const Values& values, DType from, DType to, Estimate& out) {
+  static void convert(const Values& values, DType from, DType to, ExpectedTensor& out) {
     out.exact = true;
     for (Index i = 0; i < out.size(); ++i) {
       const double x = values[i];
       out.value[i] = roundTo(to, x);
       const bool fits = x > lowest(to) - 1 && x < info(to).largest + 1;
       if (isFloat(from) && !isFloat(to) && to != DType::boolean && !fits)
-        out.doubts[i] = doubt::kConvention;
+        out.uncertainties[i] = uncertain::kConvention;
       const double near = roundTo(DType::f32, x);
       if (isHalf(to) && near != x &&
           roundTo(to, near * (1 + 0x1p-22)) != roundTo(to, near * (1 - 0x1p-22)) && !std::isnan(x))
-        out.doubts[i] = doubt::kAmbiguous;
+        out.uncertainties[i] = uncertain::kAmbiguous;
     }
   }
 
-  void forward(const Evaluation& node, Estimate& out) const override {
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
     if (isReferenceAlone(node) && isFloat(node.resultType.dtype)) {
       out.value = node.values();
     } else {
@@ -47,7 +47,7 @@ struct Cast : Operation {
     }
   }
 
-  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+  void backward(const Evaluation& node, int /*operand*/, ExpectedTensor& out) const override {
     out.value = node.cotangent->values;
   }
 
@@ -55,7 +55,7 @@ struct Cast : Operation {
   static bool isReferenceAlone(const Evaluation& node) { return node.result == nullptr; }
 };
 
-const bool kEnrolled = enroll<Cast>({.name = "to", .family = "copy", .subject = kAnyTensor});
+const bool kRegistered = registerOp<Cast>({.name = "to", .family = "copy", .self = kAnyTensor});
 
 }  // namespace
 }  // namespace opdrift

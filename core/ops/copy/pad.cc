@@ -1,4 +1,4 @@
-#include "core/ops/kits/movement.h"
+#include "core/ops/support/movement.h"
 
 namespace opdrift {
 namespace {
@@ -17,23 +17,23 @@ struct Pad : Movement {
     return mode == "circular" ? size : limits::kTensorElements;
   }
 
-  void draw(Draft& draft) override {
-    Dice& dice = draft.dice;
-    const int rank = draft.subject.rank();
-    if (rank > 1 && rank < 6 && isFloat(draft.subject.dtype))
-      mode = dice.oneOf({"constant", "reflect", "replicate", "circular"});
-    const Index axes = mode == "constant" ? dice.between(1, rank)
-                                          : std::clamp<Index>(rank - dice.between(1, 2), 1, 3);
+  void draw(SampleContext& context) override {
+    Rng& rng = context.rng;
+    const int rank = context.self.rank();
+    if (rank > 1 && rank < 6 && isFloat(context.self.dtype))
+      mode = rng.oneOf({"constant", "reflect", "replicate", "circular"});
+    const Index axes = mode == "constant" ? rng.between(1, rank)
+                                          : std::clamp<Index>(rank - rng.between(1, 2), 1, 3);
     for (Index k = 0; k < 2 * axes; ++k) {
-      const Index size = draft.subject.size(-1 - k / 2);
-      const bool crops = size > 2 && mode != "circular" && dice.chance(0.1);
+      const Index size = context.self.size(-1 - k / 2);
+      const bool crops = size > 2 && mode != "circular" && rng.chance(0.1);
       amounts.push_back(
-          crops ? -1
-                : std::min(
-                      dice.oneOf<Index>({0, 1, 2, dice.between(0, std::min<Index>(size + 1, 20))}),
-                      mostAt(size)));
+          crops
+              ? -1
+              : std::min(rng.oneOf<Index>({0, 1, 2, rng.between(0, std::min<Index>(size + 1, 20))}),
+                         mostAt(size)));
     }
-    if (mode == "constant") value = std::clamp(dice.scalar(draft.subject.dtype), -0x1p53, 0x1p53);
+    if (mode == "constant") value = std::clamp(rng.scalar(context.self.dtype), -0x1p53, 0x1p53);
   }
 
   Shape resultShape(Operands operands) const override {
@@ -80,11 +80,11 @@ struct Pad : Movement {
   }
 };
 
-const bool kEnrolled =
-    enroll<Pad>({.name = "pad",
-                 .family = "copy",
-                 .subject = {.leastRank = 1, .takes = Takes::everything, .mayBeEmpty = false},
-                 .python = "F.pad"});
+const bool kRegistered = registerOp<Pad>(
+    {.name = "pad",
+     .family = "copy",
+     .self = {.minRank = 1, .dtypes = AcceptedDTypes::everything, .mayBeEmpty = false},
+     .python = "F.pad"});
 
 }  // namespace
 }  // namespace opdrift

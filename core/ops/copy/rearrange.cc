@@ -1,6 +1,6 @@
 // Copies in another order.
 
-#include "core/ops/kits/movement.h"
+#include "core/ops/support/movement.h"
 
 namespace opdrift {
 namespace {
@@ -10,9 +10,9 @@ struct Flip : Movement {
 
   Fields fields() override { return {{"dims", &dims, true}}; }
 
-  void draw(Draft& draft) override {
-    dims = draft.dice.permutation(draft.subject.rank());
-    dims.resize(draft.dice.between(1, draft.subject.rank()));
+  void draw(SampleContext& context) override {
+    dims = context.rng.permutation(context.self.rank());
+    dims.resize(context.rng.between(1, context.self.rank()));
   }
 
   Shape resultShape(Operands operands) const override {
@@ -35,12 +35,12 @@ struct Roll : Movement {
 
   Fields fields() override { return {{"shifts", &shifts, true}, {"dims", &dims, true}}; }
 
-  void draw(Draft& draft) override {
+  void draw(SampleContext& context) override {
     do {
-      dims.push_back(draft.dice.axis(draft.subject.shape));
-      const Index size = draft.subject.size(dims.back());
-      shifts.push_back(draft.dice.between(-2 * size, 2 * size));
-    } while (draft.dice.chance(0.3));
+      dims.push_back(context.rng.axis(context.self.shape));
+      const Index size = context.self.size(dims.back());
+      shifts.push_back(context.rng.between(-2 * size, 2 * size));
+    } while (context.rng.chance(0.3));
   }
 
   Shape resultShape(Operands operands) const override {
@@ -68,9 +68,9 @@ struct Triangle : Movement {
   explicit Triangle(bool isLower) : lower(isLower) {}
 
   Fields fields() override { return {{"diagonal", &diagonal}}; }
-  void draw(Draft& draft) override {
+  void draw(SampleContext& context) override {
     diagonal =
-        draft.dice.oneOf<Index>({0, draft.dice.between(-4, 4), draft.dice.between(-100, 100)});
+        context.rng.oneOf<Index>({0, context.rng.between(-4, 4), context.rng.between(-100, 100)});
   }
 
   Shape resultShape(Operands operands) const override {
@@ -88,7 +88,9 @@ struct ChannelShuffle : Movement {
   Index groups = 1;
 
   Fields fields() override { return {{"groups", &groups, true}}; }
-  void draw(Draft& draft) override { groups = drawDivisor(draft.dice, draft.subject.size(1)); }
+  void draw(SampleContext& context) override {
+    groups = drawDivisor(context.rng, context.self.size(1));
+  }
 
   Shape resultShape(Operands operands) const override {
     const Index channels = operands[0].type.size(1);
@@ -116,9 +118,9 @@ struct PixelShuffle : Movement {
               : input.size(-2) % by == 0 && input.size(-1) % by == 0;
   }
 
-  void draw(Draft& draft) override {
+  void draw(SampleContext& context) override {
     for (const Index by : {2, 3, 4})
-      factor = fits(draft.subject, by) && draft.dice.chance(0.8) ? by : factor;
+      factor = fits(context.self, by) && context.rng.chance(0.8) ? by : factor;
   }
 
   Shape resultShape(Operands operands) const override {
@@ -147,12 +149,12 @@ struct Join : MovementAlong {
 
   explicit Join(bool isStack) : stacks(isStack) {}
 
-  void draw(Draft& draft) override {
-    MovementAlong::draw(draft);
-    for (Index more = draft.dice.between(0, 3); more > 0; --more) {
-      Shape& shape = draft.requests.emplace_back(Request{draft.subject.shape}).shape;
-      if (Index& size = shape[axisOf(draft.subject)]; !stacks && draft.dice.chance(0.7))
-        size = draft.dice.between(0, size + 2);
+  void draw(SampleContext& context) override {
+    MovementAlong::draw(context);
+    for (Index more = context.rng.between(0, 3); more > 0; --more) {
+      Shape& shape = context.operandSpecs.emplace_back(OperandSpec{context.self.shape}).shape;
+      if (Index& size = shape[axisOf(context.self)]; !stacks && context.rng.chance(0.7))
+        size = context.rng.between(0, size + 2);
     }
   }
 
@@ -181,41 +183,41 @@ struct Join : MovementAlong {
   }
 };
 
-constexpr Subject kMatrices{.leastRank = 2, .takes = Takes::everything};
-constexpr Subject kImages{.leastRank = 3, .takes = Takes::everything};
+constexpr InputConstraint kMatrices{.minRank = 2, .dtypes = AcceptedDTypes::everything};
+constexpr InputConstraint kImages{.minRank = 3, .dtypes = AcceptedDTypes::everything};
 const std::vector<std::string_view> kJoined{"first", "second", "third", "fourth"};
 
-const std::array kEnrolled{
-    enroll<Flip>({.name = "flip", .family = "copy", .subject = kAnyAxes}),
-    enroll<Roll>({.name = "roll", .family = "copy", .subject = kAnyAxes}),
-    enroll<Triangle>(
-        {.name = "tril", .family = "copy", .subject = kMatrices, .forms = kOutAndInPlace}, true),
-    enroll<Triangle>(
-        {.name = "triu", .family = "copy", .subject = kMatrices, .forms = kOutAndInPlace}, false),
-    enroll<ChannelShuffle>(
-        {.name = "channel_shuffle", .family = "copy", .subject = kImages, .differentiable = false}),
-    enroll<ChannelShuffle>({.name = "native_channel_shuffle",
-                            .family = "copy",
-                            .subject = {3, 5},
-                            .differentiable = false}),
-    enroll<PixelShuffle>({.name = "pixel_shuffle", .family = "copy", .subject = kImages}, true),
-    enroll<PixelShuffle>({.name = "pixel_unshuffle", .family = "copy", .subject = kImages}, false),
-    enroll<Join>({.name = "cat",
-                  .family = "copy",
-                  .subject = kAnyAxes,
-                  .operands = kJoined,
-                  .forms = kOut,
-                  .aten = "cat * dim",
-                  .python = "torch.cat * dim"},
-                 false),
-    enroll<Join>({.name = "stack",
-                  .family = "copy",
-                  .subject = {.leastRank = 1, .mostRank = 6, .takes = Takes::everything},
-                  .operands = kJoined,
-                  .forms = kOut,
-                  .aten = "stack * dim",
-                  .python = "torch.stack * dim"},
-                 true),
+const std::array kRegistered{
+    registerOp<Flip>({.name = "flip", .family = "copy", .self = kAnyAxes}),
+    registerOp<Roll>({.name = "roll", .family = "copy", .self = kAnyAxes}),
+    registerOp<Triangle>(
+        {.name = "tril", .family = "copy", .self = kMatrices, .variants = kOutAndInPlace}, true),
+    registerOp<Triangle>(
+        {.name = "triu", .family = "copy", .self = kMatrices, .variants = kOutAndInPlace}, false),
+    registerOp<ChannelShuffle>(
+        {.name = "channel_shuffle", .family = "copy", .self = kImages, .differentiable = false}),
+    registerOp<ChannelShuffle>({.name = "native_channel_shuffle",
+                                .family = "copy",
+                                .self = {3, 5},
+                                .differentiable = false}),
+    registerOp<PixelShuffle>({.name = "pixel_shuffle", .family = "copy", .self = kImages}, true),
+    registerOp<PixelShuffle>({.name = "pixel_unshuffle", .family = "copy", .self = kImages}, false),
+    registerOp<Join>({.name = "cat",
+                      .family = "copy",
+                      .self = kAnyAxes,
+                      .operands = kJoined,
+                      .variants = kOut,
+                      .aten = "cat * dim",
+                      .python = "torch.cat * dim"},
+                     false),
+    registerOp<Join>({.name = "stack",
+                      .family = "copy",
+                      .self = {.minRank = 1, .maxRank = 6, .dtypes = AcceptedDTypes::everything},
+                      .operands = kJoined,
+                      .variants = kOut,
+                      .aten = "stack * dim",
+                      .python = "torch.stack * dim"},
+                     true),
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "core/ops/kits/unary.h"
+#include "core/ops/support/unary.h"
 
 namespace opdrift {
 namespace {
@@ -15,24 +15,24 @@ struct Acosh : Unary<Acosh> {
     return PythonCall("jt.acosh", names);
   }
 
-  static Approx value(const Approx& x) {
+  static Bounded value(const Bounded& x) {
     return step(std::acosh(x.value), 0, x, x, kFunctionRoundoffs);
   }
 
   // Autograd composes this of four operators, each of which stores its result.
-  static Approx gradient(const Approx& g, const Approx& x, const Approx& /*y*/) {
+  static Bounded gradient(const Bounded& g, const Bounded& x, const Bounded& /*y*/) {
     const Precision& p = *x.precision;
     // These squares are exact, and their slope is surely infinite.
     return g * select(std::abs(x.value) == 1, p.exact(HUGE_VAL),
-                      stored(rsqrt(stored(stored(x * x) - p.exact(1)))));
+                      roundedToDType(rsqrt(roundedToDType(roundedToDType(x * x) - p.exact(1)))));
   }
 };
 
-const bool kEnrolled = enroll<Acosh>({.name = "acosh",
-                                      .family = "elementwise",
-                                      .core = true,
-                                      .subject = {.domainStart = 1},
-                                      .forms = kOutAndInPlace});
+const bool kRegistered = registerOp<Acosh>({.name = "acosh",
+                                            .family = "elementwise",
+                                            .core = true,
+                                            .self = {.domainStart = 1},
+                                            .variants = kOutAndInPlace});
 
 }  // namespace
 }  // namespace opdrift

@@ -1,4 +1,4 @@
-#include "core/ops/kits/binary.h"
+#include "core/ops/support/binary.h"
 
 namespace opdrift {
 namespace {
@@ -8,10 +8,10 @@ struct Add : Binary<Add> {
 
   Fields fields() override { return {{"alpha", &alpha}, other_.field()}; }
 
-  void draw(Draft& draft) override {
-    Binary::draw(draft);
-    if (draft.dice.chance(0.3)) alpha = draft.dice.scalar();
-    if (!isFloat(draft.subject.dtype)) alpha = roundTo(draft.subject.dtype, alpha);
+  void draw(SampleContext& context) override {
+    Binary::draw(context);
+    if (context.rng.chance(0.3)) alpha = context.rng.scalar();
+    if (!isFloat(context.self.dtype)) alpha = roundTo(context.self.dtype, alpha);
   }
 
   Shape resultShape(Operands operands) const override {
@@ -20,29 +20,30 @@ struct Add : Binary<Add> {
   }
 
   std::string jittor(Names names, Operands /*operands*/) const override {
-    return cat(names[0], " + ", alpha == 1 ? "" : toPython(alpha) + " * ",
-               other_.in(names, dtype)[1]);
+    return strCat(names[0], " + ", alpha == 1 ? "" : toPython(alpha) + " * ",
+                  other_.in(names, dtype)[1]);
   }
 
   // The CPU kernel rounds alpha, and then its product, to the stored type.
-  Approx value(const Approx& a, const Approx& b) const {
-    return a + (alpha == 1 ? b : stored(stored(b.precision->scalar(alpha)) * b));
+  Bounded value(const Bounded& a, const Bounded& b) const {
+    return a + (alpha == 1 ? b : roundedToDType(roundedToDType(b.precision->scalar(alpha)) * b));
   }
 
-  Approx gradient(int operand, const Approx& g, const Approx& /*a*/, const Approx& /*b*/) const {
-    return operand == 0 || alpha == 1 ? g : stored(g * g.precision->scalar(alpha));
+  Bounded gradient(int operand, const Bounded& g, const Bounded& /*a*/,
+                   const Bounded& /*b*/) const {
+    return operand == 0 || alpha == 1 ? g : roundedToDType(g * g.precision->scalar(alpha));
   }
 };
 
-const bool kEnrolled = enroll<Add>({.name = "add",
-                                    .family = "elementwise",
-                                    .core = true,
-                                    .subject = {.takes = Takes::everything},
-                                    .operands = {"input", "other"},
-                                    .roles = "sp",
-                                    .forms = kOutAndInPlace,
-                                    .aten = "add.Tensor 0 1 alpha=alpha",
-                                    .python = "torch.add 0 1 alpha=alpha"});
+const bool kRegistered = registerOp<Add>({.name = "add",
+                                          .family = "elementwise",
+                                          .core = true,
+                                          .self = {.dtypes = AcceptedDTypes::everything},
+                                          .operands = {"input", "other"},
+                                          .roles = "sp",
+                                          .variants = kOutAndInPlace,
+                                          .aten = "add.Tensor 0 1 alpha=alpha",
+                                          .python = "torch.add 0 1 alpha=alpha"});
 
 }  // namespace
 }  // namespace opdrift

@@ -1,11 +1,11 @@
 // Division with its roundings and remainders, and powers.
 
-#include "core/ops/kits/elementwise.h"
+#include "core/ops/support/elementwise.h"
 
 namespace opdrift {
 namespace {
 
-bool isWhole(P p) { return !isFloat(p.x.precision().dtype); }
+bool isIntegral(const Element& e) { return !isFloat(e.x.precision().dtype); }
 
 // Python's remainder, which has the divisor's sign.
 double flooredRemainder(double a, double b) {
@@ -14,33 +14,33 @@ double flooredRemainder(double a, double b) {
 }
 
 // The quotient rounded down, as Python does it from the exact remainder, or towards zero.
-Real wholeQuotient(P p, bool floors) {
-  const double a = p.x.value();
-  const double b = p.b.value();
-  Approx quotient = (p.x / p.b).approx;
-  if (std::isinf(a) || std::isinf(b)) return p.exact(quotient.value).with(doubt::kConvention);
-  if (!std::isfinite(quotient.value)) return {quotient, p.x.tape};
+Differentiable integralQuotient(const Element& e, bool floors) {
+  const double a = e.x.value();
+  const double b = e.other.value();
+  Bounded quotient = (e.x / e.other).bounded;
+  if (std::isinf(a) || std::isinf(b)) return e.exact(quotient.value).with(uncertain::kConvention);
+  if (!std::isfinite(quotient.value)) return {quotient, e.x.tape};
   const double rest = floors ? flooredRemainder(a, b) : std::fmod(a, b);
   // CUDA multiplies by a number's reciprocal, and so can fall short of a whole quotient.
-  const bool inverts = p.byNumber && !floors && p.x.precision().cuda && !p.isStrict();
-  const Precision& precision = p.x.precision();
+  const bool inverts = e.byNumber && !floors && e.x.precision().cuda && !e.isStrict();
+  const Precision& precision = e.x.precision();
   const double exact =
       std::abs(quotient.value) < 0x1p52 ? std::round(a / b - rest / b) : quotient.value;
   double slip = 0;
-  if (!isWhole(p) && (std::abs(exact) * precision.workRoundoff > 0.125 || inverts)) {
-    const double reach = 2 * stored(quotient).error;
+  if (!isIntegral(e) && (std::abs(exact) * precision.workRoundoff > 0.125 || inverts)) {
+    const double reach = 2 * roundedToDType(quotient).error;
     slip = std::floor(quotient.value + reach) - std::floor(quotient.value - reach);
-  } else if (!isWhole(p) && !floors) {
+  } else if (!isIntegral(e) && !floors) {
     // It is defined as the division, which rounds, and then the truncation.
     slip = std::abs(std::trunc(roundTo(precision.dtype, quotient.value)) - exact);
   }
   quotient.value = exact;
   quotient.error = slip;
-  return {quotient, p.x.tape};
+  return {quotient, e.x.tape};
 }
 
-Real remainderGradient(P p, bool floors) {
-  return p.operand == 0 ? p.g : -p.g * wholeQuotient(p, floors);
+Differentiable remainderGradient(const Element& e, bool floors) {
+  return e.operand == 0 ? e.grad : -e.grad * integralQuotient(e, floors);
 }
 
 double truncatedPower(double base, double exponent) {
@@ -48,80 +48,89 @@ double truncatedPower(double base, double exponent) {
 }
 
 // A negative power of 0 divides by zero, for which no integer is right.
-Real wholePower(P p) {
-  return call(truncatedPower, p.x, p.b)
-      .withIf(p.x.value() == 0 && p.b.value() < 0, doubt::kConvention);
+Differentiable integralPower(const Element& e) {
+  return call(truncatedPower, e.x, e.other)
+      .withIf(e.x.value() == 0 && e.other.value() < 0, uncertain::kConvention);
 }
 
 // A power of a half is taken as a root, as in NumPy. The two differ at -0 and at minus infinity.
-Real power(P p, const Real& exponent) {
-  const bool atEnd = std::signbit(p.x.value()) && (p.x.value() == 0 || std::isinf(p.x.value()));
-  const Real result = call(std::pow, p.x, exponent)
-                          .withIf(atEnd && std::abs(exponent.value()) == 0.5, doubt::kConvention);
-  const Precision& precision = p.x.precision();
-  if (!precision.cuda || !precision.half || exponent.value() != -2 || p.x.value() == 0)
+Differentiable power(const Element& e, const Differentiable& exponent) {
+  const bool atEnd = std::signbit(e.x.value()) && (e.x.value() == 0 || std::isinf(e.x.value()));
+  const Differentiable result =
+      call(std::pow, e.x, exponent)
+          .withIf(atEnd && std::abs(exponent.value()) == 0.5, uncertain::kConvention);
+  const Precision& precision = e.x.precision();
+  if (!precision.cuda || !precision.half || exponent.value() != -2 || e.x.value() == 0)
     return result;
   // CUDA inverts a square that it has stored.
-  const Approx inverse = precision.exact(1) / stored(p.x.approx * p.x.approx);
-  return result.widened(inverse.error).with(inverse.doubts);
+  const Bounded inverse = precision.exact(1) / roundedToDType(e.x.bounded * e.x.bounded);
+  return result.widened(inverse.error).with(inverse.uncertainties);
 }
 
-Real powerGradient(P p) {
-  if (p.operand == 0) return p.b.value() == 0 ? p.flat() : p.g * (p.b * power(p, p.b - 1));
-  return p.x.value() == 0 && p.b.value() >= 0 ? p.flat() : p.g * (p.y * log(p.x));
+Differentiable powerGradient(const Element& e) {
+  if (e.operand == 0)
+    return e.other.value() == 0 ? e.flat() : e.grad * (e.other * power(e, e.other - 1));
+  return e.x.value() == 0 && e.other.value() >= 0 ? e.flat() : e.grad * (e.result * log(e.x));
 }
 
-const std::array kEnrolled{
-    enrollBinary(
-        {.name = "div",
-         .subject = kEverything,
-         .gives = Gives::floating,
-         .forms = kOutAndInPlace,
-         .aten = ".Tensor"},
-        {.value = [](P p) { return p.x / p.b; },
-         .gradient = [](P p) { return p.operand == 0 ? p.g / p.b : -p.g * (p.x / p.b / p.b); },
-         .scalarOverload = "Scalar"}),
-    enrollBinary({.name = "div_floor",
-                  .subject = kNumbers,
-                  .forms = kOutAndInPlace,
-                  .aten = "div.Tensor_mode 0 1 rounding_mode=#floor",
-                  .python = "torch.div 0 1 rounding_mode=#floor"},
-                 {.value = [](P p) { return wholeQuotient(p, true); },
-                  .gradient = [](P p) { return p.flat(); },
-                  .whole = true,
-                  .divides = true,
-                  .scalarOverload = "Scalar_mode"}),
-    enrollBinary({.name = "div_trunc",
-                  .subject = kNumbers,
-                  .forms = kOutAndInPlace,
-                  .aten = "div.Tensor_mode 0 1 rounding_mode=#trunc",
-                  .python = "torch.div 0 1 rounding_mode=#trunc"},
-                 {.value = [](P p) { return wholeQuotient(p, false); },
-                  .gradient = [](P p) { return p.flat(); },
-                  .whole = true,
-                  .divides = true,
-                  .scalarOverload = "Scalar_mode"}),
-    enrollBinary(
-        {.name = "floor_divide", .subject = kNumbers, .forms = kOutAndInPlace},
-        {.value = [](P p) { return wholeQuotient(p, true); }, .whole = true, .divides = true}),
-    enrollBinary(
-        {.name = "remainder", .subject = kNumbers, .forms = kOutAndInPlace, .aten = ".Tensor"},
-        {.value = [](P p) { return call(flooredRemainder, p.x, p.b); },
-         .gradient = [](P p) { return remainderGradient(p, true); },
+const std::array kRegistered{
+    registerBinary({.name = "div",
+                    .self = kEverything,
+                    .resultRule = ResultDTypeRule::floating,
+                    .variants = kOutAndInPlace,
+                    .aten = ".Tensor"},
+                   {.value = [](const Element& e) { return e.x / e.other; },
+                    .gradient =
+                        [](const Element& e) {
+                          return e.operand == 0 ? e.grad / e.other
+                                                : -e.grad * (e.x / e.other / e.other);
+                        },
+                    .scalarOverload = "Scalar"}),
+    registerBinary({.name = "div_floor",
+                    .self = kNumbers,
+                    .variants = kOutAndInPlace,
+                    .aten = "div.Tensor_mode 0 1 rounding_mode=#floor",
+                    .python = "torch.div 0 1 rounding_mode=#floor"},
+                   {.value = [](const Element& e) { return integralQuotient(e, true); },
+                    .gradient = [](const Element& e) { return e.flat(); },
+                    .integral = true,
+                    .divides = true,
+                    .scalarOverload = "Scalar_mode"}),
+    registerBinary({.name = "div_trunc",
+                    .self = kNumbers,
+                    .variants = kOutAndInPlace,
+                    .aten = "div.Tensor_mode 0 1 rounding_mode=#trunc",
+                    .python = "torch.div 0 1 rounding_mode=#trunc"},
+                   {.value = [](const Element& e) { return integralQuotient(e, false); },
+                    .gradient = [](const Element& e) { return e.flat(); },
+                    .integral = true,
+                    .divides = true,
+                    .scalarOverload = "Scalar_mode"}),
+    registerBinary({.name = "floor_divide", .self = kNumbers, .variants = kOutAndInPlace},
+                   {.value = [](const Element& e) { return integralQuotient(e, true); },
+                    .integral = true,
+                    .divides = true}),
+    registerBinary(
+        {.name = "remainder", .self = kNumbers, .variants = kOutAndInPlace, .aten = ".Tensor"},
+        {.value = [](const Element& e) { return call(flooredRemainder, e.x, e.other); },
+         .gradient = [](const Element& e) { return remainderGradient(e, true); },
          .divides = true,
          .scalarOverload = "Scalar"}),
-    enrollBinary({.name = "fmod", .subject = kNumbers, .forms = kOutAndInPlace, .aten = ".Tensor"},
-                 {.value = [](P p) { return call(std::fmod, p.x, p.b); },
-                  .gradient = [](P p) { return remainderGradient(p, false); },
-                  .divides = true,
-                  .scalarOverload = "Scalar"}),
-    enrollBinary({.name = "pow",
-                  .subject = {.domainStart = 0, .takes = Takes::numbers},
-                  .forms = kOutAndInPlace,
-                  .aten = ".Tensor_Tensor"},
-                 {.value = [](P p) { return isWhole(p) ? wholePower(p) : power(p, p.b); },
-                  .gradient = powerGradient,
-                  .scalarOverload = "Tensor_Scalar"}),
+    registerBinary(
+        {.name = "fmod", .self = kNumbers, .variants = kOutAndInPlace, .aten = ".Tensor"},
+        {.value = [](const Element& e) { return call(std::fmod, e.x, e.other); },
+         .gradient = [](const Element& e) { return remainderGradient(e, false); },
+         .divides = true,
+         .scalarOverload = "Scalar"}),
+    registerBinary(
+        {.name = "pow",
+         .self = {.domainStart = 0, .dtypes = AcceptedDTypes::numbers},
+         .variants = kOutAndInPlace,
+         .aten = ".Tensor_Tensor"},
+        {.value =
+             [](const Element& e) { return isIntegral(e) ? integralPower(e) : power(e, e.other); },
+         .gradient = powerGradient,
+         .scalarOverload = "Tensor_Scalar"}),
 };
 
 }  // namespace

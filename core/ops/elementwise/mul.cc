@@ -1,4 +1,4 @@
-#include "core/ops/kits/binary.h"
+#include "core/ops/support/binary.h"
 
 namespace opdrift {
 namespace {
@@ -13,21 +13,21 @@ struct Mul : Binary<Mul> {
     return join(other_.in(names, dtype), " * ");
   }
 
-  static Approx value(const Approx& a, const Approx& b) { return a * b; }
-  static Approx gradient(int operand, const Approx& g, const Approx& a, const Approx& b) {
-    return stored(g * (operand == 0 ? b : a));
+  static Bounded value(const Bounded& a, const Bounded& b) { return a * b; }
+  static Bounded gradient(int operand, const Bounded& g, const Bounded& a, const Bounded& b) {
+    return roundedToDType(g * (operand == 0 ? b : a));
   }
 };
 
-const bool kEnrolled = enroll<Mul>({.name = "mul",
-                                    .family = "elementwise",
-                                    .core = true,
-                                    .subject = {.takes = Takes::everything},
-                                    .operands = {"input", "other"},
-                                    .roles = "sp",
-                                    .forms = kOutAndInPlace,
-                                    .aten = "mul.Tensor 0 1",
-                                    .python = "torch.mul 0 1"});
+const bool kRegistered = registerOp<Mul>({.name = "mul",
+                                          .family = "elementwise",
+                                          .core = true,
+                                          .self = {.dtypes = AcceptedDTypes::everything},
+                                          .operands = {"input", "other"},
+                                          .roles = "sp",
+                                          .variants = kOutAndInPlace,
+                                          .aten = "mul.Tensor 0 1",
+                                          .python = "torch.mul 0 1"});
 
 }  // namespace
 }  // namespace opdrift

@@ -1,27 +1,27 @@
 // The other functions of two or three numbers.
 
-#include "core/ops/kits/elementwise.h"
+#include "core/ops/support/elementwise.h"
 
 namespace opdrift {
 namespace {
 
-Real chosen(P p, bool largest, bool skipsNan) {
-  const double a = p.x.value();
-  const double b = p.b.value();
-  if (std::isnan(a) || std::isnan(b)) return std::isnan(a) == skipsNan ? p.b : p.x;
-  return (a > b) == largest ? p.x : p.b;
+Differentiable chosen(const Element& e, bool largest, bool skipsNan) {
+  const double a = e.x.value();
+  const double b = e.other.value();
+  if (std::isnan(a) || std::isnan(b)) return std::isnan(a) == skipsNan ? e.other : e.x;
+  return (a > b) == largest ? e.x : e.other;
 }
 
-Real toChosen(P p, bool largest) {
-  return (p.above(p.b.value()) == largest) == (p.operand == 0) ? p.g : p.flat();
+Differentiable toChosen(const Element& e, bool largest) {
+  return (e.above(e.other.value()) == largest) == (e.operand == 0) ? e.grad : e.flat();
 }
 
 template <bool Largest, bool SkipsNan>
 bool extremum(std::string_view name) {
-  return enrollBinary({.name = name, .subject = kEverything, .forms = kOut},
-                      {.value = [](P p) { return chosen(p, Largest, SkipsNan); },
-                       .gradient = [](P p) { return toChosen(p, Largest); },
-                       .exact = true});
+  return registerBinary({.name = name, .self = kEverything, .variants = kOut},
+                        {.value = [](const Element& e) { return chosen(e, Largest, SkipsNan); },
+                         .gradient = [](const Element& e) { return toChosen(e, Largest); },
+                         .exact = true});
 }
 
 double logAddExp(double a, double b) {
@@ -31,131 +31,154 @@ double logAddExp(double a, double b) {
              : std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
 }
 
-bool ternary(OperatorInfo info, Rule rule) {
-  info.leastOperands = 3;
+bool ternary(OpSchema info, Rule rule) {
+  info.minOperands = 3;
   if (info.operands.size() < 3) info.operands = {"input", "tensor1", "tensor2"};
-  return enroll(std::move(info), std::move(rule));
+  return registerOp(std::move(info), std::move(rule));
 }
 
 // There, what is not yet scaled can overflow.
-Real scaledLastOnCuda(const Real& result, const Real& unscaled) {
+Differentiable scaledLastOnCuda(const Differentiable& result, const Differentiable& unscaled) {
   const bool isCuda = result.precision().cuda;
   // In float64 the reference's own step overflows too, and so carries no doubt.
   const bool overflows = std::isinf(unscaled.value()) && std::isfinite(result.value());
-  return result.withIf(isCuda, unscaled.approx.carried())
-      .withIf(isCuda && overflows, doubt::kOverflowInside);
+  return result.withIf(isCuda, unscaled.bounded.propagated())
+      .withIf(isCuda && overflows, uncertain::kOverflowInside);
 }
 
-const std::array kEnrolled{
+const std::array kRegistered{
     // The CPU kernel rounds alpha, and then its product, to the stored type.
-    enrollBinary({.name = "sub",
-                  .subject = kNumbers,
-                  .forms = kOutAndInPlace,
-                  .aten = "sub.Tensor 0 1 alpha=alpha",
-                  .python = "torch.sub 0 1 alpha=alpha"},
-                 {.value = [](P p) { return p.x - (p.s[0].value() == 1 ? p.b : p.s[0] * p.b); },
-                  .gradient = [](P p) { return p.operand == 0 ? p.g : -p.g * p.s[0]; },
-                  .scalars = {{"alpha", 1}},
-                  .stores = true,
-                  .scalarOverload = "Scalar"}),
+    registerBinary(
+        {.name = "sub",
+         .self = kNumbers,
+         .variants = kOutAndInPlace,
+         .aten = "sub.Tensor 0 1 alpha=alpha",
+         .python = "torch.sub 0 1 alpha=alpha"},
+        {.value =
+             [](const Element& e) {
+               return e.x - (e.scalars[0].value() == 1 ? e.other : e.scalars[0] * e.other);
+             },
+         .gradient =
+             [](const Element& e) { return e.operand == 0 ? e.grad : -e.grad * e.scalars[0]; },
+         .scalars = {{"alpha", 1}},
+         .stores = true,
+         .scalarOverload = "Scalar"}),
     extremum<true, false>("maximum"),
     extremum<false, false>("minimum"),
     extremum<true, true>("fmax"),
     extremum<false, true>("fmin"),
-    enrollBinary({.name = "atan2",
-                  .subject = kEverything,
-                  .gives = Gives::floating,
-                  .forms = kOutAndInPlace},
-                 {[](P p) { return call(std::atan2, p.x, p.b); },
-                  [](P p) {
-                    return p.g * (p.operand == 0 ? p.b : -p.x) * (1 / (square(p.x) + square(p.b)));
-                  }}),
-    enrollBinary({.name = "hypot", .forms = kOutAndInPlace},
-                 {[](P p) { return call(std::hypot, p.x, p.b); },
-                  [](P p) {
-                    const Real& own = p.operand == 0 ? p.x : p.b;
-                    return orAs(p.g * (own / p.y), p.g * own / p.y);
-                  }}),
+    registerBinary({.name = "atan2",
+                    .self = kEverything,
+                    .resultRule = ResultDTypeRule::floating,
+                    .variants = kOutAndInPlace},
+                   {[](const Element& e) { return call(std::atan2, e.x, e.other); },
+                    [](const Element& e) {
+                      return e.grad * (e.operand == 0 ? e.other : -e.x) *
+                             (1 / (square(e.x) + square(e.other)));
+                    }}),
+    registerBinary({.name = "hypot", .variants = kOutAndInPlace},
+                   {[](const Element& e) { return call(std::hypot, e.x, e.other); },
+                    [](const Element& e) {
+                      const Differentiable& own = e.operand == 0 ? e.x : e.other;
+                      return orAs(e.grad * (own / e.result), e.grad * own / e.result);
+                    }}),
     // Not every NaN keeps its sign on the way.
-    enrollBinary({.name = "copysign", .forms = kOutAndInPlace, .aten = ".Tensor"},
-                 {.value =
-                      [](P p) {
-                        return p.exact(std::copysign(p.x.value(), p.b.value()))
-                            .withIf(std::isnan(p.b.value()), doubt::kConvention);
-                      },
-                  .gradient =
-                      [](P p) {
-                        return p.operand == 1
-                                   ? p.flat()
-                                   : p.g * (p.above(0) == std::signbit(p.b.value()) ? -1 : 1);
-                      },
-                  .exact = true}),
-    enrollBinary({.name = "xlogy", .forms = kOutAndInPlace, .aten = ".Tensor"},
-                 {.value =
-                      [](P p) {
-                        return p.x.value() == 0 && !std::isnan(p.b.value()) ? p.x : p.x * log(p.b);
-                      },
-                  .gradient =
-                      [](P p) {
-                        return p.operand == 0 ? (p.g * log(p.b))
-                                                    .withIf(p.x.value() == 0 && p.b.value() <= 0,
-                                                            doubt::kConvention)
-                                              : p.g * p.x / p.b;
-                      },
-                  .stores = true,
-                  .takesLogarithm = true}),
-    enrollBinary({.name = "logaddexp", .roles = "ss", .forms = kOut},
-                 {[](P p) {
-                    return call(logAddExp, p.x, p.b)
-                        .widened(kFunctionRoundoffs * p.x.precision().workRoundoff);
-                  },
-                  [](P p) { return p.g / (1 + exp(p.operand == 0 ? p.b - p.x : p.x - p.b)); }}),
+    registerBinary({.name = "copysign", .variants = kOutAndInPlace, .aten = ".Tensor"},
+                   {.value =
+                        [](const Element& e) {
+                          return e.exact(std::copysign(e.x.value(), e.other.value()))
+                              .withIf(std::isnan(e.other.value()), uncertain::kConvention);
+                        },
+                    .gradient =
+                        [](const Element& e) {
+                          return e.operand == 1
+                                     ? e.flat()
+                                     : e.grad *
+                                           (e.above(0) == std::signbit(e.other.value()) ? -1 : 1);
+                        },
+                    .exact = true}),
+    registerBinary(
+        {.name = "xlogy", .variants = kOutAndInPlace, .aten = ".Tensor"},
+        {.value =
+             [](const Element& e) {
+               return e.x.value() == 0 && !std::isnan(e.other.value()) ? e.x : e.x * log(e.other);
+             },
+         .gradient =
+             [](const Element& e) {
+               return e.operand == 0 ? (e.grad * log(e.other))
+                                           .withIf(e.x.value() == 0 && e.other.value() <= 0,
+                                                   uncertain::kConvention)
+                                     : e.grad * e.x / e.other;
+             },
+         .stores = true,
+         .takesLogarithm = true}),
+    registerBinary({.name = "logaddexp", .roles = "ss", .variants = kOut},
+                   {[](const Element& e) {
+                      return call(logAddExp, e.x, e.other)
+                          .widened(kFunctionRoundoffs * e.x.precision().workRoundoff);
+                    },
+                    [](const Element& e) {
+                      return e.grad / (1 + exp(e.operand == 0 ? e.other - e.x : e.x - e.other));
+                    }}),
     // Kernels start from whichever end is nearer, so both ends count towards the error.
     ternary({.name = "lerp",
              .operands = {"input", "end", "weight"},
-             .forms = kOutAndInPlace,
+             .variants = kOutAndInPlace,
              .aten = "lerp.Tensor"},
-            {[](P p) {
-               const Real span = p.b - p.x;
-               const Real fromEnd = p.b - span * (1 - p.c);
-               return orAs(p.x + p.c * span, fromEnd)
-                   .withIf(std::isinf(p.x.value()) || std::isinf(p.b.value()) ||
-                               std::isinf(p.c.value()),
-                           doubt::kConvention);
+            {[](const Element& e) {
+               const Differentiable span = e.other - e.x;
+               const Differentiable fromEnd = e.other - span * (1 - e.third);
+               return orAs(e.x + e.third * span, fromEnd)
+                   .withIf(std::isinf(e.x.value()) || std::isinf(e.other.value()) ||
+                               std::isinf(e.third.value()),
+                           uncertain::kConvention);
              },
-             [](P p) {
-               return p.g * (p.operand == 2 ? p.b - p.x : (p.operand == 0 ? 1 - p.c : p.c));
+             [](const Element& e) {
+               return e.grad *
+                      (e.operand == 2 ? e.other - e.x : (e.operand == 0 ? 1 - e.third : e.third));
              }}),
     ternary({.name = "addcmul",
-             .subject = kNumbers,
-             .forms = kOutAndInPlace,
+             .self = kNumbers,
+             .variants = kOutAndInPlace,
              .aten = "addcmul 0 1 2 value=value"},
-            {.value = [](P p) { return scaledLastOnCuda(p.x + p.s[0] * p.b * p.c, p.b * p.c); },
+            {.value =
+                 [](const Element& e) {
+                   return scaledLastOnCuda(e.x + e.scalars[0] * e.other * e.third,
+                                           e.other * e.third);
+                 },
              .gradient =
-                 [](P p) {
-                   return p.operand == 0 ? p.g : p.g * ((p.operand == 1 ? p.c : p.b) * p.s[0]);
+                 [](const Element& e) {
+                   return e.operand == 0
+                              ? e.grad
+                              : e.grad * ((e.operand == 1 ? e.third : e.other) * e.scalars[0]);
                  },
              .scalars = {{"value", 1}}}),
-    ternary({.name = "addcdiv", .forms = kOutAndInPlace, .aten = "addcdiv 0 1 2 value=value"},
-            {.value = [](P p) { return scaledLastOnCuda(p.x + p.s[0] * p.b / p.c, p.b / p.c); },
+    ternary({.name = "addcdiv", .variants = kOutAndInPlace, .aten = "addcdiv 0 1 2 value=value"},
+            {.value =
+                 [](const Element& e) {
+                   return scaledLastOnCuda(e.x + e.scalars[0] * e.other / e.third,
+                                           e.other / e.third);
+                 },
              .gradient =
-                 [](P p) {
-                   if (p.operand == 0) return p.g;
-                   return p.operand == 1 ? p.g * (p.s[0] / p.c)
-                                         : -p.g * (p.s[0] * p.b / square(p.c));
+                 [](const Element& e) {
+                   if (e.operand == 0) return e.grad;
+                   return e.operand == 1 ? e.grad * (e.scalars[0] / e.third)
+                                         : -e.grad * (e.scalars[0] * e.other / square(e.third));
                  },
              .scalars = {{"value", 1}}}),
-    ternary(
-        {.name = "where",
-         .subject = kEverything,
-         .operands = {"input", "condition", "other"},
-         .roles = "sms",
-         .forms = kOut,
-         .aten = "where.self 1 0 2",
-         .python = "torch.where 1 0 2"},
-        {.value = [](P p) { return p.b.value() != 0 ? p.x : p.c; },
-         .gradient = [](P p) { return (p.b.value() != 0) == (p.operand == 0) ? p.g : p.exact(0); },
-         .exact = true}),
+    ternary({.name = "where",
+             .self = kEverything,
+             .operands = {"input", "condition", "other"},
+             .roles = "sms",
+             .variants = kOut,
+             .aten = "where.self 1 0 2",
+             .python = "torch.where 1 0 2"},
+            {.value = [](const Element& e) { return e.other.value() != 0 ? e.x : e.third; },
+             .gradient =
+                 [](const Element& e) {
+                   return (e.other.value() != 0) == (e.operand == 0) ? e.grad : e.exact(0);
+                 },
+             .exact = true}),
 };
 
 }  // namespace

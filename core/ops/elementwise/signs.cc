@@ -1,74 +1,81 @@
 // Signs, rounding and the classes of numbers, which are all exact.
 
-#include "core/ops/kits/elementwise.h"
+#include "core/ops/support/elementwise.h"
 
 namespace opdrift {
 namespace {
 
 using Kind = Scalar::Kind;
 
-Real flat(P p) { return p.flat(); }
+Differentiable flat(const Element& e) { return e.flat(); }
 
-bool exact(std::string_view name, Real (*value)(P), Real (*gradient)(P),
-           Subject subject = kNumbers) {
-  return enroll({.name = name, .subject = subject, .forms = kOutAndInPlace},
-                {.value = value, .gradient = gradient, .exact = true});
+bool exact(std::string_view name, Differentiable (*value)(const Element&),
+           Differentiable (*gradient)(const Element&), InputConstraint self = kNumbers) {
+  return registerOp({.name = name, .self = self, .variants = kOutAndInPlace},
+                    {.value = value, .gradient = gradient, .exact = true});
 }
 
-bool test(std::string_view name, Real (*value)(P)) {
-  return enroll(
-      {.name = name, .family = "compare", .subject = kEverything, .gives = Gives::boolean},
-      {value});
+bool test(std::string_view name, Differentiable (*value)(const Element&)) {
+  return registerOp({.name = name,
+                     .family = "compare",
+                     .self = kEverything,
+                     .resultRule = ResultDTypeRule::boolean},
+                    {value});
 }
 
-Real truth(P p, bool holds) { return p.exact(holds ? 1 : 0); }
+Differentiable truth(const Element& e, bool holds) { return e.exact(holds ? 1 : 0); }
 
-Real sign(P p) {
-  const double x = p.x.value();
+Differentiable sign(const Element& e) {
+  const double x = e.x.value();
   // NumPy gives NaN for NaN, and whether PyTorch should is disputed.
-  if (std::isnan(x)) return p.isStrict() ? p.x : p.exact(0).with(doubt::kConvention);
-  return p.exact(x == 0 ? 0 : std::copysign(1, x));
+  if (std::isnan(x)) return e.isStrict() ? e.x : e.exact(0).with(uncertain::kConvention);
+  return e.exact(x == 0 ? 0 : std::copysign(1, x));
 }
 
-Real replaced(P p) {
-  const double x = p.x.value();
-  if (std::isfinite(x)) return p.x;
-  return p.s[std::isnan(x) ? 0 : 1 + static_cast<int>(x < 0)];
+Differentiable replaced(const Element& e) {
+  const double x = e.x.value();
+  if (std::isfinite(x)) return e.x;
+  return e.scalars[std::isnan(x) ? 0 : 1 + static_cast<int>(x < 0)];
 }
 
-const std::array kEnrolled{
+const std::array kRegistered{
     exact(
-        "abs", [](P p) { return abs(p.x); }, [](P p) { return p.g * (p.above(0) ? 1 : -1); }),
+        "abs", [](const Element& e) { return abs(e.x); },
+        [](const Element& e) { return e.grad * (e.above(0) ? 1 : -1); }),
     exact(
-        "neg", [](P p) { return -p.x; }, [](P p) { return -p.g; }),
+        "neg", [](const Element& e) { return -e.x; }, [](const Element& e) { return -e.grad; }),
     exact("sign", sign, flat),
     exact(
-        "ceil", [](P p) { return p.exact(std::ceil(p.x.value())); }, flat),
+        "ceil", [](const Element& e) { return e.exact(std::ceil(e.x.value())); }, flat),
     exact(
-        "floor", [](P p) { return p.exact(std::floor(p.x.value())); }, flat),
+        "floor", [](const Element& e) { return e.exact(std::floor(e.x.value())); }, flat),
     exact(
-        "trunc", [](P p) { return p.exact(std::trunc(p.x.value())); }, flat),
+        "trunc", [](const Element& e) { return e.exact(std::trunc(e.x.value())); }, flat),
     exact(
-        "round", [](P p) { return p.exact(std::nearbyint(p.x.value())); }, flat),
+        "round", [](const Element& e) { return e.exact(std::nearbyint(e.x.value())); }, flat),
     exact(
-        "frac", [](P p) { return p.exact(p.x.value() - std::trunc(p.x.value())); },
-        [](P p) { return p.g; }, {}),
+        "frac", [](const Element& e) { return e.exact(e.x.value() - std::trunc(e.x.value())); },
+        [](const Element& e) { return e.grad; }, {}),
     exact("bitwise_not",
-          [](P p) { return p.x.precision().dtype == DType::boolean ? 1 - p.x : -1 - p.x; }, nullptr,
-          {.takes = Takes::wholes}),
-    enroll({.name = "square", .subject = kNumbers, .forms = kOutAndInPlace},
-           {[](P p) { return square(p.x); }, [](P p) { return p.g * (2 * p.x); }}),
-    enroll({.name = "nan_to_num", .forms = kOutAndInPlace},
-           {.value = replaced,
-            .gradient = [](P p) { return std::isfinite(p.x.value()) ? p.g : p.flat(); },
-            .scalars = {{"nan", 0, Kind::exact, true},
-                        {"posinf", 2, Kind::exact, true},
-                        {"neginf", -2, Kind::exact, true}},
-            .exact = true}),
-    test("isnan", [](P p) { return truth(p, std::isnan(p.x.value())); }),
-    test("isinf", [](P p) { return truth(p, std::isinf(p.x.value())); }),
-    test("isfinite", [](P p) { return truth(p, std::isfinite(p.x.value())); }),
-    test("logical_not", [](P p) { return truth(p, p.x.value() == 0); }),
+          [](const Element& e) {
+            return e.x.precision().dtype == DType::boolean ? 1 - e.x : -1 - e.x;
+          },
+          nullptr, {.dtypes = AcceptedDTypes::integrals}),
+    registerOp({.name = "square", .self = kNumbers, .variants = kOutAndInPlace},
+               {[](const Element& e) { return square(e.x); },
+                [](const Element& e) { return e.grad * (2 * e.x); }}),
+    registerOp({.name = "nan_to_num", .variants = kOutAndInPlace},
+               {.value = replaced,
+                .gradient =
+                    [](const Element& e) { return std::isfinite(e.x.value()) ? e.grad : e.flat(); },
+                .scalars = {{"nan", 0, Kind::exact, true},
+                            {"posinf", 2, Kind::exact, true},
+                            {"neginf", -2, Kind::exact, true}},
+                .exact = true}),
+    test("isnan", [](const Element& e) { return truth(e, std::isnan(e.x.value())); }),
+    test("isinf", [](const Element& e) { return truth(e, std::isinf(e.x.value())); }),
+    test("isfinite", [](const Element& e) { return truth(e, std::isfinite(e.x.value())); }),
+    test("logical_not", [](const Element& e) { return truth(e, e.x.value() == 0); }),
 };
 
 }  // namespace

@@ -1,8 +1,8 @@
 // Operators that read where indices or a mask say.
 
-#include "core/ops/kits/binary.h"
-#include "core/ops/kits/indices.h"
-#include "core/ops/kits/movement.h"
+#include "core/ops/support/binary.h"
+#include "core/ops/support/indices.h"
+#include "core/ops/support/movement.h"
 
 namespace opdrift {
 namespace {
@@ -10,13 +10,14 @@ namespace {
 Index indexAt(const Evaluation& node, Index i) { return static_cast<Index>(node.values(1)[i]); }
 
 struct IndexSelect : MovementAlong {
-  void draw(Draft& draft) override {
-    MovementAlong::draw(draft);
-    const Index size = draft.subject.size(axisOf(draft.subject));
-    const Index count = draft.dice.chance(0.03)
-                            ? 0
-                            : draft.dice.length(draft.room * size / draft.subject.elements());
-    draft.requests.push_back({{count}, Request::Kind::classes, size});
+  void draw(SampleContext& context) override {
+    MovementAlong::draw(context);
+    const Index size = context.self.size(axisOf(context.self));
+    const Index count =
+        context.rng.chance(0.03)
+            ? 0
+            : context.rng.length(context.elementBudget * size / context.self.elements());
+    context.operandSpecs.push_back({{count}, OperandSpec::Kind::classes, size});
   }
 
   Shape resultShape(Operands operands) const override {
@@ -36,9 +37,9 @@ struct IndexSelect : MovementAlong {
 };
 
 struct Gather : MovementAlong {
-  void draw(Draft& draft) override {
-    MovementAlong::draw(draft);
-    draft.requests.push_back(drawScatterIndex(draft, axisOf(draft.subject)));
+  void draw(SampleContext& context) override {
+    MovementAlong::draw(context);
+    context.operandSpecs.push_back(drawScatterIndex(context, axisOf(context.self)));
   }
 
   Shape resultShape(Operands operands) const override {
@@ -62,13 +63,13 @@ struct Lookup : Movement {
   Fields fields() override { return ofRows ? Fields{{"padding_idx", &padding}} : Fields{}; }
   Index countOf(const TensorType& table) const { return ofRows ? table.size(0) : table.elements(); }
 
-  void draw(Draft& draft) override {
-    Dice& dice = draft.dice;
-    const Index count = countOf(draft.subject);
-    Shape shape{dice.length(draft.room * count / draft.subject.elements())};
-    if (dice.chance(0.4)) shape.push_back(dice.between(1, 3));
-    draft.requests.push_back({shape, Request::Kind::classes, count});
-    if (ofRows && dice.chance(0.4)) padding = dice.below(count);
+  void draw(SampleContext& context) override {
+    Rng& rng = context.rng;
+    const Index count = countOf(context.self);
+    Shape shape{rng.length(context.elementBudget * count / context.self.elements())};
+    if (rng.chance(0.4)) shape.push_back(rng.between(1, 3));
+    context.operandSpecs.push_back({shape, OperandSpec::Kind::classes, count});
+    if (ofRows && rng.chance(0.4)) padding = rng.below(count);
   }
 
   Shape resultShape(Operands operands) const override {
@@ -93,11 +94,11 @@ struct Lookup : Movement {
   }
 
   // By definition the padding row gets no gradient.
-  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+  void backward(const Evaluation& node, int operand, ExpectedTensor& out) const override {
     Movement::backward(node, operand, out);
     for (Index k = 0; padding >= 0 && k < node.type().size(1); ++k)
       out.set(padding * node.type().size(1) + k,
-              Approx{}.withIf(node.gradient == nullptr, doubt::kConvention));
+              Bounded{}.withIf(node.gradient == nullptr, uncertain::kConvention));
   }
 };
 
@@ -106,11 +107,11 @@ struct MaskedFill : Movement {
 
   Fields fields() override { return {{"value", &value, true, 0, true}}; }
 
-  void draw(Draft& draft) override {
-    Shape shape = draft.subject.shape;
-    for (Index& size : shape) size = draft.dice.chance(0.2) ? 1 : size;
-    draft.requests.push_back({shape, Request::Kind::mask});
-    value = draft.dice.scalar(draft.subject.dtype);
+  void draw(SampleContext& context) override {
+    Shape shape = context.self.shape;
+    for (Index& size : shape) size = context.rng.chance(0.2) ? 1 : size;
+    context.operandSpecs.push_back({shape, OperandSpec::Kind::mask});
+    value = context.rng.scalar(context.self.dtype);
   }
 
   Shape resultShape(Operands operands) const override {
@@ -132,51 +133,52 @@ struct MaskedFill : Movement {
   }
 };
 
-constexpr Subject kIndexed{.leastRank = 1, .takes = Takes::everything, .mayBeEmpty = false};
+constexpr InputConstraint kIndexed{
+    .minRank = 1, .dtypes = AcceptedDTypes::everything, .mayBeEmpty = false};
 
-const std::array kEnrolled{
-    enroll<IndexSelect>({.name = "index_select",
-                         .family = "index",
-                         .subject = kIndexed,
-                         .leastOperands = 2,
-                         .operands = {"input", "index"},
-                         .roles = "si",
-                         .forms = kOut,
-                         .aten = "index_select 0 dim 1",
-                         .python = "torch.index_select 0 dim 1"}),
-    enroll<Gather>({.name = "gather",
-                    .family = "index",
-                    .subject = kIndexed,
-                    .leastOperands = 2,
-                    .operands = {"input", "index"},
-                    .roles = "si",
-                    .forms = kOut,
-                    .aten = "gather 0 dim 1",
-                    .python = "torch.gather 0 dim 1"}),
-    enroll<Lookup>({.name = "take",
-                    .family = "index",
-                    .subject = kIndexed,
-                    .leastOperands = 2,
-                    .operands = {"input", "index"},
-                    .roles = "si",
-                    .forms = kOut},
-                   false),
-    enroll<Lookup>({.name = "embedding",
-                    .family = "index",
-                    .subject = {.leastRank = 2, .mostRank = 2, .mayBeEmpty = false},
-                    .leastOperands = 2,
-                    .operands = {"weight", "indices"},
-                    .roles = "si",
-                    .backward = "embedding_dense_backward"},
-                   true),
-    enroll<MaskedFill>({.name = "masked_fill",
+const std::array kRegistered{
+    registerOp<IndexSelect>({.name = "index_select",
+                             .family = "index",
+                             .self = kIndexed,
+                             .minOperands = 2,
+                             .operands = {"input", "index"},
+                             .roles = "si",
+                             .variants = kOut,
+                             .aten = "index_select 0 dim 1",
+                             .python = "torch.index_select 0 dim 1"}),
+    registerOp<Gather>({.name = "gather",
                         .family = "index",
-                        .subject = kAnyTensor,
-                        .leastOperands = 2,
-                        .operands = {"input", "mask"},
-                        .roles = "sm",
-                        .forms = kInPlace,
-                        .aten = "masked_fill.Scalar"}),
+                        .self = kIndexed,
+                        .minOperands = 2,
+                        .operands = {"input", "index"},
+                        .roles = "si",
+                        .variants = kOut,
+                        .aten = "gather 0 dim 1",
+                        .python = "torch.gather 0 dim 1"}),
+    registerOp<Lookup>({.name = "take",
+                        .family = "index",
+                        .self = kIndexed,
+                        .minOperands = 2,
+                        .operands = {"input", "index"},
+                        .roles = "si",
+                        .variants = kOut},
+                       false),
+    registerOp<Lookup>({.name = "embedding",
+                        .family = "index",
+                        .self = {.minRank = 2, .maxRank = 2, .mayBeEmpty = false},
+                        .minOperands = 2,
+                        .operands = {"weight", "indices"},
+                        .roles = "si",
+                        .backward = "embedding_dense_backward"},
+                       true),
+    registerOp<MaskedFill>({.name = "masked_fill",
+                            .family = "index",
+                            .self = kAnyTensor,
+                            .minOperands = 2,
+                            .operands = {"input", "mask"},
+                            .roles = "sm",
+                            .variants = kInPlace,
+                            .aten = "masked_fill.Scalar"}),
 };
 
 }  // namespace

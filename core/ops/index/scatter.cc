@@ -1,19 +1,19 @@
 // Operators that write where indices say.
 
-#include "core/ops/kits/indices.h"
-#include "core/ops/kits/movement.h"
 #include "core/ops/spelling.h"
+#include "core/ops/support/indices.h"
+#include "core/ops/support/movement.h"
 
 namespace opdrift {
 namespace {
 
 // Writes or adds each element of a source at its target. Of several writes to one place, any may
 // win.
-class Scattering : public Operation {
+class Scattering : public BoundOp {
  public:
   Scattering(bool adds, int source) : adds_(adds), source_(source) {}
 
-  void forward(const Evaluation& node, Estimate& out) const override {
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
     const Values& source = node.values(source_);
     const Shape& targets = node.remembered([&] { return targetsOf(node); });
     if (source_ > 0) out.value = node.values();
@@ -23,7 +23,7 @@ class Scattering : public Operation {
     std::vector<int> writes(out.size());
     for (Index i = 0; i < std::ssize(targets); ++i) {
       if (++writes[targets[i]] > 1 && node.result == nullptr)
-        out.doubts[targets[i]] = doubt::kAmbiguous;
+        out.uncertainties[targets[i]] = uncertain::kAmbiguous;
       if (settled[targets[i]]) continue;
       out.value[targets[i]] = source[i];
       settled[targets[i]] =
@@ -31,16 +31,16 @@ class Scattering : public Operation {
     }
   }
 
-  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+  void backward(const Evaluation& node, int operand, ExpectedTensor& out) const override {
     const Shape& targets = node.remembered([&] { return targetsOf(node); });
     const Values& g = node.cotangent->values;
     std::vector<int> writes(g.size());
     for (const Index target : targets) writes[target] += adds_ ? 0 : 1;
     for (Index i = 0; i < out.size(); ++i) {
       // Each of several writes gets the whole gradient, though one survives. That is disputed.
-      const Approx share = operand == source_ ? Approx{g[targets[i]]}.withIf(writes[targets[i]] > 1,
-                                                                             doubt::kAmbiguous)
-                                              : Approx{writes[i] > 0 ? 0 : g[i]};
+      const Bounded share = operand == source_ ? Bounded{g[targets[i]]}.withIf(
+                                                     writes[targets[i]] > 1, uncertain::kAmbiguous)
+                                               : Bounded{writes[i] > 0 ? 0 : g[i]};
       out.set(i, share);
     }
   }
@@ -50,7 +50,7 @@ class Scattering : public Operation {
   virtual Shape targetsOf(const Evaluation& node) const = 0;
 
  private:
-  void add(const Evaluation& node, const Shape& targets, Estimate& out) const {
+  void add(const Evaluation& node, const Shape& targets, ExpectedTensor& out) const {
     std::vector<Sum> sums(out.size());
     for (Index i = 0; i < out.size(); ++i) sums[i].add(node.at(0, i));
     for (Index i = 0; i < std::ssize(targets); ++i) sums[targets[i]].add(node.at(source_, i));
@@ -72,14 +72,14 @@ struct Scatter : Scattering {
   Fields fields() override { return {{"dim", &dim, true}}; }
   int axisOf(const TensorType& type) const { return checkedAxis("dim", dim, type.rank()); }
 
-  void draw(Draft& draft) override {
-    dim = draft.dice.axis(draft.subject.shape);
-    const int axis = axisOf(draft.subject);
-    Request index = drawScatterIndex(draft, axis);
-    Shape source = bySlice ? draft.subject.shape : index.shape;
-    source[axis] = index.shape[axis] = draft.dice.oneOf<Index>({1, index.shape[axis]});
+  void draw(SampleContext& context) override {
+    dim = context.rng.axis(context.self.shape);
+    const int axis = axisOf(context.self);
+    OperandSpec index = drawScatterIndex(context, axis);
+    Shape source = bySlice ? context.self.shape : index.shape;
+    source[axis] = index.shape[axis] = context.rng.oneOf<Index>({1, index.shape[axis]});
     if (bySlice) index.shape = {source[axis]};
-    draft.requests = {index, {source}};
+    context.operandSpecs = {index, {source}};
   }
 
   Shape resultShape(Operands operands) const override {
@@ -118,16 +118,17 @@ struct Unpool : Scattering {
 
   Fields fields() override { return {{"output_size", &size, true, axes}}; }
 
-  void draw(Draft& draft) override {
-    const Shape plane(draft.subject.shape.end() - axes, draft.subject.shape.end());
-    for (const Index length : plane) size.push_back(2 * length + draft.dice.below(2));
-    Fill indices{FillKind::values, Values(draft.subject.elements())};
+  void draw(SampleContext& context) override {
+    const Shape plane(context.self.shape.end() - axes, context.self.shape.end());
+    for (const Index length : plane) size.push_back(2 * length + context.rng.below(2));
+    Fill indices{FillKind::values, Values(context.self.elements())};
     for (Index i = 0; i < std::ssize(indices.arguments); ++i) {
       Shape at = coordinatesOf(i % product(plane), plane);
-      for (Index& position : at) position = 2 * position + draft.dice.below(2);
+      for (Index& position : at) position = 2 * position + context.rng.below(2);
       indices.arguments[i] = static_cast<double>(flatIndex(at, size));
     }
-    draft.requests.push_back({draft.subject.shape, Request::Kind::givenIndices, 0, {}, indices});
+    context.operandSpecs.push_back(
+        {context.self.shape, OperandSpec::Kind::givenIndices, 0, {}, indices});
   }
 
   Shape resultShape(Operands operands) const override {
@@ -144,8 +145,8 @@ struct Unpool : Scattering {
 
   AtenCall aten(int operands) const override {
     if (axes == 1)
-      return spell(cat("unsqueeze 0 #-1; unsqueeze 1 #-1; max_unpool2d $0 $1 #", Shape{size[0], 1},
-                       "; squeeze.dim $2 #-1"),
+      return spell(strCat("unsqueeze 0 #-1; unsqueeze 1 #-1; max_unpool2d $0 $1 #",
+                          Shape{size[0], 1}, "; squeeze.dim $2 #-1"),
                    *this, operands);
     AtenCall call{std::string(definition->name), {tensor(0), tensor(1), size}};
     if (axes == 3) call.arguments.insert(call.arguments.end(), {Shape(3, 2), Shape(3, 0)});
@@ -162,35 +163,33 @@ struct Unpool : Scattering {
 };
 
 bool scatter(std::string_view name, std::string_view overload, bool adds, bool bySlice) {
-  return enroll<Scatter>(
+  return registerOp<Scatter>(
       {.name = name,
        .family = "index",
-       .subject = {.leastRank = 1, .takes = Takes::everything, .mayBeEmpty = false},
-       .leastOperands = 3,
+       .self = {.minRank = 1, .dtypes = AcceptedDTypes::everything, .mayBeEmpty = false},
+       .minOperands = 3,
        .operands = {"input", "index", "source"},
        .roles = "sis",
-       .forms = kOutAndInPlace,
-       .aten = cat(name, overload, " 0 dim 1 2"),
-       .python = cat("torch.", name, " 0 dim 1 2")},
+       .variants = kOutAndInPlace,
+       .aten = strCat(name, overload, " 0 dim 1 2"),
+       .python = strCat("torch.", name, " 0 dim 1 2")},
       adds, bySlice);
 }
 
 bool unpool(std::string_view name, int axes) {
-  return enroll<Unpool>({.name = name,
-                         .family = "pool",
-                         .subject = {.leastRank = axes + 1,
-                                     .mostRank = axes + 2,
-                                     .isImage = true,
-                                     .mayBeEmpty = false},
-                         .leastOperands = 2,
-                         .operands = {"input", "indices"},
-                         .roles = "si",
-                         .forms = axes == 2 ? kOut : kNoForms,
-                         .python = cat("F.", name, " 0 1 #2 output_size=output_size")},
-                        axes);
+  return registerOp<Unpool>(
+      {.name = name,
+       .family = "pool",
+       .self = {.minRank = axes + 1, .maxRank = axes + 2, .isImage = true, .mayBeEmpty = false},
+       .minOperands = 2,
+       .operands = {"input", "indices"},
+       .roles = "si",
+       .variants = axes == 2 ? kOut : kNoVariants,
+       .python = strCat("F.", name, " 0 1 #2 output_size=output_size")},
+      axes);
 }
 
-const std::array kEnrolled{
+const std::array kRegistered{
     scatter("scatter", ".src", false, false),
     scatter("scatter_add", "", true, false),
     scatter("index_copy", "", false, true),

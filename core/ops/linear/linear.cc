@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "core/ops/kits/kit.h"
-#include "core/ops/kits/matmul.h"
+#include "core/ops/support/kit.h"
+#include "core/ops/support/matmul.h"
 
 namespace opdrift {
 namespace {
@@ -14,14 +14,15 @@ MatrixView asMatrix(const HostTensor& tensor) {
   return {tensor.values.data(), rowsOf(tensor.type), tensor.type.size(-1)};
 }
 
-struct Linear : Operation {
-  void draw(Draft& draft) override {
-    Dice& dice = draft.dice;
-    const Index inputs = draft.subject.size(-1);
-    const Index most = 2 * draft.room / std::max({inputs, rowsOf(draft.subject), Index{1}});
-    const Index outputs = dice.chance(0.02) ? 0 : dice.length(most);
-    draft.requests.push_back({{outputs, inputs}});
-    if (dice.chance(0.6)) draft.requests.push_back({{outputs}});
+struct Linear : BoundOp {
+  void draw(SampleContext& context) override {
+    Rng& rng = context.rng;
+    const Index inputs = context.self.size(-1);
+    const Index most =
+        2 * context.elementBudget / std::max({inputs, rowsOf(context.self), Index{1}});
+    const Index outputs = rng.chance(0.02) ? 0 : rng.length(most);
+    context.operandSpecs.push_back({{outputs, inputs}});
+    if (rng.chance(0.6)) context.operandSpecs.push_back({{outputs}});
   }
 
   Shape resultShape(Operands operands) const override {
@@ -55,11 +56,12 @@ struct Linear : Operation {
     return PythonCall("nn.linear", names);
   }
 
-  void forward(const Evaluation& node, Estimate& out) const override {
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
     const MatrixView weight = asMatrix(*node.operands[1]);
     const bool hasBias = node.operands.size() == 3;
     Terms terms = node.termsOf({0, 1}, weight.columns);
-    terms.areWhole = terms.areWhole && (!hasBias || node.termsOf({2}, weight.columns).areWhole);
+    terms.areIntegral =
+        terms.areIntegral && (!hasBias || node.termsOf({2}, weight.columns).areIntegral);
     std::vector<Sum> sums =
         multiply(node.precision, asMatrix(*node.operands[0]), weight.transposed(), terms);
     // Unless the input is a matrix, the product may be stored before the bias is added.
@@ -70,7 +72,7 @@ struct Linear : Operation {
     setTotals(node.precision, sums, out, {.more = storedRoundings}, terms);
   }
 
-  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+  void backward(const Evaluation& node, int operand, ExpectedTensor& out) const override {
     const MatrixView g = asMatrix(*node.cotangent);
     std::vector<Sum> sums;
     const Terms terms = operand == 2
@@ -90,12 +92,12 @@ struct Linear : Operation {
   }
 };
 
-const bool kEnrolled = enroll<Linear>({.name = "linear",
-                                       .family = "linear",
-                                       .core = true,
-                                       .subject = {.leastRank = 1},
-                                       .leastOperands = 2,
-                                       .operands = {"input", "weight", "bias"}});
+const bool kRegistered = registerOp<Linear>({.name = "linear",
+                                             .family = "linear",
+                                             .core = true,
+                                             .self = {.minRank = 1},
+                                             .minOperands = 2,
+                                             .operands = {"input", "weight", "bias"}});
 
 }  // namespace
 }  // namespace opdrift

@@ -1,7 +1,7 @@
 // Products of matrices and vectors.
 
-#include "core/ops/kits/bilinear.h"
-#include "core/ops/kits/binary.h"
+#include "core/ops/support/bilinear.h"
+#include "core/ops/support/binary.h"
 
 namespace opdrift {
 namespace {
@@ -32,24 +32,25 @@ class Product : public Bilinear {
     return form_.hasBias ? Fields{{"beta", &beta_}, {"alpha", &alpha_}} : Fields{};
   }
 
-  void draw(Draft& draft) override {
-    Dice& dice = draft.dice;
-    const TensorType& subject = draft.subject;
+  void draw(SampleContext& context) override {
+    Rng& rng = context.rng;
+    const TensorType& self = context.self;
     const auto length = [&](Index other) {
-      return dice.chance(0.03) ? 0 : dice.length(2 * draft.room / std::max<Index>(other, 1));
+      return rng.chance(0.03) ? 0
+                              : rng.length(2 * context.elementBudget / std::max<Index>(other, 1));
     };
-    if (form_.hasBias) return drawFactors(draft, length(subject.elements() / 4));
-    if (form_.isOuter) return draft.requests.push_back({{length(subject.elements())}});
-    const Index rank = form_.rightRank == kAnyRank ? dice.between(1, 4) : form_.rightRank;
-    Shape shape{subject.size(-1)};
+    if (form_.hasBias) return drawFactors(context, length(self.elements() / 4));
+    if (form_.isOuter) return context.operandSpecs.push_back({{length(self.elements())}});
+    const Index rank = form_.rightRank == kAnyRank ? rng.between(1, 4) : form_.rightRank;
+    Shape shape{self.size(-1)};
     if (rank > 1)
-      shape.push_back(length(
-          std::max(subject.size(-1), subject.elements() / std::max<Index>(subject.size(-1), 1))));
+      shape.push_back(
+          length(std::max(self.size(-1), self.elements() / std::max<Index>(self.size(-1), 1))));
     for (Index axis = 3; axis <= rank; ++axis) {
-      const Index own = axis <= subject.rank() ? subject.size(-axis) : dice.between(1, 3);
-      shape.insert(shape.begin(), form_.rightRank == kAnyRank && dice.chance(0.3) ? 1 : own);
+      const Index own = axis <= self.rank() ? self.size(-axis) : rng.between(1, 3);
+      shape.insert(shape.begin(), form_.rightRank == kAnyRank && rng.chance(0.3) ? 1 : own);
     }
-    draft.requests.push_back({shape});
+    context.operandSpecs.push_back({shape});
   }
 
   Shape resultShape(Operands operands) const override {
@@ -89,11 +90,11 @@ class Product : public Bilinear {
   }
 
  private:
-  void drawFactors(Draft& draft, Index depth) {
-    Dice& dice = draft.dice;
-    Shape result = draft.subject.shape;
+  void drawFactors(SampleContext& context, Index depth) {
+    Rng& rng = context.rng;
+    Shape result = context.self.shape;
     result.insert(result.begin(), (form_.isOuter ? 2 : form_.rightRank) - result.size(), 1);
-    for (Index& size : result) size = size == 1 ? dice.between(1, 5) : size;
+    for (Index& size : result) size = size == 1 ? rng.between(1, 5) : size;
     Shape left = result;
     Shape right = result;
     if (form_.isOuter) {
@@ -104,11 +105,11 @@ class Product : public Bilinear {
     } else {
       left.back() = right.end()[-2] = depth;
     }
-    draft.requests = {{left}, {right}};
+    context.operandSpecs = {{left}, {right}};
     for (double* scale : {&alpha_, &beta_}) {
-      if (dice.chance(0.4))
-        *scale = isFloat(draft.subject.dtype) ? dice.scalar()
-                                              : roundTo(draft.subject.dtype, dice.scalar());
+      if (rng.chance(0.4))
+        *scale =
+            isFloat(context.self.dtype) ? rng.scalar() : roundTo(context.self.dtype, rng.scalar());
     }
   }
 
@@ -157,12 +158,12 @@ struct IntegerProduct : Product {
 
   IntegerProduct() : Product({2, 2}) {}
 
-  static Shape drawForCuda(Dice& dice) { return {16 + dice.length(64), kTile * dice.length(16)}; }
+  static Shape drawForCuda(Rng& rng) { return {16 + rng.length(64), kTile * rng.length(16)}; }
 
-  void draw(Draft& draft) override {
-    const Index depth = draft.subject.size(-1);
-    if (depth % kTile != 0) return Product::draw(draft);
-    draft.requests.push_back({{depth, kTile * draft.dice.length(8)}});
+  void draw(SampleContext& context) override {
+    const Index depth = context.self.size(-1);
+    if (depth % kTile != 0) return Product::draw(context);
+    context.operandSpecs.push_back({{depth, kTile * context.rng.length(8)}});
   }
 
   std::vector<InnerCall> innerCalls(Operands /*operands*/) const override { return {}; }
@@ -171,48 +172,48 @@ struct IntegerProduct : Product {
 
 bool plain(std::string_view name, Form form) {
   const bool isAny = form.leftRank == kAnyRank;
-  return enroll<Product>({.name = name,
-                          .family = "linear",
-                          .subject = {.leastRank = isAny ? 1 : form.leftRank,
-                                      .mostRank = isAny ? 5 : form.leftRank,
-                                      .takes = Takes::numbers},
-                          .leastOperands = 2,
-                          .operands = {"input", "other"},
-                          .forms = kOut},
-                         form);
+  return registerOp<Product>({.name = name,
+                              .family = "linear",
+                              .self = {.minRank = isAny ? 1 : form.leftRank,
+                                       .maxRank = isAny ? 5 : form.leftRank,
+                                       .dtypes = AcceptedDTypes::numbers},
+                              .minOperands = 2,
+                              .operands = {"input", "other"},
+                              .variants = kOut},
+                             form);
 }
 
 bool withBias(std::string_view name, Form form) {
   form.hasBias = true;
-  return enroll<Product>(
+  return registerOp<Product>(
       {.name = name,
        .family = "linear",
-       .subject = {.mostRank = form.isOuter ? 2 : form.rightRank, .takes = Takes::numbers},
-       .leastOperands = 3,
+       .self = {.maxRank = form.isOuter ? 2 : form.rightRank, .dtypes = AcceptedDTypes::numbers},
+       .minOperands = 3,
        .operands = {"input", "left", "right"},
-       .forms = kOutAndInPlace,
-       .aten = cat(name, " 0 1 2 beta=beta alpha=alpha")},
+       .variants = kOutAndInPlace,
+       .aten = strCat(name, " 0 1 2 beta=beta alpha=alpha")},
       form);
 }
 
-const std::array kEnrolled{
+const std::array kRegistered{
     plain("matmul", {kAnyRank, kAnyRank}),
     plain("mm", {2, 2}),
     plain("bmm", {3, 3}),
     plain("mv", {2, 1}),
     plain("dot", {1, 1}),
     plain("outer", {.leftRank = 1, .rightRank = 1, .isOuter = true}),
-    enroll<IntegerProduct>({.name = "int_mm",
-                            .family = "linear",
-                            .subject = {.leastRank = 2,
-                                        .mostRank = 2,
-                                        .takes = Takes::bytes,
-                                        .drawSpecialShape = IntegerProduct::drawForCuda},
-                            .leastOperands = 2,
-                            .operands = {"input", "other"},
-                            .differentiable = false,
-                            .aten = "_int_mm",
-                            .python = "torch._int_mm"}),
+    registerOp<IntegerProduct>({.name = "int_mm",
+                                .family = "linear",
+                                .self = {.minRank = 2,
+                                         .maxRank = 2,
+                                         .dtypes = AcceptedDTypes::bytes,
+                                         .drawSpecialShape = IntegerProduct::drawForCuda},
+                                .minOperands = 2,
+                                .operands = {"input", "other"},
+                                .differentiable = false,
+                                .aten = "_int_mm",
+                                .python = "torch._int_mm"}),
     withBias("addmm", {2, 2}),
     withBias("addmv", {2, 1}),
     withBias("baddbmm", {3, 3}),

@@ -1,7 +1,7 @@
 // Losses that Python composes of other operators.
 
-#include "core/ops/kits/loss.h"
 #include "core/ops/spelling.h"
+#include "core/ops/support/loss.h"
 
 namespace opdrift {
 namespace {
@@ -11,10 +11,10 @@ struct Gaussian : Loss {
     return spell(withReduction(definition->aten), *this, operands);
   }
 
-  void drawOwn(Draft& draft) override {
-    const Fill variance{FillKind::uniform, {0.001, draft.dice.oneOf({0.01, 4.0, 1000.0})}};
-    draft.requests = {{draft.subject.shape},
-                      {draft.subject.shape, Request::Kind::given, 0, {}, variance}};
+  void drawOwn(SampleContext& context) override {
+    const Fill variance{FillKind::uniform, {0.001, context.rng.oneOf({0.01, 4.0, 1000.0})}};
+    context.operandSpecs = {{context.self.shape},
+                            {context.self.shape, OperandSpec::Kind::given, 0, {}, variance}};
   }
 
   Shape termsShape(Operands operands) const override {
@@ -24,8 +24,8 @@ struct Gaussian : Loss {
     return operands[0].type.shape;
   }
 
-  Reals terms(const Inputs& in) const override {
-    Reals all(in[0].size());
+  Differentiables terms(const Inputs& in) const override {
+    Differentiables all(in[0].size());
     for (std::size_t i = 0; i < all.size(); ++i)
       all[i] = 0.5 * (log(in[2][i]) + square(in[0][i] - in[1][i]) / in[2][i]);
     return all;
@@ -37,13 +37,13 @@ struct MultilabelSoftMargin : Loss {
   mutable Index classes = 1;  // Noted when the node is checked.
 
   AtenCall aten(int operands) const override {
-    return spell(withReduction(cat(definition->aten, "; div.Scalar $8 #", classes)), *this,
+    return spell(withReduction(strCat(definition->aten, "; div.Scalar $8 #", classes)), *this,
                  operands);
   }
 
-  void drawOwn(Draft& draft) override {
-    draft.requests.push_back(
-        {draft.subject.shape, Request::Kind::given, 0, {}, {FillKind::integers, {0, 1}}});
+  void drawOwn(SampleContext& context) override {
+    context.operandSpecs.push_back(
+        {context.self.shape, OperandSpec::Kind::given, 0, {}, {FillKind::integers, {0, 1}}});
   }
 
   Shape termsShape(Operands operands) const override {
@@ -52,13 +52,13 @@ struct MultilabelSoftMargin : Loss {
     return {operands[0].type.size(0)};
   }
 
-  Reals terms(const Inputs& in) const override {
-    const auto softplus = [&](const Real& x) {
+  Differentiables terms(const Inputs& in) const override {
+    const auto softplus = [&](const Differentiable& x) {
       return logSumExp(in.tape, std::array{x.exact(0), x});
     };
-    Reals all;
+    Differentiables all;
     for (Index i = 0; i < std::ssize(in[0]);) {
-      Reals row;
+      Differentiables row;
       for (; std::ssize(row) < in.type().size(1); ++i)
         row.push_back(in[1][i] * softplus(-in[0][i]) + (1 - in[1][i]) * softplus(in[0][i]));
       all.push_back(mean(in.tape, row));
@@ -67,19 +67,20 @@ struct MultilabelSoftMargin : Loss {
   }
 };
 
-const std::array kEnrolled{
-    enroll<Gaussian>({.name = "gaussian_nll_loss",
-                      .family = "loss",
-                      .leastOperands = 3,
-                      .operands = {"input", "target", "var"},
-                      .aten = "log 2; sub.Tensor 0 1; pow.Tensor_Scalar $1 #2; div.Tensor $2 2; "
+const std::array kRegistered{
+    registerOp<Gaussian>({.name = "gaussian_nll_loss",
+                          .family = "loss",
+                          .minOperands = 3,
+                          .operands = {"input", "target", "var"},
+                          .aten =
+                              "log 2; sub.Tensor 0 1; pow.Tensor_Scalar $1 #2; div.Tensor $2 2; "
                               "add.Tensor $0 $3; mul.Scalar $4 #0.5",
-                      .python = "F.gaussian_nll_loss"}),
-    enroll<MultilabelSoftMargin>(
+                          .python = "F.gaussian_nll_loss"}),
+    registerOp<MultilabelSoftMargin>(
         {.name = "multilabel_soft_margin_loss",
          .family = "loss",
-         .subject = {.leastRank = 2, .mostRank = 2, .mayBeEmpty = false},
-         .leastOperands = 2,
+         .self = {.minRank = 2, .maxRank = 2, .mayBeEmpty = false},
+         .minOperands = 2,
          .operands = {"input", "target"},
          .roles = "sw",
          .aten = "log_sigmoid 0; mul.Tensor 1 $0; rsub.Scalar 1 #1; neg 0; log_sigmoid $3; "

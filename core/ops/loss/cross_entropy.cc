@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "core/ops/kits/indices.h"
-#include "core/ops/kits/lanes.h"
-#include "core/ops/kits/reduction.h"
+#include "core/ops/support/indices.h"
+#include "core/ops/support/lanes.h"
+#include "core/ops/support/reduction.h"
 
 namespace opdrift {
 namespace {
@@ -38,7 +38,7 @@ class Terms {
     logSoftmax(node_, lanes_, node_.type().rank() <= 2, logs_);
   }
 
-  void losses(Estimate& out) const {
+  void losses(ExpectedTensor& out) const {
     const bool reduces = !settings_.reduction.isNone();
     Sum hits;
     Sum spreads;
@@ -51,32 +51,33 @@ class Terms {
       }
       Sum own;
       if (smooths() || !byClass_) addOverClasses(sample, own);
-      const Approx spread = stored(own.total(p_));
-      const Approx hit =
+      const Bounded spread = roundedToDType(own.total(p_));
+      const Bounded hit =
           byClass_ ? -weigh(logAt(sample, classOf(sample)), classOf(sample)) : p_.exact(0);
       if (!reduces) out.set(sample, blend(hit, spread));
       hits.add(hit);
       spreads.add(spread);
     }
     if (!reduces) return;
-    out.set(0, blend(averaged(stored(nllTotal(hits))), averaged(stored(spreads.total(p_)))));
+    out.set(0, blend(averaged(roundedToDType(nllTotal(hits))),
+                     averaged(roundedToDType(spreads.total(p_)))));
   }
 
-  void logitGradients(Estimate& out) const {
-    Estimate upstream;
+  void logitGradients(ExpectedTensor& out) const {
+    ExpectedTensor upstream;
     upstream.reset(out.size());
     for (Index sample = 0; sample < std::ssize(lanes_); ++sample) logGradients(sample, upstream);
-    const Estimate totals = sumAlong(lanes_, upstream, p_);
+    const ExpectedTensor totals = sumAlong(lanes_, upstream, p_);
     out.setEach(p_, [&](Index i, const Precision& p) {
-      return upstream.at(i, p) - weighted(totals.at(i, p), exp(stored(logs_.at(i, p))));
+      return upstream.at(i, p) - weighted(totals.at(i, p), exp(roundedToDType(logs_.at(i, p))));
     });
   }
 
-  void probabilityGradients(Estimate& out) const {
+  void probabilityGradients(ExpectedTensor& out) const {
     for (Index sample = 0; sample < std::ssize(lanes_); ++sample) {
-      const Approx g = -averaged(settings_.reduction.cotangentOf(node_, sample));
+      const Bounded g = -averaged(settings_.reduction.cotangentOf(node_, sample));
       for (Index c = 0; c < classes_; ++c) {
-        const Approx term = stored(weigh(g, c) * logAt(sample, c));
+        const Bounded term = roundedToDType(weigh(g, c) * logAt(sample, c));
         out.set(lanes_[sample][c], smooths() ? weighted(kept_, term) : term);
       }
     }
@@ -90,67 +91,72 @@ class Terms {
     return byClass_ && classOf(sample) == settings_.ignoreIndex;
   }
 
-  Approx weigh(const Approx& a, Index c) const {
-    return hasWeights() ? stored(weighted(node_.at(2, c), a)) : a;
+  Bounded weigh(const Bounded& a, Index c) const {
+    return hasWeights() ? roundedToDType(weighted(node_.at(2, c), a)) : a;
   }
-  Approx averaged(const Approx& a) const {
-    return settings_.reduction.isMean() ? stored(a / divisor_) : a;
+  Bounded averaged(const Bounded& a) const {
+    return settings_.reduction.isMean() ? roundedToDType(a / divisor_) : a;
   }
 
-  Approx probability(Index i) const {
+  Bounded probability(Index i) const {
     if (!smooths()) return node_.at(1, i);
-    return stored(stored(weighted(kept_, node_.at(1, i))) + stored(spread_));
+    return roundedToDType(roundedToDType(weighted(kept_, node_.at(1, i))) +
+                          roundedToDType(spread_));
   }
 
-  Approx logAt(Index sample, Index c) const { return stored(logs_.at(lanes_[sample][c], p_)); }
+  Bounded logAt(Index sample, Index c) const {
+    return roundedToDType(logs_.at(lanes_[sample][c], p_));
+  }
 
-  Approx nllTotal(const Sum& sum) const {
+  Bounded nllTotal(const Sum& sum) const {
     return sum.total(p_, nllRoundings(sum.terms, node_.type(), p_));
   }
 
-  Approx divisor() const {
+  Bounded divisor() const {
     Sum weights;
     for (Index sample = 0; sample < std::ssize(lanes_); ++sample) {
       if (isIgnored(sample)) continue;
       weights.add(byClass_ && hasWeights() ? node_.at(2, classOf(sample)) : p_.exact(1));
     }
     if (!byClass_) return p_.exact(weights.value);
-    return stored(hasWeights() || p_.cuda ? nllTotal(weights) : p_.exact(weights.value));
+    return roundedToDType(hasWeights() || p_.cuda ? nllTotal(weights) : p_.exact(weights.value));
   }
 
   // The loss at every class: for the target's probabilities, or else for smoothing.
   OPDRIFT_INLINE_CALLS void addOverClasses(Index sample, Sum& sum) const {
     for (Index c = 0; c < classes_; ++c) {
-      const Approx log = logAt(sample, c);
-      sum.add(-weigh(byClass_ ? log : stored(weighted(probability(lanes_[sample][c]), log)), c));
+      const Bounded log = logAt(sample, c);
+      sum.add(-weigh(byClass_ ? log : roundedToDType(weighted(probability(lanes_[sample][c]), log)),
+                     c));
     }
   }
 
-  Approx blend(const Approx& hit, const Approx& spread) const {
+  Bounded blend(const Bounded& hit, const Bounded& spread) const {
     if (!byClass_) return spread;
-    return smooths() ? stored(weighted(kept_, hit)) + stored(spread_ * spread) : hit;
+    return smooths() ? roundedToDType(weighted(kept_, hit)) + roundedToDType(spread_ * spread)
+                     : hit;
   }
 
   // The gradient of the loss with respect to one sample's log-probabilities.
-  OPDRIFT_INLINE_CALLS void logGradients(Index sample, Estimate& out) const {
+  OPDRIFT_INLINE_CALLS void logGradients(Index sample, ExpectedTensor& out) const {
     const Lane& lane = lanes_[sample];
-    const Approx g = -settings_.reduction.cotangentOf(node_, sample);
+    const Bounded g = -settings_.reduction.cotangentOf(node_, sample);
     if (!byClass_) {
-      const Approx share = averaged(g);
+      const Bounded share = averaged(g);
       for (Index c = 0; c < classes_; ++c) {
-        out.set(lane[c], stored(weighted(probability(lane[c]), weigh(share, c))));
+        out.set(lane[c], roundedToDType(weighted(probability(lane[c]), weigh(share, c))));
       }
       return;
     }
     const bool ignored = isIgnored(sample);
     if (smooths()) {
-      const Approx share = ignored ? p_.exact(0) : averaged(stored(g * spread_));
+      const Bounded share = ignored ? p_.exact(0) : averaged(roundedToDType(g * spread_));
       for (Index c = 0; c < classes_; ++c) out.set(lane[c], weigh(share, c));
     }
     if (ignored) return;
     const Index c = classOf(sample);
-    const Approx hit = weigh(averaged(smooths() ? stored(weighted(kept_, g)) : g), c);
-    out.set(lane[c], smooths() ? stored(out.at(lane[c], p_) + hit) : hit);
+    const Bounded hit = weigh(averaged(smooths() ? roundedToDType(weighted(kept_, g)) : g), c);
+    out.set(lane[c], smooths() ? roundedToDType(out.at(lane[c], p_) + hit) : hit);
   }
 
   const Settings& settings_;
@@ -159,30 +165,31 @@ class Terms {
   std::vector<Lane> lanes_;
   Index classes_;
   bool byClass_;
-  Approx kept_;
-  Approx spread_;
-  Approx divisor_;
-  Estimate logs_;
+  Bounded kept_;
+  Bounded spread_;
+  Bounded divisor_;
+  ExpectedTensor logs_;
 };
 
-struct CrossEntropy : Operation, Settings {
+struct CrossEntropy : BoundOp, Settings {
   Fields fields() override {
     return {reduction.field(), {"ignore_index", &ignoreIndex}, {"label_smoothing", &smoothing}};
   }
 
-  void draw(Draft& draft) override {
-    Dice& dice = draft.dice;
-    const Index classes = draft.subject.size(classAxisOf(draft.subject));
-    reduction.draw(dice);
-    if (dice.chance(0.45)) {
-      smoothing = dice.oneOf({0.1, 0.1, 0.5, 1.0, static_cast<double>(dice.below(1000)) / 1000});
+  void draw(SampleContext& context) override {
+    Rng& rng = context.rng;
+    const Index classes = context.self.size(classAxisOf(context.self));
+    reduction.draw(rng);
+    if (rng.chance(0.45)) {
+      smoothing = rng.oneOf({0.1, 0.1, 0.5, 1.0, static_cast<double>(rng.below(1000)) / 1000});
     }
-    if (dice.chance(0.2)) {
-      draft.requests.push_back({draft.subject.shape, Request::Kind::probabilities});
+    if (rng.chance(0.2)) {
+      context.operandSpecs.push_back({context.self.shape, OperandSpec::Kind::probabilities});
     } else {
-      draft.requests.push_back(drawClasses(dice, samplesOf(draft.subject), classes, ignoreIndex));
+      context.operandSpecs.push_back(
+          drawClasses(rng, samplesOf(context.self), classes, ignoreIndex));
     }
-    if (dice.chance(0.5)) draft.requests.push_back({{classes}, Request::Kind::weights});
+    if (rng.chance(0.5)) context.operandSpecs.push_back({{classes}, OperandSpec::Kind::weights});
   }
 
   int operandsWithRows(Operands operands) const override {
@@ -237,21 +244,23 @@ struct CrossEntropy : Operation, Settings {
     return node.remembered([&] { return Terms(*this, node); });
   }
 
-  void forward(const Evaluation& node, Estimate& out) const override { termsOf(node).losses(out); }
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
+    termsOf(node).losses(out);
+  }
 
-  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+  void backward(const Evaluation& node, int operand, ExpectedTensor& out) const override {
     const Terms& terms = termsOf(node);
     operand == 0 ? terms.logitGradients(out) : terms.probabilityGradients(out);
   }
 };
 
-const bool kEnrolled = enroll<CrossEntropy>({.name = "cross_entropy",
-                                             .family = "loss",
-                                             .core = true,
-                                             .subject = {.leastRank = 1},
-                                             .leastOperands = 2,
-                                             .operands = {"input", "target", "weight"},
-                                             .roles = "scw"});
+const bool kRegistered = registerOp<CrossEntropy>({.name = "cross_entropy",
+                                                   .family = "loss",
+                                                   .core = true,
+                                                   .self = {.minRank = 1},
+                                                   .minOperands = 2,
+                                                   .operands = {"input", "target", "weight"},
+                                                   .roles = "scw"});
 
 }  // namespace
 }  // namespace opdrift

@@ -1,5 +1,5 @@
-#include "core/ops/kits/indices.h"
-#include "core/ops/kits/loss.h"
+#include "core/ops/support/indices.h"
+#include "core/ops/support/loss.h"
 
 namespace opdrift {
 namespace {
@@ -16,22 +16,22 @@ struct CtcLoss : Loss {
             {"zero_infinity", &zeroInfinity}};
   }
 
-  void drawOwn(Draft& draft) override {
-    Dice& dice = draft.dice;
-    const Index steps = draft.subject.size(0);
-    const Index longest = dice.length(std::min<Index>(steps, 12));
-    const auto last = static_cast<double>(draft.subject.size(2) - 1);
-    for (Index sample = 0; sample < draft.subject.size(1); ++sample) {
-      inputLengths.push_back(dice.oneOf({steps, steps, dice.between(0, steps)}));
-      targetLengths.push_back(last > 0 ? dice.between(0, std::min(longest, inputLengths.back()))
+  void drawOwn(SampleContext& context) override {
+    Rng& rng = context.rng;
+    const Index steps = context.self.size(0);
+    const Index longest = rng.length(std::min<Index>(steps, 12));
+    const auto last = static_cast<double>(context.self.size(2) - 1);
+    for (Index sample = 0; sample < context.self.size(1); ++sample) {
+      inputLengths.push_back(rng.oneOf({steps, steps, rng.between(0, steps)}));
+      targetLengths.push_back(last > 0 ? rng.between(0, std::min(longest, inputLengths.back()))
                                        : 0);
     }
-    zeroInfinity = dice.chance(0.3);
-    draft.requests.push_back({{draft.subject.size(1), longest},
-                              Request::Kind::givenIndices,
-                              0,
-                              {},
-                              {FillKind::integers, {std::min(last, 1.0), last}}});
+    zeroInfinity = rng.chance(0.3);
+    context.operandSpecs.push_back({{context.self.size(1), longest},
+                                    OperandSpec::Kind::givenIndices,
+                                    0,
+                                    {},
+                                    {FillKind::integers, {std::min(last, 1.0), last}}});
   }
 
   Shape termsShape(Operands operands) const override {
@@ -61,40 +61,40 @@ struct CtcLoss : Loss {
   }
 
   // The sum over alignments, by the usual recurrence on the target with blanks between.
-  Real lossOf(const Inputs& in, Index sample) const {
+  Differentiable lossOf(const Inputs& in, Index sample) const {
     Shape labels(2 * targetLengths[sample] + 1);
     for (Index k = 0; k < targetLengths[sample]; ++k)
       labels[2 * k + 1] = static_cast<Index>(in[1][sample * in.type(1).size(1) + k].value());
-    std::vector<std::optional<Real>> reached(labels.size());
+    std::vector<std::optional<Differentiable>> reached(labels.size());
     reached[0] = in.tape.exact(0);
-    const auto joined = [&](Index state, Index ways) -> std::optional<Real> {
-      Reals paths;
+    const auto joined = [&](Index state, Index ways) -> std::optional<Differentiable> {
+      Differentiables paths;
       for (Index from = std::max<Index>(state - ways + 1, 0); from <= state; ++from) {
         if (reached[from]) paths.push_back(*reached[from]);
       }
       return paths.empty() ? std::nullopt : std::optional(logSumExp(in.tape, paths));
     };
     for (Index step = 0; step < inputLengths[sample]; ++step) {
-      const Real* row = &in[0][(step * in.type().size(1) + sample) * in.type().size(2)];
+      const Differentiable* row = &in[0][(step * in.type().size(1) + sample) * in.type().size(2)];
       for (Index state = std::ssize(labels) - 1; state >= 0; --state) {
-        const std::optional<Real> before =
+        const std::optional<Differentiable> before =
             joined(state, state > 1 && labels[state] != labels[state - 2] ? 3 : 2);
         reached[state] = before ? std::optional(*before + row[labels[state]]) : std::nullopt;
       }
     }
-    const std::optional<Real> total = joined(std::ssize(labels) - 1, 2);
-    const bool isPlain =
-        std::ranges::all_of(in[0], [](const Real& x) { return std::abs(x.value()) < 1e30; });
+    const std::optional<Differentiable> total = joined(std::ssize(labels) - 1, 2);
+    const bool isPlain = std::ranges::all_of(
+        in[0], [](const Differentiable& x) { return std::abs(x.value()) < 1e30; });
     if (total && in.inBackward && !in.node.precision.strict)
       return probabilitiesOf(in, sample) - *total;
     return (total ? -*total : in.tape.exact(zeroInfinity ? 0 : HUGE_VAL))
-        .withIf(!isPlain, doubt::kConvention);
+        .withIf(!isPlain, uncertain::kConvention);
   }
 
   // PyTorch's gradient has this sum's too, which is zero once it has gone back through a
   // log_softmax. Whether it should is disputed.
-  Real probabilitiesOf(const Inputs& in, Index sample) const {
-    Reals all;
+  Differentiable probabilitiesOf(const Inputs& in, Index sample) const {
+    Differentiables all;
     for (Index step = 0; step < inputLengths[sample]; ++step) {
       const Index first = (step * in.type().size(1) + sample) * in.type().size(2);
       for (Index k = 0; k < in.type().size(2); ++k) all.push_back(exp(in[0][first + k]));
@@ -103,17 +103,17 @@ struct CtcLoss : Loss {
   }
 
   // A target that no alignment gives has no gradient, unless zero_infinity says that it is zero.
-  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+  void backward(const Evaluation& node, int operand, ExpectedTensor& out) const override {
     Loss::backward(node, operand, out);
     const auto isFinite = [](double value) { return std::isfinite(value); };
     const auto isPlain = [](double value) { return std::abs(value) < 1e30; };
     if (!std::ranges::all_of(node.result->values, isFinite) ||
         !std::ranges::all_of(node.values(), isPlain))
-      std::ranges::fill(out.doubts, doubt::kConvention);
+      std::ranges::fill(out.uncertainties, uncertain::kConvention);
   }
 
-  Reals terms(const Inputs& in) const override {
-    Reals all(inputLengths.size());
+  Differentiables terms(const Inputs& in) const override {
+    Differentiables all(inputLengths.size());
     for (Index sample = 0; sample < std::ssize(all); ++sample) {
       all[sample] = lossOf(in, sample);
       if (reduction().isMean())
@@ -123,11 +123,11 @@ struct CtcLoss : Loss {
   }
 };
 
-const bool kEnrolled = enroll<CtcLoss>(
+const bool kRegistered = registerOp<CtcLoss>(
     {.name = "ctc_loss",
      .family = "loss",
-     .subject = {.leastRank = 3, .mostRank = 3, .mayBeEmpty = false},
-     .leastOperands = 2,
+     .self = {.minRank = 3, .maxRank = 3, .mayBeEmpty = false},
+     .minOperands = 2,
      .operands = {"log_probs", "targets"},
      .roles = "si",
      .aten = "ctc_loss.IntList 0 1 input_lengths target_lengths #0 reduction zero_infinity",

@@ -1,5 +1,5 @@
-#include "core/ops/kits/indices.h"
-#include "core/ops/kits/loss.h"
+#include "core/ops/support/indices.h"
+#include "core/ops/support/loss.h"
 
 namespace opdrift {
 namespace {
@@ -14,11 +14,12 @@ struct NllLoss : Loss {
 
   Fields ownFields() override { return {{"ignore_index", &ignoreIndex}}; }
 
-  void drawOwn(Draft& draft) override {
-    const Index classes = draft.subject.size(1);
-    draft.requests.push_back(
-        drawClasses(draft.dice, samplesOf(draft.subject.shape), classes, ignoreIndex));
-    if (draft.dice.chance(0.5)) draft.requests.push_back({{classes}, Request::Kind::weights});
+  void drawOwn(SampleContext& context) override {
+    const Index classes = context.self.size(1);
+    context.operandSpecs.push_back(
+        drawClasses(context.rng, samplesOf(context.self.shape), classes, ignoreIndex));
+    if (context.rng.chance(0.5))
+      context.operandSpecs.push_back({{classes}, OperandSpec::Kind::weights});
   }
 
   Shape termsShape(Operands operands) const override {
@@ -30,15 +31,15 @@ struct NllLoss : Loss {
   }
 
   // Zero for a sample that is ignored.
-  Real weightOf(const Inputs& in, Index sample) const {
+  Differentiable weightOf(const Inputs& in, Index sample) const {
     const auto target = static_cast<Index>(in[1][sample].value());
     if (target == ignoreIndex) return in.tape.exact(0);
     return in.has(2) ? in[2][target].detached() : in.tape.exact(1);
   }
 
-  Reals terms(const Inputs& in) const override {
+  Differentiables terms(const Inputs& in) const override {
     const Index inner = product(std::span(in.type().shape).subspan(2));
-    Reals all(in[1].size(), in.tape.exact(0));
+    Differentiables all(in[1].size(), in.tape.exact(0));
     for (Index i = 0; i < std::ssize(all); ++i) {
       const auto target = static_cast<Index>(in[1][i].value());
       if (target != ignoreIndex)
@@ -48,25 +49,25 @@ struct NllLoss : Loss {
     return all;
   }
 
-  Real reduced(const Inputs& in, const Reals& all) const override {
+  Differentiable reduced(const Inputs& in, const Differentiables& all) const override {
     const double roundings =
         nllRoundings(static_cast<double>(all.size()), in.type(), in.node.precision);
-    const Real total = sum(in.tape, all, roundings);
+    const Differentiable total = sum(in.tape, all, roundings);
     if (!reduction().isMean()) return total;
-    Reals weights(all.size());
+    Differentiables weights(all.size());
     for (Index i = 0; i < std::ssize(all); ++i) weights[i] = weightOf(in, i);
     return total / sum(in.tape, weights, roundings);
   }
 };
 
-const bool kEnrolled = enroll<NllLoss>({.name = "nll_loss",
-                                        .family = "loss",
-                                        .subject = {.leastRank = 2, .mayBeEmpty = false},
-                                        .leastOperands = 2,
-                                        .operands = {"input", "target", "weight"},
-                                        .roles = "siw",
-                                        .aten = "nll_loss_nd 0 1 2 reduction ignore_index",
-                                        .python = "F.nll_loss"});
+const bool kRegistered = registerOp<NllLoss>({.name = "nll_loss",
+                                              .family = "loss",
+                                              .self = {.minRank = 2, .mayBeEmpty = false},
+                                              .minOperands = 2,
+                                              .operands = {"input", "target", "weight"},
+                                              .roles = "siw",
+                                              .aten = "nll_loss_nd 0 1 2 reduction ignore_index",
+                                              .python = "F.nll_loss"});
 
 }  // namespace
 }  // namespace opdrift

@@ -1,24 +1,24 @@
 // Losses with one term for each row of a matrix.
 
-#include "core/ops/kits/groups.h"
-#include "core/ops/kits/indices.h"
-#include "core/ops/kits/loss.h"
 #include "core/ops/spelling.h"
+#include "core/ops/support/groups.h"
+#include "core/ops/support/indices.h"
+#include "core/ops/support/loss.h"
 
 namespace opdrift {
 namespace {
 
-std::span<const Real> rowOf(const Inputs& in, int operand, Index row) {
+std::span<const Differentiable> rowOf(const Inputs& in, int operand, Index row) {
   return std::span(in[operand]).subspan(row * in.type().size(1), in.type().size(1));
 }
 
 class RowLoss : public Loss {
  protected:
-  virtual Real term(const Inputs& in, Index row) const = 0;
+  virtual Differentiable term(const Inputs& in, Index row) const = 0;
 
   Field marginField() { return {"margin", &margin_, true}; }
   double margin() const { return margin_; }
-  void drawMargin(Dice& dice) { margin_ = dice.oneOf({1.0, 0.5, 0.25, 0.75}); }
+  void drawMargin(Rng& rng) { margin_ = rng.oneOf({1.0, 0.5, 0.25, 0.75}); }
 
   Shape rowsOf(Operands operands) const {
     require(margin_ > 0 && margin_ <= 1, "margin must be above 0, and at most 1");
@@ -26,8 +26,8 @@ class RowLoss : public Loss {
   }
 
  private:
-  Reals terms(const Inputs& in) const override {
-    Reals all(in.type().size(0));
+  Differentiables terms(const Inputs& in) const override {
+    Differentiables all(in.type().size(0));
     for (Index row = 0; row < std::ssize(all); ++row) all[row] = term(in, row);
     return all;
   }
@@ -38,9 +38,9 @@ class RowLoss : public Loss {
 struct CosineEmbedding : RowLoss {
   Fields ownFields() override { return {marginField()}; }
 
-  void drawOwn(Draft& draft) override {
-    drawMargin(draft.dice);
-    draft.requests = {{draft.subject.shape}, signs({draft.subject.size(0)})};
+  void drawOwn(SampleContext& context) override {
+    drawMargin(context.rng);
+    context.operandSpecs = {{context.self.shape}, signs({context.self.size(0)})};
   }
 
   Shape termsShape(Operands operands) const override {
@@ -50,16 +50,16 @@ struct CosineEmbedding : RowLoss {
     return rowsOf(operands);
   }
 
-  Real term(const Inputs& in, Index row) const override {
+  Differentiable term(const Inputs& in, Index row) const override {
     const auto dot = [&](int a, int b) {
-      Reals products;
+      Differentiables products;
       for (Index k = 0; k < in.type().size(1); ++k)
         products.push_back(rowOf(in, a, row)[k] * rowOf(in, b, row)[k]);
       return sum(in.tape, products);
     };
     // The kernel keeps this guard as a float32.
     constexpr double kGuard = 1e-12F;
-    const Real cosine = dot(0, 1) / sqrt((dot(0, 0) + kGuard) * (dot(1, 1) + kGuard));
+    const Differentiable cosine = dot(0, 1) / sqrt((dot(0, 0) + kGuard) * (dot(1, 1) + kGuard));
     return in[2][row].value() > 0 ? 1 - cosine : max(cosine - margin(), 0);
   }
 };
@@ -71,11 +71,11 @@ struct TripletMargin : RowLoss {
 
   Fields ownFields() override { return {marginField(), {"p", &p}, {"swap", &swap}}; }
 
-  void drawOwn(Draft& draft) override {
-    drawMargin(draft.dice);
-    p = draft.dice.oneOf<Index>({1, 2, 2, 3});
-    swap = draft.dice.chance(0.4);
-    draft.requests = {{draft.subject.shape}, {draft.subject.shape}};
+  void drawOwn(SampleContext& context) override {
+    drawMargin(context.rng);
+    p = context.rng.oneOf<Index>({1, 2, 2, 3});
+    swap = context.rng.chance(0.4);
+    context.operandSpecs = {{context.self.shape}, {context.self.shape}};
   }
 
   Shape termsShape(Operands operands) const override {
@@ -90,13 +90,13 @@ struct TripletMargin : RowLoss {
              reduction().code()}};
   }
 
-  Real term(const Inputs& in, Index row) const override {
+  Differentiable term(const Inputs& in, Index row) const override {
     const auto order = static_cast<double>(p);
     const auto distance = [&](int a, int b) {
-      Reals powers;
+      Differentiables powers;
       for (Index k = 0; k < in.type().size(1); ++k)
         powers.push_back(pow(abs(rowOf(in, a, row)[k] - rowOf(in, b, row)[k] + kEps), order));
-      const Real norm = pow(sum(in.tape, powers), 1 / order);
+      const Differentiable norm = pow(sum(in.tape, powers), 1 / order);
       return in.inBackward ? normInBackward(norm, order, *in.node.cotangent) : norm;
     };
     return max(
@@ -109,8 +109,8 @@ struct TripletMargin : RowLoss {
 struct TripletWithDistance : TripletMargin {
   Fields ownFields() override { return {marginField(), {"swap", &swap}}; }
 
-  void drawOwn(Draft& draft) override {
-    TripletMargin::drawOwn(draft);
+  void drawOwn(SampleContext& context) override {
+    TripletMargin::drawOwn(context);
     p = 2;
   }
 
@@ -127,7 +127,7 @@ struct HingeOverClasses : RowLoss {
   bool isConventional(double value) const override { return !std::isfinite(value); }
 
   // CUDA divides each row's term before it sums them, so each can underflow.
-  Real reduced(const Inputs& in, const Reals& all) const override {
+  Differentiable reduced(const Inputs& in, const Differentiables& all) const override {
     const Precision& p = in.node.precision;
     return Loss::reduced(in, all).widened(p.cuda ? static_cast<double>(all.size()) * p.storeTiny
                                                  : 0);
@@ -139,13 +139,13 @@ struct MultiMargin : HingeOverClasses {
 
   Fields ownFields() override { return {{"p", &p}, marginField()}; }
 
-  void drawOwn(Draft& draft) override {
-    drawMargin(draft.dice);
-    p = draft.dice.between(1, 2);
-    draft.requests.push_back(
-        {{draft.subject.size(0)}, Request::Kind::classes, draft.subject.size(1)});
-    if (draft.dice.chance(0.5))
-      draft.requests.push_back({{draft.subject.size(1)}, Request::Kind::weights});
+  void drawOwn(SampleContext& context) override {
+    drawMargin(context.rng);
+    p = context.rng.between(1, 2);
+    context.operandSpecs.push_back(
+        {{context.self.size(0)}, OperandSpec::Kind::classes, context.self.size(1)});
+    if (context.rng.chance(0.5))
+      context.operandSpecs.push_back({{context.self.size(1)}, OperandSpec::Kind::weights});
   }
 
   Shape termsShape(Operands operands) const override {
@@ -156,14 +156,14 @@ struct MultiMargin : HingeOverClasses {
     return rowsOf(operands);
   }
 
-  Real term(const Inputs& in, Index row) const override {
+  Differentiable term(const Inputs& in, Index row) const override {
     const auto x = rowOf(in, 0, row);
     const auto target = static_cast<Index>(in[1][row].value());
-    Reals hinges;
+    Differentiables hinges;
     for (Index k = 0; k < std::ssize(x); ++k) {
       if (k == target) continue;
-      const Real hinge = max(margin() - x[target] + x[k], 0);
-      const Real power = p == 2 ? square(hinge) : hinge;
+      const Differentiable hinge = max(margin() - x[target] + x[k], 0);
+      const Differentiable power = p == 2 ? square(hinge) : hinge;
       hinges.push_back(in.has(2) ? power * in[2][target] : power);
     }
     return sum(in.tape, hinges) / static_cast<double>(x.size());
@@ -172,13 +172,13 @@ struct MultiMargin : HingeOverClasses {
 
 // Each row of the target lists its classes, up to the first -1.
 struct MultilabelMargin : HingeOverClasses {
-  void drawOwn(Draft& draft) override {
-    const auto last = static_cast<double>(draft.subject.size(1) - 1);
-    draft.requests.push_back({draft.subject.shape,
-                              Request::Kind::givenIndices,
-                              0,
-                              {},
-                              {FillKind::choice, {-1, 0, last, std::floor(last / 2)}}});
+  void drawOwn(SampleContext& context) override {
+    const auto last = static_cast<double>(context.self.size(1) - 1);
+    context.operandSpecs.push_back({context.self.shape,
+                                    OperandSpec::Kind::givenIndices,
+                                    0,
+                                    {},
+                                    {FillKind::choice, {-1, 0, last, std::floor(last / 2)}}});
   }
 
   Shape termsShape(Operands operands) const override {
@@ -200,14 +200,14 @@ struct MultilabelMargin : HingeOverClasses {
   // Once for each class that is listed.
   InPlace sumsInPlace() const override { return InPlace::operands; }
 
-  Real term(const Inputs& in, Index row) const override {
+  Differentiable term(const Inputs& in, Index row) const override {
     const auto x = rowOf(in, 0, row);
     Shape targets;
-    for (const Real& target : rowOf(in, 1, row)) {
+    for (const Differentiable& target : rowOf(in, 1, row)) {
       if (target.value() < 0) break;
       targets.push_back(static_cast<Index>(target.value()));
     }
-    Reals hinges;
+    Differentiables hinges;
     for (Index k = 0; k < std::ssize(x); ++k) {
       if (std::ranges::count(targets, k) > 0) continue;
       for (const Index target : targets) hinges.push_back(max(1 - x[target] + x[k], 0));
@@ -216,47 +216,47 @@ struct MultilabelMargin : HingeOverClasses {
   }
 };
 
-constexpr Subject kMatrix{.leastRank = 2, .mostRank = 2, .mayBeEmpty = false};
+constexpr InputConstraint kMatrix{.minRank = 2, .maxRank = 2, .mayBeEmpty = false};
 
-const std::array kEnrolled{
-    enroll<CosineEmbedding>({.name = "cosine_embedding_loss",
-                             .family = "loss",
-                             .subject = kMatrix,
-                             .leastOperands = 3,
-                             .operands = {"input1", "input2", "target"},
-                             .roles = "ssw",
-                             .python = "F.cosine_embedding_loss"}),
-    enroll<TripletMargin>({.name = "triplet_margin_loss",
-                           .family = "loss",
-                           .subject = kMatrix,
-                           .leastOperands = 3,
-                           .operands = {"anchor", "positive", "negative"},
-                           .python = "F.triplet_margin_loss"}),
-    enroll<TripletWithDistance>({.name = "triplet_margin_with_distance_loss",
+const std::array kRegistered{
+    registerOp<CosineEmbedding>({.name = "cosine_embedding_loss",
                                  .family = "loss",
-                                 .subject = kMatrix,
-                                 .leastOperands = 3,
-                                 .operands = {"anchor", "positive", "negative"},
-                                 .python = "F.triplet_margin_with_distance_loss"}),
-    enroll<MultiMargin>(
+                                 .self = kMatrix,
+                                 .minOperands = 3,
+                                 .operands = {"input1", "input2", "target"},
+                                 .roles = "ssw",
+                                 .python = "F.cosine_embedding_loss"}),
+    registerOp<TripletMargin>({.name = "triplet_margin_loss",
+                               .family = "loss",
+                               .self = kMatrix,
+                               .minOperands = 3,
+                               .operands = {"anchor", "positive", "negative"},
+                               .python = "F.triplet_margin_loss"}),
+    registerOp<TripletWithDistance>({.name = "triplet_margin_with_distance_loss",
+                                     .family = "loss",
+                                     .self = kMatrix,
+                                     .minOperands = 3,
+                                     .operands = {"anchor", "positive", "negative"},
+                                     .python = "F.triplet_margin_with_distance_loss"}),
+    registerOp<MultiMargin>(
         {.name = "multi_margin_loss",
          .family = "loss",
-         .subject = kMatrix,
-         .leastOperands = 2,
+         .self = kMatrix,
+         .minOperands = 2,
          .operands = {"input", "target", "weight"},
          .roles = "siw",
-         .forms = kOut,
+         .variants = kOut,
          .aten = "multi_margin_loss 0 1 p margin 2 reduction",
          .python = "F.multi_margin_loss 0 1 p=p margin=margin weight=2 reduction=reduction",
          .backward = "multi_margin_loss_backward g 0 1 p margin 2 reduction"}),
-    enroll<MultilabelMargin>({.name = "multilabel_margin_loss",
-                              .family = "loss",
-                              .subject = kMatrix,
-                              .leastOperands = 2,
-                              .operands = {"input", "target"},
-                              .roles = "si",
-                              .forms = kOut,
-                              .python = "F.multilabel_margin_loss"}),
+    registerOp<MultilabelMargin>({.name = "multilabel_margin_loss",
+                                  .family = "loss",
+                                  .self = kMatrix,
+                                  .minOperands = 2,
+                                  .operands = {"input", "target"},
+                                  .roles = "si",
+                                  .variants = kOut,
+                                  .python = "F.multilabel_margin_loss"}),
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Normalisation. Backward starts from the mean and deviation that forward has stored.
 
-#include "core/ops/kits/formula.h"
-#include "core/ops/kits/groups.h"
+#include "core/ops/support/formula.h"
+#include "core/ops/support/groups.h"
 
 namespace opdrift {
 namespace {
@@ -16,12 +16,12 @@ class Normalisation : public Formula {
  public:
   using Formula::Formula;
 
-  void draw(Draft& draft) override {
-    eps_ = draft.dice.oneOf({1e-5, 1e-5, 1e-6, 1e-3, 0.5, 1e-12});
-    const Shape shape = weightShape(draft.subject);
-    for (Index count = draft.dice.between(0, std::min(definition->mostOperands() - 1, 2));
+  void draw(SampleContext& context) override {
+    eps_ = context.rng.oneOf({1e-5, 1e-5, 1e-6, 1e-3, 0.5, 1e-12});
+    const Shape shape = weightShape(context.self);
+    for (Index count = context.rng.between(0, std::min(definition->maxOperands() - 1, 2));
          count > 0; --count)
-      draft.requests.push_back({shape});
+      context.operandSpecs.push_back({shape});
   }
 
   Shape resultShape(Operands operands) const override {
@@ -38,8 +38,8 @@ class Normalisation : public Formula {
 
  protected:
   struct Moments {
-    Real centre;
-    Real variance;
+    Differentiable centre;
+    Differentiable variance;
   };
 
   double eps() const { return eps_; }
@@ -51,18 +51,20 @@ class Normalisation : public Formula {
     return i / product(std::span(input.shape).subspan(2)) % input.size(1);
   }
 
-  virtual Moments momentsOf(const Inputs& in, Reals group, Index /*number*/) const {
-    const Real centre = centreOf(in.tape, group);
+  virtual Moments momentsOf(const Inputs& in, Differentiables group, Index /*number*/) const {
+    const Differentiable centre = centreOf(in.tape, group);
     // Merging partial moments squares the gap between two means, one of which may be an empty 0.
     double gap = 0;
-    for (const Real& term : group) gap = std::max(gap, 2 * finiteSize(term.value()));
-    for (Real& term : group) term = square(term - centre);
-    return {centre, mean(in.tape, group)
-                        .withIf(gap * gap > in.node.precision.workLargest, doubt::kOverflowInside)};
+    for (const Differentiable& term : group) gap = std::max(gap, 2 * finiteSize(term.value()));
+    for (Differentiable& term : group) term = square(term - centre);
+    return {centre,
+            mean(in.tape, group)
+                .withIf(gap * gap > in.node.precision.workLargest, uncertain::kOverflowInside)};
   }
 
   // Kernels scale the element and the mean before they subtract, so both count towards the error.
-  virtual Real centred(const Inputs& /*in*/, const Real& x, const Real& centre) const {
+  virtual Differentiable centred(const Inputs& /*in*/, const Differentiable& x,
+                                 const Differentiable& centre) const {
     return (x - centre)
         .widened(2 * kStepRoundoffs * x.precision().workRoundoff *
                  (std::abs(x.value()) + std::abs(centre.value())));
@@ -80,40 +82,40 @@ class Normalisation : public Formula {
     return 2 * total > in.node.precision.storeLargest;
   }
 
-  Reals evaluate(const Inputs& in) const override {
+  Differentiables evaluate(const Inputs& in) const override {
     const Groups all = groupsOf(in.type());
-    Reals results(in[0].size());
+    Differentiables results(in[0].size());
     in.tape.terms.areRandom = in.node.drawn[0] != Drawn::anyhow &&
                               (!in.inBackward || in.node.cotangentDrawn != Drawn::anyhow);
     // The weight and the bias come after the input.
     if (in.node.cotangentDrawn == Drawn::aroundZero) in.tape.firstCentred = std::ssize(in[0]);
     for (Index group = 0; group < all.count(); ++group) {
       const Moments moments = momentsOf(in, all.pick(in[0], group), group);
-      const Real scale = 1 / sqrt(moments.variance + eps_);
+      const Differentiable scale = 1 / sqrt(moments.variance + eps_);
       const bool overflows =
           in.inBackward && sumsMayOverflow(in, all[group], moments.centre.value());
       for (const Index i : all[group]) {
-        Real y =
-            centred(in, in[0][i], moments.centre) * scale.withIf(overflows, doubt::kOverflowInside);
+        Differentiable y = centred(in, in[0][i], moments.centre) *
+                           scale.withIf(overflows, uncertain::kOverflowInside);
         // The weight's gradient is scaled last, after its products may have underflowed.
         if (in.inBackward)
           y = y.widened(2 * in.node.precision.storeTiny * scale.value() /
                         std::abs(in.node.cotangent->values[i]));
         if (in.has(1)) y = y * in[1][weightAt(in.type(), i)];
         // The whole factor may be formed first, and applied to the element and the mean apart.
-        const Approx factor =
-            in.has(1) ? scale.approx * in[1][weightAt(in.type(), i)].approx : scale.approx;
-        const Approx bias =
-            in.has(2) ? in[2][weightAt(in.type(), i)].approx : factor.precision->exact(0);
-        y = y.with((in.tape.rounded(factor) * in[0][i].approx).carried() |
-                   (bias - factor * moments.centre.approx).carried())
+        const Bounded factor =
+            in.has(1) ? scale.bounded * in[1][weightAt(in.type(), i)].bounded : scale.bounded;
+        const Bounded bias =
+            in.has(2) ? in[2][weightAt(in.type(), i)].bounded : factor.precision->exact(0);
+        y = y.with((in.tape.rounded(factor) * in[0][i].bounded).propagated() |
+                   (bias - factor * moments.centre.bounded).propagated())
                 .widened(factor.precision->workTiny *
                          (std::abs(in[0][i].value()) + std::abs(moments.centre.value())));
         // CUDA takes the weight in before the deviation.
         if (in.has(1) && in.node.precision.cuda)
           y = y.with(
-              (in[1][weightAt(in.type(), i)].approx * (in[0][i].approx - moments.centre.approx))
-                  .carried());
+              (in[1][weightAt(in.type(), i)].bounded * (in[0][i].bounded - moments.centre.bounded))
+                  .propagated());
         results[i] = in.has(2) ? y + in[2][weightAt(in.type(), i)] : y;
       }
     }
@@ -126,16 +128,17 @@ class Normalisation : public Formula {
 struct LayerNorm : Normalisation {
   Shape normalized;
 
-  explicit LayerNorm(Stores stores = Stores::inBackward) : Normalisation(stores) {}
+  explicit LayerNorm(IntermediateRounding stores = IntermediateRounding::inBackward)
+      : Normalisation(stores) {}
 
   Fields fields() override { return {{"normalized_shape", &normalized, true}, epsField()}; }
 
-  void draw(Draft& draft) override {
-    const Shape& shape = draft.subject.shape;
+  void draw(SampleContext& context) override {
+    const Shape& shape = context.self.shape;
     normalized.assign(
-        shape.end() - draft.dice.oneOf<Index>({1, draft.dice.between(1, std::ssize(shape))}),
+        shape.end() - context.rng.oneOf<Index>({1, context.rng.between(1, std::ssize(shape))}),
         shape.end());
-    Normalisation::draw(draft);
+    Normalisation::draw(context);
   }
 
   Shape weightShape(const TensorType& input) const override {
@@ -156,14 +159,15 @@ struct LayerNorm : Normalisation {
   static bool subtractsFirst(const Inputs& in) { return !in.inBackward && !in.node.precision.half; }
 
   // Welford's running mean of equal values is exact. CUDA's merge of such means is not.
-  Moments momentsOf(const Inputs& in, Reals group, Index number) const override {
-    const auto isFirst = [&](const Real& x) { return x.value() == group[0].value(); };
+  Moments momentsOf(const Inputs& in, Differentiables group, Index number) const override {
+    const auto isFirst = [&](const Differentiable& x) { return x.value() == group[0].value(); };
     if (in.node.precision.cuda || !subtractsFirst(in) || !std::ranges::all_of(group, isFirst))
       return Normalisation::momentsOf(in, std::move(group), number);
-    return {group[0], in.tape.exact(0).with(square(group[0]).approx.carried())};
+    return {group[0], in.tape.exact(0).with(square(group[0]).bounded.propagated())};
   }
 
-  Real centred(const Inputs& in, const Real& x, const Real& centre) const override {
+  Differentiable centred(const Inputs& in, const Differentiable& x,
+                         const Differentiable& centre) const override {
     return subtractsFirst(in) ? x - centre : Normalisation::centred(in, x, centre);
   }
 
@@ -171,28 +175,28 @@ struct LayerNorm : Normalisation {
 };
 
 struct RmsNorm : LayerNorm {
-  RmsNorm() : LayerNorm(Stores::always) {}
+  RmsNorm() : LayerNorm(IntermediateRounding::always) {}
 
-  Moments momentsOf(const Inputs& in, Reals group, Index /*number*/) const override {
-    for (Real& term : group) term = square(term);
+  Moments momentsOf(const Inputs& in, Differentiables group, Index /*number*/) const override {
+    for (Differentiable& term : group) term = square(term);
     // Where it is composed, backward cubes the scale.
-    const Real squares = mean(in.tape, group);
+    const Differentiable squares = mean(in.tape, group);
     const double cube = std::pow(squares.value() + eps(), -1.5);
     const bool leavesRange = in.inBackward && mayLeaveRange({cube, 2}, in.node.precision);
-    return {in.tape.exact(0), squares.withIf(leavesRange, doubt::kOverflowInside)};
+    return {in.tape.exact(0), squares.withIf(leavesRange, uncertain::kOverflowInside)};
   }
 };
 
 struct GroupNorm : Normalisation {
   Index groups = 1;
 
-  GroupNorm() : Normalisation(Stores::inBackwardAndOnCuda) {}
+  GroupNorm() : Normalisation(IntermediateRounding::inBackwardAndOnCuda) {}
 
   Fields fields() override { return {{"num_groups", &groups, true}, epsField()}; }
 
-  void draw(Draft& draft) override {
-    groups = drawDivisor(draft.dice, draft.subject.size(1));
-    Normalisation::draw(draft);
+  void draw(SampleContext& context) override {
+    groups = drawDivisor(context.rng, context.self.size(1));
+    Normalisation::draw(context);
   }
 
   Groups groupsOf(const TensorType& input) const override {
@@ -201,10 +205,10 @@ struct GroupNorm : Normalisation {
 
   // In channels-last the variance is the mean square less the squared mean, which cancels.
   // Maintainers dispute whether that is a fault.
-  Moments momentsOf(const Inputs& in, Reals group, Index number) const override {
+  Moments momentsOf(const Inputs& in, Differentiables group, Index number) const override {
     const double roundoffs = kFunctionRoundoffs + static_cast<double>(group.size());
     Moments moments = Normalisation::momentsOf(in, std::move(group), number);
-    const Real meanSquare = square(moments.centre.detached());
+    const Differentiable meanSquare = square(moments.centre.detached());
     if (!in.node.precision.strict)
       moments.variance =
           moments.variance.widened(roundoffs * in.node.precision.workRoundoff * meanSquare.value());
@@ -225,17 +229,20 @@ struct BatchNorm : Normalisation {
 
   // The CPU kernels keep the statistics in the stored type, and normalise with those.
   explicit BatchNorm(bool isInstanceNorm)
-      : Normalisation(Stores::always), perSample(isInstanceNorm) {}
+      : Normalisation(IntermediateRounding::always), perSample(isInstanceNorm) {}
 
   Fields fields() override { return {epsField()}; }
 
-  void draw(Draft& draft) override {
-    Normalisation::draw(draft);
-    if (perSample || draft.dice.chance(0.6)) return;
-    draft.requests.resize(3, {weightShape(draft.subject)});
-    draft.requests[2].kind = Request::Kind::weights;
-    draft.requests.push_back(
-        {weightShape(draft.subject), Request::Kind::given, 0, {}, {FillKind::uniform, {0.1, 4}}});
+  void draw(SampleContext& context) override {
+    Normalisation::draw(context);
+    if (perSample || context.rng.chance(0.6)) return;
+    context.operandSpecs.resize(3, {weightShape(context.self)});
+    context.operandSpecs[2].kind = OperandSpec::Kind::weights;
+    context.operandSpecs.push_back({weightShape(context.self),
+                                    OperandSpec::Kind::given,
+                                    0,
+                                    {},
+                                    {FillKind::uniform, {0.1, 4}}});
   }
 
   Shape resultShape(Operands operands) const override {
@@ -263,7 +270,7 @@ struct BatchNorm : Normalisation {
     const std::string call = Normalisation::python(operands);
     return perSample || operands.size() == 5
                ? call
-               : cat(call.substr(0, call.size() - 1), ", training=True)");
+               : strCat(call.substr(0, call.size() - 1), ", training=True)");
   }
 
   Groups groupsOf(const TensorType& input) const override {
@@ -272,7 +279,7 @@ struct BatchNorm : Normalisation {
     return {input.shape, axes};
   }
 
-  Moments momentsOf(const Inputs& in, Reals group, Index number) const override {
+  Moments momentsOf(const Inputs& in, Differentiables group, Index number) const override {
     return in.has(4) ? Moments{in[3][number], in[4][number]}
                      : Normalisation::momentsOf(in, std::move(group), number);
   }
@@ -281,7 +288,7 @@ struct BatchNorm : Normalisation {
 struct WeightNorm : Formula {
   Index dim = 0;
 
-  WeightNorm() : Formula(Stores::always) {}
+  WeightNorm() : Formula(IntermediateRounding::always) {}
 
   Fields fields() override { return {{"dim", &dim}}; }
 
@@ -292,9 +299,9 @@ struct WeightNorm : Formula {
     return shape;
   }
 
-  void draw(Draft& draft) override {
-    dim = draft.dice.below(draft.subject.rank());
-    draft.requests.push_back({gainShape(draft.subject)});
+  void draw(SampleContext& context) override {
+    dim = context.rng.below(context.self.rank());
+    context.operandSpecs.push_back({gainShape(context.self)});
   }
 
   Shape resultShape(Operands operands) const override {
@@ -303,16 +310,16 @@ struct WeightNorm : Formula {
     return operands[0].type.shape;
   }
 
-  Reals evaluate(const Inputs& in) const override {
+  Differentiables evaluate(const Inputs& in) const override {
     Shape axes = axesFrom(0, in.type().rank());
     std::erase(axes, dim);
     const Groups all(in.type().shape, axes);
-    Reals results(in[0].size());
+    Differentiables results(in[0].size());
     for (Index group = 0; group < all.count(); ++group) {
-      Reals squares = all.pick(in[0], group);
-      for (Real& term : squares) term = square(term);
+      Differentiables squares = all.pick(in[0], group);
+      for (Differentiable& term : squares) term = square(term);
       const Precision& p = in.node.precision;
-      const Real norm = sqrt(sum(in.tape, squares));
+      const Differentiable norm = sqrt(sum(in.tape, squares));
       // CUDA multiplies by g before it divides, and its backward cubes the norm's reciprocal.
       const bool cubeOverflows =
           p.cuda && in.inBackward && 2 * std::pow(norm.value(), -3) > p.workLargest;
@@ -323,68 +330,70 @@ struct WeightNorm : Formula {
       const bool squareOverflows =
           2 * finiteSize(in[1][group].value()) * cotangents / norm.value() / norm.value() >
           p.workLargest;
-      const Real gain =
-          (in[1][group] / norm).withIf(cubeOverflows || squareOverflows, doubt::kOverflowInside);
+      const Differentiable gain =
+          (in[1][group] / norm)
+              .withIf(cubeOverflows || squareOverflows, uncertain::kOverflowInside);
       for (const Index i : all[group]) {
         results[i] = in[0][i] * gain;
         if (p.cuda)
           results[i] = results[i]
                            .widened(p.workTiny / norm.value())
-                           .with((in[0][i].approx * in[1][group].approx).carried());
+                           .with((in[0][i].bounded * in[1][group].bounded).propagated());
       }
     }
     return results;
   }
 };
 
-Subject ofRank(int least) { return {.leastRank = least, .mayBeEmpty = false}; }
+InputConstraint ofRank(int least) { return {.minRank = least, .mayBeEmpty = false}; }
 
-const std::array kEnrolled{
-    enroll<LayerNorm>({.name = "layer_norm",
-                       .family = "norm",
-                       .subject = ofRank(1),
-                       .operands = {"input", "weight", "bias"},
-                       .aten = "layer_norm 0 normalized_shape 1 2 eps",
-                       .python = "F.layer_norm 0 normalized_shape weight=1 bias=2 eps=eps",
-                       .backward =
-                           "native_layer_norm 0 normalized_shape 1 2 eps; "
-                           "native_layer_norm_backward g 0 normalized_shape $0.1 $0.2 1 2 mask3"}),
-    enroll<RmsNorm>({.name = "rms_norm",
-                     .family = "norm",
-                     .subject = ofRank(1),
-                     .operands = {"input", "weight"},
-                     .aten = "rms_norm 0 normalized_shape 1 eps",
-                     .python = "F.rms_norm 0 normalized_shape weight=1 eps=eps"}),
-    enroll<GroupNorm>({.name = "group_norm",
-                       .family = "norm",
-                       .subject = ofRank(2),
-                       .operands = {"input", "weight", "bias"},
-                       .aten = "group_norm 0 num_groups 1 2 eps",
-                       .python = "F.group_norm 0 num_groups weight=1 bias=2 eps=eps"}),
-    enroll<BatchNorm>({.name = "batch_norm",
-                       .family = "norm",
-                       .subject = ofRank(2),
-                       .operands = {"input", "weight", "bias", "running_mean", "running_var"},
-                       .roles = "sssww",
-                       .aten = "batch_norm 0 1 2 3 4 true #0.1 eps true",
-                       .python = "F.batch_norm 0 3 4 weight=1 bias=2 eps=eps",
-                       .backward = "native_batch_norm 0 1 2 3 4 true #0.1 eps; "
-                                   "native_batch_norm_backward g 0 1 3 4 $0.1 $0.2 true eps mask3"},
-                      false),
-    enroll<BatchNorm>({.name = "instance_norm",
-                       .family = "norm",
-                       .subject = ofRank(3),
-                       .operands = {"input", "weight", "bias"},
-                       .aten = "instance_norm 0 1 2 None None true #0.1 eps true",
-                       .python = "F.instance_norm 0 weight=1 bias=2 eps=eps"},
-                      true),
-    enroll<WeightNorm>({.name = "weight_norm",
-                        .family = "norm",
-                        .subject = ofRank(2),
-                        .leastOperands = 2,
-                        .operands = {"v", "g"},
-                        .aten = "_weight_norm",
-                        .python = "torch._weight_norm"}),
+const std::array kRegistered{
+    registerOp<LayerNorm>(
+        {.name = "layer_norm",
+         .family = "norm",
+         .self = ofRank(1),
+         .operands = {"input", "weight", "bias"},
+         .aten = "layer_norm 0 normalized_shape 1 2 eps",
+         .python = "F.layer_norm 0 normalized_shape weight=1 bias=2 eps=eps",
+         .backward = "native_layer_norm 0 normalized_shape 1 2 eps; "
+                     "native_layer_norm_backward g 0 normalized_shape $0.1 $0.2 1 2 mask3"}),
+    registerOp<RmsNorm>({.name = "rms_norm",
+                         .family = "norm",
+                         .self = ofRank(1),
+                         .operands = {"input", "weight"},
+                         .aten = "rms_norm 0 normalized_shape 1 eps",
+                         .python = "F.rms_norm 0 normalized_shape weight=1 eps=eps"}),
+    registerOp<GroupNorm>({.name = "group_norm",
+                           .family = "norm",
+                           .self = ofRank(2),
+                           .operands = {"input", "weight", "bias"},
+                           .aten = "group_norm 0 num_groups 1 2 eps",
+                           .python = "F.group_norm 0 num_groups weight=1 bias=2 eps=eps"}),
+    registerOp<BatchNorm>(
+        {.name = "batch_norm",
+         .family = "norm",
+         .self = ofRank(2),
+         .operands = {"input", "weight", "bias", "running_mean", "running_var"},
+         .roles = "sssww",
+         .aten = "batch_norm 0 1 2 3 4 true #0.1 eps true",
+         .python = "F.batch_norm 0 3 4 weight=1 bias=2 eps=eps",
+         .backward = "native_batch_norm 0 1 2 3 4 true #0.1 eps; "
+                     "native_batch_norm_backward g 0 1 3 4 $0.1 $0.2 true eps mask3"},
+        false),
+    registerOp<BatchNorm>({.name = "instance_norm",
+                           .family = "norm",
+                           .self = ofRank(3),
+                           .operands = {"input", "weight", "bias"},
+                           .aten = "instance_norm 0 1 2 None None true #0.1 eps true",
+                           .python = "F.instance_norm 0 weight=1 bias=2 eps=eps"},
+                          true),
+    registerOp<WeightNorm>({.name = "weight_norm",
+                            .family = "norm",
+                            .self = ofRank(2),
+                            .minOperands = 2,
+                            .operands = {"v", "g"},
+                            .aten = "_weight_norm",
+                            .python = "torch._weight_norm"}),
 };
 
 }  // namespace

@@ -1,35 +1,35 @@
 // One step of an optimizer, by the calls that torch.optim makes. The result stacks the new
 // parameter and the new buffers.
 
-#include "core/ops/kits/formula.h"
 #include "core/ops/spelling.h"
+#include "core/ops/support/formula.h"
 
 namespace opdrift {
 namespace {
 
 const std::vector<std::string> kImplementations{"single", "foreach", "fused"};
-constexpr Index kMostParts = 1024;
+constexpr Index kMaxParts = 1024;
 
 class Optimizer : public Formula {
  public:
-  Optimizer() : Formula(Stores::always) {}
+  Optimizer() : Formula(IntermediateRounding::always) {}
 
   Fields fields() override {
     return {{"lr", &lr},     {"weight_decay", &decay}, {"maximize", &maximize},
             {"impl", &impl}, {"parts", &parts},        {"step", &step}};
   }
 
-  void draw(Draft& draft) override {
-    Dice& dice = draft.dice;
-    lr = dice.oneOf({0.001, 0.01, 0.1, 1.0, 0.0});
-    decay = dice.oneOf({0.0, 0.0, 0.01, 0.5});
-    maximize = dice.chance(0.2);
-    impl = dice.pick(kImplementations);
+  void draw(SampleContext& context) override {
+    Rng& rng = context.rng;
+    lr = rng.oneOf({0.001, 0.01, 0.1, 1.0, 0.0});
+    decay = rng.oneOf({0.0, 0.0, 0.01, 0.5});
+    maximize = rng.chance(0.2);
+    impl = rng.pick(kImplementations);
     // CUDA launches again when a list outgrows its table: 36 to 110 tensors, or seven times that.
-    if (impl != "single" && dice.chance(0.4))
-      parts = dice.oneOf<Index>({2, 2, 3, 5, 37, 49, 65, 111, 449});
-    step = dice.oneOf<Index>({1, 2, 3, 100, 10000});
-    draft.requests.assign(2, {draft.subject.shape});
+    if (impl != "single" && rng.chance(0.4))
+      parts = rng.oneOf<Index>({2, 2, 3, 5, 37, 49, 65, 111, 449});
+    step = rng.oneOf<Index>({1, 2, 3, 100, 10000});
+    context.operandSpecs.assign(2, {context.self.shape});
   }
 
   Shape resultShape(Operands operands) const override {
@@ -47,8 +47,8 @@ class Optimizer : public Formula {
   }
 
   void checkLimits() const override {
-    require(parts >= 1 && parts <= (impl == "single" ? 1 : kMostParts), "parts must be from 1 to ",
-            kMostParts, ", and 1 with impl=single");
+    require(parts >= 1 && parts <= (impl == "single" ? 1 : kMaxParts), "parts must be from 1 to ",
+            kMaxParts, ", and 1 with impl=single");
   }
 
   double work(Operands /*operands*/, const TensorType& result) const override {
@@ -61,9 +61,9 @@ class Optimizer : public Formula {
     const int kept = operands - 1;
     std::string calls = "clone 0; ";
     for (int k = 1; k <= kept; ++k) calls += "empty_like $0; ";
-    for (int k = 1; k <= kept; ++k) calls += cat(".copy_ $", k, ' ', k < kept ? k + 1 : 1, "; ");
+    for (int k = 1; k <= kept; ++k) calls += strCat(".copy_ $", k, ' ', k < kept ? k + 1 : 1, "; ");
     if (maximize && !isFused()) calls += call("neg_", kept);
-    return spell(cat(calls, isFused() ? fusedCall() : composedCalls(), "stack [$0:", kept, ']'),
+    return spell(strCat(calls, isFused() ? fusedCall() : composedCalls(), "stack [$0:", kept, ']'),
                  *this, operands);
   }
 
@@ -76,31 +76,31 @@ class Optimizer : public Formula {
   }
 
   bool isFused() const { return impl == "fused"; }
-  std::string listOf(int k) const { return cat(" [$", k, '/', parts, ']'); }
+  std::string listOf(int k) const { return strCat(" [$", k, '/', parts, ']'); }
 
   // An in-place call on tensors of the optimizer's own, alone or each as a list.
   std::string call(std::string_view name, int target, std::initializer_list<int> others = {},
                    std::string_view keyword = "", std::optional<double> scalar = {}) const {
     const bool isAlone = impl == "single";
-    std::string text = cat(isAlone ? "." : "_foreach_", name);
+    std::string text = strCat(isAlone ? "." : "_foreach_", name);
     if (name == "add_" && others.size() > 0) {
       text += isAlone ? ".Tensor" : ".List";
     } else if (scalar && (!isAlone || others.size() < 2)) {
       text += ".Scalar";
     }
-    const auto add = [&](int k) { text += isAlone ? cat(" $", k) : listOf(k); };
+    const auto add = [&](int k) { text += isAlone ? strCat(" $", k) : listOf(k); };
     add(target);
     for (const int other : others) add(other);
-    return cat(text, scalar ? cat(' ', keyword, '#', *scalar) : "", "; ");
+    return strCat(text, scalar ? strCat(' ', keyword, '#', *scalar) : "", "; ");
   }
 
-  Real gradientOf(const Inputs& in, Index i, bool decays) const {
-    const Real g = maximize ? -in[1][i] : in[1][i];
+  Differentiable gradientOf(const Inputs& in, Index i, bool decays) const {
+    const Differentiable g = maximize ? -in[1][i] : in[1][i];
     return decays && decay != 0 ? g + decay * in[0][i] : g;
   }
 
   // Fused kernels subtract in the working type.
-  static Real oneLess(const Inputs& in, const Approx& fraction) {
+  static Differentiable oneLess(const Inputs& in, const Bounded& fraction) {
     return {in.tape.rounded(in.node.precision.exact(1) - fraction), &in.tape};
   }
 
@@ -130,11 +130,11 @@ struct Sgd : Optimizer {
     return fields;
   }
 
-  void draw(Draft& draft) override {
-    Optimizer::draw(draft);
-    momentum = draft.dice.oneOf({0.0, 0.9, 0.9, 0.5});
-    nesterov = momentum != 0 && draft.dice.chance(0.3);
-    if (!nesterov) dampening = draft.dice.oneOf({0.0, 0.1, 0.5});
+  void draw(SampleContext& context) override {
+    Optimizer::draw(context);
+    momentum = context.rng.oneOf({0.0, 0.9, 0.9, 0.5});
+    nesterov = momentum != 0 && context.rng.chance(0.3);
+    if (!nesterov) dampening = context.rng.oneOf({0.0, 0.1, 0.5});
   }
 
   void checkOwn() const override {
@@ -145,10 +145,11 @@ struct Sgd : Optimizer {
   }
 
   std::string fusedCall() const override {
-    return cat("_fused_sgd_", listOf(0), listOf(kGradient), momentum != 0 ? listOf(kBuffer) : " []",
-               " weight_decay=weight_decay momentum=momentum lr=lr dampening=dampening "
-               "nesterov=nesterov maximize=maximize is_first_step=",
-               step == 1 ? "true; " : "false; ");
+    return strCat("_fused_sgd_", listOf(0), listOf(kGradient),
+                  momentum != 0 ? listOf(kBuffer) : " []",
+                  " weight_decay=weight_decay momentum=momentum lr=lr dampening=dampening "
+                  "nesterov=nesterov maximize=maximize is_first_step=",
+                  step == 1 ? "true; " : "false; ");
   }
 
   std::string composedCalls() const override {
@@ -173,18 +174,18 @@ struct Sgd : Optimizer {
             .with("weight_decay", decay, 0.0)
             .with("dampening", dampening, 0.0)
             .with("nesterov", nesterov, false);
-    return cat("parameter = jt.array(", names[0], ".numpy())\noptimizer = ", optimizer,
-               "\nvelocity = optimizer.param_groups[0][\"values\"][0].assign(", names[2],
-               ".detach())\noptimizer.step((parameter * ", names[1],
-               ").sum())\njt.stack([parameter, ", momentum != 0 ? "velocity" : names[2], "])");
+    return strCat("parameter = jt.array(", names[0], ".numpy())\noptimizer = ", optimizer,
+                  "\nvelocity = optimizer.param_groups[0][\"values\"][0].assign(", names[2],
+                  ".detach())\noptimizer.step((parameter * ", names[1],
+                  ").sum())\njt.stack([parameter, ", momentum != 0 ? "velocity" : names[2], "])");
   }
 
-  Reals evaluate(const Inputs& in) const override {
+  Differentiables evaluate(const Inputs& in) const override {
     const Index count = std::ssize(in[0]);
-    Reals results(2 * count);
+    Differentiables results(2 * count);
     for (Index i = 0; i < count; ++i) {
-      Real g = gradientOf(in, i, true);
-      Real buffer = in[2][i];
+      Differentiable g = gradientOf(in, i, true);
+      Differentiable buffer = in[2][i];
       if (momentum != 0) {
         buffer = step == 1
                      ? g
@@ -214,18 +215,18 @@ struct Adam : Optimizer {
     return fields;
   }
 
-  void draw(Draft& draft) override {
-    Optimizer::draw(draft);
-    Dice& dice = draft.dice;
-    beta1 = dice.oneOf({0.9, 0.9, 0.5, 0.25, 0.0});
-    beta2 = dice.oneOf({0.999, 0.99, 0.5, 0.0});
-    eps = dice.oneOf({1e-8, 1e-3, 1.0});
-    decoupled = dice.chance(0.3);
-    draft.requests.push_back({draft.subject.shape,
-                              Request::Kind::given,
-                              0,
-                              {},
-                              {FillKind::uniform, {0, dice.oneOf({1e-4, 4.0})}}});
+  void draw(SampleContext& context) override {
+    Optimizer::draw(context);
+    Rng& rng = context.rng;
+    beta1 = rng.oneOf({0.9, 0.9, 0.5, 0.25, 0.0});
+    beta2 = rng.oneOf({0.999, 0.99, 0.5, 0.0});
+    eps = rng.oneOf({1e-8, 1e-3, 1.0});
+    decoupled = rng.chance(0.3);
+    context.operandSpecs.push_back({context.self.shape,
+                                    OperandSpec::Kind::given,
+                                    0,
+                                    {},
+                                    {FillKind::uniform, {0, rng.oneOf({1e-4, 4.0})}}});
   }
 
   void checkOwn() const override {
@@ -238,11 +239,11 @@ struct Adam : Optimizer {
 
   std::string fusedCall() const override {
     constexpr int kSteps = 7;
-    return cat(".new_full $0 #[", parts > 1 ? cat(parts) : "", "] step dtype=@f32; _fused_adam",
-               decoupled ? "w_" : "_", listOf(0), listOf(kGradient), listOf(kMean),
-               listOf(kSquares), " []", listOf(kSteps),
-               " lr=lr beta1=beta1 beta2=beta2 "
-               "weight_decay=weight_decay eps=eps amsgrad=false maximize=maximize; ");
+    return strCat(".new_full $0 #[", parts > 1 ? strCat(parts) : "",
+                  "] step dtype=@f32; _fused_adam", decoupled ? "w_" : "_", listOf(0),
+                  listOf(kGradient), listOf(kMean), listOf(kSquares), " []", listOf(kSteps),
+                  " lr=lr beta1=beta1 beta2=beta2 "
+                  "weight_decay=weight_decay eps=eps amsgrad=false maximize=maximize; ");
   }
 
   std::string composedCalls() const override {
@@ -251,38 +252,39 @@ struct Adam : Optimizer {
       calls = decoupled ? call("mul_", 0, {}, "", 1 - lr * decay)
                         : call("add_", kGradient, {0}, "alpha=", decay);
     // The gradient's tensor then holds the denominator.
-    return cat(calls, call("lerp_", kMean, {kGradient}, "", 1 - beta1),
-               call("mul_", kSquares, {}, "", beta2),
-               call("addcmul_", kSquares, {kGradient, kGradient}, "value=", 1 - beta2),
-               ".copy_ $3 $2; ", call("sqrt_", kGradient),
-               call("div_", kGradient, {}, "", std::sqrt(1 - powerOf(beta2))),
-               call("add_", kGradient, {}, "", eps),
-               call("addcdiv_", 0, {kMean, kGradient}, "value=", -lr / (1 - powerOf(beta1))));
+    return strCat(calls, call("lerp_", kMean, {kGradient}, "", 1 - beta1),
+                  call("mul_", kSquares, {}, "", beta2),
+                  call("addcmul_", kSquares, {kGradient, kGradient}, "value=", 1 - beta2),
+                  ".copy_ $3 $2; ", call("sqrt_", kGradient),
+                  call("div_", kGradient, {}, "", std::sqrt(1 - powerOf(beta2))),
+                  call("add_", kGradient, {}, "", eps),
+                  call("addcdiv_", 0, {kMean, kGradient}, "value=", -lr / (1 - powerOf(beta1))));
   }
 
-  Real correctionOf(const Inputs& in, double beta) const {
+  Differentiable correctionOf(const Inputs& in, double beta) const {
     const Precision& p = in.node.precision;
     const double roundoffs = kFunctionRoundoffs + static_cast<double>(step);
     return oneLess(in, {powerOf(beta), roundoffs * p.workRoundoff * powerOf(beta), 0, &p});
   }
 
-  Reals evaluate(const Inputs& in) const override {
+  Differentiables evaluate(const Inputs& in) const override {
     const Index count = std::ssize(in[0]);
-    const Real rest1 = oneLess(in, in.node.precision.scalar(beta1));
-    const Real rest2 = oneLess(in, in.node.precision.scalar(beta2));
-    const Real size = lr / correctionOf(in, beta1);
-    const Real spread = sqrt(correctionOf(in, beta2));
-    Reals results(3 * count);
+    const Differentiable rest1 = oneLess(in, in.node.precision.scalar(beta1));
+    const Differentiable rest2 = oneLess(in, in.node.precision.scalar(beta2));
+    const Differentiable size = lr / correctionOf(in, beta1);
+    const Differentiable spread = sqrt(correctionOf(in, beta2));
+    Differentiables results(3 * count);
     for (Index i = 0; i < count; ++i) {
-      const Real g = gradientOf(in, i, !decoupled);
-      const Real& old = in[2][i];
+      const Differentiable g = gradientOf(in, i, !decoupled);
+      const Differentiable& old = in[2][i];
       // lerp starts from the nearer end.
-      const Real mean = orAs(old + rest1 * (g - old), g - beta1 * (g - old));
-      const Real squares = beta2 * in[3][i] + orAs(rest2 * g * g, rest2 * square(g));
+      const Differentiable mean = orAs(old + rest1 * (g - old), g - beta1 * (g - old));
+      const Differentiable squares = beta2 * in[3][i] + orAs(rest2 * g * g, rest2 * square(g));
       // A negative state may cancel the new square, to a sum of either sign.
-      const bool cancels = in[3][i].value() < 0 && squares.approx.mayBeZero();
-      const Real denominator = sqrt(squares).withIf(cancels, doubt::kIllConditioned) / spread + eps;
-      const Real start = decoupled && decay != 0 ? in[0][i] * (1 - lr * decay) : in[0][i];
+      const bool cancels = in[3][i].value() < 0 && squares.bounded.mayBeZero();
+      const Differentiable denominator =
+          sqrt(squares).withIf(cancels, uncertain::kIllConditioned) / spread + eps;
+      const Differentiable start = decoupled && decay != 0 ? in[0][i] * (1 - lr * decay) : in[0][i];
       results[i] = start - orAs(size * mean / denominator, size * (mean / denominator));
       results[count + i] = mean;
       results[2 * count + i] = squares;
@@ -291,21 +293,21 @@ struct Adam : Optimizer {
   }
 };
 
-constexpr Subject kParameter{.mostRank = limits::kRank - 1, .mayBeEmpty = false};
+constexpr InputConstraint kParameter{.maxRank = limits::kRank - 1, .mayBeEmpty = false};
 
-const std::array kEnrolled{
-    enroll<Sgd>({.name = "sgd",
-                 .family = "optimizer",
-                 .subject = kParameter,
-                 .leastOperands = 3,
-                 .operands = {"param", "gradient", "momentum_buffer"},
-                 .differentiable = false}),
-    enroll<Adam>({.name = "adam",
-                  .family = "optimizer",
-                  .subject = kParameter,
-                  .leastOperands = 4,
-                  .operands = {"param", "gradient", "exp_avg", "exp_avg_sq"},
-                  .differentiable = false}),
+const std::array kRegistered{
+    registerOp<Sgd>({.name = "sgd",
+                     .family = "optimizer",
+                     .self = kParameter,
+                     .minOperands = 3,
+                     .operands = {"param", "gradient", "momentum_buffer"},
+                     .differentiable = false}),
+    registerOp<Adam>({.name = "adam",
+                      .family = "optimizer",
+                      .self = kParameter,
+                      .minOperands = 4,
+                      .operands = {"param", "gradient", "exp_avg", "exp_avg_sq"},
+                      .differentiable = false}),
 };
 
 }  // namespace

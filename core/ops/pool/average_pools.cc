@@ -1,4 +1,4 @@
-#include "core/ops/kits/pooling.h"
+#include "core/ops/support/pooling.h"
 
 namespace opdrift {
 namespace {
@@ -16,14 +16,13 @@ struct AvgPool : Pooling<SlidingWindow> {
     return fields;
   }
 
-  void draw(Draft& draft) override {
-    Pooling::draw(draft);
-    for (int tries = 0; axes == 3 && tries < 8 && !window().fitsUnpadded(draft.subject); ++tries)
-      Pooling::draw(draft);
-    Dice& dice = draft.dice;
-    divisor.countsPadding = dice.chance(0.5);
-    if (axes > 1 && dice.chance(0.3))
-      divisor.fixed = dice.length(1000) * (dice.chance(0.2) ? -1 : 1);
+  void draw(SampleContext& context) override {
+    Pooling::draw(context);
+    for (int tries = 0; axes == 3 && tries < 8 && !window().fitsUnpadded(context.self); ++tries)
+      Pooling::draw(context);
+    Rng& rng = context.rng;
+    divisor.countsPadding = rng.chance(0.5);
+    if (axes > 1 && rng.chance(0.3)) divisor.fixed = rng.length(1000) * (rng.chance(0.2) ? -1 : 1);
   }
 
   Shape resultShape(Operands operands) const override {
@@ -36,7 +35,7 @@ struct AvgPool : Pooling<SlidingWindow> {
   }
 
   AtenCall aten(int /*operands*/) const override {
-    AtenCall call{cat(definition->name), window().atenArguments()};
+    AtenCall call{strCat(definition->name), window().atenArguments()};
     call.arguments.emplace_back(divisor.countsPadding);
     if (axes > 1)
       call.arguments.push_back(divisor.fixed != 0 ? divisor.fixed : AtenCall::Argument{});
@@ -52,7 +51,7 @@ struct AvgPool : Pooling<SlidingWindow> {
 
   std::string python(Names operands) const override {
     return window()
-        .python(cat("F.", definition->name), operands)
+        .python(strCat("F.", definition->name), operands)
         .with("count_include_pad", divisor.countsPadding, true)
         .with("divisor_override", divisor.fixed, Index{0});
   }
@@ -64,11 +63,11 @@ struct AvgPool : Pooling<SlidingWindow> {
         .with("count_include_pad", divisor.countsPadding, true);
   }
 
-  void forward(const Evaluation& node, Estimate& out) const override {
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
     windowAverages(windowsOf(node), divisor, node, out);
   }
 
-  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+  void backward(const Evaluation& node, int /*operand*/, ExpectedTensor& out) const override {
     windowAveragesGradient(windowsOf(node), divisor, node, out);
   }
 };
@@ -77,21 +76,21 @@ struct AdaptiveAvgPool : Pooling<AdaptiveWindow> {
   explicit AdaptiveAvgPool(int axes) : Pooling(AdaptiveWindow(axes)) {}
 
   AtenCall aten(int /*operands*/) const override {
-    return {cat(definition->name), window().atenArguments()};
+    return {strCat(definition->name), window().atenArguments()};
   }
   std::string python(Names operands) const override {
-    return window().python(cat("F.", definition->name), operands);
+    return window().python(strCat("F.", definition->name), operands);
   }
 
   std::string jittor(Names names, Operands operands) const override {
     return window().jittor("nn.AdaptiveAvgPool2d", names, operands[0].type);
   }
 
-  void forward(const Evaluation& node, Estimate& out) const override {
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
     windowAverages(windowsOf(node), {.adaptive = true}, node, out);
   }
 
-  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+  void backward(const Evaluation& node, int /*operand*/, ExpectedTensor& out) const override {
     windowAveragesGradient(windowsOf(node), {.adaptive = true}, node, out);
   }
 };
@@ -99,13 +98,13 @@ struct AdaptiveAvgPool : Pooling<AdaptiveWindow> {
 // In 1-D these are views round the 2-D kernels, with no other forms.
 template <class Definition>
 bool pool(std::string_view name, int axes, std::string backward) {
-  OperatorInfo info = poolInfo(name, axes);
-  info.forms = axes > 1 ? kOut : kNoForms;
+  OpSchema info = poolInfo(name, axes);
+  info.variants = axes > 1 ? kOut : kNoVariants;
   info.backward = std::move(backward);
-  return enroll<Definition>(info, axes);
+  return registerOp<Definition>(info, axes);
 }
 
-const std::array kEnrolled{
+const std::array kRegistered{
     pool<AvgPool>("avg_pool1d", 1, ""),
     pool<AvgPool>("avg_pool2d", 2, "avg_pool2d_backward"),
     pool<AvgPool>("avg_pool3d", 3, "avg_pool3d_backward"),

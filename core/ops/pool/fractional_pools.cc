@@ -1,11 +1,11 @@
 // Max pooling at uneven strides, which follow from a sample for each plane and axis.
 
-#include "core/ops/kits/window.h"
+#include "core/ops/support/window.h"
 
 namespace opdrift {
 namespace {
 
-struct FractionalPool : Operation {
+struct FractionalPool : BoundOp {
   int axes;
   Shape kernel;
   Shape size;
@@ -25,14 +25,14 @@ struct FractionalPool : Operation {
     return input.size(axis - axes) + (axes == 2 ? 1 : 0);
   }
 
-  void draw(Draft& draft) override {
+  void draw(SampleContext& context) override {
     for (int axis = 0; axis < axes; ++axis) {
-      const Index room = roomAt(draft.subject, axis);
-      kernel.push_back(draft.dice.length(room - 1));
-      size.push_back(draft.dice.between(1, std::max<Index>(room - kernel.back(), 1)));
+      const Index elementBudget = roomAt(context.self, axis);
+      kernel.push_back(context.rng.length(elementBudget - 1));
+      size.push_back(context.rng.between(1, std::max<Index>(elementBudget - kernel.back(), 1)));
     }
-    draft.requests.push_back(
-        {samplesOf(draft.subject), Request::Kind::given, 0, {}, {FillKind::uniform, {0, 0.99}}});
+    context.operandSpecs.push_back(
+        {samplesOf(context.self), OperandSpec::Kind::given, 0, {}, {FillKind::uniform, {0, 0.99}}});
   }
 
   Shape resultShape(Operands operands) const override {
@@ -59,11 +59,13 @@ struct FractionalPool : Operation {
     const Index last = node.type().size(axis - axes) - kernel[axis];
     if (position == size[axis] - 1) return {last, last};
     const Precision& p = node.precision;
-    const Approx u = node.at(1, plane * axes + (axes == 2 ? 1 - axis : axis));
-    const auto whole = [&](Index number) { return stored(p.exact(static_cast<double>(number))); };
-    const Approx stride = stored(whole(last) / whole(size[axis] - 1));
-    const Approx to = stored(stored(whole(position) + u) * stride);
-    const Approx from = stored(u * stride);
+    const Bounded u = node.at(1, plane * axes + (axes == 2 ? 1 - axis : axis));
+    const auto integral = [&](Index number) {
+      return roundedToDType(p.exact(static_cast<double>(number)));
+    };
+    const Bounded stride = roundedToDType(integral(last) / integral(size[axis] - 1));
+    const Bounded to = roundedToDType(roundedToDType(integral(position) + u) * stride);
+    const Bounded from = roundedToDType(u * stride);
     const auto start = [&](double side) {
       const double exact =
           std::trunc(to.value + side * to.error) - std::trunc(from.value - side * from.error);
@@ -117,19 +119,19 @@ struct FractionalPool : Operation {
     });
   }
 
-  void forward(const Evaluation& node, Estimate& out) const override {
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
     out.exact = true;
     for (Index i = 0; const Index chosen : choices(node)) out.value[i++] = node.values()[chosen];
   }
 
-  void selection(const Evaluation& node, Estimate& out) const override {
+  void selection(const Evaluation& node, ExpectedTensor& out) const override {
     out.exact = true;
     const Index plane = product(std::span(node.type().shape).last(axes));
     for (Index i = 0; const Index chosen : choices(node))
       out.value[i++] = static_cast<double>(chosen % plane);
   }
 
-  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+  void backward(const Evaluation& node, int /*operand*/, ExpectedTensor& out) const override {
     std::vector<Sum> sums(out.size());
     for (Index i = 0; const Index chosen : choices(node)) sums[chosen].add(node.cotangentAt(i++));
     setTotals(node.precision, sums, out, {1, -1});
@@ -137,23 +139,22 @@ struct FractionalPool : Operation {
 };
 
 bool fractional(std::string_view name, int axes) {
-  return enroll<FractionalPool>(
+  return registerOp<FractionalPool>(
       {.name = name,
        .family = "pool",
-       .subject =
-           {.leastRank = axes + 1, .mostRank = axes + 2, .isImage = true, .mayBeEmpty = false},
-       .leastOperands = 2,
+       .self = {.minRank = axes + 1, .maxRank = axes + 2, .isImage = true, .mayBeEmpty = false},
+       .minOperands = 2,
        .operands = {"input", "samples"},
        .roles = "sw",
        .returnsIndices = true,
-       .aten = cat(name, " 0 kernel size 1"),
-       .python = cat("F.", name, " 0 kernel size return_indices=true _random_samples=1"),
-       .backward = cat(name, "_backward g 0 kernel size indices")},
+       .aten = strCat(name, " 0 kernel size 1"),
+       .python = strCat("F.", name, " 0 kernel size return_indices=true _random_samples=1"),
+       .backward = strCat(name, "_backward g 0 kernel size indices")},
       axes);
 }
 
-const std::array kEnrolled{fractional("fractional_max_pool2d", 2),
-                           fractional("fractional_max_pool3d", 3)};
+const std::array kRegistered{fractional("fractional_max_pool2d", 2),
+                             fractional("fractional_max_pool3d", 3)};
 
 }  // namespace
 }  // namespace opdrift

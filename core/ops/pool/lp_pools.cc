@@ -1,8 +1,8 @@
 // Power-average pooling, as Python composes it.
 
-#include "core/ops/kits/formula.h"
-#include "core/ops/kits/window.h"
 #include "core/ops/spelling.h"
+#include "core/ops/support/formula.h"
+#include "core/ops/support/window.h"
 
 namespace opdrift {
 namespace {
@@ -13,7 +13,9 @@ struct LpPool : Formula {
   double order = 2;
 
   explicit LpPool(int count)
-      : Formula(Stores::always), axes(count), window(count, /*dilates=*/false, /*pads=*/false) {}
+      : Formula(IntermediateRounding::always),
+        axes(count),
+        window(count, /*dilates=*/false, /*pads=*/false) {}
 
   Fields fields() override {
     Fields fields = window.fields();
@@ -21,9 +23,9 @@ struct LpPool : Formula {
     return fields;
   }
 
-  void draw(Draft& draft) override {
-    window.draw(draft);
-    order = draft.dice.oneOf({1.0, 2.0, 2.0, 3.0, 4.0, 1.5});
+  void draw(SampleContext& context) override {
+    window.draw(context);
+    order = context.rng.oneOf({1.0, 2.0, 2.0, 3.0, 4.0, 1.5});
   }
 
   Shape resultShape(Operands operands) const override {
@@ -41,11 +43,11 @@ struct LpPool : Formula {
   AtenCall aten(int operands) const override {
     double area = 1;
     for (const Index length : window.kernel()) area *= static_cast<double>(length);
-    return spell(
-        cat("pow.Tensor_Scalar 0 norm_type; avg_pool", axes, "d $0 kernel stride #", Shape(axes, 0),
-            " ceil_mode; sign $1; abs $1; relu $3; mul.Tensor $2 $4; mul.Scalar $5 #", area,
-            "; pow.Tensor_Scalar $6 #", 1 / order),
-        *this, operands);
+    return spell(strCat("pow.Tensor_Scalar 0 norm_type; avg_pool", axes, "d $0 kernel stride #",
+                        Shape(axes, 0),
+                        " ceil_mode; sign $1; abs $1; relu $3; mul.Tensor $2 $4; mul.Scalar $5 #",
+                        area, "; pow.Tensor_Scalar $6 #", 1 / order),
+                 *this, operands);
   }
 
   // In one axis Python takes the kernel as a lone number.
@@ -53,38 +55,38 @@ struct LpPool : Formula {
     if (axes > 1) return Formula::python(operands);
     const std::string call = Formula::python(operands);
     const std::string kernel = toPython(window.kernel());
-    return std::string(call).replace(call.find(kernel), kernel.size(), cat(window.kernel()[0]));
+    return std::string(call).replace(call.find(kernel), kernel.size(), strCat(window.kernel()[0]));
   }
 
-  Reals evaluate(const Inputs& in) const override {
-    Reals powers = in[0];
-    for (Real& x : powers) x = pow(x, order);
-    Reals results;
+  Differentiables evaluate(const Inputs& in) const override {
+    Differentiables powers = in[0];
+    for (Differentiable& x : powers) x = pow(x, order);
+    Differentiables results;
     forEachWindow(in.type(), window.windows(in.type()), [&](const Shape& members) {
-      Reals terms;
+      Differentiables terms;
       for (const Index i : members) terms.push_back(powers[i]);
       // A window that overhangs is scaled up to the kernel's size.
-      const Real average = mean(in.tape, terms);
-      const Real total = average * static_cast<double>(product(window.kernel()));
+      const Differentiable average = mean(in.tape, terms);
+      const Differentiable total = average * static_cast<double>(product(window.kernel()));
       // The signs that Python puts round the average have no slope at 0 or at NaN.
-      const bool isFlat = average.approx.mayBeZero() || std::isnan(average.value());
-      Doubts doubts = in.inBackward && isFlat ? doubt::kConvention : 0;
+      const bool isFlat = average.bounded.mayBeZero() || std::isnan(average.value());
+      UncertaintyFlags uncertainties = in.inBackward && isFlat ? uncertain::kConvention : 0;
       // Odd powers can cancel, and the root of a sum below 0 is NaN.
-      const auto isNegative = [](const Real& term) { return term.value() < 0; };
+      const auto isNegative = [](const Differentiable& term) { return term.value() < 0; };
       if (isFlat && order > 1 && std::ranges::any_of(terms, isNegative))
-        doubts |= doubt::kMayBeNonFinite;
-      results.push_back(pow(total * in.tape.exact(1).with(doubts), 1 / order));
+        uncertainties |= uncertain::kMayBeNonFinite;
+      results.push_back(pow(total * in.tape.exact(1).with(uncertainties), 1 / order));
     });
     return results;
   }
 
   // An element outside every window still gets its power's slope times zero.
-  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+  void backward(const Evaluation& node, int operand, ExpectedTensor& out) const override {
     Formula::backward(node, operand, out);
     for (Index i = 0; i < out.size(); ++i) {
       const double slope = order * std::pow(node.values()[i], order - 1);
       if (!(2 * std::abs(slope) < node.precision.storeLargest))
-        out.doubts[i] |= doubt::kMayBeNonFinite;
+        out.uncertainties[i] |= uncertain::kMayBeNonFinite;
     }
   }
 
@@ -92,19 +94,20 @@ struct LpPool : Formula {
 };
 
 bool lpPool(std::string_view name, int axes) {
-  return enroll<LpPool>(
+  return registerOp<LpPool>(
       {.name = name,
        .family = "pool",
-       .subject = {.leastRank = axes + 1,
-                   .mostRank = axes + 2,
-                   .isImage = true,
-                   .domainStart = 0,
-                   .mayBeEmpty = false},
-       .python = cat("F.", name, " 0 norm_type kernel stride=stride? ceil_mode=ceil_mode")},
+       .self = {.minRank = axes + 1,
+                .maxRank = axes + 2,
+                .isImage = true,
+                .domainStart = 0,
+                .mayBeEmpty = false},
+       .python = strCat("F.", name, " 0 norm_type kernel stride=stride? ceil_mode=ceil_mode")},
       axes);
 }
 
-const std::array kEnrolled{lpPool("lp_pool1d", 1), lpPool("lp_pool2d", 2), lpPool("lp_pool3d", 3)};
+const std::array kRegistered{lpPool("lp_pool1d", 1), lpPool("lp_pool2d", 2),
+                             lpPool("lp_pool3d", 3)};
 
 }  // namespace
 }  // namespace opdrift

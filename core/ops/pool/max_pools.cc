@@ -1,4 +1,4 @@
-#include "core/ops/kits/pooling.h"
+#include "core/ops/support/pooling.h"
 
 namespace opdrift {
 namespace {
@@ -7,11 +7,11 @@ struct MaxPool : MaxPooling<SlidingWindow> {
   explicit MaxPool(int axes) : MaxPooling({axes, /*dilates=*/true}) {}
 
   AtenCall aten(int /*operands*/) const override {
-    return {cat(definition->name, "_with_indices"), window().atenArguments()};
+    return {strCat(definition->name, "_with_indices"), window().atenArguments()};
   }
 
   std::string python(Names operands) const override {
-    return window().python(cat("F.", definition->name), operands).with("return_indices", true);
+    return window().python(strCat("F.", definition->name), operands).with("return_indices", true);
   }
 
   std::string jittor(Names names, Operands operands) const override {
@@ -24,11 +24,11 @@ struct AdaptiveMaxPool : MaxPooling<AdaptiveWindow> {
   explicit AdaptiveMaxPool(int axes) : MaxPooling(AdaptiveWindow(axes)) {}
 
   AtenCall aten(int /*operands*/) const override {
-    return {cat(definition->name), window().atenArguments()};
+    return {strCat(definition->name), window().atenArguments()};
   }
 
   std::string python(Names operands) const override {
-    return window().python(cat("F.", definition->name), operands).with("return_indices", true);
+    return window().python(strCat("F.", definition->name), operands).with("return_indices", true);
   }
 
   std::string jittor(Names names, Operands operands) const override {
@@ -37,23 +37,23 @@ struct AdaptiveMaxPool : MaxPooling<AdaptiveWindow> {
 };
 
 bool sliding(std::string_view name, int axes) {
-  OperatorInfo info = poolInfo(name, axes);
-  info.subject.takes = axes > 1 ? Takes::numbers : Takes::floats;
+  OpSchema info = poolInfo(name, axes);
+  info.self.dtypes = axes > 1 ? AcceptedDTypes::numbers : AcceptedDTypes::floats;
   info.returnsIndices = true;
   if (axes > 1)
     info.backward =
-        cat(name, "_with_indices_backward g 0 kernel stride padding dilation ceil_mode indices");
-  return enroll<MaxPool>(info, axes);
+        strCat(name, "_with_indices_backward g 0 kernel stride padding dilation ceil_mode indices");
+  return registerOp<MaxPool>(info, axes);
 }
 
 bool adaptive(std::string_view name, int axes) {
-  OperatorInfo info = poolInfo(name, axes);
+  OpSchema info = poolInfo(name, axes);
   info.returnsIndices = true;
-  if (axes > 1) info.backward = cat(name, "_backward g 0 indices");
-  return enroll<AdaptiveMaxPool>(info, axes);
+  if (axes > 1) info.backward = strCat(name, "_backward g 0 indices");
+  return registerOp<AdaptiveMaxPool>(info, axes);
 }
 
-const std::array kEnrolled{
+const std::array kRegistered{
     sliding("max_pool1d", 1),           sliding("max_pool2d", 2),
     sliding("max_pool3d", 3),           adaptive("adaptive_max_pool1d", 1),
     adaptive("adaptive_max_pool2d", 2), adaptive("adaptive_max_pool3d", 3),

@@ -1,7 +1,7 @@
 // Sums, products, moments and norms over axes.
 
-#include "core/ops/kits/formula.h"
-#include "core/ops/kits/groups.h"
+#include "core/ops/support/formula.h"
+#include "core/ops/support/groups.h"
 
 namespace opdrift {
 namespace {
@@ -11,15 +11,15 @@ class Reduce : public Reducing<Formula> {
   using Reducing::Reducing;
 
  protected:
-  virtual Real reduce(const Inputs& in, Reals group) const = 0;
+  virtual Differentiable reduce(const Inputs& in, Differentiables group) const = 0;
   virtual bool sumsItsInput() const { return false; }
 
  private:
-  Reals evaluate(const Inputs& in) const override {
+  Differentiables evaluate(const Inputs& in) const override {
     const Groups all = groups(in.type());
     if (sumsItsInput()) in.tape.terms = in.node.termsOf({0}, std::ssize(in[0]));
     in.tape.terms.areCascaded = true;
-    Reals results;
+    Differentiables results;
     for (Index i = 0; i < all.count(); ++i) results.push_back(reduce(in, all.pick(in[0], i)));
     return results;
   }
@@ -28,48 +28,52 @@ class Reduce : public Reducing<Formula> {
 // A reduction with no attributes of its own, for which infinities have their usual meaning.
 class Plain : public Reduce {
  public:
-  using Function = Real (*)(const Inputs&, Reals&);
+  using Function = Differentiable (*)(const Inputs&, Differentiables&);
 
-  Plain(bool severalAxes, Stores stores, Function function)
+  Plain(bool severalAxes, IntermediateRounding stores, Function function)
       : Reduce(severalAxes, stores), function_(function) {}
 
  private:
-  Real reduce(const Inputs& in, Reals group) const override { return function_(in, group); }
+  Differentiable reduce(const Inputs& in, Differentiables group) const override {
+    return function_(in, group);
+  }
   bool isConventional(double /*value*/) const override { return false; }
   bool sumsItsInput() const override { return definition->name != "logsumexp"; }
 
   Function function_;
 };
 
-Real total(const Inputs& in, Reals& group) { return sum(in.tape, group); }
-Real average(const Inputs& in, Reals& group) { return mean(in.tape, group); }
-Real most(const Inputs& /*in*/, Reals& group) { return largest(group); }
-Real softMost(const Inputs& in, Reals& group) { return logSumExp(in.tape, group); }
+Differentiable total(const Inputs& in, Differentiables& group) { return sum(in.tape, group); }
+Differentiable average(const Inputs& in, Differentiables& group) { return mean(in.tape, group); }
+Differentiable most(const Inputs& /*in*/, Differentiables& group) { return largest(group); }
+Differentiable softMost(const Inputs& in, Differentiables& group) {
+  return logSumExp(in.tape, group);
+}
 
-Real least(const Inputs& /*in*/, Reals& group) {
-  for (Real& term : group) term = -term;
+Differentiable least(const Inputs& /*in*/, Differentiables& group) {
+  for (Differentiable& term : group) term = -term;
   return -largest(group);
 }
 
-Real totalOfNumbers(const Inputs& in, Reals& group) {
-  std::erase_if(group, [](const Real& term) { return std::isnan(term.value()); });
+Differentiable totalOfNumbers(const Inputs& in, Differentiables& group) {
+  std::erase_if(group, [](const Differentiable& term) { return std::isnan(term.value()); });
   return sum(in.tape, group);
 }
 
-Real productOf(const Inputs& in, Reals& group) {
+Differentiable productOf(const Inputs& in, Differentiables& group) {
   Values factors;
-  for (const Real& factor : group) factors.push_back(factor.value());
-  Real result =
-      in.tape.exact(1).withIf(mayLeaveRange(factors, in.node.precision), doubt::kOverflowInside);
-  for (const Real& factor : group) result = result * factor;
-  return result * in.tape.exact(1).with(result.approx.carried());
+  for (const Differentiable& factor : group) factors.push_back(factor.value());
+  Differentiable result = in.tape.exact(1).withIf(mayLeaveRange(factors, in.node.precision),
+                                                  uncertain::kOverflowInside);
+  for (const Differentiable& factor : group) result = result * factor;
+  return result * in.tape.exact(1).with(result.bounded.propagated());
 }
 
 struct Moment : Reduce {
   bool takesRoot;
   Index correction = 1;
 
-  explicit Moment(bool root) : Reduce(true, Stores::inBackward), takesRoot(root) {}
+  explicit Moment(bool root) : Reduce(true, IntermediateRounding::inBackward), takesRoot(root) {}
 
   Fields fields() override {
     Fields fields = Reduce::fields();
@@ -77,17 +81,17 @@ struct Moment : Reduce {
     return fields;
   }
 
-  void draw(Draft& draft) override {
-    Reduce::draw(draft);
-    correction = draft.dice.oneOf<Index>({0, 0, 0, 1, 1, 2, -1});
+  void draw(SampleContext& context) override {
+    Reduce::draw(context);
+    correction = context.rng.oneOf<Index>({0, 0, 0, 1, 1, 2, -1});
   }
 
-  Real reduce(const Inputs& in, Reals group) const override {
-    const Real centre = centreOf(in.tape, group);
-    for (Real& term : group) term = square(term - centre);
+  Differentiable reduce(const Inputs& in, Differentiables group) const override {
+    const Differentiable centre = centreOf(in.tape, group);
+    for (Differentiable& term : group) term = square(term - centre);
     const double freedom = static_cast<double>(std::ssize(group)) - static_cast<double>(correction);
-    const Real variance =
-        sum(in.tape, group) / in.tape.exact(freedom).withIf(freedom <= 0, doubt::kConvention);
+    const Differentiable variance =
+        sum(in.tape, group) / in.tape.exact(freedom).withIf(freedom <= 0, uncertain::kConvention);
     return takesRoot ? sqrt(variance) : variance;
   }
 };
@@ -95,7 +99,7 @@ struct Moment : Reduce {
 struct VectorNorm : Reduce {
   double ord = 2;
 
-  VectorNorm() : Reduce(true, Stores::inBackward) {}
+  VectorNorm() : Reduce(true, IntermediateRounding::inBackward) {}
 
   Fields fields() override {
     Fields fields = Reduce::fields();
@@ -103,9 +107,9 @@ struct VectorNorm : Reduce {
     return fields;
   }
 
-  void draw(Draft& draft) override {
-    Reduce::draw(draft);
-    ord = draft.dice.oneOf({2.0, 2.0, 1.0, 0.0, 3.0, 0.5, 1.5, -1.0, -2.0, HUGE_VAL, -HUGE_VAL});
+  void draw(SampleContext& context) override {
+    Reduce::draw(context);
+    ord = context.rng.oneOf({2.0, 2.0, 1.0, 0.0, 3.0, 0.5, 1.5, -1.0, -2.0, HUGE_VAL, -HUGE_VAL});
   }
 
   Shape resultShape(Operands operands) const override {
@@ -118,65 +122,70 @@ struct VectorNorm : Reduce {
 
   bool isConventional(double /*value*/) const override { return false; }
 
-  Real reduce(const Inputs& in, Reals group) const override {
-    for (Real& term : group) term = ord == 0 ? term.exact(term.value() != 0 ? 1 : 0) : abs(term);
+  Differentiable reduce(const Inputs& in, Differentiables group) const override {
+    for (Differentiable& term : group)
+      term = ord == 0 ? term.exact(term.value() != 0 ? 1 : 0) : abs(term);
     if (std::isinf(ord)) return ord > 0 ? largest(group) : least(in, group);
     if (ord == 0) return sum(in.tape, group);
-    for (Real& term : group) term = pow(term, ord);
-    const Real norm = pow(sum(in.tape, group), 1 / ord);
+    for (Differentiable& term : group) term = pow(term, ord);
+    const Differentiable norm = pow(sum(in.tape, group), 1 / ord);
     return in.inBackward ? normInBackward(norm, ord, *in.node.cotangent) : norm;
   }
 };
 
-constexpr Subject kAny{.leastRank = 1, .takes = Takes::everything};
-constexpr Subject kAnyNotEmpty{.leastRank = 1, .takes = Takes::everything, .mayBeEmpty = false};
-constexpr Subject kFloats{.leastRank = 1, .mayBeEmpty = false};
+constexpr InputConstraint kAny{.minRank = 1, .dtypes = AcceptedDTypes::everything};
+constexpr InputConstraint kAnyNotEmpty{
+    .minRank = 1, .dtypes = AcceptedDTypes::everything, .mayBeEmpty = false};
+constexpr InputConstraint kFloats{.minRank = 1, .mayBeEmpty = false};
 
-const std::array kEnrolled{
-    enroll<Plain>({.name = "sum",
-                   .family = "reduction",
-                   .subject = kAny,
-                   .gives = Gives::widened,
-                   .forms = kOut,
-                   .aten = "sum.dim_IntList"},
-                  true, Stores::never, total),
-    enroll<Plain>({.name = "nansum", .family = "reduction", .subject = {1}, .forms = kOut}, true,
-                  Stores::never, totalOfNumbers),
-    enroll<Plain>(
-        {.name = "mean", .family = "reduction", .subject = {1}, .forms = kOut, .aten = "mean.dim"},
-        true, Stores::inBackward, average),
+const std::array kRegistered{
+    registerOp<Plain>({.name = "sum",
+                       .family = "reduction",
+                       .self = kAny,
+                       .resultRule = ResultDTypeRule::widened,
+                       .variants = kOut,
+                       .aten = "sum.dim_IntList"},
+                      true, IntermediateRounding::never, total),
+    registerOp<Plain>({.name = "nansum", .family = "reduction", .self = {1}, .variants = kOut},
+                      true, IntermediateRounding::never, totalOfNumbers),
+    registerOp<Plain>(
+        {.name = "mean", .family = "reduction", .self = {1}, .variants = kOut, .aten = "mean.dim"},
+        true, IntermediateRounding::inBackward, average),
     // The CPU kernel multiplies in the stored type.
-    enroll<Plain>({.name = "prod",
-                   .family = "reduction",
-                   .subject = kAny,
-                   .gives = Gives::widened,
-                   .forms = kOut,
-                   .aten = "prod.dim_int"},
-                  false, Stores::always, productOf),
-    enroll<Plain>({.name = "amax", .family = "reduction", .subject = kAnyNotEmpty, .forms = kOut},
-                  true, Stores::inBackward, most),
-    enroll<Plain>({.name = "amin", .family = "reduction", .subject = kAnyNotEmpty, .forms = kOut},
-                  true, Stores::inBackward, least),
-    enroll<Plain>({.name = "logsumexp", .family = "reduction", .subject = kFloats, .forms = kOut},
-                  true, Stores::always, softMost),
-    enroll<Moment>({.name = "var",
-                    .family = "reduction",
-                    .subject = kFloats,
-                    .forms = kOut,
-                    .aten = "var.correction 0 dim correction=correction keepdim=keepdim"},
-                   false),
-    enroll<Moment>({.name = "std",
-                    .family = "reduction",
-                    .subject = kFloats,
-                    .forms = kOut,
-                    .aten = "std.correction 0 dim correction=correction keepdim=keepdim"},
-                   true),
-    enroll<VectorNorm>({.name = "linalg_vector_norm",
+    registerOp<Plain>({.name = "prod",
+                       .family = "reduction",
+                       .self = kAny,
+                       .resultRule = ResultDTypeRule::widened,
+                       .variants = kOut,
+                       .aten = "prod.dim_int"},
+                      false, IntermediateRounding::always, productOf),
+    registerOp<Plain>(
+        {.name = "amax", .family = "reduction", .self = kAnyNotEmpty, .variants = kOut}, true,
+        IntermediateRounding::inBackward, most),
+    registerOp<Plain>(
+        {.name = "amin", .family = "reduction", .self = kAnyNotEmpty, .variants = kOut}, true,
+        IntermediateRounding::inBackward, least),
+    registerOp<Plain>(
+        {.name = "logsumexp", .family = "reduction", .self = kFloats, .variants = kOut}, true,
+        IntermediateRounding::always, softMost),
+    registerOp<Moment>({.name = "var",
                         .family = "reduction",
-                        .subject = kFloats,
-                        .forms = kOut,
-                        .aten = "linalg_vector_norm 0 ord dim keepdim",
-                        .python = "torch.linalg.vector_norm"}),
+                        .self = kFloats,
+                        .variants = kOut,
+                        .aten = "var.correction 0 dim correction=correction keepdim=keepdim"},
+                       false),
+    registerOp<Moment>({.name = "std",
+                        .family = "reduction",
+                        .self = kFloats,
+                        .variants = kOut,
+                        .aten = "std.correction 0 dim correction=correction keepdim=keepdim"},
+                       true),
+    registerOp<VectorNorm>({.name = "linalg_vector_norm",
+                            .family = "reduction",
+                            .self = kFloats,
+                            .variants = kOut,
+                            .aten = "linalg_vector_norm 0 ord dim keepdim",
+                            .python = "torch.linalg.vector_norm"}),
 };
 
 }  // namespace

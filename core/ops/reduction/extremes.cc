@@ -1,6 +1,6 @@
 // Reductions and scans that select an element, and those of truth values.
 
-#include "core/ops/kits/groups.h"
+#include "core/ops/support/groups.h"
 
 namespace opdrift {
 namespace {
@@ -29,20 +29,20 @@ class Selecting : public Base {
  public:
   using Base::Base;
 
-  void forward(const Evaluation& node, Estimate& out) const override {
-    if (this->definition->gives == Gives::index) return selection(node, out);
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
+    if (this->definition->resultRule == ResultDTypeRule::index) return selection(node, out);
     out.exact = true;
     for (Index i = 0; const Choice& choice : choices(node))
       out.value[i++] = node.values()[choice.element];
   }
 
-  void selection(const Evaluation& node, Estimate& out) const override {
+  void selection(const Evaluation& node, ExpectedTensor& out) const override {
     out.exact = true;
     for (Index i = 0; const Choice& choice : choices(node))
       out.value[i++] = static_cast<double>(choice.position);
   }
 
-  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+  void backward(const Evaluation& node, int /*operand*/, ExpectedTensor& out) const override {
     std::vector<Sum> sums(out.size());
     for (Index i = 0; const Choice& choice : choices(node))
       sums[choice.element].add(node.cotangentAt(i++));
@@ -54,7 +54,7 @@ class Selecting : public Base {
   virtual std::vector<Choice> choices(const Evaluation& node) const = 0;
 };
 
-struct Extreme : Selecting<Reducing<Operation>> {
+struct Extreme : Selecting<Reducing<BoundOp>> {
   bool largest;
 
   explicit Extreme(bool isMax) : Selecting(false), largest(isMax) {}
@@ -75,14 +75,14 @@ struct Extreme : Selecting<Reducing<Operation>> {
   }
 };
 
-struct RunningExtreme : Selecting<Operation> {
+struct RunningExtreme : Selecting<BoundOp> {
   bool largest;
   Index dim = 0;
 
   explicit RunningExtreme(bool isMax) : largest(isMax) {}
 
   Fields fields() override { return {{"dim", &dim, true}}; }
-  void draw(Draft& draft) override { dim = draft.dice.axis(draft.subject.shape); }
+  void draw(SampleContext& context) override { dim = context.rng.axis(context.self.shape); }
 
   Shape resultShape(Operands operands) const override {
     checkedAxis("dim", dim, operands[0].type.rank());
@@ -104,7 +104,7 @@ struct RunningExtreme : Selecting<Operation> {
   }
 };
 
-struct Truth : Reducing<Operation> {
+struct Truth : Reducing<BoundOp> {
   bool needsAll;
 
   explicit Truth(bool isAll) : Reducing(false), needsAll(isAll) {}
@@ -114,7 +114,7 @@ struct Truth : Reducing<Operation> {
     return dtype == DType::u8 ? dtype : DType::boolean;
   }
 
-  void forward(const Evaluation& node, Estimate& out) const override {
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
     const Groups all = groups(node.type());
     for (Index i = 0; i < all.count(); ++i) {
       const Index zeros = std::ranges::count(all.pick(node.values(), i), 0.0);
@@ -123,52 +123,53 @@ struct Truth : Reducing<Operation> {
   }
 };
 
-constexpr Subject kAny{.leastRank = 1, .takes = Takes::everything};
-constexpr Subject kNumbers{.leastRank = 1, .takes = Takes::numbers, .mayBeEmpty = false};
+constexpr InputConstraint kAny{.minRank = 1, .dtypes = AcceptedDTypes::everything};
+constexpr InputConstraint kNumbers{
+    .minRank = 1, .dtypes = AcceptedDTypes::numbers, .mayBeEmpty = false};
 
-const std::array kEnrolled{
-    enroll<Extreme>({.name = "max",
-                     .family = "reduction",
-                     .subject = kNumbers,
-                     .returnsIndices = true,
-                     .aten = "max.dim"},
-                    true),
-    enroll<Extreme>({.name = "min",
-                     .family = "reduction",
-                     .subject = kNumbers,
-                     .returnsIndices = true,
-                     .aten = "min.dim"},
-                    false),
-    enroll<Extreme>({.name = "argmax",
-                     .family = "reduction",
-                     .subject = kNumbers,
-                     .gives = Gives::index,
-                     .forms = kOut},
-                    true),
-    enroll<Extreme>({.name = "argmin",
-                     .family = "reduction",
-                     .subject = kNumbers,
-                     .gives = Gives::index,
-                     .forms = kOut},
-                    false),
-    enroll<RunningExtreme>(
-        {.name = "cummax", .family = "scan", .subject = kAny, .returnsIndices = true}, true),
-    enroll<RunningExtreme>(
-        {.name = "cummin", .family = "scan", .subject = kAny, .returnsIndices = true}, false),
-    enroll<Truth>({.name = "all",
-                   .family = "reduction",
-                   .subject = kAny,
-                   .differentiable = false,
-                   .forms = kOut,
-                   .aten = "all.dim"},
-                  true),
-    enroll<Truth>({.name = "any",
-                   .family = "reduction",
-                   .subject = kAny,
-                   .differentiable = false,
-                   .forms = kOut,
-                   .aten = "any.dim"},
-                  false),
+const std::array kRegistered{
+    registerOp<Extreme>({.name = "max",
+                         .family = "reduction",
+                         .self = kNumbers,
+                         .returnsIndices = true,
+                         .aten = "max.dim"},
+                        true),
+    registerOp<Extreme>({.name = "min",
+                         .family = "reduction",
+                         .self = kNumbers,
+                         .returnsIndices = true,
+                         .aten = "min.dim"},
+                        false),
+    registerOp<Extreme>({.name = "argmax",
+                         .family = "reduction",
+                         .self = kNumbers,
+                         .resultRule = ResultDTypeRule::index,
+                         .variants = kOut},
+                        true),
+    registerOp<Extreme>({.name = "argmin",
+                         .family = "reduction",
+                         .self = kNumbers,
+                         .resultRule = ResultDTypeRule::index,
+                         .variants = kOut},
+                        false),
+    registerOp<RunningExtreme>(
+        {.name = "cummax", .family = "scan", .self = kAny, .returnsIndices = true}, true),
+    registerOp<RunningExtreme>(
+        {.name = "cummin", .family = "scan", .self = kAny, .returnsIndices = true}, false),
+    registerOp<Truth>({.name = "all",
+                       .family = "reduction",
+                       .self = kAny,
+                       .differentiable = false,
+                       .variants = kOut,
+                       .aten = "all.dim"},
+                      true),
+    registerOp<Truth>({.name = "any",
+                       .family = "reduction",
+                       .self = kAny,
+                       .differentiable = false,
+                       .variants = kOut,
+                       .aten = "any.dim"},
+                      false),
 };
 
 }  // namespace

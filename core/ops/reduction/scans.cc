@@ -1,7 +1,7 @@
 // Running sums and products.
 
-#include "core/ops/kits/formula.h"
-#include "core/ops/kits/groups.h"
+#include "core/ops/support/formula.h"
+#include "core/ops/support/groups.h"
 
 namespace opdrift {
 namespace {
@@ -13,7 +13,7 @@ struct Scan : Base {
   Index dim = 0;
 
   Fields fields() override { return {{"dim", &dim, true}}; }
-  void draw(Draft& draft) override { dim = draft.dice.axis(draft.subject.shape); }
+  void draw(SampleContext& context) override { dim = context.rng.axis(context.self.shape); }
 
   Shape resultShape(Operands operands) const override {
     checkedAxis("dim", dim, operands[0].type.rank());
@@ -25,8 +25,8 @@ struct Scan : Base {
   }
 };
 
-struct Cumsum : Scan<Operation> {
-  void run(const Evaluation& node, const Values& values, bool backward, Estimate& out) const {
+struct Cumsum : Scan<BoundOp> {
+  void run(const Evaluation& node, const Values& values, bool backward, ExpectedTensor& out) const {
     constexpr double kScanTreeDepth =
         64;  // With the items that one of CUB's threads adds in order.
     const Precision& p = node.precision;
@@ -46,35 +46,35 @@ struct Cumsum : Scan<Operation> {
         // Along another it goes in order, and an addition errs by no more than its term.
         inOrder += std::min(p.storeRoundoff * (std::abs(sum.value) + inOrder) + p.storeTiny,
                             std::abs(values[i]));
-        Approx total = sum.total(p, std::min(sum.terms, kScanTreeDepth + sum.terms / 32));
+        Bounded total = sum.total(p, std::min(sum.terms, kScanTreeDepth + sum.terms / 32));
         if (std::isfinite(inOrder)) total.error = std::max(total.error, inOrder);
         out.set(i, total);
       }
     }
   }
 
-  void forward(const Evaluation& node, Estimate& out) const override {
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
     run(node, node.values(), false, out);
   }
 
-  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+  void backward(const Evaluation& node, int /*operand*/, ExpectedTensor& out) const override {
     run(node, node.cotangent->values, true, out);
   }
 };
 
 struct Cumprod : Scan<Formula> {
-  Cumprod() : Scan(Stores::inBackward) {}
+  Cumprod() : Scan(IntermediateRounding::inBackward) {}
 
-  Reals evaluate(const Inputs& in) const override {
+  Differentiables evaluate(const Inputs& in) const override {
     const Precision& p = in.node.precision;
     const Groups all = lanes(in.type());
-    Reals results(in[0].size());
+    Differentiables results(in[0].size());
     for (Index lane = 0; lane < all.count(); ++lane) {
       const bool leaves = mayLeaveRange(all.pick(in.node.values(), lane), p);
-      Real running = in.tape.exact(1).withIf(leaves, doubt::kOverflowInside);
+      Differentiable running = in.tape.exact(1).withIf(leaves, uncertain::kOverflowInside);
       for (const Index i : all[lane]) {
-        running = running * in[0][i].withIf(leaves, doubt::kOverflowInside);
-        if (p.cuda) running.approx = stored(running.approx);
+        running = running * in[0][i].withIf(leaves, uncertain::kOverflowInside);
+        if (p.cuda) running.bounded = roundedToDType(running.bounded);
         results[i] = running;
       }
     }
@@ -82,35 +82,36 @@ struct Cumprod : Scan<Formula> {
   }
 
   // The kernel sums the products of the cotangent and the result, and then divides by the input.
-  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+  void backward(const Evaluation& node, int operand, ExpectedTensor& out) const override {
     Formula::backward(node, operand, out);
     const Groups all = lanes(node.type());
     for (Index lane = 0; lane < all.count(); ++lane) {
       Sum rest;
       for (std::size_t k = all[lane].size(); k > 0; --k) {
         const Index i = all[lane][k - 1];
-        rest.add(stored(node.cotangentAt(i) * node.precision.exact(node.result->values[i])));
+        rest.add(
+            roundedToDType(node.cotangentAt(i) * node.precision.exact(node.result->values[i])));
         // CUDA's scans keep their partial sums in the stored type.
-        const Approx quotient =
-            stored(rest.total(node.precision, node.precision.cuda ? rest.terms : 0)) /
+        const Bounded quotient =
+            roundedToDType(rest.total(node.precision, node.precision.cuda ? rest.terms : 0)) /
             node.at(0, i);
         out.error[i] += finiteSize(quotient.error);
-        out.doubts[i] |= quotient.doubts;
+        out.uncertainties[i] |= quotient.uncertainties;
       }
     }
   }
 };
 
 struct LogCumsumExp : Scan<Formula> {
-  LogCumsumExp() : Scan(Stores::always) {}
+  LogCumsumExp() : Scan(IntermediateRounding::always) {}
 
   double work(Operands /*operands*/, const TensorType& result) const override {
     return 10 * kFormulaWork * static_cast<double>(result.elements());
   }
 
-  Reals evaluate(const Inputs& in) const override {
+  Differentiables evaluate(const Inputs& in) const override {
     const Groups all = lanes(in.type());
-    Reals results = in[0];
+    Differentiables results = in[0];
     for (Index lane = 0; lane < all.count(); ++lane) {
       for (std::size_t k = 1; k < all[lane].size(); ++k) {
         results[all[lane][k]] =
@@ -121,25 +122,25 @@ struct LogCumsumExp : Scan<Formula> {
   }
 };
 
-constexpr Subject kAny{.leastRank = 1, .takes = Takes::everything};
+constexpr InputConstraint kAny{.minRank = 1, .dtypes = AcceptedDTypes::everything};
 
-const std::array kEnrolled{
-    enroll<Cumsum>({.name = "cumsum",
-                    .family = "scan",
-                    .subject = kAny,
-                    .gives = Gives::widened,
-                    .forms = kOutAndInPlace}),
-    enroll<Cumprod>({.name = "cumprod",
-                     .family = "scan",
-                     .subject = kAny,
-                     .gives = Gives::widened,
-                     .forms = kOut}),
+const std::array kRegistered{
+    registerOp<Cumsum>({.name = "cumsum",
+                        .family = "scan",
+                        .self = kAny,
+                        .resultRule = ResultDTypeRule::widened,
+                        .variants = kOutAndInPlace}),
+    registerOp<Cumprod>({.name = "cumprod",
+                         .family = "scan",
+                         .self = kAny,
+                         .resultRule = ResultDTypeRule::widened,
+                         .variants = kOut}),
     // Its backward works in logarithms of the cotangent, for which there is no bound here.
-    enroll<LogCumsumExp>({.name = "logcumsumexp",
-                          .family = "scan",
-                          .subject = {1},
-                          .differentiable = false,
-                          .forms = kOut}),
+    registerOp<LogCumsumExp>({.name = "logcumsumexp",
+                              .family = "scan",
+                              .self = {1},
+                              .differentiable = false,
+                              .variants = kOut}),
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/ops/kits/view.h"
+#include "core/ops/support/view.h"
 
 namespace opdrift {
 namespace {
@@ -11,10 +11,10 @@ struct Flatten : Reshaping {
 
   Fields fields() override { return {{"start_dim", &startDim}, {"end_dim", &endDim}}; }
 
-  void draw(Draft& draft) override {
-    const int last = std::max(draft.subject.rank() - 1, 0);
-    startDim = draft.dice.between(0, last);
-    if (draft.dice.chance(0.4)) endDim = draft.dice.between(startDim, last);
+  void draw(SampleContext& context) override {
+    const int last = std::max(context.self.rank() - 1, 0);
+    startDim = context.rng.between(0, last);
+    if (context.rng.chance(0.4)) endDim = context.rng.between(startDim, last);
   }
 
   Shape resultShape(Operands operands) const override {
@@ -41,8 +41,10 @@ struct Flatten : Reshaping {
   }
 };
 
-const bool kEnrolled = enroll<Flatten>(
-    {.name = "flatten", .family = "shape", .core = true, .subject = {.takes = Takes::everything}});
+const bool kRegistered = registerOp<Flatten>({.name = "flatten",
+                                              .family = "shape",
+                                              .core = true,
+                                              .self = {.dtypes = AcceptedDTypes::everything}});
 
 }  // namespace
 }  // namespace opdrift

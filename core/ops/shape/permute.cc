@@ -1,13 +1,15 @@
-#include "core/ops/kits/kit.h"
+#include "core/ops/support/kit.h"
 
 namespace opdrift {
 namespace {
 
-struct Permute : Operation {
+struct Permute : BoundOp {
   Shape dims;
 
   Fields fields() override { return {{"dims", &dims, true}}; }
-  void draw(Draft& draft) override { dims = draft.dice.permutation(draft.subject.rank()); }
+  void draw(SampleContext& context) override {
+    dims = context.rng.permutation(context.self.rank());
+  }
 
   Shape permuted(const Shape& sizes) const {
     Shape result;
@@ -32,21 +34,23 @@ struct Permute : Operation {
     return PythonCall(operands[0] + ".permute", {}).with(dims);
   }
 
-  void forward(const Evaluation& node, Estimate& out) const override {
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
     out.exact = true;
     forEachOffset(node.resultType.shape, permuted(contiguousStrides(node.type().shape)),
                   [&](Index to, Index from) { out.value[to] = node.values()[from]; });
   }
 
-  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+  void backward(const Evaluation& node, int /*operand*/, ExpectedTensor& out) const override {
     out.exact = true;
     forEachOffset(node.resultType.shape, permuted(contiguousStrides(node.type().shape)),
                   [&](Index to, Index from) { out.value[from] = node.cotangent->values[to]; });
   }
 };
 
-const bool kEnrolled = enroll<Permute>(
-    {.name = "permute", .family = "shape", .core = true, .subject = {.takes = Takes::everything}});
+const bool kRegistered = registerOp<Permute>({.name = "permute",
+                                              .family = "shape",
+                                              .core = true,
+                                              .self = {.dtypes = AcceptedDTypes::everything}});
 
 }  // namespace
 }  // namespace opdrift

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/ops/kits/view.h"
+#include "core/ops/support/view.h"
 
 namespace opdrift {
 namespace {
@@ -10,11 +10,11 @@ struct Reshape : Reshaping {
 
   Fields fields() override { return {{"shape", &shape, true}}; }
 
-  void draw(Draft& draft) override {
-    Dice& dice = draft.dice;
-    const Index elements = draft.subject.elements();
-    shape = drawFactors(dice, elements, static_cast<int>(dice.between(elements == 1 ? 0 : 1, 5)));
-    if (elements > 1 && dice.chance(0.2)) shape[dice.below(std::ssize(shape))] = -1;
+  void draw(SampleContext& context) override {
+    Rng& rng = context.rng;
+    const Index elements = context.self.elements();
+    shape = drawFactors(rng, elements, static_cast<int>(rng.between(elements == 1 ? 0 : 1, 5)));
+    if (elements > 1 && rng.chance(0.2)) shape[rng.below(std::ssize(shape))] = -1;
   }
 
   Shape resultShape(Operands operands) const override {
@@ -43,8 +43,10 @@ struct Reshape : Reshaping {
   }
 };
 
-const bool kEnrolled = enroll<Reshape>(
-    {.name = "reshape", .family = "shape", .core = true, .subject = {.takes = Takes::everything}});
+const bool kRegistered = registerOp<Reshape>({.name = "reshape",
+                                              .family = "shape",
+                                              .core = true,
+                                              .self = {.dtypes = AcceptedDTypes::everything}});
 
 }  // namespace
 }  // namespace opdrift

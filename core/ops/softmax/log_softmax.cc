@@ -1,4 +1,4 @@
-#include "core/ops/kits/lanes.h"
+#include "core/ops/support/lanes.h"
 
 namespace opdrift {
 namespace {
@@ -6,14 +6,14 @@ namespace {
 struct LogSoftmax : AlongAxis {
   LogSoftmax() : AlongAxis("log_softmax") {}
 
-  void forward(const Evaluation& node, Estimate& out) const override {
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
     const bool isLastAxis = axisOf(node.type()) == node.type().rank() - 1;
     logSoftmax(node, lanes(node), isLastAxis, out);
   }
 
-  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+  void backward(const Evaluation& node, int /*operand*/, ExpectedTensor& out) const override {
     out.value = node.cotangent->values;
-    const Estimate totals = sumAlong(lanes(node), out, node.precision);
+    const ExpectedTensor totals = sumAlong(lanes(node), out, node.precision);
     const double* g = node.cotangent->values.data();
     const double* y = node.result->values.data();
     out.setEach(node.precision, [&](Index i, const Precision& p) {
@@ -22,12 +22,12 @@ struct LogSoftmax : AlongAxis {
   }
 };
 
-const bool kEnrolled =
-    enroll<LogSoftmax>({.name = "log_softmax",
-                        .family = "softmax",
-                        .core = true,
-                        .forms = kOut,
-                        .backward = "_log_softmax_backward_data g y dim @dtype"});
+const bool kRegistered =
+    registerOp<LogSoftmax>({.name = "log_softmax",
+                            .family = "softmax",
+                            .core = true,
+                            .variants = kOut,
+                            .backward = "_log_softmax_backward_data g y dim @dtype"});
 
 }  // namespace
 }  // namespace opdrift

@@ -1,4 +1,4 @@
-#include "core/ops/kits/lanes.h"
+#include "core/ops/support/lanes.h"
 
 namespace opdrift {
 namespace {
@@ -6,7 +6,7 @@ namespace {
 struct Softmax : AlongAxis {
   Softmax() : AlongAxis("softmax") {}
 
-  void forward(const Evaluation& node, Estimate& out) const override {
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
     if (out.size() == 0) return;
     const std::vector<Lane> all = lanes(node);
     const Normaliser normaliser(node.values(), all);
@@ -15,24 +15,24 @@ struct Softmax : AlongAxis {
     out.setEach(node.precision, [&](Index i, const Precision& p) {
       const double y = normaliser.powers[i] / normaliser.sum[i];
       // The subtraction's rounding is an absolute error of the exponent.
-      return Approx{
+      return Bounded{
           y, roundoffs * p.workRoundoff * y * (1 + finiteSize(x[i] - normaliser.largest[i]))};
     });
   }
 
-  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+  void backward(const Evaluation& node, int /*operand*/, ExpectedTensor& out) const override {
     const double* g = node.cotangent->values.data();
     const double* y = node.result->values.data();
     // On CUDA the products are a tensor of their own.
     const auto product = [&](Index i, const Precision& p) {
-      return storedIf(p.cuda, p.exact(g[i]) * p.exact(y[i]));
+      return roundedToDTypeIf(p.cuda, p.exact(g[i]) * p.exact(y[i]));
     };
     out.setEach(node.precision, product);
-    const Estimate totals = sumAlong(lanes(node), out, node.precision);
+    const ExpectedTensor totals = sumAlong(lanes(node), out, node.precision);
     out.setEach(node.precision, [&](Index i, const Precision& p) {
-      const Approx total = totals.at(i, p);
+      const Bounded total = totals.at(i, p);
       // The CPU kernel subtracts first, which can overflow.
-      return (product(i, p) - p.exact(y[i]) * total).with((p.exact(g[i]) - total).carried());
+      return (product(i, p) - p.exact(y[i]) * total).with((p.exact(g[i]) - total).propagated());
     });
   }
 };
@@ -49,10 +49,10 @@ struct GumbelSoftmax : Softmax {
     return all;
   }
 
-  void draw(Draft& draft) override {
-    Softmax::draw(draft);
-    tau = draft.dice.oneOf({1.0, 1.0, 0.1, 0.5, 4.0});
-    drawnFrom = draft.dice.below(1000);
+  void draw(SampleContext& context) override {
+    Softmax::draw(context);
+    tau = context.rng.oneOf({1.0, 1.0, 0.1, 0.5, 4.0});
+    drawnFrom = context.rng.below(1000);
   }
 
   Shape resultShape(Operands operands) const override {
@@ -64,11 +64,11 @@ struct GumbelSoftmax : Softmax {
   std::optional<Index> seed() const override { return drawnFrom; }
   int operandsWithRows(Operands /*operands*/) const override { return 0; }
   // NOLINTBEGIN(bugprone-parent-virtual-call): this one has spellings.
-  AtenCall aten(int operands) const override { return Operation::aten(operands); }
-  std::string python(Names operands) const override { return Operation::python(operands); }
+  AtenCall aten(int operands) const override { return BoundOp::aten(operands); }
+  std::string python(Names operands) const override { return BoundOp::python(operands); }
   // NOLINTEND(bugprone-parent-virtual-call)
 
-  void forward(const Evaluation& node, Estimate& out) const override {
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
     // Beyond the logarithm of any exponential draw.
     constexpr double kLargestNoise = 64;
     const Precision& p = node.precision;
@@ -78,11 +78,12 @@ struct GumbelSoftmax : Softmax {
     const Normaliser noiseless(scaled, all);
     for (const Lane& lane : all) {
       double total = 0;
-      Doubts doubts = 0;
+      UncertaintyFlags uncertainties = 0;
       for (Index k = 0; k < lane.length; ++k) {
         const double size = std::abs(node.values()[lane[k]]);
-        if (!std::isfinite(size)) doubts |= doubt::kConvention;
-        if (2 * (size + kLargestNoise) / tau > p.storeLargest) doubts |= doubt::kOverflowInside;
+        if (!std::isfinite(size)) uncertainties |= uncertain::kConvention;
+        if (2 * (size + kLargestNoise) / tau > p.storeLargest)
+          uncertainties |= uncertain::kOverflowInside;
         if (node.result != nullptr) total += std::abs(node.result->values[lane[k]]);
       }
       const auto length = static_cast<double>(lane.length);
@@ -93,31 +94,32 @@ struct GumbelSoftmax : Softmax {
         const double y = total > 0 && std::isfinite(total)
                              ? std::abs(node.result->values[i]) / total
                              : noiseless.powers[i] / noiseless.sum[i];
-        out.set(i, {y, share * finiteSize(y), doubts});
+        out.set(i, {y, share * finiteSize(y), uncertainties});
       }
     }
   }
 
-  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+  void backward(const Evaluation& node, int operand, ExpectedTensor& out) const override {
     Softmax::backward(node, operand, out);
     const Precision& p = node.precision;
-    for (Index i = 0; i < out.size(); ++i) out.set(i, stored(out.at(i, p)) / stored(p.scalar(tau)));
+    for (Index i = 0; i < out.size(); ++i)
+      out.set(i, roundedToDType(out.at(i, p)) / roundedToDType(p.scalar(tau)));
   }
 };
 
-const std::array kEnrolled{
-    enroll<Softmax>({.name = "softmax",
-                     .family = "softmax",
-                     .core = true,
-                     .forms = kOut,
-                     .backward = "_softmax_backward_data g y dim @dtype"}),
-    enroll<GumbelSoftmax>({.name = "gumbel_softmax",
-                           .family = "activation",
-                           .subject = {.leastRank = 1, .mayBeEmpty = false},
-                           .aten =
-                               ".contiguous 0; empty_like $0; .exponential_ $1; log $1; neg $3; "
-                               "add.Tensor 0 $4; div.Scalar $5 tau; softmax.int $6 dim",
-                           .python = "F.gumbel_softmax 0 tau=tau dim=dim"}),
+const std::array kRegistered{
+    registerOp<Softmax>({.name = "softmax",
+                         .family = "softmax",
+                         .core = true,
+                         .variants = kOut,
+                         .backward = "_softmax_backward_data g y dim @dtype"}),
+    registerOp<GumbelSoftmax>(
+        {.name = "gumbel_softmax",
+         .family = "activation",
+         .self = {.minRank = 1, .mayBeEmpty = false},
+         .aten = ".contiguous 0; empty_like $0; .exponential_ $1; log $1; neg $3; "
+                 "add.Tensor 0 $4; div.Scalar $5 tau; softmax.int $6 dim",
+         .python = "F.gumbel_softmax 0 tau=tau dim=dim"}),
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "core/ops/kits/formula.h"
+#include "core/ops/support/formula.h"
 
 namespace opdrift {
 namespace {
@@ -7,10 +7,10 @@ const std::vector<std::string> kPaddings{"zeros", "border", "reflection"};
 const std::vector<std::string> kModes{"bilinear", "nearest", "bicubic"};
 
 // Keys' kernel, with the constant that PyTorch uses.
-Real cubic(const Real& distance) {
+Differentiable cubic(const Differentiable& distance) {
   constexpr double kA = -0.75;
-  const Real near = min(distance, 1);
-  const Real far = min(max(distance, 1), 2);
+  const Differentiable near = min(distance, 1);
+  const Differentiable far = min(max(distance, 1), 2);
   return (((kA + 2) * near - (kA + 3)) * near * near + 1) +
          (((kA * far - 5 * kA) * far + 8 * kA) * far - 4 * kA);
 }
@@ -20,24 +20,25 @@ struct GridSample : Formula {
   std::string padding = "zeros";
   bool alignCorners = false;
 
-  GridSample() : Formula(Stores::always) {}
+  GridSample() : Formula(IntermediateRounding::always) {}
 
   Fields fields() override {
     return {{"mode", &mode}, {"padding_mode", &padding}, {"align_corners", &alignCorners, true}};
   }
 
-  void draw(Draft& draft) override {
-    Dice& dice = draft.dice;
-    padding = dice.pick(kPaddings);
-    alignCorners = dice.chance(0.5);
-    const int axes = draft.subject.rank() - 2;
-    if (dice.chance(0.4)) mode = axes == 2 ? dice.pick(kModes) : "nearest";
-    Shape grid{draft.subject.size(0)};
-    for (Index room = draft.room / 4 / draft.subject.size(0) / draft.subject.size(1);
-         std::ssize(grid) <= axes; room /= grid.back())
-      grid.push_back(dice.length(room));
+  void draw(SampleContext& context) override {
+    Rng& rng = context.rng;
+    padding = rng.pick(kPaddings);
+    alignCorners = rng.chance(0.5);
+    const int axes = context.self.rank() - 2;
+    if (rng.chance(0.4)) mode = axes == 2 ? rng.pick(kModes) : "nearest";
+    Shape grid{context.self.size(0)};
+    for (Index elementBudget =
+             context.elementBudget / 4 / context.self.size(0) / context.self.size(1);
+         std::ssize(grid) <= axes; elementBudget /= grid.back())
+      grid.push_back(rng.length(elementBudget));
     grid.push_back(axes);
-    draft.requests.push_back({grid});
+    context.operandSpecs.push_back({grid});
   }
 
   Shape resultShape(Operands operands) const override {
@@ -68,21 +69,21 @@ struct GridSample : Formula {
 
   AtenCall atenBackward(Operands operands, const TensorType& /*result*/) const override {
     AtenCall call = aten(2);
-    call.name = cat("grid_sampler_", operands[0].type.rank() - 2, "d_backward");
+    call.name = strCat("grid_sampler_", operands[0].type.rank() - 2, "d_backward");
     call.arguments.insert(call.arguments.begin(), tensor(AtenCall::Tensor::kCotangent));
     call.arguments.emplace_back(AtenCall::Mask{2});
     return call;
   }
 
-  Real unnormalised(const Real& coordinate, double size) const {
+  Differentiable unnormalised(const Differentiable& coordinate, double size) const {
     return alignCorners ? (coordinate + 1) / 2 * (size - 1) : ((coordinate + 1) * size - 1) / 2;
   }
 
-  Real padded(Real position, double size) const {
+  Differentiable padded(Differentiable position, double size) const {
     const double low = alignCorners ? 0 : -0.5;
     const double span = alignCorners ? size - 1 : size;
     if (padding == "reflection" && span > 0) {
-      const Real from = position - low;
+      const Differentiable from = position - low;
       position =
           span - abs(abs(from - 2 * span * std::round(from.value() / (2 * span))) - span) + low;
     }
@@ -91,35 +92,36 @@ struct GridSample : Formula {
 
   struct Corner {
     Index offset;
-    Real weight;
+    Differentiable weight;
   };
 
   // Along one axis. Nothing where a position is too uncertain to name its neighbours.
-  std::optional<std::vector<Corner>> neighboursOf(const Real& coordinate, Index size) const {
+  std::optional<std::vector<Corner>> neighboursOf(const Differentiable& coordinate,
+                                                  Index size) const {
     const auto length = static_cast<double>(size);
     const bool isCubic = mode == "bicubic";
-    Real position = unnormalised(coordinate, length);
+    Differentiable position = unnormalised(coordinate, length);
     // Bicubic sampling pads each neighbour instead.
     if (!isCubic) position = padded(position, length);
     // The numbers of the neighbours are rounded too.
     position = position.widened(coordinate.precision().storeRoundoff *
                                 (std::abs(position.value()) + (isCubic ? 2 * length : 1)));
-    const double error = position.approx.error;
+    const double error = position.bounded.error;
     const bool isSure = error < (isCubic ? 0.05 : 0.5) && std::abs(position.value()) < 0x1p20;
-    if (!isSure || position.approx.doubts != 0) return std::nullopt;
+    if (!isSure || position.bounded.uncertainties != 0) return std::nullopt;
     const double nearest = std::round(position.value());
     if (mode == "nearest" && std::abs(position.value() - nearest) + error >= 0.5)
       return std::nullopt;
     const int reach = mode == "nearest" ? 0 : 1 + static_cast<int>(isCubic);
     std::vector<Corner> neighbours;
     for (int k = -reach; k <= reach; ++k) {
-      const Real distance = abs(position - (nearest + k));
+      const Differentiable distance = abs(position - (nearest + k));
       const double at =
           isCubic ? padded(coordinate.exact(nearest + k), length).value() : nearest + k;
       if (at < 0 || at >= length ||
-          (reach > 0 && distance.value() - distance.approx.error >= reach))
+          (reach > 0 && distance.value() - distance.bounded.error >= reach))
         continue;
-      const Real weight = isCubic ? cubic(distance) : max(1 - distance, 0);
+      const Differentiable weight = isCubic ? cubic(distance) : max(1 - distance, 0);
       neighbours.push_back({std::llround(at), reach == 0 ? coordinate.exact(1) : weight});
     }
     return neighbours;
@@ -143,37 +145,38 @@ struct GridSample : Formula {
     return corners;
   }
 
-  Reals termsOf(const Inputs& in, Index plane, const std::vector<Corner>& corners) const {
+  Differentiables termsOf(const Inputs& in, Index plane, const std::vector<Corner>& corners) const {
     // Bicubic sampling sums each row first, and backward takes differences of pixels.
     double total = 0;
     for (const Corner& corner : corners) total += finiteSize(in[0][plane + corner.offset].value());
     const bool overflows =
         (in.inBackward || mode == "bicubic") && 2 * total > in.node.precision.storeLargest;
-    Reals terms;
+    Differentiables terms;
     for (const Corner& corner : corners) {
-      const Real& pixel = in[0][plane + corner.offset];
+      const Differentiable& pixel = in[0][plane + corner.offset];
       // A kernel need not read a pixel whose weight may be zero.
-      const bool mayBeSkipped = !std::isfinite(pixel.value()) && corner.weight.approx.mayBeZero();
-      terms.push_back((pixel.withIf(overflows, doubt::kOverflowInside) * corner.weight)
-                          .withIf(mayBeSkipped, doubt::kAmbiguous));
+      const bool mayBeSkipped = !std::isfinite(pixel.value()) && corner.weight.bounded.mayBeZero();
+      terms.push_back((pixel.withIf(overflows, uncertain::kOverflowInside) * corner.weight)
+                          .withIf(mayBeSkipped, uncertain::kAmbiguous));
     }
     return terms;
   }
 
-  Reals evaluate(const Inputs& in) const override {
+  Differentiables evaluate(const Inputs& in) const override {
     const Index channels = in.type().size(1);
     const Index plane = product(std::span(in.type().shape).subspan(2));
     const Index points = product(std::span(in.node.resultType.shape).subspan(2));
-    Reals results(in.node.resultType.elements());
+    Differentiables results(in.node.resultType.elements());
     for (Index point = 0; point < in.type().size(0) * points; ++point) {
       const auto corners = cornersOf(in, point);
       // Then no one can say where its gradient goes.
       if (!corners && in.inBackward) return {};
       for (Index c = point / points * channels; c < (point / points + 1) * channels; ++c) {
-        const Reals terms = corners ? termsOf(in, c * plane, *corners) : Reals{};
+        const Differentiables terms =
+            corners ? termsOf(in, c * plane, *corners) : Differentiables{};
         results[c * points + point % points] =
             sum(in.tape, terms, static_cast<double>(terms.size()))
-                .withIf(!corners, doubt::kIllConditioned);
+                .withIf(!corners, uncertain::kIllConditioned);
       }
     }
     return results;
@@ -185,14 +188,14 @@ struct GridSample : Formula {
   bool isConventional(double /*value*/) const override { return false; }
 };
 
-const bool kEnrolled =
-    enroll<GridSample>({.name = "grid_sample",
-                        .family = "upsample",
-                        .subject = {.leastRank = 4, .mostRank = 5, .mayBeEmpty = false},
-                        .leastOperands = 2,
-                        .operands = {"input", "grid"},
-                        .python = "F.grid_sample",
-                        .backward = "grid_sampler_2d_backward"});
+const bool kRegistered =
+    registerOp<GridSample>({.name = "grid_sample",
+                            .family = "upsample",
+                            .self = {.minRank = 4, .maxRank = 5, .mayBeEmpty = false},
+                            .minOperands = 2,
+                            .operands = {"input", "grid"},
+                            .python = "F.grid_sample",
+                            .backward = "grid_sampler_2d_backward"});
 
 }  // namespace
 }  // namespace opdrift

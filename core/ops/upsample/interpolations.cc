@@ -1,4 +1,4 @@
-#include "core/ops/kits/resize.h"
+#include "core/ops/support/resize.h"
 
 namespace opdrift {
 namespace {
@@ -34,8 +34,10 @@ struct Antialiased : Filter {
   using Filter::Filter;
 
   // It has no align_corners.
-  Fields fields() override { return Resize::fields(); }      // NOLINT(bugprone-parent-virtual-call)
-  void draw(Draft& draft) override { Resize::draw(draft); }  // NOLINT(bugprone-parent-virtual-call)
+  Fields fields() override { return Resize::fields(); }  // NOLINT(bugprone-parent-virtual-call)
+  void draw(SampleContext& context) override {
+    Resize::draw(context);
+  }  // NOLINT(bugprone-parent-virtual-call)
 
   double work(Operands operands, const TensorType& result) const override {
     return Filter::work(operands, result) + 16 * static_cast<double>(operands[0].type.elements());
@@ -43,17 +45,17 @@ struct Antialiased : Filter {
 
   std::string python(Names operands) const override {
     const std::string call = Filter::python(operands);
-    return cat(call.substr(0, call.size() - 1), ", antialias=True)");
+    return strCat(call.substr(0, call.size() - 1), ", antialias=True)");
   }
 
   // CUDA stores the product of the two weights, which can underflow.
-  void backward(const Evaluation& node, int operand, Estimate& out) const override {
+  void backward(const Evaluation& node, int operand, ExpectedTensor& out) const override {
     Filter::backward(node, operand, out);
     if (!node.precision.cuda || !node.precision.half) return;
     const double underflow = 16 * largestFinite(node.cotangent->values) * node.precision.storeTiny;
     for (Index i = 0; i < out.size(); ++i) {
       out.error[i] += underflow;
-      if (std::isinf(out.value[i])) out.doubts[i] |= doubt::kMayBeNonFinite;
+      if (std::isinf(out.value[i])) out.uncertainties[i] |= uncertain::kMayBeNonFinite;
     }
   }
 
@@ -87,21 +89,21 @@ struct Antialiased : Filter {
 
   AxisMaps maps(const Evaluation& node) const override {
     AxisMaps all;
-    for (const Stretch& stretch : this->stretches(node.type(), node.reading))
+    for (const Stretch& stretch : this->stretches(node.type(), node.convention))
       all.push_back(mapOf(stretch, node.precision));
     return all;
   }
 };
 
-OperatorInfo infoOf(std::string_view name, int axes) { return resizeInfo(name, axes); }
+OpSchema infoOf(std::string_view name, int axes) { return resizeInfo(name, axes); }
 
-const std::array kEnrolled{
-    enroll<Linear>(infoOf("upsample_linear1d", 1), 1, "linear"),
-    enroll<Linear>(infoOf("upsample_bilinear2d", 2), 2, "bilinear"),
-    enroll<Linear>(infoOf("upsample_trilinear3d", 3), 3, "trilinear"),
-    enroll<Cubic>(infoOf("upsample_bicubic2d", 2), -0.75),
-    enroll<Antialiased<Linear>>(infoOf("upsample_bilinear2d_aa", 2), 2, "bilinear"),
-    enroll<Antialiased<Cubic>>(infoOf("upsample_bicubic2d_aa", 2), -0.5),
+const std::array kRegistered{
+    registerOp<Linear>(infoOf("upsample_linear1d", 1), 1, "linear"),
+    registerOp<Linear>(infoOf("upsample_bilinear2d", 2), 2, "bilinear"),
+    registerOp<Linear>(infoOf("upsample_trilinear3d", 3), 3, "trilinear"),
+    registerOp<Cubic>(infoOf("upsample_bicubic2d", 2), -0.75),
+    registerOp<Antialiased<Linear>>(infoOf("upsample_bilinear2d_aa", 2), 2, "bilinear"),
+    registerOp<Antialiased<Cubic>>(infoOf("upsample_bicubic2d_aa", 2), -0.5),
 };
 
 }  // namespace

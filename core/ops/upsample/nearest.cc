@@ -1,4 +1,4 @@
-#include "core/ops/kits/resize.h"
+#include "core/ops/support/resize.h"
 
 namespace opdrift {
 namespace {
@@ -129,10 +129,10 @@ struct Nearest : Resize {
 
   const Copies& copiesOf(const Evaluation& node) const {
     return node.remembered(
-        [&] { return Copies(node, stretches(node.type(), node.reading), shift); });
+        [&] { return Copies(node, stretches(node.type(), node.convention), shift); });
   }
 
-  void forward(const Evaluation& node, Estimate& out) const override {
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
     out.exact = true;
     const Values& x = node.values();
     const Copies& copies = copiesOf(node);
@@ -140,20 +140,21 @@ struct Nearest : Resize {
       copies.forEachCandidate(start, pixel, [&](Index from, unsigned sides) {
         if (sides == 0 || (node.result != nullptr && sameValue(x[from], node.result->values[i])))
           out.value[i] = x[from];
-        if (sides != 0 && node.result == nullptr) out.doubts[i] = doubt::kAmbiguous;
+        if (sides != 0 && node.result == nullptr) out.uncertainties[i] = uncertain::kAmbiguous;
       });
     });
   }
 
-  void backward(const Evaluation& node, int /*operand*/, Estimate& out) const override {
+  void backward(const Evaluation& node, int /*operand*/, ExpectedTensor& out) const override {
     std::vector<Sum> sums(out.size());
     const Copies& copies = copiesOf(node);
     copies.forEach([&](Index i, Index start, const Copies::Pixel& pixel) {
       // Both sides of a jump that is left hold the same values, so the result does not tell which
       // was read.
-      const Doubts doubts = std::ranges::any_of(pixel, &Source::isJump) ? doubt::kAmbiguous : 0;
+      const UncertaintyFlags uncertainties =
+          std::ranges::any_of(pixel, &Source::isJump) ? uncertain::kAmbiguous : 0;
       copies.forEachCandidate(start, pixel, [&](Index from, unsigned sides) {
-        sums[from].add({sides == 0 ? node.cotangent->values[i] : 0, 0, doubts});
+        sums[from].add({sides == 0 ? node.cotangent->values[i] : 0, 0, uncertainties});
       });
     });
     setTotals(node.precision, sums, out);
@@ -161,10 +162,10 @@ struct Nearest : Resize {
 };
 
 bool nearest(std::string_view name, int axes, bool isExact) {
-  return enroll<Nearest>(resizeInfo(name, axes), axes, isExact);
+  return registerOp<Nearest>(resizeInfo(name, axes), axes, isExact);
 }
 
-const std::array kEnrolled{
+const std::array kRegistered{
     nearest("upsample_nearest1d", 1, false),      nearest("upsample_nearest2d", 2, false),
     nearest("upsample_nearest3d", 3, false),      nearest("upsample_nearest_exact1d", 1, true),
     nearest("upsample_nearest_exact2d", 2, true), nearest("upsample_nearest_exact3d", 3, true),

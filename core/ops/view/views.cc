@@ -1,7 +1,7 @@
 // Views, which hand later operators their strides.
 
-#include "core/ops/kits/movement.h"
-#include "core/ops/kits/view.h"
+#include "core/ops/support/movement.h"
+#include "core/ops/support/view.h"
 
 namespace opdrift {
 namespace {
@@ -12,9 +12,9 @@ struct Transpose : Movement {
 
   Fields fields() override { return {{"dim0", &first, true}, {"dim1", &second, true}}; }
 
-  void draw(Draft& draft) override {
-    first = draft.dice.axis(draft.subject.shape);
-    second = draft.dice.below(draft.subject.rank());
+  void draw(SampleContext& context) override {
+    first = context.rng.axis(context.self.shape);
+    second = context.rng.below(context.self.rank());
   }
 
   void swap(Shape& sizes) const {
@@ -38,7 +38,7 @@ struct Unsqueeze : Reshaping {
   Index dim = 0;
 
   Fields fields() override { return {{"dim", &dim, true}}; }
-  void draw(Draft& draft) override { dim = draft.dice.between(-1, draft.subject.rank()); }
+  void draw(SampleContext& context) override { dim = context.rng.between(-1, context.self.rank()); }
 
   Shape resultShape(Operands operands) const override {
     Shape shape = operands[0].type.shape;
@@ -60,10 +60,10 @@ struct Select : MovementAlong {
 
   Fields fields() override { return fieldsWith({{"index", &index, true}}); }
 
-  void draw(Draft& draft) override {
-    MovementAlong::draw(draft);
-    const Index size = draft.subject.size(axisOf(draft.subject));
-    index = draft.dice.between(-size, size - 1);
+  void draw(SampleContext& context) override {
+    MovementAlong::draw(context);
+    const Index size = context.self.size(axisOf(context.self));
+    index = context.rng.between(-size, size - 1);
   }
 
   Shape resultShape(Operands operands) const override {
@@ -90,13 +90,13 @@ struct Slice : MovementAlong {
     return fieldsWith({{"start", &start}, {"end", &end, true}, {"step", &step}});
   }
 
-  void draw(Draft& draft) override {
-    MovementAlong::draw(draft);
-    Dice& dice = draft.dice;
-    const Index size = draft.subject.size(axisOf(draft.subject));
-    start = dice.oneOf<Index>({0, 0, 1, dice.between(-size - 1, size)});
-    end = dice.oneOf<Index>({size, INT64_MAX, -1, dice.between(0, size + 1)});
-    step = dice.oneOf<Index>({1, 1, 2, 3, dice.length(size)});
+  void draw(SampleContext& context) override {
+    MovementAlong::draw(context);
+    Rng& rng = context.rng;
+    const Index size = context.self.size(axisOf(context.self));
+    start = rng.oneOf<Index>({0, 0, 1, rng.between(-size - 1, size)});
+    end = rng.oneOf<Index>({size, INT64_MAX, -1, rng.between(0, size + 1)});
+    step = rng.oneOf<Index>({1, 1, 2, 3, rng.length(size)});
   }
 
   static Index within(Index position, Index size) {
@@ -124,10 +124,10 @@ struct Unfold : MovementAlong {
 
   Fields fields() override { return fieldsWith({{"size", &size, true}, {"step", &step, true}}); }
 
-  void draw(Draft& draft) override {
-    MovementAlong::draw(draft);
-    size = draft.dice.length(std::min<Index>(draft.subject.size(axisOf(draft.subject)), 40));
-    step = draft.dice.length(size + 2);
+  void draw(SampleContext& context) override {
+    MovementAlong::draw(context);
+    size = context.rng.length(std::min<Index>(context.self.size(axisOf(context.self)), 40));
+    step = context.rng.length(size + 2);
   }
 
   Shape resultShape(Operands operands) const override {
@@ -153,7 +153,7 @@ struct Diagonal : Movement {
   Index offset = 0;
 
   Fields fields() override { return {{"offset", &offset}}; }
-  void draw(Draft& draft) override { offset = draft.dice.between(-3, 3); }
+  void draw(SampleContext& context) override { offset = context.rng.between(-3, 3); }
 
   Shape resultShape(Operands operands) const override {
     checkCount("offset", offset, -limits::kTensorElements);
@@ -182,13 +182,13 @@ struct Tile : Movement {
 
   Fields fields() override { return {{copies ? "repeats" : "size", &sizes, true}}; }
 
-  void draw(Draft& draft) override {
-    sizes = draft.subject.shape;
-    if (sizes.empty() || draft.dice.chance(0.5)) sizes.insert(sizes.begin(), 1);
-    Index room = 2 * draft.room / std::max<Index>(draft.subject.elements(), 1);
+  void draw(SampleContext& context) override {
+    sizes = context.self.shape;
+    if (sizes.empty() || context.rng.chance(0.5)) sizes.insert(sizes.begin(), 1);
+    Index elementBudget = 2 * context.elementBudget / std::max<Index>(context.self.elements(), 1);
     for (Index& size : sizes) {
       if (copies || size == 1)
-        room /= (size = draft.dice.chance(0.5) ? draft.dice.length(room) : 1);
+        elementBudget /= (size = context.rng.chance(0.5) ? context.rng.length(elementBudget) : 1);
     }
   }
 
@@ -214,49 +214,50 @@ struct Tile : Movement {
   bool addsInPlace() const override { return copies; }
 };
 
-const std::array kEnrolled{
-    enroll<Transpose>(
-        {.name = "transpose", .family = "view", .subject = kAnyAxes, .aten = "transpose.int"}),
-    enroll<Unsqueeze>({.name = "unsqueeze",
+const std::array kRegistered{
+    registerOp<Transpose>(
+        {.name = "transpose", .family = "view", .self = kAnyAxes, .aten = "transpose.int"}),
+    registerOp<Unsqueeze>({.name = "unsqueeze",
+                           .family = "view",
+                           .self = {.maxRank = 6, .dtypes = AcceptedDTypes::everything}}),
+    registerOp<Squeeze>({.name = "squeeze", .family = "view", .self = kAnyTensor}),
+    registerOp<Select>(
+        {.name = "select",
+         .family = "view",
+         .self = {.minRank = 1, .dtypes = AcceptedDTypes::everything, .mayBeEmpty = false},
+         .aten = "select.int"}),
+    registerOp<Slice>({.name = "slice",
                        .family = "view",
-                       .subject = {.mostRank = 6, .takes = Takes::everything}}),
-    enroll<Squeeze>({.name = "squeeze", .family = "view", .subject = kAnyTensor}),
-    enroll<Select>({.name = "select",
-                    .family = "view",
-                    .subject = {.leastRank = 1, .takes = Takes::everything, .mayBeEmpty = false},
-                    .aten = "select.int"}),
-    enroll<Slice>({.name = "slice",
-                   .family = "view",
-                   .subject = kAnyAxes,
-                   .aten = "slice.Tensor",
-                   .python = "torch.ops.aten.slice 0 dim start end step"}),
-    enroll<Unfold>({.name = "unfold",
-                    .family = "view",
-                    .subject = {.leastRank = 1,
-                                .mostRank = 6,
-                                .takes = Takes::everything,
-                                .mayBeEmpty = false},
-                    .overlaps = true,
-                    .aten = ".unfold",
-                    .python = ".unfold 0 dim size step",
-                    .backward = "unfold_backward g @shape dim size step"}),
-    enroll<Diagonal>({.name = "diagonal",
+                       .self = kAnyAxes,
+                       .aten = "slice.Tensor",
+                       .python = "torch.ops.aten.slice 0 dim start end step"}),
+    registerOp<Unfold>({.name = "unfold",
+                        .family = "view",
+                        .self = {.minRank = 1,
+                                 .maxRank = 6,
+                                 .dtypes = AcceptedDTypes::everything,
+                                 .mayBeEmpty = false},
+                        .overlaps = true,
+                        .aten = ".unfold",
+                        .python = ".unfold 0 dim size step",
+                        .backward = "unfold_backward g @shape dim size step"}),
+    registerOp<Diagonal>({.name = "diagonal",
+                          .family = "view",
+                          .self = {.minRank = 2, .dtypes = AcceptedDTypes::everything},
+                          .backward = "diagonal_backward g @shape offset #0 #1"}),
+    registerOp<Tile>({.name = "expand",
                       .family = "view",
-                      .subject = {.leastRank = 2, .takes = Takes::everything},
-                      .backward = "diagonal_backward g @shape offset #0 #1"}),
-    enroll<Tile>({.name = "expand",
-                  .family = "view",
-                  .subject = kAnyTensor,
-                  .overlaps = true,
-                  .aten = ".expand",
-                  .python = ".expand 0 size"},
-                 false),
-    enroll<Tile>({.name = "repeat",
-                  .family = "copy",
-                  .subject = kAnyTensor,
-                  .aten = ".repeat",
-                  .python = ".repeat 0 repeats"},
-                 true),
+                      .self = kAnyTensor,
+                      .overlaps = true,
+                      .aten = ".expand",
+                      .python = ".expand 0 size"},
+                     false),
+    registerOp<Tile>({.name = "repeat",
+                      .family = "copy",
+                      .self = kAnyTensor,
+                      .aten = ".repeat",
+                      .python = ".repeat 0 repeats"},
+                     true),
 };
 
 }  // namespace

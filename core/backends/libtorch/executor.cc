@@ -1,0 +1,439 @@
+// Runs a graph on any device.
+
+#include <torch/csrc/autograd/autograd.h>
+
+#include "core/backends/libtorch/device.h"
+#include "core/backends/libtorch/dispatch.h"
+#include "core/backends/libtorch/emulated_run.h"
+#include "core/backends/libtorch/guard_allocator.h"
+#include "core/backends/libtorch/libtorch.h"
+#include "core/backends/libtorch/memory.h"
+#include "core/backends/libtorch/transfer.h"
+#include "core/ops/spelling.h"
+
+namespace opdrift::libtorch {
+namespace {
+
+class Run {
+ public:
+  Run(const Device& device, const Graph& graph, Trace trace, SyncMode syncMode, Progress& progress)
+      : device_(device),
+        graph_(graph),
+        trace_(std::move(trace)),
+        waitsAtEnd_(syncMode == SyncMode::together && device.isRealGpu()),
+        progress_(progress),
+        memory_(openMemory(syncMode)),
+        reached_(graph.reachedByBackward()),
+        slots_(graph.size()) {}
+
+  void launch() {
+    guarded([&] {
+      device_.useThreads(graph_.threads());
+      upload();
+      if (forward()) backward();
+    });
+    // There is one emulator, and the next run may start before this one is collected.
+    if (device_.isEmulated()) memory_.reset();
+  }
+
+  Trace finish() {
+    const bool isLost = trace_.failure && trace_.failure->cause == Failure::Cause::deviceLost;
+    if (waitsAtEnd_ && !isLost) {
+      guarded([&] {
+        progress_.enter(-1, Phase::waiting);
+        fetch();
+      });
+    }
+    shareGradients();
+    return std::move(trace_);
+  }
+
+ private:
+  struct Slot {
+    at::Tensor value;
+    at::Tensor indices;
+    at::Tensor cotangent;
+    at::Tensor gradient;
+    std::vector<at::Tensor> operandGradients;
+    std::uint64_t checksum = 0;  // Of the value, on the CPU.
+  };
+
+  std::unique_ptr<Memory> openMemory(SyncMode syncMode) {
+    if (!device_.isEmulated())
+      return device_.isRealGpu() ? deviceMemory(device_.handle(), syncMode) : hostMemory();
+    if (!trace_.emulation) trace_.emulation.emplace();
+    return std::make_unique<EmulatedRun>(graph_, *trace_.emulation, progress_);
+  }
+
+  template <class Body>
+  void guarded(Body body) {
+    progress_.backend = device_.name();
+    reportOverrunsTo(&progress_);
+    try {
+      body();
+    } catch (const c10::Error& error) {
+      // what() would spend milliseconds on a backtrace.
+      fail(error.what_without_backtrace());
+    } catch (const std::exception& error) {
+      fail(error.what());
+    }
+    // Freeing a tensor checks its canaries, and the blame for those must still be at hand.
+    if (!waitsAtEnd_) slots_.clear();
+    progress_.enter(-1, Phase::idle);
+    reportOverrunsTo(nullptr);
+  }
+
+  void fail(std::string_view message) {
+    trace_.failure = memory_->takeFault();
+    if (trace_.failure) return;
+    Failure::Cause cause = overran_ ? Failure::Cause::overran : Failure::Cause::unsupported;
+    if (!overran_ && !declined_) cause = device_.causeOf(message);
+    if (overwritten_) cause = Failure::Cause::overwrote;
+    // Kernels may refuse what needs 64-bit indices, and memory may run out.
+    if (cause == Failure::Cause::refused && graph_.hasLeadingZeroRows())
+      cause = Failure::Cause::unsupported;
+    if (device_.isLeftOut(message))
+      message = "the emulator lacks this kernel; a core build gains it from --emulated-cuda=all";
+    trace_.failure = {cause, progress_.node, progress_.phase, std::string(trim(message))};
+    trace_.failure->operand = overwritten_.value_or(0);
+    // A sticky error shows at whichever call comes next.
+    if (waitsAtEnd_ && cause == Failure::Cause::deviceLost) {
+      trace_.failure->node = -1;
+      trace_.failure->phase = Phase::waiting;
+    }
+  }
+
+  void record(const at::Tensor& tensor, SharedTensor& to) {
+    if (tensor.defined()) downloads_.push_back({tensor, &to});
+  }
+
+  [[noreturn]] void decline(std::string_view what) {
+    declined_ = true;
+    throw std::runtime_error(strCat("opdrift does not make ", what));
+  }
+
+  [[noreturn]] void failOverrun() {
+    overran_ = true;
+    throw std::runtime_error("a kernel wrote to memory that is not its own");
+  }
+
+  void fetch() {
+    const bool intact = memory_->download(downloads_);
+    downloads_.clear();
+    if (!intact) failOverrun();
+  }
+
+  // Brings out what the kernels so far have done wrong, before the blame moves to another node.
+  void settle() {
+    if (!waitsAtEnd_) fetch();
+  }
+
+  void settleBackward() {
+    settle();
+    if (inBackward_ && device_.handle().is_cpu()) checkOperandsAreUnchanged(*inBackward_);
+  }
+
+  bool isLeaf(ValueId id) const { return reached_[id] && graph_[id].op == nullptr; }
+
+  bool hasSeveralConsumers(ValueId id) const {
+    return graph_[id].uses.size() + (graph_.program()[id].cotangent ? 1 : 0) > 1;
+  }
+
+  void upload() {
+    progress_.enter(0, Phase::transfer);
+    std::vector<Upload> uploads;
+    uploads.reserve(graph_.size());
+    for (ValueId id = 0; id < graph_.size(); ++id) {
+      const Statement& statement = graph_.program()[id];
+      if (const Input* input = statement.input())
+        uploads.push_back({*trace_[id].value, input->contents.layout, &slots_[id].value});
+      if (const auto& cotangent = statement.cotangent)
+        uploads.push_back(
+            {*trace_[id].cotangent, cotangent->contents.layout, &slots_[id].cotangent});
+    }
+    memory_->upload(uploads);
+  }
+
+  // Stops at a result of the wrong type, for which later nodes would be refused and blamed.
+  bool forward() {
+    for (ValueId id = 0; id < graph_.size(); ++id) {
+      if (const Input* input = graph_.program()[id].input()) {
+        if (input->requiresGrad) slots_[id].value.set_requires_grad(true);
+      } else {
+        if (graph_[id].isInvalid) {
+          runInvalid(id);
+          continue;
+        }
+        runNode(id);
+        if (typeOf(slots_[id].value) != graph_[id].type) return false;
+      }
+      trace_[id].layout = layoutOf(slots_[id].value);
+      if (device_.handle().is_cpu() && !graph_[id].uses.empty())
+        slots_[id].checksum = checksumOf(slots_[id].value);
+    }
+    return true;
+  }
+
+  void backward() {
+    std::vector<at::Tensor> outputs;
+    std::vector<at::Tensor> cotangents;
+    std::vector<at::Tensor> leaves;
+    for (ValueId id = 0; id < graph_.size(); ++id) {
+      if (isLeaf(id)) leaves.push_back(slots_[id].value);
+      if (!graph_.program()[id].cotangent) continue;
+      outputs.push_back(slots_[id].value);
+      cotangents.push_back(slots_[id].cotangent);
+      progress_.enter(id, Phase::backward);
+    }
+    if (outputs.empty()) return;
+    const std::vector<at::Tensor> gradients =
+        torch::autograd::grad(outputs, leaves, cotangents, /*retain_graph=*/false,
+                              /*create_graph=*/false, /*allow_unused=*/true);
+    auto gradient = gradients.begin();
+    for (ValueId id = 0; id < graph_.size(); ++id) {
+      Slot& slot = slots_[id];
+      record(isLeaf(id) ? *gradient++ : slot.gradient, trace_[id].gradient);
+      for (std::size_t k = 0; k < slot.operandGradients.size(); ++k)
+        record(slot.operandGradients[k], trace_[id].operandGradients[k]);
+    }
+    settleBackward();
+    for (ValueId id = 0; id < graph_.size(); ++id) {
+      if (isDirect(id) && reached_[graph_.operandIds(id)[0]] && slots_[id].gradient.defined())
+        runBackwardOperator(id);
+    }
+  }
+
+  bool isDirect(ValueId id) const {
+    return graph_[id].op != nullptr && graph_.callOptionsOf(id).via == CallVariant::backward;
+  }
+
+  at::Tensor blank(const TensorType& type, const Layout& layout) {
+    const Placement placement = place(layout, type.shape);
+    return arrange(memory_->blank(type.dtype, placement.storageElements), type.shape, placement);
+  }
+
+  AtenCall backwardCallOf(ValueId id) const {
+    const std::vector<Operand> operands = graph_.operandsOf(*graph_.program()[id].node());
+    return graph_[id].boundOp->atenBackward(operands, graph_[id].type);
+  }
+
+  // Autograd has carried the gradient on. What is judged is this call's.
+  void runBackwardOperator(ValueId id) {
+    progress_.enter(id, Phase::backward);
+    const Slot& slot = slots_[id];
+    const auto relaid = [&](const at::Tensor& saved) {
+      return saved.defined()
+                 ? blank(typeOf(saved), graph_.callOptionsOf(id).layout).copy_(saved.detach())
+                 : saved;
+    };
+    const Tensors tensors{detachedOperandsOf(id), slot.gradient, relaid(slot.value),
+                          relaid(slot.indices)};
+    // After any download that autograd's own part of the gradient is waiting for.
+    std::erase_if(downloads_,
+                  [&](const Download& d) { return d.to == trace_[id].operandGradients.data(); });
+    record(dispatch(backwardCallOf(id), tensors)[0], trace_[id].operandGradients[0]);
+    settle();
+  }
+
+  // Any error is right, so only the canaries are left to check.
+  void runInvalid(ValueId id) {
+    progress_.enter(id, Phase::forward);
+    const Node& node = *graph_.program()[id].node();
+    // An index or a probability that is out of range would trip a device-side assertion, which is
+    // a clean error too.
+    const OpDef& op = *graph_[id].op;
+    const bool mayAssert = op.roles.find_first_of("ic") != std::string_view::npos ||
+                           (op.isLoss() && std::isfinite(op.self.domainEnd));
+    if (device_.handle().is_cuda() && mayAssert)
+      decline("an invalid call that may trip a device-side assertion");
+    // A GPU's allocator has no limit to set, and would keep what it got from other workers.
+    if (device_.isRealGpu() && trace_[id].exhaustsMemory)
+      decline("an invalid call that may take all of the GPU's memory");
+    Tensors tensors{detachedOperandsOf(id)};
+    try {
+      const AllocationLimit limit(trace_[id].exhaustsMemory);
+      const std::vector<at::Tensor> results = dispatch(callOf(node, *graph_[id].boundOp), tensors);
+      if (!node.callOptions.isInvalidForward()) {
+        const auto given = [&](const at::Tensor& like, Invalid when) {
+          const Shape& shape = node.callOptions.invalid == when ? node.callOptions.wrongShape
+                                                                : graph_[id].type.shape;
+          return node.callOptions.invalid == when || when == Invalid::gradient
+                     ? blank({typeOf(like).dtype, shape}, {}).zero_()
+                     : like;
+        };
+        tensors.cotangent = given(results[0], Invalid::gradient);
+        tensors.result = given(results[0], Invalid::saved);
+        if (results.size() > 1) tensors.indices = given(results[1], Invalid::saved);
+        progress_.enter(id, Phase::backward);
+        dispatch(backwardCallOf(id), tensors);
+      }
+      trace_[id].accepted = true;
+    } catch (const c10::Error& error) {
+      // A kernel that was not built has refused nothing.
+      if (device_.isLeftOut(error.what_without_backtrace())) throw;
+      trace_[id].accepted = false;
+    } catch (const std::exception&) {
+      trace_[id].accepted = false;
+    }
+    settle();
+  }
+
+  std::vector<at::Tensor> detachedOperandsOf(ValueId id) const {
+    std::vector<at::Tensor> operands;
+    for (const ValueId operand : graph_.operandIds(id))
+      operands.push_back(slots_[operand].value.detach());
+    return operands;
+  }
+
+  // A lone consumer adds all of its operand's gradient.
+  void shareGradients() {
+    for (ValueId id = 0; id < graph_.size(); ++id) {
+      const std::vector<Use>& uses = graph_[id].uses;
+      if (!uses.empty() && !hasSeveralConsumers(id) &&
+          (!isDirect(uses[0].node) || uses[0].operand > 0))
+        trace_[uses[0].node].operandGradients[uses[0].operand] = trace_[id].gradient;
+    }
+  }
+
+  // A copy that an operator may overwrite. It keeps the strides and the offset, unless they
+  // overlap.
+  at::Tensor writableCopy(const at::Tensor& tensor, bool isInput) {
+    const bool mayOverlap =
+        isInput ? layoutOf(tensor) == LayoutKind::expanded : !tensor.is_non_overlapping_and_dense();
+    if (tensor.numel() == 0 || mayOverlap) return tensor.clone();
+    const TensorType type = typeOf(tensor);
+    const auto elements = static_cast<Index>(tensor.storage().nbytes() / tensor.itemsize());
+    return arrange(memory_->blank(type.dtype, elements), type.shape,
+                   {tensor.strides().vec(), tensor.storage_offset()})
+        .copy_(tensor);
+  }
+
+  std::vector<at::Tensor> operandsOf(ValueId id) {
+    std::vector<at::Tensor> operands;
+    operands.reserve(graph_.operandIds(id).size());
+    for (const ValueId operand : graph_.operandIds(id)) {
+      at::Tensor tensor = slots_[operand].value;
+      if (!graph_[id].needsGrad && tensor.requires_grad()) tensor = tensor.detach();
+      // An alias of its own shows what this node alone adds to a shared operand's gradient.
+      if (reached_[id] && tensor.requires_grad() && hasSeveralConsumers(operand)) {
+        std::vector<at::Tensor>& kept = slots_[id].operandGradients;
+        kept.resize(graph_.operandIds(id).size());
+        tensor = tensor.alias();
+        tensor.register_hook([kept = &kept[operands.size()]](const at::Tensor& g) { *kept = g; });
+      }
+      operands.push_back(std::move(tensor));
+    }
+    return operands;
+  }
+
+  std::vector<at::Tensor> callWithLeadingZeroRows(ValueId id, Tensors tensors) const {
+    const Node& node = *graph_.program()[id].node();
+    const Index before = node.callOptions.leadingZeroRows;
+    for (int k = 0; k < graph_[id].boundOp->operandsWithRows(graph_.operandsOf(node)); ++k) {
+      const Shape padding = paddingForRows(graph_[node.operands[k]].type.rank(), before);
+      tensors.operands[k] =
+          dispatch({"constant_pad_nd", {AtenCall::Tensor{k}, padding}}, tensors)[0];
+    }
+    std::vector<at::Tensor> results = dispatch(callOf(node, *graph_[id].boundOp), tensors);
+    // A copy, so that a device sends back only these rows.
+    for (at::Tensor& result : results)
+      result = result.narrow(0, before, graph_[id].type.size(0)).clone();
+    return results;
+  }
+
+  void runNode(ValueId id) {
+    progress_.enter(id, Phase::forward);
+    const Node& node = *graph_.program()[id].node();
+    Slot& slot = slots_[id];
+    Tensors tensors{operandsOf(id)};
+    at::Tensor& self = tensors.operands[0];
+    if (graph_.isInPlace(id)) self = writableCopy(self, graph_[node.operands[0]].op == nullptr);
+    if (node.callOptions.via == CallVariant::out)
+      tensors.out = blank(graph_[id].type, node.callOptions.layout);
+    if (const auto seed = graph_[id].boundOp->seed()) device_.seed(*seed);
+    const at::Tensor tracked = node.callOptions.via == CallVariant::detached
+                                   ? std::exchange(self, self.detach())
+                                   : at::Tensor();
+    const auto results = node.callOptions.leadingZeroRows > 0
+                             ? callWithLeadingZeroRows(id, tensors)
+                             : dispatch(callOf(node, *graph_[id].boundOp), tensors);
+    TORCH_CHECK(results[0].defined(), "the result is undefined");
+    // A view may return its operand itself, and two nodes cannot share one hook.
+    slot.value = results[0].is_same(self) && !graph_.isInPlace(id) ? self.alias() : results[0];
+    if (tracked.defined()) slot.value = tracked;
+    if (graph_[id].op->returnsIndices) slot.indices = results.at(1);
+    if (reached_[id] && slot.value.requires_grad()) {
+      slot.value.register_hook([this, id](const at::Tensor& gradient) {
+        settleBackward();
+        progress_.enter(id, Phase::backward);
+        inBackward_ = id;
+        slots_[id].gradient = gradient;
+        if (gradient.defined()) trace_[id].gradientLayout = layoutOf(gradient);
+      });
+    }
+    record(slot.value, trace_[id].value);
+    record(slot.indices, trace_[id].indices);
+    settle();
+    if (!waitsAtEnd_) checkOperandsAreUnchanged(id);
+  }
+
+  bool isUnchanged(ValueId id) {
+    if (device_.handle().is_cpu()) return checksumOf(slots_[id].value) == slots_[id].checksum;
+    SharedTensor now;
+    record(slots_[id].value, now);
+    fetch();
+    return std::ranges::equal(now->values, trace_[id].value->values, sameValue);
+  }
+
+  // Else a later node would get the blame, or none.
+  void checkOperandsAreUnchanged(ValueId id) {
+    for (int k = 0; const ValueId operand : graph_.operandIds(id)) {
+      if (!isUnchanged(operand)) {
+        overwritten_ = k;
+        throw std::runtime_error("a kernel wrote to its operand");
+      }
+      ++k;
+    }
+  }
+
+  const Device& device_;
+  const Graph& graph_;
+  Trace trace_;
+  bool waitsAtEnd_;
+  Progress& progress_;
+  std::unique_ptr<Memory> memory_;
+  std::vector<bool> reached_;
+  std::vector<Slot> slots_;
+  std::vector<Download> downloads_;
+  std::optional<ValueId> inBackward_;
+  std::optional<int> overwritten_;
+  bool overran_ = false;
+  bool declined_ = false;
+};
+
+class Executor : public Backend {
+ public:
+  explicit Executor(std::string_view device) : device_(device) { installGuardAllocator(); }
+
+  const char* name() const override { return device_.name(); }
+  bool isCuda() const override { return device_.handle().is_cuda(); }
+  bool isEmulated() const override { return device_.isEmulated(); }
+
+  std::function<Trace()> start(const Graph& graph, Trace trace, SyncMode syncMode,
+                               Progress& progress) override {
+    const auto run = std::make_shared<Run>(device_, graph, std::move(trace), syncMode, progress);
+    run->launch();
+    return [run] { return run->finish(); };
+  }
+
+ private:
+  Device device_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> open(std::string_view device) {
+  return std::make_unique<Executor>(device);
+}
+
+}  // namespace opdrift::libtorch

@@ -1,0 +1,44 @@
+// One Python process that runs worker.py.
+#pragma once
+
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+
+#include "core/base/process.h"
+#include "core/ir/trace.h"
+
+namespace opdrift::python {
+
+// The worker is of no more use. `what` completes "the process ...".
+struct WorkerDied {
+  Failure::Cause cause;
+  std::string what;
+  int status = 0;  // Its wait status, if it has ended.
+};
+
+class Interpreter {
+ public:
+  explicit Interpreter(const std::string& python);
+  ~Interpreter();
+  Interpreter(const Interpreter&) = delete;
+  Interpreter& operator=(const Interpreter&) = delete;
+
+  void send(const nlohmann::json& request);
+  // Throws Lost.
+  std::string receive(double seconds);
+  // Lets Python shut down. Throws Lost unless it does so cleanly.
+  void exit(double seconds);
+  // The end of what it has printed since the last request.
+  std::string output() const;
+
+ private:
+  void read(char* bytes, std::size_t count, double seconds);
+  [[noreturn]] void throwDeath(double seconds);
+  std::optional<int> await(double seconds);
+
+  int socket_;
+  int output_;
+  std::unique_ptr<Process> process_;
+};
+
+}  // namespace opdrift::python

@@ -1,0 +1,146 @@
+#include "core/base/process.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <fstream>
+#include <system_error>
+#include <thread>
+
+#include "core/base/text.h"
+
+namespace opdrift {
+
+constexpr int kCannotRun = 127;
+
+void systemFailure(const char* call) {
+  throw std::system_error(errno, std::generic_category(), call);
+}
+
+Process::Process(const std::vector<std::string>& arguments, int output,
+                 std::initializer_list<int> inherited) {
+  std::vector<std::string> owned = arguments;
+  std::vector<char*> pointers;
+  pointers.reserve(owned.size() + 1);
+  for (std::string& argument : owned) pointers.push_back(argument.data());
+  pointers.push_back(nullptr);
+  const pid_t parent = getpid();
+  id_ = fork();
+  if (id_ < 0) systemFailure("fork");
+  if (id_ > 0) return;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(kCannotRun);
+  // In a group of its own, Ctrl-C reaches only us, and we decide how it ends.
+  setpgid(0, 0);
+  // An ignored signal stays ignored through exec, and Python's process pools end by SIGTERM.
+  std::signal(SIGINT, SIG_DFL);
+  std::signal(SIGTERM, SIG_DFL);
+  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  dup2(output, STDOUT_FILENO);
+  dup2(output, STDERR_FILENO);
+  for (const int descriptor : inherited) fcntl(descriptor, F_SETFD, 0);
+  execvp(pointers[0], pointers.data());
+  _exit(kCannotRun);
+}
+
+Process::~Process() {
+  if (status_) return;
+  // With the compilers that it may have started.
+  kill(-id_, SIGKILL);
+  signal(SIGKILL);
+  while (waitpid(id_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+void Process::signal(int number) const {
+  if (!status_) kill(id_, number);
+}
+
+bool Process::awaitsFileLock() const {
+  // A waiter's line is like "3: -> FLOCK  ADVISORY  WRITE 1234 ...".
+  std::ifstream locks("/proc/locks");
+  const std::string owner = ' ' + std::to_string(id_) + ' ';
+  for (std::string line; std::getline(locks, line);) {
+    if (line.find("->") != std::string::npos && line.find(owner) != std::string::npos) return true;
+  }
+  return false;
+}
+
+std::optional<int> Process::poll() {
+  if (int status = 0; !status_ && waitpid(id_, &status, WNOHANG) == id_) status_ = status;
+  return status_;
+}
+
+// The end of a file in memory, which it closes.
+static std::string takeText(int file, off_t mostBytes = kMaxOutput) {
+  const off_t size = lseek(file, 0, SEEK_END);
+  std::string text(std::min(size, mostBytes), '\0');
+  text.resize(std::max<ssize_t>(pread(file, text.data(), text.size(), size - std::ssize(text)), 0));
+  close(file);
+  return text;
+}
+
+Outcome runCommand(const std::vector<std::string>& arguments, double seconds, off_t mostBytes) {
+  using Clock = std::chrono::steady_clock;
+  const int output = memfd_create("output", MFD_CLOEXEC);
+  if (output < 0) systemFailure("memfd_create");
+  Process process(arguments, output);
+  const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
+  while (!process.poll() && Clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  return {process.poll(), takeText(output, mostBytes)};
+}
+
+std::string askInChild(const std::function<std::string()>& ask) {
+  constexpr unsigned kMaxSeconds = 60;
+  const int output = memfd_create("answer", MFD_CLOEXEC);
+  const pid_t child = output < 0 ? -1 : fork();
+  if (child < 0) systemFailure("fork");
+  if (child == 0) {
+    alarm(kMaxSeconds);
+    try {
+      const std::string answer = ask();
+      _exit(write(output, answer.data(), answer.size()) < 0 ? 1 : 0);
+    } catch (const std::exception&) {
+      _exit(1);
+    }
+  }
+  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+  }
+  return takeText(output);
+}
+
+std::string_view signalName(int number) {
+  constexpr std::array<std::pair<int, std::string_view>, 7> kNames{{{SIGSEGV, "SIGSEGV"},
+                                                                    {SIGBUS, "SIGBUS"},
+                                                                    {SIGABRT, "SIGABRT"},
+                                                                    {SIGFPE, "SIGFPE"},
+                                                                    {SIGILL, "SIGILL"},
+                                                                    {SIGTRAP, "SIGTRAP"},
+                                                                    {SIGKILL, "SIGKILL"}}};
+  for (const auto& [known, name] : kNames) {
+    if (known == number) return name;
+  }
+  return "a signal";
+}
+
+bool wasKilledFromOutside(int status) {
+  constexpr std::array kSent{SIGKILL, SIGTERM, SIGINT, SIGHUP, SIGQUIT};
+  return WIFSIGNALED(status) && std::ranges::count(kSent, WTERMSIG(status)) > 0;
+}
+
+bool wasNotFound(int status) { return WIFEXITED(status) && WEXITSTATUS(status) == kCannotRun; }
+
+std::string describeDeath(int status) {
+  return WIFSIGNALED(status) ? strCat("died of ", signalName(WTERMSIG(status)))
+                             : strCat("exited with status ", WEXITSTATUS(status));
+}
+
+}  // namespace opdrift

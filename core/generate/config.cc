@@ -1,0 +1,98 @@
+#include "core/generate/config.h"
+
+#include <algorithm>
+
+namespace opdrift {
+namespace {
+
+std::size_t positionOf(const OpDef& op) { return &op - allOperators().data(); }
+
+}  // namespace
+
+bool answersTo(const OpDef& op, std::string_view name) {
+  return name == op.name || name == op.family || name == "all" || (name == "core" && op.core);
+}
+
+GeneratorConfig::GeneratorConfig()
+    : floats_{DType::f64, DType::f32, DType::f32, DType::f16, DType::bf16},
+      integrals_(kIntegralTypes.begin(), kIntegralTypes.end()) {
+  selectOperators("all");
+}
+
+void GeneratorConfig::add(const OpDef& op) {
+  if (selected_[positionOf(op)]) return;
+  selected_[positionOf(op)] = true;
+  const std::size_t weight = op.isView() ? 2 : 3 + op.maxOperands() + op.make()->fields().size();
+  tickets_.insert(tickets_.end(), weight, &op);
+}
+
+void GeneratorConfig::selectOperators(std::string_view names) {
+  tickets_.clear();
+  operatorNames_.clear();
+  selected_.assign(allOperators().size(), false);
+  for (const std::string_view entry : split(names, ',')) {
+    const std::string_view name = trim(entry);
+    operatorNames_.emplace_back(name);
+    std::vector<std::string> choices{"core", "all"};
+    bool found = false;
+    for (const OpDef& op : allOperators()) {
+      choices.emplace_back(op.name);
+      choices.emplace_back(op.family);
+      if (!answersTo(op, name)) continue;
+      found = true;
+      add(op);
+    }
+    if (!found)
+      refuse("there is no operator or family ", quote(name), "; ", suggest(name, choices));
+  }
+}
+
+void GeneratorConfig::selectDTypes(std::string_view names) {
+  floats_.clear();
+  integrals_.clear();
+  for (const std::string_view entry : split(names, ',')) {
+    const std::optional<DType> dtype = findDType(trim(entry));
+    if (!dtype) {
+      refuse("there is no dtype ", quote(entry), "; ",
+             suggest(entry, {kDTypeNames.begin(), kDTypeNames.end()}));
+    }
+    (isFloat(*dtype) ? floats_ : integrals_).push_back(*dtype);
+  }
+}
+
+void GeneratorConfig::check() const {
+  const auto takesOne = [&](const OpDef* op) {
+    const auto accepts = [&](DType dtype) { return op->self.accepts(dtype); };
+    return std::ranges::any_of(floats_, accepts) || std::ranges::any_of(integrals_, accepts);
+  };
+  require(std::ranges::any_of(tickets_, takesOne),
+          "no operator of --ops takes a dtype of --dtypes");
+}
+
+void GeneratorConfig::selectSize(double times) {
+  // Beyond this the largest programs would pass the format's limits.
+  constexpr Index kMaxTimes = 100;
+  require(times >= 1 && times <= kMaxTimes && times == std::floor(times),
+          "the size must be a whole number from 1 to ", kMaxTimes);
+  size_ = static_cast<Index>(times);
+}
+
+bool GeneratorConfig::admits(const OpDef& op) const {
+  return op.isView() || selected_[positionOf(op)];
+}
+
+bool GeneratorConfig::admits(DType dtype) const {
+  return std::ranges::count(isFloat(dtype) ? floats_ : integrals_, dtype) > 0;
+}
+
+bool GeneratorConfig::admits(const Graph& graph) const {
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    const Graph::Value& value = graph[id];
+    if (value.op != nullptr &&
+        !(admits(*value.op) && admits(graph[graph.operandIds(id)[0]].type.dtype)))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace opdrift

@@ -1,0 +1,70 @@
+// Which operators and dtypes a run is about.
+#pragma once
+
+#include "core/graph/graph.h"
+
+namespace opdrift {
+
+// What the backends make of the ways to call an operator.
+struct BackendCapabilities {
+  bool rawCalls = true;  // Invalid calls and backward operators, which need the guard allocator.
+  bool outVariants = true;
+  bool compiles = false;  // Then control flow and writes through views matter.
+  // CUDA's kernels change their ways for rows of over 12,000 elements, and for sums of over
+  // 130,000.
+  bool longRows = false;
+  // The share of fresh programs that are a layer of a real model.
+  double layers = 0;
+  std::vector<LeakProbe> leakProbes;
+};
+
+// Whether a name of --ops stands for this operator.
+bool answersTo(const OpDef& op, std::string_view name);
+
+class GeneratorConfig {
+ public:
+  GeneratorConfig();
+
+  // Each takes a comma-separated list, and throws BadInput with the nearest valid choice.
+  void selectOperators(std::string_view names);
+  void selectDTypes(std::string_view names);
+
+  // How many times the usual size the tensors are.
+  void selectSize(double times);
+  Index size() const { return size_; }
+  // Calls get so many rows before their own that they pass 2^31 or 2^32 elements.
+  void selectGiant() { isGiant_ = true; }
+  bool isGiant() const { return isGiant_; }
+
+  BackendCapabilities capabilities;
+
+  // As they were last selected.
+  const std::vector<std::string>& operatorNames() const { return operatorNames_; }
+  bool admits(const OpDef& op) const;
+  bool admits(DType dtype) const;
+  bool admits(const Graph& graph) const;
+
+  // Operators with more attributes and operands have more to explore, and come up more often.
+  const OpDef& drawOperator(Rng& rng) const { return *rng.pick(tickets_); }
+  // A float type, unless none is selected.
+  DType drawDType(Rng& rng) const { return rng.pick(floats_.empty() ? integrals_ : floats_); }
+  // An integer type or bool, unless none is selected.
+  DType drawIntegralType(Rng& rng) const {
+    return rng.pick(integrals_.empty() ? floats_ : integrals_);
+  }
+  // Throws BadInput if no selected operator takes a selected dtype.
+  void check() const;
+
+ private:
+  void add(const OpDef& op);
+
+  std::vector<std::string> operatorNames_;
+  std::vector<const OpDef*> tickets_;
+  std::vector<bool> selected_;
+  std::vector<DType> floats_;
+  std::vector<DType> integrals_;
+  Index size_ = 1;
+  bool isGiant_ = false;
+};
+
+}  // namespace opdrift

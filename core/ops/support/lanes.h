@@ -1,0 +1,73 @@
+// Operators that work along one axis, and the normaliser that the softmax family shares.
+#pragma once
+
+#include "core/ops/support/kit.h"
+
+namespace opdrift {
+
+// The elements that differ only in their position along the axis.
+struct Lane {
+  Index first;
+  Index stride;
+  Index length;
+
+  Index operator[](Index position) const { return first + position * stride; }
+};
+
+// In the row-major order of the other axes.
+std::vector<Lane> lanesOf(const TensorType& type, int axis);
+
+// For each element, the sum of the terms in its lane.
+ExpectedTensor sumAlong(const std::vector<Lane>& lanes, const ExpectedTensor& terms,
+                        const Precision& p);
+
+// Sets `out` to log_softmax of the node's first operand.
+void logSoftmax(const Evaluation& node, const std::vector<Lane>& lanes, bool isLastAxis,
+                ExpectedTensor& out);
+
+// For each element: the largest in its lane, exp(x - largest), and the lane's sum of those. A lane
+// with no finite maximum gives NaN.
+struct Normaliser {
+  Normaliser(const Values& values, const std::vector<Lane>& lanes);
+
+  Values largest;
+  Values powers;
+  Values sum;
+};
+
+class AlongAxis : public BoundOp {
+ public:
+  explicit AlongAxis(std::string_view name) : name_(name) {}
+
+  Fields fields() override { return {{"dim", &dim_, true}}; }
+  void draw(SampleContext& context) override { dim_ = context.rng.axis(context.self.shape); }
+  Shape resultShape(Operands operands) const override {
+    axisOf(operands[0].type);
+    return operands[0].type.shape;
+  }
+  int operandsWithRows(Operands operands) const override {
+    return axisOf(operands[0].type) > 0 ? 1 : 0;
+  }
+  AtenCall aten(int /*operands*/) const override {
+    return {std::string(name_), {tensor(0), dim_, {}}, "int"};
+  }
+  std::string python(Names operands) const override {
+    return PythonCall(strCat("F.", name_), operands).with("dim", dim_);
+  }
+  std::string jittor(Names names, Operands operands) const override {
+    if (!definition->core) return {};
+    return PythonCall(strCat("nn.", name_), names).with("dim", Index{axisOf(operands[0].type)});
+  }
+
+ protected:
+  int axisOf(const TensorType& type) const { return checkedAxis("dim", dim_, type.rank()); }
+  std::vector<Lane> lanes(const Evaluation& node) const {
+    return lanesOf(node.type(), axisOf(node.type()));
+  }
+
+ private:
+  std::string_view name_;
+  Index dim_ = 0;
+};
+
+}  // namespace opdrift

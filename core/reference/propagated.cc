@@ -1,0 +1,227 @@
+#include "core/reference/propagated.h"
+
+#include "core/ops/support/kit.h"
+#include "core/reference/reference.h"
+
+namespace opdrift {
+namespace {
+
+// A compiler may replace an operator with any equal formula, such as exp(x) - 1 for expm1(x), whose
+// error is relative to its terms and not to its result.
+constexpr double kRewriteRoundoffs = 32;
+constexpr double kRewriteStores = 4;
+constexpr int kUnshaken = -1;
+
+// What makes the tensors that follow this one not comparable.
+UncertaintyFlags uncertaintiesPassedOnBy(const ExpectedTensor& estimate,
+                                         const Precision& precision) {
+  UncertaintyFlags uncertainties = 0;
+  for (Index i = 0; i < estimate.size(); ++i) {
+    uncertainties |= estimate.at(i, precision).propagated();
+    if (finiteSize(estimate.value[i]) > precision.storeLargest)
+      uncertainties |= uncertain::kOverflowInside;
+  }
+  if ((uncertainties & uncertain::kMayBeNonFinite) != 0) uncertainties |= uncertain::kConvention;
+  // --strict asks about overflow inside one operator, and not about what follows from it.
+  if ((uncertainties & uncertain::kOverflowInside) != 0)
+    uncertainties |= uncertain::kIllConditioned;
+  return uncertainties & uncertain::kSkipReasons;
+}
+
+bool isAllFinite(const Values& values) {
+  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
+}
+
+}  // namespace
+
+// One run of the reference. Probes come in pairs that move each element in opposite directions, and
+// every other pair moves the inputs too, which finds the kinks and ties that a gradient turns on.
+class PropagatedBounds::Walk {
+ public:
+  Walk(PropagatedBounds& bounds, int probe)
+      : bounds_(bounds),
+        graph_(bounds.graph_),
+        trace_(bounds.start_),
+        probe_(probe),
+        movesInputs_(probe >= 0 && probe / 2 % 2 == 1),
+        rng_(mix(probe / 2)) {}
+
+  void run() {
+    for (ValueId id = 0; id < graph_.size(); ++id)
+      graph_[id].op == nullptr ? enter(id) : forward(id);
+    const std::vector<bool> reached = graph_.reachedByBackward();
+    for (ValueId id = graph_.size() - 1; id >= 0; --id) {
+      if (reached[id]) backward(id, reached);
+    }
+  }
+
+ private:
+  // The first probes move all elements the same way, as a biased rounding would.
+  double direction() {
+    const bool isUp = probe_ < 4 || rng_.chance(0.5);
+    return (probe_ < 4 ? 1 : 0.5 + rng_.unit() / 2) * (isUp == (probe_ % 2 == 0) ? 1 : -1);
+  }
+
+  SharedTensor moved(ValueId id, const ExpectedTensor& estimate) {
+    HostTensor tensor{graph_[id].type, estimate.value};
+    const Precision precision = bounds_.precisionOf(id);
+    for (Index i = 0; i < estimate.size() && probe_ != kUnshaken && !estimate.exact; ++i) {
+      if (std::isfinite(tensor.values[i]))
+        tensor.values[i] += direction() * precision.bound(tensor.values[i], estimate.error[i]);
+    }
+    return std::make_shared<const HostTensor>(std::move(tensor));
+  }
+
+  void note(Envelope& envelope, const ExpectedTensor& estimate) const {
+    if (probe_ == kUnshaken) {
+      envelope.own = estimate;
+      envelope.spread.assign(estimate.size(), 0);
+      return;
+    }
+    for (Index i = 0; i < estimate.size(); ++i) {
+      if (sameValue(estimate.value[i], envelope.own.value[i])) continue;
+      const double distance = std::abs(estimate.value[i] - envelope.own.value[i]);
+      envelope.spread[i] = std::max(envelope.spread[i], std::isnan(distance) ? HUGE_VAL : distance);
+    }
+  }
+
+  // A formula that is equal on paper may square its terms, and meets NaN in its own way.
+  UncertaintyFlags uncertaintiesOf(const Values& values, const Precision& precision,
+                                   bool computes) const {
+    if (bounds_.terms_.strict) return 0;
+    const bool defines = bounds_.terms_.definesNonFinite;
+    const double largest = largestFinite(values);
+    if (computes && largest * largest > (defines ? precision.workLargest : precision.storeLargest))
+      return uncertain::kOverflowInside;
+    return defines || isAllFinite(values) ? 0 : uncertain::kConvention;
+  }
+
+  ExpectedTensor rewritten(ExpectedTensor estimate, ValueId id, ValueId owner, double scale) const {
+    const DType dtype = graph_[owner].type.dtype;
+    // A compiler may leave out the rounding of a cast.
+    const bool casts = graph_[graph_.operandIds(id)[0]].type.dtype != graph_[id].type.dtype;
+    estimate.exact = estimate.exact && !(casts && isFloat(dtype));
+    if (estimate.exact) return estimate;
+    Precision p = bounds_.precisionOf(owner);
+    if (isFloat(graph_[id].boundOp->dtype)) p.coarsen(graph_[id].boundOp->dtype);
+    for (Index i = 0; i < estimate.size(); ++i) {
+      const double size = finiteSize(estimate.value[i]);
+      estimate.error[i] += kRewriteRoundoffs * p.workRoundoff * (scale + size) +
+                           kRewriteStores * p.storeRoundoff * (1 + size);
+    }
+    return estimate;
+  }
+
+  NodeReference referenceOf(ValueId id) {
+    const Terms& terms = bounds_.terms_;
+    return {graph_, trace_, id, Precision(graph_[id].boundOp->dtype, terms.cuda, terms.strict),
+            buffer_};
+  }
+
+  int conventionOf(const NodeReference& node) const {
+    return std::max(probe_, 0) / 4 % node.conventions();
+  }
+
+  void enter(ValueId id) {
+    const Values& values = trace_[id].value->values;
+    if (!isAllFinite(values)) bounds_.backwardUncertainties_ |= uncertain::kConvention;
+    if (!movesInputs_ || !graph_[id].needsGrad) return;
+    buffer_.reset(std::ssize(values));
+    buffer_.value = values;
+    trace_[id].value = moved(id, buffer_);
+  }
+
+  void forward(ValueId id) {
+    double scale = 1;
+    for (const ValueId operand : graph_.operandIds(id))
+      scale = std::max(scale, largestFinite(trace_[operand].value->values));
+    NodeReference node = referenceOf(id);
+    const ExpectedTensor estimate = rewritten(node.result(conventionOf(node)), id, id, scale);
+    Envelope& envelope = bounds_.results_[id];
+    if (!movesInputs_) note(envelope, estimate);
+    trace_[id].value = moved(id, estimate);
+    if (probe_ != kUnshaken) return;
+    const Precision& precision = node.precision();
+    const bool computes = !estimate.exact;
+    envelope.inherited = uncertaintiesOf(estimate.value, precision, computes);
+    for (const ValueId operand : graph_.operandIds(id)) {
+      const Envelope& before = bounds_.results_[operand];
+      envelope.inherited |= before.inherited |
+                            uncertaintiesPassedOnBy(before.own, bounds_.precisionOf(operand)) |
+                            uncertaintiesOf(trace_[operand].value->values, precision, computes);
+    }
+    if (!graph_[id].needsGrad) return;
+    bounds_.backwardUncertainties_ |= envelope.inherited |
+                                      uncertaintiesPassedOnBy(estimate, bounds_.precisionOf(id)) |
+                                      (isAllFinite(estimate.value) ? 0 : uncertain::kConvention);
+  }
+
+  void distrust(const ExpectedTensor& gradient, ValueId owner) {
+    if (probe_ != kUnshaken) return;
+    const Precision precision = bounds_.precisionOf(owner);
+    bounds_.backwardUncertainties_ |= uncertaintiesPassedOnBy(gradient, precision) |
+                                      uncertaintiesOf(gradient.value, precision, true) |
+                                      (isAllFinite(gradient.value) ? 0 : uncertain::kConvention);
+  }
+
+  void backward(ValueId id, const std::vector<bool>& reached) {
+    expectTotalGradient(graph_, trace_, id, bounds_.precisionOf(id), buffer_);
+    distrust(buffer_, id);
+    if (graph_[id].op == nullptr) return note(bounds_.gradients_[id], buffer_);
+    trace_[id].gradient = moved(id, buffer_);
+    const double scale = std::max(1.0, largestFinite(buffer_.value));
+    NodeReference node = referenceOf(id);
+    for (int k = 0; const ValueId operand : graph_.operandIds(id)) {
+      if (reached[operand]) {
+        const ExpectedTensor part =
+            rewritten(node.gradient(k, conventionOf(node)), id, operand, scale);
+        distrust(part, operand);
+        trace_[id].operandGradients[k] = moved(operand, part);
+      }
+      ++k;
+    }
+  }
+
+  PropagatedBounds& bounds_;
+  const Graph& graph_;
+  Trace trace_;
+  int probe_;
+  bool movesInputs_;
+  Rng rng_;
+  ExpectedTensor buffer_;
+};
+
+PropagatedBounds::PropagatedBounds(const Graph& graph, const Trace& start, Terms terms)
+    : graph_(graph),
+      start_(start),
+      terms_(terms),
+      results_(graph.size()),
+      gradients_(graph.size()) {
+  Walk(*this, kUnshaken).run();
+}
+
+void PropagatedBounds::probe(int count) {
+  for (; probes_ < count; ++probes_) Walk(*this, probes_).run();
+}
+
+ExpectedTensor PropagatedBounds::widened(const Envelope& envelope) {
+  ExpectedTensor estimate = envelope.own;
+  for (Index i = 0; i < estimate.size(); ++i) {
+    const double spread = envelope.spread[i];
+    estimate.uncertainties[i] |=
+        envelope.inherited | (std::isinf(spread) ? uncertain::kIllConditioned : 0);
+    // Probes see a sample of the ways in which errors can combine, so they get a margin.
+    estimate.error[i] += 2 * finiteSize(spread);
+    estimate.exact = estimate.exact && spread == 0;
+    estimate.integral = false;
+  }
+  return estimate;
+}
+
+ExpectedTensor PropagatedBounds::gradient(ValueId id) const {
+  Envelope envelope = gradients_[id];
+  envelope.inherited = backwardUncertainties_;
+  return widened(envelope);
+}
+
+}  // namespace opdrift

@@ -1,0 +1,386 @@
+#include "fuzz/engine/harness.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/backends/cuda/emulator_library.h"
+#include "core/backends/libtorch/libtorch.h"
+#include "core/reduce/inner.h"
+#include "core/reduce/narrow.h"
+#include "core/reduce/plain_call.h"
+#include "fuzz/engine/log.h"
+#include "fuzz/engine/witnesses.h"
+#include "oracles/corrupt.h"
+#include "oracles/crash.h"
+
+namespace opdrift {
+
+// A few programs with a block for each of thousands of samples would take most of a campaign.
+constexpr double kThreadBudget = 1 << 14;
+
+static void nameKernels(Finding& finding, const std::vector<cuda::Launch>& launches) {
+  if (finding.backend != "cuda" && std::ranges::count(finding.alsoWrong, "cuda") == 0) return;
+  for (const cuda::Launch& launch : launches) {
+    if (launch.node == finding.node && launch.isBackward == finding.isInBackward())
+      finding.kernels.push_back(cuda::demangled(launch.kernel));
+  }
+}
+
+static bool isRealGpu(const Backend& backend) {
+  return backend.name() == std::string_view("cuda") && !backend.isEmulated();
+}
+
+// Attributes that are out of range may ask for any amount of memory. Only the CPU, which runs
+// first and has a limit, can tell.
+static void warnOfHugeCalls(const Graph& graph, const Run* cpu, Trace& start) {
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    start[id].exhaustsMemory =
+        graph[id].isInvalid && graph.callOptionsOf(id).invalid == Invalid::attributes &&
+        (cpu == nullptr || cpu->trace.failure || cpu->trace[id].exhaustsMemory);
+  }
+}
+
+bool Verdict::lostDevice() const {
+  return std::ranges::any_of(runs, [](const Run& run) {
+    return run.trace.failure && run.trace.failure->cause == Failure::Cause::deviceLost;
+  });
+}
+
+Harness::Harness(const Options& options, Progress& progress, KnownIssues::StillShows tryWitness)
+    : options_(options), syncMode_(options.syncMode), progress_(progress), judge_(options.rules()) {
+  options.generator.check();
+  if (options.newMemory) libtorch::fillNewMemoryWith(*options.newMemory);
+  if (!options.onlyIssue && !known().all().empty()) {
+    if (!options.isIsolated || !tryWitness) {
+      isolator_.emplace(options);
+      tryWitness = [this](const KnownIssue& issue, std::string_view backend) {
+        return isolator_->tryWitness(issue, backend);
+      };
+    }
+    judge_.known().activateBy(remembering(options, std::move(tryWitness)));
+  }
+  for (const std::string& name : options.backends) {
+    if (!parseTarget(name)) backends_.push_back(libtorch::open(name));
+  }
+  for (const PythonBackend& python : options.pythons)
+    backends_.push_back(python::open(python.target, options.hangSeconds));
+  try {
+    if (options.backends.empty()) backends_.push_back(libtorch::open("cpu"));
+    if (options.backends.empty() && libtorch::cudaDevices() > 0)
+      backends_.push_back(libtorch::open("cuda"));
+  } catch (const BadInput& error) {
+    logWarning(error.what());
+  }
+  if (usesRealGpu())
+    whyNoKernelNames_ = cuda::startKernelLog(progress, libtorch::cudaRuntimeVersion());
+}
+
+const Target* Harness::targetOf(std::string_view backend) const {
+  const PythonBackend* python = options_.findPython(backend);
+  return python != nullptr ? &python->target : nullptr;
+}
+
+bool Harness::usesRealGpu() const {
+  return std::ranges::any_of(backends_, [](const auto& backend) { return isRealGpu(*backend); });
+}
+
+std::vector<std::string> Harness::backendNames() const {
+  std::vector<std::string> names(backends_.size());
+  std::ranges::transform(backends_, names.begin(), &Backend::name);
+  return names;
+}
+
+std::string Harness::describe() const {
+  std::vector<std::string> names;
+  for (const auto& backend : backends_) {
+    names.emplace_back(backend->isEmulated() ? cuda::kEmulatedDevice : backend->name());
+    const PythonBackend* python = options_.findPython(backend->name());
+    if (python == nullptr) continue;
+    std::vector<std::string> versions;
+    versions.reserve(python->offers.versions.size());
+    for (const auto& [module, version] : python->offers.versions)
+      versions.push_back(strCat(module, ' ', printable(version)));
+    names.back() += strCat(" (", join(versions, ", "), ')');
+  }
+  return strCat(
+      names.size() > options_.pythons.size() ? strCat("LibTorch ", libtorch::version(), ": ") : "",
+      options_.backends.empty() && names.size() == 1 ? "no GPU is usable, so " : "", "comparing ",
+      join(names, " and "), " with the float64 reference",
+      options_.keepsToCoreKernels ? ", on the core operators, whose kernels are built" : "");
+}
+
+std::string Harness::reasonToSkip(const Graph& graph) const {
+  if (!options_.generator.admits(graph)) return "outside --ops or --dtypes";
+  const KnownIssue* issue = nullptr;
+  for (const auto& backend : backends_) {
+    issue = options_.isIsolated ? nullptr : known().riskIn(graph, backend->name());
+    if (issue == nullptr || issue->handling != Handling::avoid) return {};
+  }
+  return "known crash " + issue->id;
+}
+
+std::optional<Graph> Harness::nextStep(Trainer& trainer, const Verdict& last) {
+  if (last.runs.empty() || !last.findings.empty() || last.runs.back().trace.failure)
+    return std::nullopt;
+  // An exported model has no gradients.
+  if (last.runs.back().fuses() && last.runs.back().target->isOnnx()) return std::nullopt;
+  try {
+    return trainer.after(last.runs.back().trace);
+  } catch (const BadInput&) {
+    ++statistics_.skipped["training left an operator's domain"];
+    return std::nullopt;
+  }
+}
+
+Verdict Harness::checkAt(SyncMode syncMode, const Graph& graph, const IsOnRecord& isOnRecord) {
+  Verdict verdict{.skipped = reasonToSkip(graph)};
+  if (!verdict.skipped.empty()) {
+    ++statistics_.skipped[verdict.skipped];
+    return verdict;
+  }
+  verdict = checkHere(syncMode, graph, isOnRecord);
+  for (const std::string& backend : verdict.apart) checkApart(graph, backend, verdict);
+  return verdict;
+}
+
+void Harness::checkApart(const Graph& graph, const std::string& backend, Verdict& verdict) {
+  statistics_.time.enter(Stage::run);
+  Isolator::Result result = isolator_->check(graph, backend);
+  Statistics& own = result.statistics;
+  own.time = {};
+  if (!verdict.runs.empty() || backend != verdict.apart.front()) {
+    own.programs = 0;
+    for (auto& [name, op] : own.operators) op.programs = 0;
+  }
+  std::ranges::move(result.findings, std::back_inserter(verdict.findings));
+  std::ranges::stable_partition(verdict.findings, [](const Finding& f) { return f.known.empty(); });
+  if (!result.unsupported.empty()) verdict.unsupported = result.unsupported;
+  statistics_.add(own);
+}
+
+bool Harness::mayRun(const Graph& graph, const Backend& backend, Verdict& verdict,
+                     Statistics& statistics) {
+  const KnownIssue* issue = options_.isIsolated ? nullptr : known().riskIn(graph, backend.name());
+  if (issue == nullptr) return true;
+  if (issue->handling == Handling::isolate) {
+    // A second process would take a second context on a GPU, and seconds to start in Python.
+    if (targetOf(backend.name()) == nullptr && !isRealGpu(backend)) {
+      verdict.apart.emplace_back(backend.name());
+      return false;
+    }
+    if (!known().isActive(*issue, backend.name()) ||
+        (issue->followsCpu && isolator_->check(graph, "cpu").findings.empty()))
+      return true;
+  }
+  const std::string reason =
+      strCat("known crash ", issue->id,
+             backends_.size() > 1 ? strCat(", on ", backend.name(), " only") : "");
+  ++statistics.skipped[reason];
+  verdict.leftOut += strCat(verdict.leftOut.empty() ? "" : "; ", reason);
+  return false;
+}
+
+bool Harness::isRightIfContiguous(const Graph& graph, const Run& run, const Finding& finding) {
+  const std::optional<Graph> plain = callAlone(graph, run.trace, finding.node, Layouts::contiguous);
+  if (!plain) return true;
+  Backend& backend = **std::ranges::find(backends_, run.backend, &Backend::name);
+  Statistics uncounted;
+  Verdict verdict;
+  if (mayRun(*plain, backend, verdict, uncounted)) {
+    const Trace start = startingTrace(plain->program());
+    Run again{run.backend, run.cuda,
+              backend.start(*plain, start, SyncMode::nodeByNode, progress_)(), run.target};
+    if (options_.corrupted) corrupt(*plain, *options_.corrupted, again.trace);
+    verdict.findings = judge_.findingsAlone(*plain, again, start, uncounted);
+    // The call may meet another known fault too, which has nothing to do with layouts.
+    for (Finding& each : verdict.findings)
+      known().match(each, *plain, &again.trace, [] { return false; });
+  } else if (!verdict.apart.empty()) {
+    verdict.findings = isolator_->check(*plain, run.backend).findings;
+  }
+  return std::ranges::none_of(verdict.findings, [&](const Finding& each) {
+    return each.known.empty() && each.isInBackward() == finding.isInBackward();
+  });
+}
+
+// A known stray write may clear the guard page, and spoil a tensor of some other node.
+void Harness::explainByStrayWrite(const Graph& graph, Verdict& verdict) {
+  for (Finding& finding : verdict.findings) {
+    const KnownIssue* issue = known().riskIn(graph, finding.backend);
+    if (!finding.known.empty() || !finding.worst || finding.backend != "cpu" || issue == nullptr ||
+        !known().isActive(*issue, finding.backend))
+      continue;
+    const std::optional<Graph> alone =
+        callAlone(graph, verdict.runs.front().trace, finding.node, Layouts::given);
+    Statistics uncounted;
+    if (!alone || known().riskIn(*alone, finding.backend) != nullptr ||
+        run(*alone, SyncMode::nodeByNode, uncounted).firstNew() != nullptr)
+      continue;
+    finding.known = issue->id;
+    ++statistics_.known[issue->id];
+  }
+  std::ranges::stable_partition(verdict.findings, [](const Finding& f) { return f.known.empty(); });
+}
+
+Verdict Harness::checkHere(SyncMode syncMode, const Graph& graph, const IsOnRecord& isOnRecord) {
+  Verdict verdict = run(graph, syncMode, statistics_);
+  if (options_.isIsolated) explainByStrayWrite(graph, verdict);
+  const Finding* finding = verdict.firstNew();
+  if (finding == nullptr || (isOnRecord && isOnRecord(*finding))) return verdict;
+  const Target* target = targetOf(finding->backend);
+  const bool syncModeMatters = target != nullptr
+                                   ? target->isOnnx() && !finding->endsRun()
+                                   : finding->backend == "cuda" && !finding->isEmulated();
+  if (syncMode == SyncMode::together && syncModeMatters && !verdict.lostDevice()) {
+    // A later kernel may have written over what was read back at the end. Of a wrong model, only
+    // the slower run says whose fault it is.
+    Statistics uncounted;
+    Verdict placed = run(graph, SyncMode::nodeByNode, uncounted);
+    if (target != nullptr && placed.firstNew() == nullptr && !placed.findings.empty()) {
+      ++statistics_.known[placed.findings.front().known];
+      return placed;
+    }
+    if (placed.firstNew() != nullptr) verdict = std::move(placed);
+  }
+  Judge::addEndToEnd(graph, verdict.runs, verdict.findings);
+  for (Finding& each : verdict.findings) {
+    if (each.isEmulated()) examineEmulated(graph, rerunner(graph), each);
+  }
+  if (!verdict.lostDevice() && target == nullptr)
+    blameInnerOperator(graph, verdict.findings.front());
+  return verdict;
+}
+
+// The smaller programs that may show the same finding.
+static std::vector<Graph> suspectsIn(const Graph& graph, const Finding& finding,
+                                     const Target& target) {
+  if (!finding.detail.empty() && finding.node >= 0 && graph[finding.node].op != nullptr &&
+      finding.detail == graph.callOptionsOf(finding.node).ask.name)
+    return {leakProbeAlone(graph, finding.node)};
+  // Eager mode places all but what stops the backward pass.
+  const bool isPlaced = !target.fuses() && !(finding.endsRun() && finding.isInBackward());
+  if (isPlaced || graph.nodeCount() == 1) return {};
+  return partsOf(graph, finding.kind == FindingKind::gradient);
+}
+
+Verdict Harness::narrowed(const Graph& graph, Verdict verdict) {
+  const Finding* whole = verdict.findings.empty() ? nullptr : verdict.findings.data();
+  const Target* target = whole != nullptr ? targetOf(whole->backend) : nullptr;
+  // A fused graph's fault was matched on a node that need not be its cause.
+  if (target == nullptr || (!whole->known.empty() && !target->fuses())) return verdict;
+  for (Graph& part : suspectsIn(graph, *whole, *target)) {
+    if (!reasonToSkip(part).empty()) continue;
+    Statistics uncounted;
+    Verdict own = run(part, SyncMode::nodeByNode, uncounted);
+    std::erase_if(own.findings, [&](const Finding& finding) {
+      return finding.backend != whole->backend ||
+             (finding.kind != whole->kind && (finding.endsRun() || whole->endsRun()));
+    });
+    if (own.findings.empty()) continue;
+    if (!whole->known.empty() && --statistics_.known[whole->known] <= 0)
+      statistics_.known.erase(whole->known);
+    if (!own.findings.front().known.empty()) ++statistics_.known[own.findings.front().known];
+    Judge::addEndToEnd(part, own.runs, own.findings);
+    own.step = std::move(part);
+    return own;
+  }
+  return verdict;
+}
+
+Verdict Harness::shutDownPythons(const Graph& graph) {
+  Verdict verdict;
+  for (const auto& backend : backends_) {
+    const Run run{backend->name(),
+                  backend->isCuda(),
+                  {.failure = backend->shutDown()},
+                  targetOf(backend->name())};
+    if (std::optional<Finding> finding = judgeFailure(graph, run))
+      verdict.findings.push_back(std::move(*finding));
+  }
+  return verdict;
+}
+
+Rerun Harness::rerunner(const Graph& graph) {
+  return [this, &graph](Variation variation, Pass varied) {
+    Backend& backend = **std::ranges::find_if(backends_, &Backend::isEmulated);
+    Trace start = startingTrace(graph.program());
+    start.emulation = {variation, varied};
+    Run run{backend.name(), true, backend.start(graph, start, SyncMode::nodeByNode, progress_)()};
+    Statistics uncounted;
+    std::vector<Finding> findings = judge_.findingsAlone(graph, run, start, uncounted);
+    return JudgedRun{std::move(run.trace), std::move(findings)};
+  };
+}
+
+Verdict Harness::run(const Graph& graph, SyncMode syncMode, Statistics& statistics) {
+  statistics.time.enter(Stage::run);
+  const Trace start = startingTrace(graph.program());
+  Verdict verdict;
+  std::vector<std::function<Trace()>> results;
+  const auto collect = [&](std::size_t i) {
+    statistics.time.enter(Stage::run);
+    if (!results[i]) return;
+    verdict.runs[i].trace = std::exchange(results[i], nullptr)();
+    if (options_.corrupted) corrupt(graph, *options_.corrupted, verdict.runs[i].trace);
+  };
+  for (const auto& backend : backends_) {
+    if (!mayRun(graph, *backend, verdict, statistics)) continue;
+    const bool followsCpu = !verdict.runs.empty() && verdict.runs.front().backend == "cpu";
+    if (followsCpu) collect(0);
+    Trace own = start;
+    if (isRealGpu(*backend))
+      warnOfHugeCalls(graph, followsCpu ? verdict.runs.data() : nullptr, own);
+    if (backend->isEmulated() && budgetsThreads_)
+      own.emulation = {.threadBudget =
+                           kThreadBudget * static_cast<double>(options_.generator.size())};
+    results.push_back(backend->start(graph, std::move(own), syncMode, progress_));
+    verdict.runs.push_back({backend->name(), backend->isCuda(), {}, targetOf(backend->name())});
+    if (!backend->isEmulated()) continue;
+    collect(results.size() - 1);
+    if (verdict.runs.back().trace.emulation->wasOverBudget) {
+      verdict = {.skipped = "a mutant with a huge grid, of which only a sample is emulated"};
+      ++statistics.skipped[verdict.skipped];
+      return verdict;
+    }
+  }
+  if (verdict.runs.empty()) {
+    if (verdict.apart.empty()) verdict.skipped = std::exchange(verdict.leftOut, {});
+    return verdict;
+  }
+  // The CPU comes first, so it is judged while the device is still at work.
+  const auto ifContiguous = [&](const Run& run, const Finding& finding) {
+    return isRightIfContiguous(graph, run, finding);
+  };
+  verdict.findings = judge_.findings(graph, verdict.runs, start, statistics,
+                                     {collect, rerunner(graph), ifContiguous});
+  verdict.launches = cuda::takeLaunches();
+  for (Finding& finding : verdict.findings) nameKernels(finding, verdict.launches);
+  for (const Run& run : verdict.runs) {
+    if (run.trace.failure && run.trace.failure->cause == Failure::Cause::unsupported)
+      verdict.unsupported = strCat(run.backend, ": ", run.trace.failure->message);
+  }
+  verdict.errorToBoundRatios = judge_.errorToBoundRatios();
+  verdict.errorToBoundRatios.resize(graph.size());  // A backend that fuses nodes gives none.
+  return verdict;
+}
+
+void Harness::blameInnerOperator(const Graph& graph, Finding& finding) {
+  if (!finding.detail.empty()) return;
+  for (const Graph& inner : innerPrograms(graph, finding.node)) {
+    const ValueId last = inner.size() - 1;
+    if (inner[last].op->name == finding.op || !reasonToSkip(inner).empty()) continue;
+    Statistics uncounted;
+    const Verdict verdict = run(inner, SyncMode::nodeByNode, uncounted);
+    const Finding* inside = verdict.firstNew();
+    if (inside == nullptr || inside->node != last || inside->backend != finding.backend ||
+        (inside->kind == FindingKind::error) != (finding.kind == FindingKind::error) ||
+        inside->kind == FindingKind::crash || finding.kind == FindingKind::crash) {
+      continue;
+    }
+    finding.kind = inside->kind;
+    finding.op = inside->op;
+    return;
+  }
+}
+
+}  // namespace opdrift

@@ -1,0 +1,99 @@
+// Runs a program on every backend, and judges it.
+#pragma once
+
+#include "core/backends/backend.h"
+#include "core/backends/cuda/kernel_log.h"
+#include "core/graph/trainer.h"
+#include "fuzz/engine/isolator.h"
+#include "fuzz/engine/options.h"
+
+namespace opdrift {
+
+struct Verdict {
+  std::vector<Finding> findings;  // New ones first.
+  std::string skipped;            // Why the program did not run, if it did not.
+  std::string leftOut;            // Which backends it was kept from, if others ran it.
+  std::vector<Run> runs;
+  std::vector<cuda::Launch> launches;
+  Values errorToBoundRatios;  // For each value, its largest error on the last backend as a share of
+                              // the bound.
+  // What the findings are about, if not the program itself: the part that it was narrowed to, or
+  // from the sandbox a step of training.
+  std::optional<Graph> step;
+  std::string unsupported;         // In a backend's own words, if it declined the program.
+  std::vector<std::string> apart;  // The backends that run it in a process of its own.
+
+  const Finding* firstNew() const {
+    return !findings.empty() && findings.front().known.empty() ? &findings.front() : nullptr;
+  }
+  // After this the process must end.
+  bool lostDevice() const;
+};
+
+class Harness {
+ public:
+  using IsOnRecord = std::function<bool(const Finding&)>;
+
+  // Throws BadInput if a backend is not usable.
+  // With Options::isIsolated, `tryWitness` saves a second fork at each restart.
+  Harness(const Options& options, Progress& progress, KnownIssues::StillShows tryWitness = {});
+
+  // A finding for which `isOnRecord` holds is returned as it is, without a closer look.
+  Verdict check(const Graph& graph, const IsOnRecord& isOnRecord = {}) {
+    return narrowed(graph, checkAt(syncMode_, graph, isOnRecord));
+  }
+  // Lets each Python shut down. An unclean exit is laid on this program, which was its last.
+  Verdict shutDownPythons(const Graph& graph);
+
+  // The next program of a training run, if the last one left something to go on from. It starts
+  // from the last backend's own state.
+  std::optional<Graph> nextStep(Trainer& trainer, const Verdict& last);
+  // The same as check(), but an error is always laid on its node.
+  Verdict checkNodeByNode(const Graph& graph, const IsOnRecord& isOnRecord) {
+    return narrowed(graph, checkAt(SyncMode::nodeByNode, graph, isOnRecord));
+  }
+  // The same as check(), but a finding stays on this program even where a part of it would do.
+  Verdict checkWhole(const Graph& graph) { return checkAt(syncMode_, graph, {}); }
+
+  // While this is on, a program with a huge grid is mostly left out on the emulator, and counted.
+  void budgetThreads(bool isOn) { budgetsThreads_ = isOn; }
+  // Empty for a program that check() would run.
+  std::string reasonToSkip(const Graph& graph) const;
+  Statistics& statistics() { return statistics_; }
+  const KnownIssues& known() const { return judge_.rules().known; }
+  // Whether the linked LibTorch does.
+  bool usesRealGpu() const;
+  const std::string& whyNoKernelNames() const { return whyNoKernelNames_; }
+  std::vector<std::string> backendNames() const;
+  void stopIsolator() { isolator_.reset(); }
+  // One line on what is compared with what.
+  std::string describe() const;
+
+ private:
+  Verdict checkAt(SyncMode syncMode, const Graph& graph, const IsOnRecord& isOnRecord);
+  Verdict checkHere(SyncMode syncMode, const Graph& graph, const IsOnRecord& isOnRecord);
+  void checkApart(const Graph& graph, const std::string& backend, Verdict& verdict);
+  // Whether this process may run it on this backend. If not, the verdict says what becomes of it.
+  bool mayRun(const Graph& graph, const Backend& backend, Verdict& verdict, Statistics& statistics);
+  void explainByStrayWrite(const Graph& graph, Verdict& verdict);
+  bool isRightIfContiguous(const Graph& graph, const Run& run, const Finding& finding);
+  // Names the culprit for a backend that cannot.
+  Verdict narrowed(const Graph& graph, Verdict verdict);
+  const Target* targetOf(std::string_view backend) const;
+  Rerun rerunner(const Graph& graph);
+  Verdict run(const Graph& graph, SyncMode syncMode, Statistics& statistics);
+  // If an operator that the culprit calls is wrong on the same inputs, the finding takes its name.
+  void blameInnerOperator(const Graph& graph, Finding& finding);
+
+  Options options_;
+  SyncMode syncMode_;
+  bool budgetsThreads_ = false;
+  Progress& progress_;
+  std::optional<Isolator> isolator_;
+  Judge judge_;
+  std::vector<std::unique_ptr<Backend>> backends_;
+  Statistics statistics_;
+  std::string whyNoKernelNames_;
+};
+
+}  // namespace opdrift

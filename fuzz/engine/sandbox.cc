@@ -1,0 +1,251 @@
+#include "fuzz/engine/sandbox.h"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "core/backends/cuda/emulator_library.h"
+#include "core/backends/libtorch/libtorch.h"
+#include "core/base/process.h"
+#include "core/generate/reseed.h"
+#include "core/ir/parse.h"
+#include "core/ir/print.h"
+#include "fuzz/engine/channel.h"
+#include "fuzz/engine/hang_watch.h"
+#include "fuzz/engine/witnesses.h"
+#include "oracles/crash.h"
+
+namespace opdrift {
+namespace {
+
+using nlohmann::json;
+
+void serve(int socket, Options options, Progress& progress, std::span<std::uint8_t> blocksReached) {
+  // Here the place of an error matters more than speed.
+  options.syncMode = SyncMode::nodeByNode;
+  Harness harness(options, progress, [socket](const KnownIssue& issue, std::string_view backend) {
+    send(socket, {{"witness", issue.fingerprint}, {"backend", backend}});
+    return receive(socket).value().at("shows").get<bool>();
+  });
+  if (options.planted) libtorch::plant(options.planted->first, options.planted->second);
+  send(socket, {{"description", harness.describe()},
+                {"backends", harness.backendNames()},
+                {"why_no_kernel_names", harness.whyNoKernelNames()},
+                {"cuda_devices", harness.usesRealGpu() ? libtorch::cudaDevices() : 0}});
+  Graph first;
+  std::optional<Trainer> trainer;
+  while (const std::optional<json> request = receive(socket)) {
+    const Graph graph(parseAnySize(request->at("program").get<std::string>()));
+    Verdict verdict = request->at("narrows") ? harness.check(graph) : harness.checkWhole(graph);
+    if (!request->at("is_step")) trainer.emplace(first = graph);
+    const std::optional<Graph> next = harness.nextStep(*trainer, verdict);
+    if (request->at("exits") && !next && verdict.findings.empty())
+      verdict.findings = harness.shutDownPythons(graph).findings;
+    if (!blocksReached.empty()) {
+      std::ranges::transform(blocksReached, cuda::loadEmulator().coverage().reached,
+                             blocksReached.begin(), std::bit_or());
+    }
+    json findings = json::array();
+    for (const Finding& finding : verdict.findings) findings.push_back(toJson(finding));
+    send(socket, {{"findings", findings},
+                  {"skipped", verdict.skipped},
+                  {"left_out", verdict.leftOut},
+                  {"unsupported", verdict.unsupported},
+                  {"next", next ? print(next->program()) : ""},
+                  {"part", verdict.step ? print(verdict.step->program()) : ""},
+                  {"spent", verdict.lostDevice()},
+                  {"statistics", toJson(std::exchange(harness.statistics(), {}))}});
+  }
+}
+
+[[noreturn]] void becomeChild(int socket, const Options& options, Progress& progress,
+                              std::span<std::uint8_t> blocksReached) {
+  const rlimit noCore{0, 0};
+  setrlimit(RLIMIT_CORE, &noCore);
+  // What a kernel prints must not mix with JSON on standard output.
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  try {
+    serve(socket, options, progress, blocksReached);
+  } catch (const std::exception& error) {
+    send(socket, {{"refusal", error.what()}});
+  }
+  _exit(0);
+}
+
+Index residentMb(pid_t process) {
+  Index size = 0;
+  Index resident = 0;
+  std::ifstream(strCat("/proc/", process, "/statm")) >> size >> resident;
+  return resident * sysconf(_SC_PAGESIZE) >> 20;
+}
+
+void* sharedMemory(std::size_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) systemFailure("mmap");
+  return memory;
+}
+
+}  // namespace
+
+Sandbox::Sandbox(Options options)
+    : options_(std::move(options)),
+      known_(activeIssues(options_)),
+      progress_(new (sharedMemory(sizeof(Progress))) Progress) {
+  if (options_.keepsKernelCoverage) {
+    const std::size_t blocks = cuda::loadEmulator().coverage().reached.size();
+    blocksReached_ = {static_cast<std::uint8_t*>(sharedMemory(blocks)), blocks};
+  }
+  start();
+}
+
+Sandbox::~Sandbox() {
+  restart();
+  munmap(progress_, sizeof(Progress));
+  if (!blocksReached_.empty()) munmap(blocksReached_.data(), blocksReached_.size());
+}
+
+void Sandbox::restart() {
+  if (child_ > 0) stop();
+}
+
+void Sandbox::start(int triesLeft) {
+  progress_->enter(-1, Phase::idle);
+  progress_->overran = false;
+  const Fork forked = forkWithChannel();
+  if (forked.child == 0) becomeChild(forked.socket, options_, *progress_, blocksReached_);
+  child_ = forked.child;
+  socket_ = forked.socket;
+  const std::optional<json> first = receive(socket_);
+  if (!first) {
+    require(wasKilledFromOutside(awaitEnd()) && triesLeft > 0, "LibTorch crashed as it started");
+    return start(triesLeft - 1);
+  }
+  const json& greeting = *first;
+  if (greeting.contains("refusal")) {
+    stop();
+    refuse(greeting["refusal"].get<std::string>());
+  }
+  description_ = greeting["description"];
+  backends_ = greeting["backends"];
+  whyNoKernelNames_ = greeting["why_no_kernel_names"];
+  cudaDevices_ = greeting["cuda_devices"];
+}
+
+void Sandbox::stop() {
+  kill(child_, SIGKILL);
+  awaitEnd();
+}
+
+int Sandbox::awaitEnd() {
+  close(socket_);
+  int status = 0;
+  while (waitpid(child_, &status, 0) < 0 && errno == EINTR) {
+  }
+  child_ = -1;
+  return status;
+}
+
+std::string_view Sandbox::awaitReply(double hangSeconds, bool limitsMemory) const {
+  HangWatch watch(*progress_, hangSeconds);
+  pollfd reply{socket_, POLLIN, 0};
+  whileWaiting_();
+  while (poll(&reply, 1, static_cast<int>(HangWatch::kTick.count())) <= 0) {
+    if (watch.tick()) return kHangMessage;
+    if (limitsMemory && residentMb(child_) > kMemoryLimitMb) return kOutOfMemoryMessage;
+    whileWaiting_();
+  }
+  return {};
+}
+
+Verdict Sandbox::died(const Graph& graph, std::string_view cause) {
+  Finding finding = stoppedAt(cause == kHangMessage ? FindingKind::hang : FindingKind::crash, graph,
+                              progress_->backend.load(), progress_->node, progress_->phase, cause);
+  known_.match(finding, graph, nullptr);
+  if (options_.isEmulated()) finding.emulation.emplace();
+  ++statistics_.programs;
+  OperatorStatistics& counts = statistics_.of(finding.op);
+  counts.noteComparedOn(finding.backend);
+  ++counts.programs;
+  if (!finding.known.empty()) {
+    ++counts.known;
+    ++statistics_.known[finding.known];
+  }
+  return {{std::move(finding)}};
+}
+
+Verdict Sandbox::check(const Graph& graph, CheckOptions checkOptions) {
+  if (checkOptions.hangSeconds == 0) checkOptions.hangSeconds = options_.hangSeconds;
+  statistics_ = {};
+  std::string next;
+  Verdict verdict = checkOne(graph, checkOptions, next);
+  const auto goOnWith = [&](Graph step) {
+    verdict = checkOne(step, checkOptions, next);
+    if (!verdict.findings.empty() && !verdict.step) verdict.step = std::move(step);
+    // The steps so far have run, and the statistics count the one that has not.
+    verdict.skipped.clear();
+  };
+  while (!next.empty() && checkOptions.trains) goOnWith(Graph(parseAnySize(next)));
+  const bool triesOthers =
+      checkOptions.triesOtherValues && !options_.pythons.empty() && verdict.skipped.empty();
+  const int rounds = triesOthers ? options_.pythons.back().target.rounds() : 1;
+  checkOptions.exits = false;
+  for (int round = 1; round < rounds && verdict.findings.empty(); ++round) {
+    if (std::optional<Graph> other = reseeded(graph, round)) goOnWith(std::move(*other));
+  }
+  return verdict;
+}
+
+Verdict Sandbox::checkOne(const Graph& graph, const CheckOptions& checkOptions, std::string& next,
+                          int triesLeft) {
+  const double hangSeconds = checkOptions.hangSeconds;
+  // A new child knows nothing of the steps before.
+  const bool isStep = !std::exchange(next, {}).empty() && child_ > 0;
+  if (child_ < 0) start();
+  send(socket_, {{"program", print(graph.program())},
+                 {"narrows", checkOptions.narrows},
+                 {"exits", checkOptions.exits},
+                 {"is_step", isStep}});
+  const bool isGiant = graph.hasLeadingZeroRows();
+  std::optional<json> reply;
+  do {
+    if (reply)
+      send(socket_,
+           {{"shows", witnessShows(options_, reply->at("witness"), reply->at("backend"))}});
+    const std::string_view cause =
+        awaitReply(isGiant ? std::max(hangSeconds, kGiantHangSeconds) : hangSeconds, !isGiant);
+    if (!cause.empty()) {
+      stop();
+      return died(graph, cause);
+    }
+    reply = receive(socket_);
+  } while (reply && reply->contains("witness"));
+  if (!reply) {
+    const int status = awaitEnd();
+    // Only a kill that comes each time, as from a lack of memory, is the program's doing.
+    if (wasKilledFromOutside(status) && triesLeft > 0)
+      return checkOne(graph, checkOptions, next, triesLeft - 1);
+    return died(graph, progress_->overran ? strCat(kOverrunMessage) : describeDeath(status));
+  }
+  if (reply->contains("refusal") || reply->at("spent")) stop();
+  if (reply->contains("refusal")) refuse(reply->at("refusal").get<std::string>());
+  Verdict verdict{.skipped = reply->at("skipped"),
+                  .leftOut = reply->at("left_out"),
+                  .unsupported = reply->at("unsupported")};
+  for (const json& finding : reply->at("findings"))
+    verdict.findings.push_back(findingFromJson(finding));
+  statistics_.add(statisticsFromJson(reply->at("statistics")));
+  next = reply->at("next");
+  if (const std::string part = reply->at("part"); !part.empty())
+    verdict.step.emplace(parseAnySize(part));
+  return verdict;
+}
+
+}  // namespace opdrift

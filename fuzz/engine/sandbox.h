@@ -1,0 +1,80 @@
+// Checks programs in a child process, so that a crash or a hang is a verdict like any other.
+// The parent never starts CUDA or a backward pass, which is what makes forking safe.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+
+#include "fuzz/engine/harness.h"
+
+namespace opdrift {
+
+inline constexpr Index kMemoryLimitMb = 4096;
+
+// How far a check goes.
+struct CheckOptions {
+  double hangSeconds = 0;  // 0 for the option's.
+  bool narrows = true;
+  bool exits = false;             // Each Python is shut down afterwards, and must end well.
+  bool triesOtherValues = false;  // As fuzz_ops does, where compiling is slow.
+  bool trains = true;
+};
+
+class Sandbox {
+ public:
+  // Throws BadInput if a backend is not usable.
+  explicit Sandbox(Options options);
+  ~Sandbox();
+  Sandbox(const Sandbox&) = delete;
+  Sandbox& operator=(const Sandbox&) = delete;
+
+  // The verdict has no runs.
+  Verdict check(const Graph& graph, CheckOptions checkOptions = {});
+  // Called at each check, and now and then during a long one.
+  void whileWaiting(std::function<void()> callback) { whileWaiting_ = std::move(callback); }
+  // The next check gets a fresh process.
+  void restart();
+
+  const std::string& description() const { return description_; }
+  // As signatures name them.
+  const std::vector<std::string>& backends() const { return backends_; }
+  // How many there are, if a real GPU is among the backends.
+  int cudaDevices() const { return cudaDevices_; }
+  const std::string& whyNoKernelNames() const { return whyNoKernelNames_; }
+  const Options& options() const { return options_; }
+  const KnownIssues& known() const { return known_; }
+  // Of the last check alone.
+  const Statistics& statistics() const { return statistics_; }
+  // With Options::keepsKernelCoverage: the emulator's flags, over all checks.
+  std::span<const std::uint8_t> blocksReached() const { return blocksReached_; }
+
+ private:
+  static constexpr int kTriesAfterKill = 3;
+
+  void start(int triesLeft = kTriesAfterKill);
+  void stop();
+  int awaitEnd();
+  // Empty once a reply is there, or else why none will come.
+  std::string_view awaitReply(double hangSeconds, bool limitsMemory) const;
+  // `next` holds the text of this program if it is a later step of training, and gets the next one.
+  Verdict checkOne(const Graph& graph, const CheckOptions& checkOptions, std::string& next,
+                   int triesLeft = kTriesAfterKill);
+  Verdict died(const Graph& graph, std::string_view cause);
+
+  Options options_;
+  KnownIssues known_;
+  // These two are in memory that the child shares.
+  Progress* progress_;
+  std::span<std::uint8_t> blocksReached_;
+  pid_t child_ = -1;
+  int socket_ = -1;
+  std::string description_;
+  std::vector<std::string> backends_;
+  std::string whyNoKernelNames_;
+  int cudaDevices_ = 0;
+  Statistics statistics_;
+  std::function<void()> whileWaiting_ = [] {};
+};
+
+}  // namespace opdrift

@@ -1,0 +1,61 @@
+// All that is known of one fault. finding.json holds it, and every other file is written from it.
+#pragma once
+
+#include "core/emit/target.h"
+#include "core/reduce/trigger.h"
+#include "fuzz/report/script_trial.h"
+#include "oracles/known/issues.h"
+
+namespace opdrift {
+
+// Another reduced program that shows what is taken for the same fault.
+struct Variant {
+  std::string signature;
+  std::string program;
+  Trigger trigger;
+};
+
+struct BugReport {
+  std::string name;  // Of its folder.
+  std::string key;
+  Finding finding;  // On `program`.
+  std::string program;
+  std::string original;
+  Trigger trigger;
+  std::vector<Variant> variants;
+  // The keys of findings that a call made inside the node gives on its own.
+  std::vector<std::string> innerKeys;
+
+  int reproduced = 0;
+  int attempts = 0;
+  bool isMinimal = false;
+  double reductionSeconds = 0;
+  ScriptTrial script;
+
+  std::string knownCause;
+  std::string upstream;
+  std::vector<std::pair<std::string, std::string>> environment;
+  std::vector<std::string> command;  // Of the backend `command`.
+  std::string bisection;             // The section of issue.md that `opdrift bisect` wrote.
+  bool isUnwritten = false;  // The wrong value was seen to change with what new memory holds.
+
+  bool isKnown() const { return !finding.known.empty(); }
+  bool overran() const;
+  bool overwrote() const;  // An operand.
+  // It overran, or the emulator saw a stray read or write.
+  bool strayed() const;
+  Graph graph() const;
+  // Which calls of its operator may show it, as far as was learnt. With `andAsLarge`, only those
+  // that are not much smaller than the reduced one.
+  Condition when(bool andAsLarge = false) const;
+  // Nothing for the linked LibTorch.
+  std::optional<Target> target() const;
+};
+
+// The issue that covers a finding on a stored program, as far as that can be told without a run.
+const KnownIssue* matchStored(const KnownIssues& known, Finding finding, const Graph& graph);
+
+nlohmann::json toJson(const BugReport& record);
+BugReport reportFromJson(const nlohmann::json& json);
+
+}  // namespace opdrift

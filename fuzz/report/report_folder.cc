@@ -1,0 +1,77 @@
+#include "fuzz/report/report_folder.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "fuzz/campaign/folder.h"
+#include "fuzz/engine/json_file.h"
+#include "fuzz/report/check.h"
+#include "fuzz/report/issue.h"
+
+namespace opdrift {
+namespace {
+
+constexpr std::size_t kLongestName = 80;
+
+void writeFiles(const BugReport& record, const fs::path& folder) {
+  const Graph graph = record.graph();
+  const std::string script = pythonScript(record);
+  fs::create_directories(folder);
+  OwnedFiles files = filesOf(folder);
+  for (std::size_t i = 0; i < record.variants.size(); ++i) {
+    const Variant& variant = record.variants[i];
+    files.offer(strCat("variants/", i + 1, ".ops"),
+                strCat("# ", variant.signature, '\n', variant.program));
+  }
+  files.offer("original.ops", record.original);
+  files.offer("program.ops", record.program);
+  files.offer("repro.py", script);
+  if (!record.target()) files.offer("repro.cpp", emitCpp(graph, checkFor(record, graph)));
+  files.offer("issue.md", issueText(record, script));
+  files.replace("finding.json", formatJson(toJson(record)));
+}
+
+}  // namespace
+
+OwnedFiles filesOf(const fs::path& folder) { return {folder, folder / ".written.json"}; }
+
+std::string freeFolderName(const Finding& finding, const fs::path& parent) {
+  std::string name = (finding.known.empty() ? finding.signature() : "known-" + finding.known)
+                         .substr(0, kLongestName);
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, '-');
+  std::string free = name;
+  for (int number = 2; fs::exists(parent / free); ++number) free = strCat(name, '-', number);
+  return free;
+}
+
+std::string pythonScript(const BugReport& record) {
+  const Graph graph = record.graph();
+  const Check check = checkFor(record, graph);
+  const std::optional<Target> target = record.target();
+  return target ? emitPython(graph, check, *target, record.finding.detail)
+                : emitPython(graph, check);
+}
+
+void writeReportFolder(const BugReport& record, const fs::path& parent) {
+  const fs::path folder = parent / record.name;
+  if (fs::exists(folder)) return writeFiles(record, folder);
+  const fs::path draft = parent / strCat('.', record.name, kDraftSuffix);
+  try {
+    fs::remove_all(draft);
+    writeFiles(record, draft);
+    fs::rename(draft, folder);
+  } catch (...) {
+    std::error_code ignored;
+    fs::remove_all(draft, ignored);
+    throw;
+  }
+}
+
+BugReport readReport(const fs::path& folder) {
+  BugReport record = readJson(folder / "finding.json", reportFromJson);
+  record.name = folder.filename().string();
+  return record;
+}
+
+}  // namespace opdrift

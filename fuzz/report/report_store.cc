@@ -1,0 +1,164 @@
+#include "fuzz/report/report_store.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "fuzz/campaign/skip_list.h"
+#include "fuzz/engine/files.h"
+#include "fuzz/report/report_folder.h"
+
+namespace opdrift {
+namespace {
+
+// The aspect that sets `record` apart from a case and from every variant of it.
+std::optional<std::string> conflictBetween(const BugReport& record, const BugReport& old) {
+  const bool withAll = std::ranges::all_of(old.variants, [&](const Variant& variant) {
+    return record.trigger.conflictWith(variant.trigger).has_value();
+  });
+  return withAll ? record.trigger.conflictWith(old.trigger) : std::nullopt;
+}
+
+bool isMemoryError(const BugReport& record) {
+  return record.strayed() || record.finding.message.ends_with("SIGSEGV");
+}
+
+bool covers(const BugReport& record, const BugReport& other) {
+  const Graph graph = other.graph();
+  const ValueId node = other.finding.node;
+  return record.isMinimal && node >= 0 && graph[node].op != nullptr &&
+         graph[node].op->name == record.finding.op && record.when().mayHold({graph, node});
+}
+
+bool hasKey(const BugReport& record, const std::string& key) {
+  return record.key == key || std::ranges::count(record.variants, key, &Variant::signature) > 0;
+}
+
+bool mayBeSameFault(const BugReport& record, const BugReport& old) {
+  if (hasKey(old, record.key)) return record.isKnown() || !conflictBetween(record, old);
+  if (record.isKnown() || old.isKnown()) return false;
+  // A leak is in what was asked, and an error that needs several nodes is in the compiler.
+  const bool isOfNoOperator = record.finding.kind == FindingKind::leak
+                                  ? !record.finding.detail.empty()
+                                  : record.finding.endsRun() && record.graph().nodeCount() > 1 &&
+                                        old.graph().nodeCount() > 1;
+  // Scripting and tracing end in the same executor.
+  Finding staged = record.finding;
+  if (staged.backend.starts_with("torchscript") && staged.kind == FindingKind::error)
+    staged.detail = old.finding.detail;
+  if (record.target() && isOfNoOperator && hasSameSymptom(staged, old.finding)) return true;
+  if (std::ranges::count(record.innerKeys, old.key) +
+          std::ranges::count(old.innerKeys, record.key) >
+      0)
+    return true;
+  // A stray write is a wrong value where it lands inside the tensor, and a crash where it does not.
+  const Finding& a = record.finding;
+  const Finding& b = old.finding;
+  return a.op == b.op && a.backend == b.backend && a.isInBackward() == b.isInBackward() &&
+         (isMemoryError(record) || isMemoryError(old)) && covers(record, old) &&
+         covers(old, record);
+}
+
+// Which of two cases makes the better report.
+auto meritOf(const BugReport& record) {
+  return std::tuple(record.reproduced > 0, record.reproduced == record.attempts, record.isMinimal,
+                    record.innerKeys.empty(), !record.overran(), -record.graph().nodeCount());
+}
+
+// A word for the signature, such as float16, channels_last or ceil_mode.
+std::string detailFor(const BugReport& record, const std::string& aspect) {
+  const std::string& value = record.trigger.needs.at(aspect).value;
+  if (value == "true" || value == "false") return value == "true" ? aspect : "no_" + aspect;
+  return value;
+}
+
+}  // namespace
+
+ReportStore::ReportStore(fs::path folder) : folder_(std::move(folder)) {
+  for (const fs::path& entry : entriesOf(folder_)) {
+    if (fs::exists(entry / "finding.json")) insert(readReport(entry));
+  }
+}
+
+int ReportStore::countNew() const {
+  return static_cast<int>(std::ranges::count(reports_, false, &BugReport::isKnown));
+}
+
+bool ReportStore::holds(const std::string& key) const {
+  return std::ranges::any_of(reports_,
+                             [&](const BugReport& record) { return hasKey(record, key); });
+}
+
+void ReportStore::insert(BugReport record) {
+  reports_.push_back(std::move(record));
+  std::ranges::sort(reports_, {}, [](const BugReport& each) {
+    return std::tuple(each.isKnown(), each.finding.mayBeOfEmulation(), each.name);
+  });
+}
+
+bool ReportStore::add(BugReport record) {
+  const auto same = std::ranges::find_if(
+      reports_, [&](const BugReport& old) { return mayBeSameFault(record, old); });
+  if (same != reports_.end()) {
+    merge(*same, std::move(record));
+    return false;
+  }
+  const auto rival =
+      std::ranges::find_if(reports_, [&](const BugReport& old) { return hasKey(old, record.key); });
+  if (rival != reports_.end() && record.finding.detail.empty()) {
+    record.finding.detail = detailFor(record, *conflictBetween(record, *rival));
+  }
+  record.name = freeFolderName(record.finding, folder_);
+  writeReportFolder(record, folder_);
+  insert(std::move(record));
+  return true;
+}
+
+void ReportStore::merge(BugReport& old, BugReport record) {
+  const std::string oldName = old.name;
+  const bool isBetter = meritOf(record) > meritOf(old);
+  if (isBetter) {
+    const bool keepsName = record.key == old.key;
+    if (keepsName) record.finding.detail = old.finding.detail;
+    // The user may be at work in the folder.
+    const bool staysPut =
+        keepsName || !fs::exists(folder_ / oldName) || !filesOf(folder_ / oldName).isUntouched();
+    record.name = staysPut ? oldName : freeFolderName(record.finding, folder_);
+    std::swap(old, record);
+  }
+  const std::size_t variants = old.variants.size();
+  record.variants.push_back({record.key, record.program, record.trigger});
+  for (Variant& variant : record.variants) {
+    if (variant.program != old.program &&
+        std::ranges::count(old.variants, variant.program, &Variant::program) == 0)
+      old.variants.push_back(std::move(variant));
+  }
+  if (!isBetter && old.variants.size() == variants) return;
+  writeReportFolder(old, folder_);
+  if (old.name == oldName) return;
+  const fs::path discarded = folder_ / strCat('.', oldName, kDraftSuffix);
+  fs::rename(folder_ / oldName, discarded);
+  fs::remove_all(discarded);
+}
+
+void ReportStore::markKnown(const KnownIssues& known) {
+  for (BugReport& record : std::exchange(reports_, {})) {
+    const KnownIssue* issue =
+        record.isKnown() ? nullptr : matchStored(known, record.finding, record.graph());
+    if (issue != nullptr) {
+      record.finding.known = issue->id;
+      record.key = keyOf(record.finding);
+      record.knownCause = issue->cause;
+      record.upstream = issue->upstream;
+      writeReportFolder(record, folder_);
+    }
+    insert(std::move(record));
+  }
+}
+
+void ReportStore::setScriptOutcome(std::size_t position, ScriptTrial trial) {
+  BugReport& record = reports_[position];
+  record.script = std::move(trial);
+  writeReportFolder(record, folder_);
+}
+
+}  // namespace opdrift

@@ -1,0 +1,35 @@
+// The short list: one case for each fault.
+#pragma once
+
+#include <filesystem>
+
+#include "fuzz/report/bug_report.h"
+
+namespace opdrift {
+
+class ReportStore {
+ public:
+  // Reads the cases that are already in the folder.
+  explicit ReportStore(std::filesystem::path folder);
+
+  // New cases first.
+  const std::vector<BugReport>& reports() const { return reports_; }
+  int countNew() const;
+  bool holds(const std::string& key) const;
+
+  // Files the case on its own, or as a variant of one that may be the same fault. Returns whether
+  // the list has grown.
+  bool add(BugReport record);
+  // Marks the cases that the list has come to cover since they were found.
+  void markKnown(const KnownIssues& known);
+  void setScriptOutcome(std::size_t position, ScriptTrial trial);
+
+ private:
+  void merge(BugReport& old, BugReport record);
+  void insert(BugReport record);
+
+  std::filesystem::path folder_;
+  std::vector<BugReport> reports_;
+};
+
+}  // namespace opdrift

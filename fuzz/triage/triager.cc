@@ -1,0 +1,248 @@
+#include "fuzz/triage/triager.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "core/emit/script.h"
+#include "core/ir/edit.h"
+#include "core/ir/print.h"
+#include "core/reduce/inner.h"
+#include "core/reduce/variants.h"
+#include "fuzz/campaign/skip_list.h"
+#include "fuzz/triage/environment.h"
+#include "oracles/crash.h"
+
+namespace opdrift {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr int kAttempts = 10;
+constexpr int kFlakyAttempts = 4;
+constexpr std::chrono::seconds kLongestReduction(120);
+// An error that has shrunk to the edge of its bound would convince nobody.
+constexpr double kConvincingDistance = 8;
+
+// The reducer tries other dtypes and inner operators, whatever the run was about.
+Options unrestricted(Options options) {
+  options.generator.check();
+  options.generator = {};
+  return options;
+}
+
+// A stray access shrinks into a division by an empty size, which is another fault.
+bool trapsOnDivision(const Finding& finding) { return finding.message.ends_with("SIGFPE"); }
+
+bool isSameFinding(const Finding& finding, const Finding& wanted) {
+  return finding.known == wanted.known && trapsOnDivision(finding) == trapsOnDivision(wanted) &&
+         (parseTarget(wanted.backend) ? hasSameSymptom(finding, wanted)
+                                      : finding.signature() == wanted.signature());
+}
+
+double distanceOf(const Finding& finding) {
+  return finding.worst ? finding.worst->distance : HUGE_VAL;
+}
+
+}  // namespace
+
+Triager::Triager(const Options& options, std::function<bool()> whileBusy)
+    : sandbox_(unrestricted(options)),
+      whileBusy_(whileBusy ? std::move(whileBusy) : [] { return false; }),
+      hangSeconds_(options.hangSeconds) {
+  sandbox_.whileWaiting([this] { whileBusy_(); });
+}
+
+// Each step that keeps a hang waits this long, so the full wait is saved for the result.
+double Triager::waitFor(const Finding& wanted) const {
+  if (wanted.kind != FindingKind::hang) return hangSeconds_;
+  return std::min(hangSeconds_, wanted.backend == "cuda" ? 2.0 : 0.3);
+}
+
+std::optional<Finding> Triager::sight(const Graph& graph) {
+  Verdict verdict = sandbox_.check(graph, {.narrows = false});
+  if (verdict.findings.empty() || verdict.step) return std::nullopt;
+  return std::move(verdict.findings.front());
+}
+
+std::optional<Finding> Triager::firstFinding(const Graph& graph, double hangSeconds, bool exits) {
+  Verdict verdict = sandbox_.check(graph, {hangSeconds, false, exits});
+  gaps_ = gapsInProgram(graph, verdict, sandbox_.statistics(), sandbox_.backends());
+  if (verdict.findings.empty()) return std::nullopt;
+  return std::move(verdict.findings.front());
+}
+
+std::optional<Finding> Triager::sameFinding(const Graph& graph, const Finding& wanted,
+                                            double hangSeconds) {
+  // Another fault of the same program may come first.
+  for (Finding& finding :
+       sandbox_.check(graph, {hangSeconds, false, wanted.detail == kExitStage}).findings) {
+    if (isSameFinding(finding, wanted)) return std::move(finding);
+  }
+  return std::nullopt;
+}
+
+bool Triager::stillShows(const BugReport& record) {
+  const Verdict verdict = sandbox_.check(record.graph(), {waitFor(record.finding), false});
+  return std::ranges::count(verdict.findings, record.finding.kind, &Finding::kind) > 0;
+}
+
+bool Triager::dependsOnNewMemory(const BugReport& record) const {
+  const Finding& finding = record.finding;
+  if (finding.backend != "cpu" || !finding.worst || record.reproduced < record.attempts)
+    return false;
+  Options options = sandbox_.options().isolatedOn("cpu");
+  options.newMemory = 0x3c;
+  const Verdict verdict = Sandbox(options).check(record.graph(), {.narrows = false});
+  return std::ranges::none_of(verdict.findings, [&](const Finding& other) {
+    return other.worst && other.worst->position == finding.worst->position &&
+           sameValue(other.actual(), finding.actual());
+  });
+}
+
+// Under --known=off, the report still warns against filing a duplicate.
+void Triager::nameKnownCause(BugReport& record) const {
+  const auto takeFrom = [&](const Sandbox& sandbox, const Finding& finding) {
+    if (const KnownIssue* issue = sandbox.known().find(finding.known, finding.backend)) {
+      record.knownCause = issue->cause;
+      record.upstream = issue->upstream;
+    }
+  };
+  takeFrom(sandbox_, record.finding);
+  if (record.isKnown() || sandbox_.options().usesBuiltInIssues) return;
+  Options options = sandbox_.options().isolatedOn(record.finding.backend);
+  options.usesBuiltInIssues = true;
+  Sandbox listed(options);
+  for (const Finding& finding :
+       listed.check(record.graph(), {waitFor(record.finding), false}).findings) {
+    if (finding.kind == record.finding.kind) takeFrom(listed, finding);
+  }
+}
+
+void Triager::measureReproduction(const Graph& graph, BugReport& record) {
+  sandbox_.restart();
+  const bool hangs = record.finding.kind == FindingKind::hang;
+  record.attempts = hangs ? 2 : kAttempts;
+  record.reproduced = 0;
+  for (int attempt = 0; attempt < record.attempts; ++attempt) {
+    const auto again = sameFinding(graph, record.finding, waitFor(record.finding));
+    if (again && record.reproduced++ == 0) record.finding = *again;
+  }
+}
+
+// A process that dies cannot ask whether an operator inside the node would have killed it too.
+void Triager::moveInside(Candidate& specimen, Finding& finding) {
+  for (Graph& inner : innerPrograms(specimen.graph, specimen.culprit)) {
+    if (inner[inner.size() - 1].op->name == finding.op) continue;
+    const std::optional<Finding> inside = firstFinding(inner, waitFor(finding));
+    if (!inside || inside->kind != finding.kind || inside->node != inner.size() - 1 ||
+        !inside->known.empty())
+      continue;
+    finding = *inside;
+    specimen = {std::move(inner), inside->node};
+    return;
+  }
+}
+
+void Triager::shrink(const Graph& graph, BugReport& record) {
+  Finding wanted = record.finding;
+  const bool hangs = wanted.kind == FindingKind::hang;
+  const int attempts = record.reproduced == record.attempts ? 1 : kFlakyAttempts;
+  Candidate specimen{graph, wanted.node};
+  const std::optional<Target> target = parseTarget(wanted.backend);
+  if (wanted.isCrashOrHang() && !target) moveInside(specimen, wanted);
+  double leastDistance = std::min(distanceOf(wanted), kConvincingDistance);
+  const Predicate holds = [&](const Graph& candidate) -> std::optional<ValueId> {
+    for (int attempt = 0; attempt < attempts; ++attempt) {
+      const auto finding = sameFinding(candidate, wanted, waitFor(wanted));
+      if (finding && distanceOf(*finding) >= leastDistance) return finding->node;
+    }
+    return std::nullopt;
+  };
+  const Clock::time_point start = Clock::now();
+  bool stopped = false;
+  specimen = reduce(std::move(specimen), holds, [&] {
+    return stopped = stopped || whileBusy_() || Clock::now() - start > kLongestReduction;
+  });
+  leastDistance = 0;
+  BugReport reduced = record;
+  reduced.finding = wanted;
+  reduced.program = print(specimen.graph.program());
+  reduced.isMinimal = !stopped;
+  const auto isRun = [&](const Graph& other) {
+    return !target || obstacleTo(other, *target).empty();
+  };
+  if (!stopped)
+    reduced.trigger = learnTrigger(specimen, holds, !target || !target->compilesSlowly(), isRun);
+  reduced.reductionSeconds = std::chrono::duration<double>(Clock::now() - start).count();
+  measureReproduction(specimen.graph, reduced);
+  if (reduced.reproduced == 0 ||
+      (hangs && !stopped && !sameFinding(specimen.graph, wanted, hangSeconds_)))
+    return;
+  for (const Graph& inner :
+       target ? std::vector<Graph>{} : innerPrograms(specimen.graph, specimen.culprit)) {
+    const std::optional<Finding> inside = firstFinding(inner, waitFor(wanted));
+    if (inside && keyOf(*inside) != keyOf(wanted)) reduced.innerKeys.push_back(keyOf(*inside));
+  }
+  record = std::move(reduced);
+}
+
+Graph Triager::culpableStep(const Graph& graph, bool isFirst) {
+  if (graph.training() == nullptr && sandbox_.options().pythons.empty()) return graph;
+  std::optional<Graph> step =
+      isFirst ? std::nullopt : sandbox_.check(graph, {.triesOtherValues = true}).step;
+  return step ? std::move(*step) : untrained(graph);
+}
+
+void Triager::preferValidCall(Graph& graph, Finding& finding) {
+  Program program = graph.program();
+  Node& node = *program[finding.node].node();
+  node.callOptions = {.threads = node.callOptions.threads};
+  if (Input* self = program[node.operands[0]].input())
+    self->requiresGrad = isFloat(self->type.dtype);
+  program[finding.node].cotangent = plainInput(graph[finding.node].type);
+  std::optional<Graph> valid = repaired(std::move(program));
+  const std::optional<Finding> found = valid ? firstFinding(*valid, hangSeconds_) : std::nullopt;
+  if (!found || found->kind != finding.kind || found->op != finding.op) return;
+  graph = std::move(*valid);
+  finding = *found;
+}
+
+std::optional<BugReport> Triager::investigate(const Graph& original,
+                                              const std::optional<Finding>& sighted) {
+  Graph graph = culpableStep(original, sighted.has_value());
+  std::optional<Finding> seen = sighted;
+  if (seen && seen->detail == kInvalidBackwardDetail) preferValidCall(graph, *seen);
+  sandbox_.restart();
+  BugReport record{.program = print(graph.program())};
+  record.original = print(original.program());
+  if (seen) {
+    record.finding = *seen;
+    measureReproduction(graph, record);
+  }
+  if (record.reproduced == 0) {
+    // What a corrupt heap made of it in the worker may differ from what it is. And a worker that
+    // died could not ask the known issues.
+    if (const std::optional<Finding> found = firstFinding(graph, hangSeconds_, true);
+        found && (!seen || found->known.empty() ||
+                  (seen->isCrashOrHang() && found->signature() == seen->signature() &&
+                   found->message == seen->message))) {
+      record.finding = *found;
+      measureReproduction(graph, record);
+    } else if (!seen) {
+      return std::nullopt;
+    }
+  }
+  if (record.reproduced > 0) shrink(graph, record);
+  // A worker that died could not say so.
+  if (sandbox_.options().isEmulated() && !record.finding.emulation)
+    record.finding.emulation.emplace();
+  record.key = keyOf(record.finding);
+  record.isUnwritten = dependsOnNewMemory(record);
+  nameKnownCause(record);
+  const PythonBackend* python = sandbox_.options().findPython(record.finding.backend);
+  record.environment = describeEnvironment(python);
+  if (python != nullptr) record.command = python->target.command;
+  return record;
+}
+
+}  // namespace opdrift

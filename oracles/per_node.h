@@ -1,0 +1,32 @@
+// The output, loss and gradient oracles. Each node is judged on the backend's own inputs, so
+// rounding never compounds and the first wrong node is the culprit.
+#pragma once
+
+#include "core/graph/graph.h"
+#include "oracles/finding.h"
+#include "oracles/run.h"
+#include "oracles/statistics.h"
+
+namespace opdrift {
+
+inline constexpr std::string_view kNotSupported = "not supported";
+
+// The tensor that a finding of this part is about. Null if the run did not make it.
+const HostTensor* tensorOf(const Trace& trace, ValueId node, TensorRole part, int operand);
+
+class PerNodeOracle {
+ public:
+  explicit PerNodeOracle(bool strict) : strict_(strict) {}
+
+  // The findings of one run, in the order in which it computed them.
+  std::vector<Finding> judge(const Graph& graph, const Run& run, Statistics& statistics);
+  // For each value of the last run, its largest error as a share of the bound.
+  const Values& errorToBoundRatios() const { return errorToBoundRatios_; }
+
+ private:
+  bool strict_;
+  ExpectedTensor buffer_;
+  Values errorToBoundRatios_;
+};
+
+}  // namespace opdrift
