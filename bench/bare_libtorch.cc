@@ -14,7 +14,7 @@
 #include "core/backends/libtorch/transfer.h"
 #include "core/graph/graph.h"
 #include "core/ir/parse.h"
-#include "core/ops/spelling.h"
+#include "core/lower/lower.h"
 
 using namespace opdrift;
 using namespace opdrift::libtorch;
@@ -38,15 +38,31 @@ at::Tensor tensorOf(const Input& input) {
 
 struct Job {
   Graph graph;
+  Lowered lowered;
   std::vector<at::Tensor> values;
   std::vector<at::Tensor> cotangents;
 
   void makeInputs() {
-    for (const Statement& statement : graph.program()) {
-      values.push_back(statement.input() ? tensorOf(*statement.input()) : at::Tensor());
-      if (statement.node() && statement.node()->way.via == CallVariant::out)
-        values.back() = tensorOf(outTensorOf(graph, static_cast<ValueId>(values.size()) - 1));
+    lowered = lower(graph, {.readsGradientOf = [](Use /*use*/) { return false; }});
+    values.resize(lowered.tensors);
+    for (ValueId id = 0; const Statement& statement : graph.program()) {
+      if (statement.input()) values[lowered.values[id].tensor.id] = tensorOf(*statement.input());
       if (statement.cotangent) cotangents.push_back(tensorOf(*statement.cotangent));
+      ++id;
+    }
+  }
+
+  void run(const Step& step) {
+    if (const auto* call = std::get_if<AtenCall>(&step.action)) {
+      const std::vector<at::Tensor> results = dispatch(*call, values);
+      std::copy_n(results.begin(), step.results, values.begin() + step.result.id);
+    } else if (const auto* copy = std::get_if<Step::WritableCopy>(&step.action)) {
+      values[step.result.id] = values[copy->of.id].clone();
+    } else if (const auto* empty = std::get_if<Step::Empty>(&step.action)) {
+      const Placement placement = place(empty->layout, empty->type.shape);
+      values[step.result.id] =
+          arrange(at::empty({placement.storageElements}, scalarTypeOf(empty->type.dtype)),
+                  empty->type.shape, placement);
     }
   }
 
@@ -64,21 +80,13 @@ struct Job {
     std::vector<at::Tensor> leaves;
     for (ValueId id = 0; id < graph.size(); ++id) {
       if (graph[id].op == nullptr) {
-        if (graph[id].needsGrad) leaves.push_back(values[id]);
+        if (graph[id].needsGrad) leaves.push_back(values[lowered.values[id].tensor.id]);
         continue;
       }
       // What is invalid may ask for any amount of memory, and nothing here would stop that.
       if (graph[id].isInvalid) continue;
-      const Node& node = *graph.program()[id].node();
-      Tensors tensors;
-      for (const ValueId operand : node.operands) {
-        const bool detaches = !graph[id].needsGrad && graph[operand].needsGrad;
-        tensors.operands.push_back(detaches ? values[operand].detach() : values[operand]);
-      }
-      if (graph.isInPlace(id)) tensors.operands[0] = tensors.operands[0].clone();
-      if (node.callOptions.via == CallVariant::out) tensors.out = values[id];
-      values[id] = dispatch(callOf(node, *graph[id].boundOp), tensors)[0];
-      if (graph.program()[id].cotangent) outputs.push_back(values[id]);
+      for (const Step& step : lowered.forwardOf(id)) run(step);
+      if (graph.program()[id].cotangent) outputs.push_back(values[lowered.values[id].tensor.id]);
     }
     if (!outputs.empty()) torch::autograd::grad(outputs, leaves, cotangents, false, false, true);
     values.clear();

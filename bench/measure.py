@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from bindings import bindings
 from emulated import emulated_coverage, emulated_speed
 from kernel_faults import kernel_faults
 from reports import reports
@@ -16,6 +17,7 @@ from speed import scaling, speed
 
 MEASUREMENTS: dict[str, Callable[[Bench], bool]] = {
     "speed": speed,
+    "bindings": bindings,
     "scaling": scaling,
     "planted": planted,
     "feedback": feedback,

@@ -7,6 +7,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from bindings import bindings
 from runner import Bench
 
 PROGRAMS = 30000
@@ -74,7 +75,7 @@ def speed(bench: Bench) -> bool:
     print(
         f"With the larger tensors it costs {statistics.median(when_large):.2f} times bare LibTorch."
     )
-    return True
+    return bindings(bench)
 
 
 def scaling(bench: Bench) -> bool:

@@ -77,3 +77,21 @@ std::string_view @name@() { return R"embedded(@text@)embedded"; }
 ]])
   target_sources(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${name}.cc")
 endfunction()
+
+# The same for files under FOLDER that stay apart: NAME() gives pairs of a path and its text.
+function(opdrift_embed_files target name folder)
+  set(rows "")
+  foreach(path IN LISTS ARGN)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}/${path}")
+    file(READ "${folder}/${path}" text)
+    string(APPEND rows "{\"${path}\", R\"embedded(${text})embedded\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT "${name}.cc" @ONLY CONTENT [[#include <string_view>
+#include <vector>
+namespace opdrift {
+using Files = std::vector<std::pair<std::string_view, std::string_view>>;
+const Files& @name@() { static const Files files{@rows@}; return files; }
+}
+]])
+  target_sources(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${name}.cc")
+endfunction()

@@ -39,8 +39,20 @@ opdrift_library(graph STATIC opdrift_ops)
 opdrift_library(generate STATIC opdrift_graph)
 opdrift_library(reference STATIC opdrift_graph)
 opdrift_library(reduce STATIC opdrift_reference)
-opdrift_library(emit STATIC opdrift_graph)
+opdrift_library(lower STATIC opdrift_graph)
+opdrift_library(emit STATIC opdrift_lower)
 
-opdrift_library(backends/python STATIC opdrift_emit nlohmann_json::nlohmann_json)
+opdrift_library(backends/python STATIC opdrift_lower nlohmann_json::nlohmann_json)
 opdrift_precompile(opdrift_python <nlohmann/json.hpp>)
-opdrift_embed(opdrift_python workerSource "${CMAKE_CURRENT_SOURCE_DIR}/backends/python/worker.py")
+set(python "${PROJECT_SOURCE_DIR}/python")
+file(GLOB_RECURSE python_sources CONFIGURE_DEPENDS RELATIVE "${python}" "${python}/*.py")
+# A fault that backends share goes under the earliest, so these keep their order.
+foreach(name command onnxruntime compile torchscript torch)
+  list(PREPEND python_sources "opdrift/backends/${name}.py")
+endforeach()
+list(REMOVE_DUPLICATES python_sources)
+opdrift_embed_files(opdrift_python pythonSources "${python}" ${python_sources})
+
+# A program links this or opdrift_torch.
+add_library(opdrift_no_torch STATIC backends/no_libtorch.cc)
+target_link_libraries(opdrift_no_torch PUBLIC opdrift_graph)

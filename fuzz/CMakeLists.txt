@@ -1,14 +1,17 @@
-# What fuzz_ops and opdrift share. None of it is compiled again for another LibTorch release.
+# What fuzz_ops and opdrift share. It needs no LibTorch: a program that has the property
+# WITHOUT_LIBTORCH gets none.
 file(GLOB engine_sources CONFIGURE_DEPENDS engine/*.cc)
 list(FILTER engine_sources EXCLUDE REGEX fast_new)
 add_library(opdrift_engine STATIC ${engine_sources})
 target_link_libraries(opdrift_engine
-  PUBLIC opdrift_cuda opdrift_generate opdrift_oracles opdrift_reduce opdrift_python PRIVATE opdrift_torch spdlog::spdlog_header_only)
+  PUBLIC opdrift_cuda opdrift_generate opdrift_oracles opdrift_reduce opdrift_python PRIVATE spdlog::spdlog_header_only
+  INTERFACE "$<LINK_ONLY:$<IF:$<BOOL:$<TARGET_PROPERTY:WITHOUT_LIBTORCH>>,opdrift_no_torch,opdrift_torch>>")
 
 # fmt 9, which Ubuntu 24.04's spdlog has, fails its own consteval check under clang 20 and later.
 find_package(fmt QUIET)
 if(fmt_VERSION AND fmt_VERSION VERSION_LESS 11)
-  set_source_files_properties(engine/log.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS FMT_CONSTEVAL=)
+  set_source_files_properties(engine/log.cc report/issue.cc PROPERTIES
+    SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS FMT_CONSTEVAL=)
 endif()
 
 file(GLOB campaign_sources CONFIGURE_DEPENDS campaign/*.cc)
@@ -17,7 +20,8 @@ target_link_libraries(opdrift_campaign PUBLIC opdrift_engine)
 
 file(GLOB report_sources CONFIGURE_DEPENDS report/*.cc)
 add_library(opdrift_report STATIC ${report_sources})
-target_link_libraries(opdrift_report PUBLIC opdrift_campaign opdrift_emit)
+target_link_libraries(opdrift_report PUBLIC opdrift_campaign opdrift_emit pugixml::pugixml PRIVATE spdlog::spdlog_header_only)
+opdrift_embed(opdrift_report issueTemplate "${CMAKE_CURRENT_SOURCE_DIR}/report/templates/issue.md")
 opdrift_embed(opdrift_report pageTemplate "${CMAKE_CURRENT_SOURCE_DIR}/report/templates/page.html")
 
 add_library(opdrift_fast_new OBJECT engine/fast_new.cc)
@@ -60,7 +64,7 @@ file(GLOB seeds CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/corpus/seeds/*.ops")
 opdrift_embed(opdrift seedPrograms ${seeds})
 
 # These wait for other processes most of the time, and take long to compile at -O3.
-foreach(target opdrift opdrift_report opdrift_emit opdrift_python)
+foreach(target opdrift opdrift_report opdrift_emit)
   target_compile_options(${target} PRIVATE -O1)
 endforeach()
 

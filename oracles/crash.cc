@@ -1,7 +1,5 @@
 #include "oracles/crash.h"
 
-#include "core/emit/script.h"
-
 namespace opdrift {
 
 std::string_view operatorAt(const Graph& graph, ValueId node, Phase phase) {
@@ -36,35 +34,39 @@ Finding stoppedAt(FindingKind kind, const Graph& graph, std::string_view backend
           .message = strCat(placeOf(phase), ' ', what)};
 }
 
+Finding endedAt(const Graph& graph, std::string_view backend, ValueId node, Phase phase,
+                Ending ending) {
+  const bool hasStatus = ending.cause == Ending::Cause::exit && ending.number >= 0;
+  Finding finding = stoppedAt(
+      ending.cause == Ending::Cause::hang ? FindingKind::hang : FindingKind::crash, graph, backend,
+      node, phase,
+      hasStatus ? strCat("exited with status ", ending.number) : join(ending.words(), ""));
+  finding.ending = ending;
+  return finding;
+}
+
 static Finding judgeWorkersFailure(const Graph& graph, const Run& run, const Failure& failure) {
   using Cause = Failure::Cause;
   FindingKind kind = FindingKind::error;
   if (failure.cause == Cause::died) kind = FindingKind::crash;
   if (failure.cause == Cause::hung) kind = FindingKind::hang;
   if (failure.cause == Cause::leaked) kind = FindingKind::leak;
-  Finding finding = stoppedAt(kind, graph, run.backend, failure.node, failure.phase, "");
+  Finding finding = stoppedAt(kind, graph, run.name(), failure.node, failure.phase, "");
   finding.detail = failure.stage;
-  const bool isCommand =
-      run.target->framework == Framework::command && failure.stage == kRuntimeStage;
-  const std::string_view who = isCommand ? "the command " : "Python ";
-  finding.message = strCat(
-      kind == FindingKind::leak
-          ? ""
-          : (kind == FindingKind::error && !isCommand ? "a valid program was refused: " : who),
-      failure.message);
+  finding.message = failure.message;
+  if (failure.signal != 0) finding.ending = {Ending::Cause::signal, failure.signal};
   return finding;
 }
 
 std::optional<Finding> judgeFailure(const Graph& graph, const Run& run) {
   const std::optional<Failure>& failure = run.trace.failure;
   if (!failure || failure->cause == Failure::Cause::unsupported) return std::nullopt;
-  if (run.target != nullptr) return judgeWorkersFailure(graph, run, *failure);
+  if (!run.backend.isLinked) return judgeWorkersFailure(graph, run, *failure);
   if (failure->cause == Failure::Cause::overran)
-    return stoppedAt(FindingKind::crash, graph, run.backend, failure->node, failure->phase,
-                     kOverrunMessage);
+    return endedAt(graph, run.name(), failure->node, failure->phase, {Ending::Cause::overrun});
   if (failure->cause == Failure::Cause::overwrote) {
     Finding finding =
-        stoppedAt(FindingKind::crash, graph, run.backend, failure->node, failure->phase,
+        stoppedAt(FindingKind::crash, graph, run.name(), failure->node, failure->phase,
                   strCat("changed its ", graph[failure->node].op->operands[failure->operand]));
     finding.detail = kOverwriteDetail;
     finding.operand = failure->operand;
@@ -73,16 +75,21 @@ std::optional<Finding> judgeFailure(const Graph& graph, const Run& run) {
   if (const bool strayed = failure->cause == Failure::Cause::strayed;
       strayed || failure->cause == Failure::Cause::asserted) {
     Finding finding =
-        stoppedAt(FindingKind::crash, graph, run.backend, failure->node, failure->phase,
+        stoppedAt(FindingKind::crash, graph, run.name(), failure->node, failure->phase,
                   strCat(strayed ? "made a stray access: " : "stopped: ", failure->message));
     finding.emulation = {.wasContained = true, .isStrayAccess = strayed};
     return finding;
   }
   const bool lost = failure->cause == Failure::Cause::deviceLost;
   return stoppedAt(
-      lost ? FindingKind::crash : FindingKind::error, graph, run.backend, failure->node,
+      lost ? FindingKind::crash : FindingKind::error, graph, run.name(), failure->node,
       failure->phase,
       strCat(lost ? "left the device unusable: " : "refused a valid program: ", failure->message));
+}
+
+void CrashOracle::judge(const Trial& trial, std::vector<Finding>& findings) {
+  if (std::optional<Finding> failure = judgeFailure(trial.graph, trial.run()))
+    findings.push_back(std::move(*failure));
 }
 
 }  // namespace opdrift

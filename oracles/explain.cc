@@ -53,7 +53,9 @@ std::string describePart(const Finding& finding, const Graph& graph) {
   const std::string& name = program[finding.node].name;
   if (finding.part == TensorRole::result)
     return (finding.kind == FindingKind::loss ? "the loss " : "the result ") + name;
-  if (finding.part == TensorRole::indices) return "the indices of " + name;
+  if (finding.part == TensorRole::laterResult)
+    return strCat("the ", graph[finding.node].op->laterResults.at(finding.operand).name, " of ",
+                  name);
   if (finding.part == TensorRole::totalGradient) return "the summed gradient of " + name;
   return "the gradient of " + program[graph.operandIds(finding.node)[finding.operand]].name;
 }

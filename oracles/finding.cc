@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "core/base/error.h"
@@ -11,11 +12,27 @@ namespace opdrift {
 using nlohmann::json;
 
 NLOHMANN_JSON_SERIALIZE_ENUM(TensorRole, {{TensorRole::result, "result"},
-                                          {TensorRole::indices, "indices"},
+                                          {TensorRole::laterResult, "indices"},
                                           {TensorRole::operandGradient, "operand_gradient"},
                                           {TensorRole::totalGradient, "total_gradient"}})
 
+NLOHMANN_JSON_SERIALIZE_ENUM(Ending::Cause, {{Ending::Cause::other, "other"},
+                                             {Ending::Cause::signal, "signal"},
+                                             {Ending::Cause::exit, "exit"},
+                                             {Ending::Cause::overrun, "overrun"},
+                                             {Ending::Cause::hang, "hang"},
+                                             {Ending::Cause::outOfMemory, "out_of_memory"},
+                                             {Ending::Cause::sanitizer, "sanitizer"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ending, cause, number)
+
 namespace {
+
+// The first release stored an ending only in these words.
+Ending endingInFormat1(std::string_view message) {
+  if (message.ends_with("wrote outside the memory of a tensor")) return {Ending::Cause::overrun};
+  if (message.ends_with("SIGSEGV")) return {Ending::Cause::signal, SIGSEGV};
+  return message.ends_with("SIGFPE") ? Ending{Ending::Cause::signal, SIGFPE} : Ending{};
+}
 
 constexpr std::array<std::pair<const char*, std::optional<double> EndToEnd::*>, 3> kDistances{
     {{"output", &EndToEnd::output}, {"loss", &EndToEnd::loss}, {"gradient", &EndToEnd::gradient}}};
@@ -150,6 +167,7 @@ json toJson(const Finding& finding) {
                         {"notes", emulation->notes},
                         {"doubts", emulation->uncertainties}};
   }
+  if (finding.isCrashOrHang()) out["ending"] = finding.ending;
   if (!finding.kernels.empty()) out["kernels"] = finding.kernels;
   if (finding.worst) out["worst"] = toJson(*finding.worst);
   if (finding.endToEnd) {
@@ -174,6 +192,7 @@ Finding findingFromJson(const json& json) {
                   json.at("also_wrong"),
                   json.at("right"),
                   json.at("message")};
+  finding.ending = json.value("ending", endingInFormat1(finding.message));
   finding.known = json.at("known_issue");
   finding.kernels = json.value("kernels", finding.kernels);
   if (json.contains("emulation")) {

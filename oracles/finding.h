@@ -3,7 +3,8 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "core/ir/program.h"
+#include "core/ir/trace.h"
+#include "oracles/ending.h"
 
 namespace opdrift {
 
@@ -14,9 +15,6 @@ inline std::string_view nameOf(FindingKind kind) {
   return kKindNames[static_cast<std::size_t>(kind)];
 }
 std::optional<FindingKind> findKind(std::string_view name);
-
-// Which of a node's tensors is wrong.
-enum class TensorRole : std::uint8_t { result, indices, operandGradient, totalGradient };
 
 struct Sample {
   Index index = 0;
@@ -80,7 +78,7 @@ struct Finding {
   std::string detail;
   ValueId node = -1;
   TensorRole part = TensorRole::result;
-  int operand = 0;
+  int operand = 0;                     // Or which of the later results.
   std::vector<std::string> alsoWrong;  // Backends that share the fault.
   std::vector<std::string> right;      // Backends that got this part right.
   std::string message;
@@ -90,6 +88,7 @@ struct Finding {
   std::vector<std::string> kernels;  // That the node launched on the GPU in this pass.
   std::optional<EmulationNotes> emulation;
   bool wasIsolated = false;  // It came from a process of its own. Not stored.
+  Ending ending;
 
   std::string signature() const;
   // Whether only the emulated GPU has shown it.
@@ -111,7 +110,7 @@ struct Finding {
   }
 };
 
-// Whatever the operator. A backend that fuses nodes lays a fault on whichever comes last.
+// Whatever the operator. A backend that fuses nodes attributes a fault to whichever comes last.
 bool hasSameSymptom(const Finding& a, const Finding& b);
 
 // JSON has no NaN or infinity, so those are written as strings.

@@ -12,10 +12,29 @@ const HostTensor* endOf(const Run& run, FindingKind kind, ValueId id) {
   return (kind == FindingKind::gradient ? run.trace[id].gradient : run.trace[id].value).get();
 }
 
-}  // namespace
+class WholeRuns {
+ public:
+  WholeRuns(const Graph& graph, Runs runs, const Trace& start);
 
-EndToEndOracle::EndToEndOracle(const Graph& graph, Runs runs, const Trace& start)
-    : graph_(graph), runs_(runs), reference_{"the reference", false, runReference(graph, start)} {
+  EndToEnd distances() const;
+  std::optional<Finding> judge(double tolerance) const;
+
+ private:
+  struct Gap {
+    FindingKind kind;
+    ValueId id;
+    double distance;
+    Index worst;
+  };
+
+  const Graph& graph_;
+  Runs runs_;
+  Run reference_;
+  std::vector<Gap> gaps_;
+};
+
+WholeRuns::WholeRuns(const Graph& graph, Runs runs, const Trace& start)
+    : graph_(graph), runs_(runs), reference_{{"the reference"}, runReference(graph, start)} {
   // Each device draws its own random numbers, and the reference none.
   for (ValueId id = 0; id < graph.size(); ++id) {
     if (graph[id].op != nullptr && graph[id].boundOp->seed()) return;
@@ -37,7 +56,7 @@ EndToEndOracle::EndToEndOracle(const Graph& graph, Runs runs, const Trace& start
   }
 }
 
-EndToEnd EndToEndOracle::distances() const {
+EndToEnd WholeRuns::distances() const {
   const auto largest = [&](FindingKind kind) {
     std::optional<double> distance;
     for (const Gap& gap : gaps_) {
@@ -45,12 +64,12 @@ EndToEnd EndToEndOracle::distances() const {
     }
     return distance;
   };
-  return {strCat(runs_.front().backend, " and ",
-                 (runs_.size() > 1 ? runs_.back() : reference_).backend),
-          largest(FindingKind::output), largest(FindingKind::loss), largest(FindingKind::gradient)};
+  return {
+      strCat(runs_.front().name(), " and ", (runs_.size() > 1 ? runs_.back() : reference_).name()),
+      largest(FindingKind::output), largest(FindingKind::loss), largest(FindingKind::gradient)};
 }
 
-std::optional<Finding> EndToEndOracle::judge(double tolerance) const {
+std::optional<Finding> WholeRuns::judge(double tolerance) const {
   const auto gap =
       std::ranges::find_if(gaps_, [&](const Gap& g) { return g.distance > tolerance; });
   if (gap == gaps_.end()) return std::nullopt;
@@ -70,8 +89,8 @@ std::optional<Finding> EndToEndOracle::judge(double tolerance) const {
     return plainDistance({valueIn(run)}, {worst.reference}).distance;
   };
   const Run& wrong = errorOf(runs_.front()) > errorOf(runs_.back()) ? runs_.front() : runs_.back();
-  worst.values.emplace_back(runs_.front().backend, valueIn(runs_.front()));
-  if (runs_.size() > 1) worst.values.emplace_back(runs_.back().backend, valueIn(runs_.back()));
+  worst.values.emplace_back(runs_.front().name(), valueIn(runs_.front()));
+  if (runs_.size() > 1) worst.values.emplace_back(runs_.back().name(), valueIn(runs_.back()));
 
   worst.evidence = {type.shape,
                     {{gap->worst, valueIn(wrong), worst.reference, tolerance, worst.distance}},
@@ -81,7 +100,7 @@ std::optional<Finding> EndToEndOracle::judge(double tolerance) const {
   const ValueId blamed = isGradient ? graph_[gap->id].uses.front().node : gap->id;
   return Finding{.kind = gap->kind,
                  .op = std::string(graph_[blamed].op->name),
-                 .backend = wrong.backend,
+                 .backend = wrong.name(),
                  .detail = "tolerance",
                  .node = gap->id,
                  .part = isGradient ? TensorRole::totalGradient : TensorRole::result,
@@ -89,6 +108,20 @@ std::optional<Finding> EndToEndOracle::judge(double tolerance) const {
                                    ", over --tolerance=", tolerance,
                                    ". No single node is out of its bound, so this may be rounding"),
                  .worst = std::move(worst)};
+}
+
+}  // namespace
+
+EndToEnd endToEndDistances(const Graph& graph, Runs runs, const Trace& start) {
+  if (runs.size() == 1 && !graph.hasReference()) return {};
+  return WholeRuns(graph, runs, start).distances();
+}
+
+void FixedToleranceOracle::judge(const Trial& trial, std::vector<Finding>& findings) {
+  if (!findings.empty() || !trial.graph.hasReference()) return;
+  if (std::optional<Finding> finding =
+          WholeRuns(trial.graph, trial.runs, trial.start).judge(tolerance_))
+    findings.push_back(std::move(*finding));
 }
 
 }  // namespace opdrift

@@ -2,32 +2,22 @@
 // informs every finding but raises one only under --tolerance.
 #pragma once
 
-#include "core/graph/graph.h"
-#include "oracles/finding.h"
-#include "oracles/run.h"
+#include "oracles/oracle.h"
 
 namespace opdrift {
 
-class EndToEndOracle {
- public:
-  // Sets the last run against the first, or a lone run against the reference.
-  EndToEndOracle(const Graph& graph, Runs runs, const Trace& start);
+// Sets the last run against the first, or a lone run against the reference.
+EndToEnd endToEndDistances(const Graph& graph, Runs runs, const Trace& start);
 
-  EndToEnd distances() const;
-  std::optional<Finding> judge(double tolerance) const;
+// It speaks only where no other oracle has found anything.
+class FixedToleranceOracle : public Oracle {
+ public:
+  explicit FixedToleranceOracle(double tolerance) : tolerance_(tolerance) {}
+
+  void judge(const Trial& trial, std::vector<Finding>& findings) override;
 
  private:
-  struct Gap {
-    FindingKind kind;
-    ValueId id;
-    double distance;
-    Index worst;
-  };
-
-  const Graph& graph_;
-  Runs runs_;
-  Run reference_;
-  std::vector<Gap> gaps_;
+  double tolerance_;
 };
 
 }  // namespace opdrift

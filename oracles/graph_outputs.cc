@@ -1,6 +1,5 @@
 #include "oracles/graph_outputs.h"
 
-#include "core/emit/script.h"
 #include "core/reference/propagated.h"
 #include "oracles/evidence.h"
 
@@ -23,13 +22,13 @@ class Judgement {
       : graph_(graph),
         run_(run),
         statistics_(statistics),
-        bounds_(graph, start, {run.cuda, strict, run.target->followsTorch()}) {
+        bounds_(graph, start, {run.backend.hasGpuNumerics(), strict, run.backend.followsTorch()}) {
     bounds_.probe(kFewProbes);
   }
 
   std::optional<Finding> judge(const Trace& stage) {
     const std::vector<bool> reached = graph_.reachedByBackward();
-    const bool hasGradients = !run_.target->isOnnx() && stage.stage != "no_grad";
+    const bool hasGradients = stage.stage.hasGradients;
     for (const bool isGradient : {false, true}) {
       for (ValueId id = 0; id < graph_.size(); ++id) {
         if (isGradient ? !hasGradients || graph_[id].op != nullptr || !reached[id]
@@ -54,13 +53,16 @@ class Judgement {
     return compare(expected(end), actual.values, bounds_.precisionOf(end.id));
   }
 
-  // Nothing if that stage did not run.
-  std::optional<bool> isWrongIn(std::string_view name, End end) const {
-    const auto stage = std::ranges::find(run_.trace.stages, name, &Trace::stage);
-    if (stage == run_.trace.stages.end()) return std::nullopt;
-    const HostTensor* actual = tensorAt(*stage, end);
-    return actual == nullptr || actual->type != graph_[end.id].type ||
-           comparisonOf(*actual, end).differs();
+  // The stage of this role, if one ran and is wrong there as well.
+  const RunStage* alsoWrong(RunStage::Role role, End end) const {
+    for (const Trace& stage : run_.trace.stages) {
+      if (stage.stage.role != role) continue;
+      const HostTensor* actual = tensorAt(stage, end);
+      if (actual == nullptr || actual->type != graph_[end.id].type ||
+          comparisonOf(*actual, end).differs())
+        return &stage.stage;
+    }
+    return nullptr;
   }
 
   Finding blank(const Trace& stage, End end) const {
@@ -69,8 +71,8 @@ class Judgement {
     const FindingKind ofResult = op.isLoss() ? FindingKind::loss : FindingKind::output;
     return {end.isGradient ? FindingKind::gradient : ofResult,
             std::string(op.name),
-            run_.backend,
-            stage.stage,
+            run_.name(),
+            stage.stage.name,
             use.node,
             end.isGradient ? TensorRole::operandGradient : TensorRole::result,
             use.operand};
@@ -81,8 +83,8 @@ class Judgement {
     OperatorStatistics& counts = statistics_.of(finding.op);
     const HostTensor* actual = tensorAt(stage, end);
     const TensorType& type = graph_[end.id].type;
-    if (actual == nullptr && run_.target->framework == Framework::command) {
-      counts.skip("the command gave no outputs");
+    if (stage.stage.ranNothing || !graph_.hasReference()) {
+      counts.skip(stage.stage.ranNothing ? "the command gave no outputs" : strCat(kNoReference));
       return std::nullopt;
     }
     // A compiler may leave out a gradient that is zero.
@@ -94,21 +96,22 @@ class Judgement {
       if (comparisonOf(*actual, end).differs()) bounds_.probe(kManyProbes);
       comparison = comparisonOf(*actual, end);
       if (!comparison.differs()) {
-        counts.count(comparison, run_.backend);
+        counts.count(comparison, run_.name());
         return std::nullopt;
       }
     }
     // That is for the backends cpu and torch to report, which can name the node.
-    if (isWrongIn(kEagerStage, end) == true) {
+    if (alsoWrong(RunStage::Role::eager, end) != nullptr) {
       counts.skip("eager mode is wrong too");
       return std::nullopt;
     }
     ++counts.comparisons;
     // If ONNX's own evaluator is wrong as well, so is the model.
-    if (isWrongIn(kEvaluatorStage, end) == true) finding.detail = kExporterStage;
+    if (const RunStage* witness = alsoWrong(RunStage::Role::witness, end))
+      finding.detail = witness->name;
     if (isTyped) {
       finding.worst =
-          worstOf(expected(end), *actual, comparison, bounds_.precisionOf(end.id), run_.backend);
+          worstOf(expected(end), *actual, comparison, bounds_.precisionOf(end.id), run_.name());
     } else {
       finding.message = strCat("it is ", actual != nullptr ? toString(actual->type) : "missing",
                                ", and should be ", toString(type));
@@ -124,13 +127,17 @@ class Judgement {
 
 }  // namespace
 
-std::optional<Finding> judgeGraphOutputs(const Graph& graph, const Run& run, const Trace& start,
-                                         bool strict, Statistics& statistics) {
+void GraphOutputsOracle::judge(const Trial& trial, std::vector<Finding>& findings) {
+  const Graph& graph = trial.graph;
+  const Run& run = trial.run();
+  Statistics& statistics = trial.statistics;
+  if (run.backend.exposesIntermediates) return;
   std::optional<Judgement> judgement;
   for (const Trace& stage : run.trace.stages) {
-    if (stage.stage == kEagerStage || stage.stage == kEvaluatorStage) continue;
-    if (!judgement) judgement.emplace(graph, run, start, strict, statistics);
-    if (std::optional<Finding> finding = judgement->judge(stage)) return finding;
+    if (stage.stage.role != RunStage::Role::judged) continue;
+    if (!judgement) judgement.emplace(graph, run, trial.start, strict_, statistics);
+    if (std::optional<Finding> finding = judgement->judge(stage))
+      return findings.push_back(std::move(*finding));
   }
   const std::optional<Failure>& failure = run.trace.failure;
   for (ValueId id = 0; failure && id < graph.size(); ++id) {
@@ -139,7 +146,6 @@ std::optional<Finding> judgeGraphOutputs(const Graph& graph, const Run& run, con
           .skip(failure->cause == Failure::Cause::unsupported ? "not supported"
                                                               : "the run stopped early");
   }
-  return std::nullopt;
 }
 
 }  // namespace opdrift

@@ -142,7 +142,10 @@ void doubtStandIns(const Graph& graph, const Trace& trace, Finding& finding) {
 
 }  // namespace
 
-void judgeHazards(const Trace& trace, const Rerun& rerun, std::vector<Finding>& findings) {
+void HazardOracle::judge(const Trial& trial, std::vector<Finding>& findings) {
+  const Trace& trace = trial.run().trace;
+  const Rerun& rerun = trial.rerun;
+  if (!trace.emulation || !rerun) return;
   std::vector<Pass> suspects;
   const auto suspect = [&](Pass pass) {
     if (std::ranges::count(suspects, pass) == 0) suspects.push_back(pass);

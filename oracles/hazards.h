@@ -3,25 +3,15 @@
 // finding if a result is then wrong.
 #pragma once
 
-#include <functional>
-
-#include "core/graph/graph.h"
-#include "oracles/finding.h"
-#include "oracles/run.h"
+#include "oracles/oracle.h"
 
 namespace opdrift {
 
-// A run of the emulated backend alone, with findings that have not been matched to known issues.
-struct JudgedRun {
-  Trace trace;
-  std::vector<Finding> findings;
+// Adds what only a variation shows, and makes a race of each finding that depends on the schedule.
+class HazardOracle : public Oracle {
+ public:
+  void judge(const Trial& trial, std::vector<Finding>& findings) override;
 };
-
-using Rerun = std::function<JudgedRun(Variation variation, Pass varied)>;
-
-// Adds to the findings of `trace` what only a variation shows, and makes a race of each that
-// depends on the schedule.
-void judgeHazards(const Trace& trace, const Rerun& rerun, std::vector<Finding>& findings);
 
 // For a finding that someone will read: says where in the source its hazards are, what it depends
 // on, and why the emulation could be its cause.

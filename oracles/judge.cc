@@ -23,7 +23,7 @@ bool isSameFault(const Finding& a, const Finding& b, const Trace& traceOfB) {
 bool isWrongIn(const Run& run, const Finding& about, const std::vector<Finding>& findings) {
   return std::ranges::any_of(findings, [&](const Finding& other) {
     return other.node == about.node && other.part == about.part && other.operand == about.operand &&
-           (other.backend == run.backend || std::ranges::count(other.alsoWrong, run.backend) > 0);
+           (other.backend == run.name() || std::ranges::count(other.alsoWrong, run.name()) > 0);
   });
 }
 
@@ -34,7 +34,7 @@ void addEmulation(Finding& finding, Runs runs) {
   const Run& run = *emulated;
   if (!finding.emulation) finding.emulation.emplace();
   finding.emulation->multiprocessors = run.trace.emulation->multiprocessors;
-  if (finding.backend == run.backend || std::ranges::count(finding.alsoWrong, run.backend) > 0)
+  if (finding.backend == run.name() || std::ranges::count(finding.alsoWrong, run.name()) > 0)
     finding.kernels = kernelsOf(finding, *run.trace.emulation);
 }
 
@@ -44,18 +44,18 @@ void addOtherSides(Finding& finding, Runs runs, const std::vector<Finding>& find
     return tensorOf(run.trace, finding.node, finding.part, finding.operand);
   };
   if (finding.node < 0) return;
-  const HostTensor* own = tensorIn(*std::ranges::find(runs, finding.backend, &Run::backend));
+  const HostTensor* own = tensorIn(*std::ranges::find(runs, finding.backend, &Run::name));
   for (const Run& run : runs) {
-    if (run.backend == finding.backend) continue;
+    if (run.name() == finding.backend) continue;
     const HostTensor* tensor = tensorIn(run);
     const bool refusedOnly = finding.endsRun();
     if (refusedOnly ? run.trace.failure.has_value() : tensor == nullptr) continue;
     // To accept an invalid call without a stray access is no finding, and not right either.
     if (!isWrongIn(run, finding, findings) && !run.trace[finding.node].accepted)
-      finding.right.push_back(run.backend);
+      finding.right.push_back(run.name());
     if (finding.worst && own != nullptr && tensor->type == own->type) {
       const Index flat = flatIndex(finding.worst->position, own->type.shape);
-      finding.worst->values.emplace_back(run.backend, tensor->values[flat]);
+      finding.worst->values.emplace_back(run.name(), tensor->values[flat]);
     }
   }
 }
@@ -76,19 +76,28 @@ void countProgram(const Graph& graph, const Trace& trace, Statistics& statistics
   }
 }
 
+void consult(const std::vector<std::unique_ptr<Oracle>>& oracles, const Trial& trial,
+             std::vector<Finding>& findings) {
+  for (const auto& oracle : oracles) oracle->judge(trial, findings);
+}
+
 }  // namespace
+
+Judge::Judge(Rules rules) : rules_(std::move(rules)) {
+  auto perNode = std::make_unique<PerNodeOracle>(rules_.strict);
+  perNode_ = perNode.get();
+  ofEachRun_.push_back(std::move(perNode));
+  ofEachRun_.push_back(std::make_unique<GraphOutputsOracle>(rules_.strict));
+  ofEachRun_.push_back(std::make_unique<CrashOracle>());
+  ofEachRun_.push_back(std::make_unique<HazardOracle>());
+  if (rules_.tolerance)
+    ofAllRuns_.push_back(std::make_unique<FixedToleranceOracle>(*rules_.tolerance));
+}
 
 std::vector<Finding> Judge::findingsAlone(const Graph& graph, const Run& run, const Trace& start,
                                           Statistics& statistics) {
   std::vector<Finding> findings;
-  if (!run.fuses()) {
-    findings = perNode_.judge(graph, run, statistics);
-  } else if (std::optional<Finding> wrong =
-                 judgeGraphOutputs(graph, run, start, rules_.strict, statistics)) {
-    findings.push_back(std::move(*wrong));
-  }
-  if (std::optional<Finding> failure = judgeFailure(graph, run))
-    findings.push_back(std::move(*failure));
+  consult(ofEachRun_, {graph, start, {&run, 1}, statistics}, findings);
   return findings;
 }
 
@@ -98,22 +107,22 @@ std::vector<Finding> Judge::findings(const Graph& graph, Runs runs, const Trace&
   for (const Run& run : runs) {
     if (runner.await) runner.await(&run - runs.data());
     statistics.time.enter(Stage::judge);
-    std::vector<Finding> own = findingsAlone(graph, run, start, statistics);
-    errorToBoundRatios_ = perNode_.errorToBoundRatios();
-    if (run.trace.emulation) judgeHazards(run.trace, runner.rerun, own);
+    std::vector<Finding> own;
+    consult(ofEachRun_, {graph, start, {&run, 1}, statistics, runner.rerun}, own);
     for (Finding& finding : own) {
-      statistics.of(finding.op).noteComparedOn(run.backend);
+      statistics.of(finding.op).noteComparedOn(run.name());
       std::function<bool()> isRightIfContiguous;
-      if (runner.isRightIfContiguous && !run.fuses() && !finding.endsRun())
+      if (runner.isRightIfContiguous && run.backend.exposesIntermediates && !finding.endsRun())
         isRightIfContiguous = [&] { return runner.isRightIfContiguous(run, finding); };
-      rules_.known.match(finding, graph,
-                         run.fuses() && graph.nodeCount() > 1 ? nullptr : &run.trace,
-                         isRightIfContiguous);
+      rules_.known.match(
+          finding, graph,
+          !run.backend.exposesIntermediates && graph.nodeCount() > 1 ? nullptr : &run.trace,
+          isRightIfContiguous);
       const auto same = std::ranges::find_if(findings, [&](const Finding& earlier) {
         return isSameFault(earlier, finding, run.trace);
       });
       if (same != findings.end()) {
-        same->alsoWrong.push_back(run.backend);
+        same->alsoWrong.push_back(run.name());
         continue;
       }
       if (!finding.known.empty()) {
@@ -128,17 +137,13 @@ std::vector<Finding> Judge::findings(const Graph& graph, Runs runs, const Trace&
                         [](const Finding& f) { return f.known.empty(); });
 
   countProgram(graph, runs.front().trace, statistics);
-  if (findings.empty() && rules_.tolerance) {
-    if (auto finding = EndToEndOracle(graph, runs, start).judge(*rules_.tolerance))
-      findings.push_back(std::move(*finding));
-  }
+  consult(ofAllRuns_, {graph, start, runs, statistics}, findings);
   for (Finding& finding : findings) addEmulation(finding, runs);
   return findings;
 }
 
 void Judge::addEndToEnd(const Graph& graph, Runs runs, std::vector<Finding>& findings) {
-  const EndToEnd distances =
-      EndToEndOracle(graph, runs, startingTrace(graph.program())).distances();
+  const EndToEnd distances = endToEndDistances(graph, runs, startingTrace(graph.program()));
   for (Finding& finding : findings) finding.endToEnd = distances;
 }
 

@@ -25,7 +25,7 @@ struct Runner {
 
 class Judge {
  public:
-  explicit Judge(Rules rules) : rules_(std::move(rules)), perNode_(rules_.strict) {}
+  explicit Judge(Rules rules);
 
   const Rules& rules() const { return rules_; }
   KnownIssues& known() { return rules_.known; }
@@ -39,12 +39,14 @@ class Judge {
                                      Statistics& statistics);
   // Sets the whole runs side by side, for findings that someone will read.
   static void addEndToEnd(const Graph& graph, Runs runs, std::vector<Finding>& findings);
-  const Values& errorToBoundRatios() const { return errorToBoundRatios_; }
+  const Values& errorToBoundRatios() const { return perNode_->errorToBoundRatios(); }
 
  private:
   Rules rules_;
-  PerNodeOracle perNode_;
-  Values errorToBoundRatios_;
+  const PerNodeOracle* perNode_;
+  // The first judge each backend's run, in this order. The second then see all the runs at once.
+  std::vector<std::unique_ptr<Oracle>> ofEachRun_;
+  std::vector<std::unique_ptr<Oracle>> ofAllRuns_;
 };
 
 }  // namespace opdrift

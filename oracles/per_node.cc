@@ -41,7 +41,7 @@ class Judgement {
     const std::vector<bool> reached = graph_.reachedByBackward();
     // Once a gradient is missing or misshapen, those upstream of it mean nothing.
     for (ValueId id = graph_.size() - 1; id >= 0; --id) {
-      if (reached[id] && !(finished && gradientsAreIntegral_)) {
+      if (reached[id] && !(finished && gradientsAreComplete_)) {
         if (graph_[id].op != nullptr) skip(id);
       } else if (reached[id]) {
         judgeGradients(id, reached);
@@ -52,8 +52,9 @@ class Judgement {
 
  private:
   Precision precisionOf(ValueId id, TensorRole part) const {
-    return part == TensorRole::totalGradient ? Precision(graph_[id].type.dtype, run_.cuda, strict_)
-                                             : references_[id]->precision();
+    return part == TensorRole::totalGradient
+               ? Precision(graph_[id].type.dtype, run_.backend.hasGpuNumerics(), strict_)
+               : references_[id]->precision();
   }
 
   void skip(ValueId id) {
@@ -69,9 +70,9 @@ class Judgement {
     FindingKind kind = FindingKind::gradient;
     if (!isTotal && part != TensorRole::operandGradient)
       kind = graph_[id].op->isLoss() ? FindingKind::loss : FindingKind::output;
-    return {kind,         std::string(isTotal ? kAccumulator : graph_[id].op->name),
-            run_.backend, "",
-            id,           part,
+    return {kind,        std::string(isTotal ? kAccumulator : graph_[id].op->name),
+            run_.name(), "",
+            id,          part,
             operand};
   }
 
@@ -83,14 +84,16 @@ class Judgement {
     finding.message = strCat("it is ", actual != nullptr ? toString(actual->type) : "missing",
                              ", and should be ", toString(type));
     ++statistics_.of(finding.op).comparisons;
-    gradientsAreIntegral_ = false;
+    gradientsAreComplete_ = false;
     return nullptr;
   }
 
-  // Compares under each reading that `admits`, until one agrees. Reports the nearest otherwise.
+  // Compares under each convention that `admits`, until one agrees. Reports the nearest otherwise.
   template <class Expect, class Admits>
   void judge(ValueId id, TensorRole part, int operand, const HostTensor& actual, int conventions,
              Expect expect, Admits admits) {
+    if (part != TensorRole::totalGradient && !graph_[id].op->hasReference)
+      return statistics_.of(graph_[id].op->name).skip(strCat(kNoReference));
     std::optional<Comparison> nearest;
     WorstElement worst;
     for (int convention = 0; convention < conventions && (!nearest || nearest->differs());
@@ -104,16 +107,16 @@ class Judgement {
       if (nearest && comparison.wrong >= nearest->wrong) continue;
       nearest = comparison;
       if (!comparison.differs()) break;
-      worst = worstOf(expected, actual, comparison, precision, run_.backend);
+      worst = worstOf(expected, actual, comparison, precision, run_.name());
       if (part == TensorRole::operandGradient && operand == 0)
         worst.evidence.equalInputElement =
             findEqualInputElement(graph_, trace_, id, expected, comparison.worst, precision);
     }
-    // With no reading left, the forward result was wrong and has been reported.
+    // With no convention left, the forward result was wrong and has been reported.
     const std::string_view op =
         part == TensorRole::totalGradient ? kAccumulator : graph_[id].op->name;
     if (!nearest) return statistics_.of(op).skip("the result was wrong");
-    statistics_.of(op).count(*nearest, run_.backend);
+    statistics_.of(op).count(*nearest, run_.name());
     if (!nearest->differs())
       errorToBoundRatios_[id] = std::max(errorToBoundRatios_[id], nearest->distance);
     if (nearest->differs())
@@ -126,16 +129,18 @@ class Judgement {
     const HostTensor* result = typed(id, TensorRole::result, 0, graph_[id].type);
     if (result == nullptr) return;
     NodeReference& node = references_[id].emplace(
-        graph_, trace_, id, Precision(graph_[id].boundOp->dtype, run_.cuda, strict_), buffer_);
+        graph_, trace_, id,
+        Precision(graph_[id].boundOp->dtype, run_.backend.hasGpuNumerics(), strict_), buffer_);
     judge(
         id, TensorRole::result, 0, *result, node.conventions(),
         [&](int convention) -> const ExpectedTensor& { return node.result(convention); }, any);
-    if (!graph_[id].op->returnsIndices) return;
-    if (const HostTensor* indices =
-            typed(id, TensorRole::indices, 0, {graph_[id].op->indices, result->type.shape})) {
-      judge(
-          id, TensorRole::indices, 0, *indices, 1,
-          [&](int) -> const ExpectedTensor& { return node.indices(); }, any);
+    for (int k = 0; k < std::ssize(graph_[id].op->laterResults); ++k) {
+      const TensorType type = graph_.laterResultType(id, k);
+      const auto expect = [&](int) -> const ExpectedTensor& {
+        return node.laterResult(k, type.elements());
+      };
+      if (const HostTensor* later = typed(id, TensorRole::laterResult, k, type))
+        judge(id, TensorRole::laterResult, k, *later, 1, expect, any);
     }
   }
 
@@ -188,7 +193,7 @@ class Judgement {
   // Kept from forward to backward, with the work that they share.
   std::vector<std::optional<NodeReference>> references_;
   std::vector<Finding> findings_;
-  bool gradientsAreIntegral_ = true;
+  bool gradientsAreComplete_ = true;
 };
 
 }  // namespace
@@ -196,15 +201,20 @@ class Judgement {
 const HostTensor* tensorOf(const Trace& trace, ValueId node, TensorRole part, int operand) {
   const Trace::Entry& entry = trace[node];
   if (part == TensorRole::result) return entry.value.get();
-  if (part == TensorRole::indices) return entry.indices.get();
+  if (part == TensorRole::laterResult)
+    return operand < std::ssize(entry.laterResults) ? entry.laterResults[operand].get() : nullptr;
   return (part == TensorRole::totalGradient ? entry.gradient : entry.operandGradients[operand])
       .get();
 }
 
-std::vector<Finding> PerNodeOracle::judge(const Graph& graph, const Run& run,
-                                          Statistics& statistics) {
+void PerNodeOracle::judge(const Trial& trial, std::vector<Finding>& findings) {
+  const Graph& graph = trial.graph;
   errorToBoundRatios_.assign(graph.size(), 0);
-  return Judgement(graph, run, strict_, buffer_, errorToBoundRatios_, statistics).findings();
+  if (!trial.run().backend.exposesIntermediates) return;
+  std::ranges::move(
+      Judgement(graph, trial.run(), strict_, buffer_, errorToBoundRatios_, trial.statistics)
+          .findings(),
+      std::back_inserter(findings));
 }
 
 }  // namespace opdrift

@@ -2,10 +2,7 @@
 // rounding never compounds and the first wrong node is the culprit.
 #pragma once
 
-#include "core/graph/graph.h"
-#include "oracles/finding.h"
-#include "oracles/run.h"
-#include "oracles/statistics.h"
+#include "oracles/oracle.h"
 
 namespace opdrift {
 
@@ -14,12 +11,12 @@ inline constexpr std::string_view kNotSupported = "not supported";
 // The tensor that a finding of this part is about. Null if the run did not make it.
 const HostTensor* tensorOf(const Trace& trace, ValueId node, TensorRole part, int operand);
 
-class PerNodeOracle {
+class PerNodeOracle : public Oracle {
  public:
   explicit PerNodeOracle(bool strict) : strict_(strict) {}
 
-  // The findings of one run, in the order in which it computed them.
-  std::vector<Finding> judge(const Graph& graph, const Run& run, Statistics& statistics);
+  // The findings come in the order in which the run computed them.
+  void judge(const Trial& trial, std::vector<Finding>& findings) override;
   // For each value of the last run, its largest error as a share of the bound.
   const Values& errorToBoundRatios() const { return errorToBoundRatios_; }
 

@@ -23,8 +23,17 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 endif()
 set_tests_properties(unit PROPERTIES ENVIRONMENT "${same_kernels}")
 
+add_executable(extension_tests extension/operators_test.cc)
+target_link_libraries(extension_tests PRIVATE opdrift_engine opdrift_emit GTest::gtest_main)
+target_compile_definitions(extension_tests PRIVATE OPDRIFT_SOURCE="${PROJECT_SOURCE_DIR}")
+add_test(NAME extension COMMAND extension_tests --gtest_brief=1)
+
 add_executable(emit_samples tools/emit_samples.cc)
 target_link_libraries(emit_samples PRIVATE opdrift_report)
+
+add_executable(check_without_libtorch tools/check_without_libtorch.cc)
+target_link_libraries(check_without_libtorch PRIVATE opdrift_engine)
+set_target_properties(check_without_libtorch PROPERTIES WITHOUT_LIBTORCH ON)
 
 if(TARGET opdrift_emulator_runtime)
   add_subdirectory(emulator)
@@ -43,5 +52,5 @@ endforeach()
 set_tests_properties(cli.emulated_cuda PROPERTIES RUN_SERIAL ON TIMEOUT 3600)
 # The longest start first, so that the others fill in beside them.
 set_tests_properties(cli.compilers cli.planted PROPERTIES COST 3)
-set_tests_properties(cli.worker cli.reports PROPERTIES COST 2)
+set_tests_properties(cli.backend_file cli.worker cli.reports PROPERTIES COST 2)
 set_tests_properties(cli.campaign cli.tool PROPERTIES COST 1)

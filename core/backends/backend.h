@@ -4,6 +4,7 @@
 #include <atomic>
 #include <functional>
 
+#include "core/backends/info.h"
 #include "core/graph/graph.h"
 #include "core/ir/trace.h"
 
@@ -34,11 +35,7 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  // With no device number. For the linked LibTorch it is a literal, which a parent process can
-  // read.
-  virtual const char* name() const = 0;
-  virtual bool isCuda() const = 0;
-  virtual bool isEmulated() const { return false; }
+  virtual const BackendInfo& info() const = 0;
   // Sets about completing a starting trace: forward, then backward. The function that it returns
   // waits for the result, and may be called once.
   virtual std::function<Trace()> start(const Graph& graph, Trace trace, SyncMode syncMode,

@@ -63,16 +63,6 @@ void Process::signal(int number) const {
   if (!status_) kill(id_, number);
 }
 
-bool Process::awaitsFileLock() const {
-  // A waiter's line is like "3: -> FLOCK  ADVISORY  WRITE 1234 ...".
-  std::ifstream locks("/proc/locks");
-  const std::string owner = ' ' + std::to_string(id_) + ' ';
-  for (std::string line; std::getline(locks, line);) {
-    if (line.find("->") != std::string::npos && line.find(owner) != std::string::npos) return true;
-  }
-  return false;
-}
-
 std::optional<int> Process::poll() {
   if (int status = 0; !status_ && waitpid(id_, &status, WNOHANG) == id_) status_ = status;
   return status_;

@@ -23,7 +23,6 @@ class Process {
   void signal(int number) const;
   // Its wait status, once it has ended.
   std::optional<int> poll();
-  bool awaitsFileLock() const;
 
  private:
   pid_t id_;

@@ -8,7 +8,7 @@ namespace {
 
 class CppWriter : public Writer {
  public:
-  using Writer::Writer;
+  CppWriter(const Graph& graph, const Check& check) : Writer(graph, check, false) {}
 
   std::string script() {
     writeBody();
@@ -20,7 +20,7 @@ class CppWriter : public Writer {
     if (check().needsMemcheck)
       out.insert(0,
                  strCat("// The stray access shows only with: ", kMemcheckCommand, " ./a.out\n"));
-    if (check().mayBeUnwritten && !check().onCuda) out += "#include <malloc.h>\n";
+    if (check().mayBeUnwritten && !check().onCuda()) out += "#include <malloc.h>\n";
     if (check().mayHang || check().mayOverrun) out += "#include <unistd.h>\n";
     if (check().needsGuardPages) out += strCat('\n', kGuardPagesSource, '\n');
     if (needsUnits()) {
@@ -48,7 +48,7 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
     }
     if (check().needsOneThread || graph().threads() > 1)
       out += strCat("  at::set_num_threads(", graph().threads(), ");  // As it was found.\n");
-    if (check().onCuda) {
+    if (check().onCuda()) {
       out += R"(  auto& context = at::globalContext();  // Full precision, as it was found.
   context.setAllowTF32CuBLAS(false);
   context.setAllowTF32CuDNN(false);
@@ -65,12 +65,12 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
             "  context.setSDPUseFlash(false);\n  context.setSDPUseMemEfficient(false);\n  "
             "context.setSDPUseCuDNN(false);\n";
     }
-    if (check().mayBeUnwritten && check().onCuda) {
+    if (check().mayBeUnwritten && check().onCuda()) {
       out +=
           "  // The allocator reuses these blocks, so memory that is never written shows.\n"
           "  for (int size : {1 << 18, 1 << 24}) torch::full({size}, NAN, torch::kCUDA);\n";
     }
-    if (check().mayBeUnwritten && !check().onCuda)
+    if (check().mayBeUnwritten && !check().onCuda())
       out += "  mallopt(M_PERTURB, 1);  // Memory that is never written shows.\n";
     if (check().mayHang) out += strCat("  alarm(", kHangAlarmSeconds, ");  // Ends the hang.\n");
     return strCat(out, "  ", join(lines(), "\n  "), "\n}\n");
@@ -107,7 +107,7 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
   }
 
   std::string options(DType dtype, bool onDevice) const override {
-    return onDevice && check().onCuda
+    return onDevice && check().onCuda()
                ? strCat(", torch::dtype(", scalarType(dtype), ").device(torch::kCUDA)")
                : ", " + scalarType(dtype);
   }
@@ -119,7 +119,7 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
   std::string converted(const std::string& tensor, DType dtype, bool onDevice) const {
     return strCat(tensor,
                   dtype == DType::f64 ? "" : strCat(".to(", scalarType(workingType(dtype)), ')'),
-                  narrowed(dtype), onDevice && check().onCuda ? ".cuda()" : "");
+                  narrowed(dtype), onDevice && check().onCuda() ? ".cuda()" : "");
   }
 
   std::string listed(const Values& values, const Shape& shape, DType dtype,
@@ -159,35 +159,35 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
     return value == INT64_MIN ? "INT64_MIN" : strCat(value);
   }
 
-  std::string argumentText(const AtenCall::Argument& given, const NameOf& nameOf) const {
-    const auto spell = [&]<class Argument>(const Argument& argument) -> std::string {
-      if constexpr (std::is_same_v<Argument, std::monostate>) {
-        return "{}";
-      } else if constexpr (std::is_same_v<Argument, AtenCall::Tensor>) {
-        const std::string name = nameOf(argument.operand);
-        return argument.result > 0 ? resultOf(name, argument.result) : name;
-      } else if constexpr (std::is_same_v<Argument, AtenCall::Mask>) {
+  std::string argumentText(const Argument::Value& given) const {
+    const auto spell = [&]<class Value>(const Value& argument) -> std::string {
+      if constexpr (std::is_same_v<Value, std::monostate> || std::is_same_v<Value, From>) {
+        return "c10::nullopt";
+      } else if constexpr (std::is_same_v<Value, TensorRef>) {
+        return textOf(argument);
+      } else if constexpr (std::is_same_v<Value, OutputMask>) {
         return strCat("std::array<bool, ", argument.gradients, ">{true}");
-      } else if constexpr (std::is_same_v<Argument, AtenCall::Tensors>) {
-        std::vector<std::string> names(argument.count);
-        for (int k = 0; k < argument.count; ++k) names[k] = nameOf(argument.first + k);
+      } else if constexpr (std::is_same_v<Value, TensorList>) {
+        std::vector<std::string> names(argument.tensors.size());
+        std::ranges::transform(argument.tensors, names.begin(),
+                               [&](TensorRef each) { return textOf(each); });
         if (argument.parts > 1)
           return strCat(names[0], ".as_strided({", names[0], ".numel()}, {1}).tensor_split(",
                         argument.parts, ')');
         return strCat("at::TensorList{", join(names, ", "), '}');
-      } else if constexpr (std::is_same_v<Argument, bool>) {
+      } else if constexpr (std::is_same_v<Value, bool>) {
         return argument ? "true" : "false";
-      } else if constexpr (std::is_same_v<Argument, Shape>) {
+      } else if constexpr (std::is_same_v<Value, Shape>) {
         std::vector<std::string> items(argument.size());
         std::ranges::transform(argument, items.begin(), [&](Index item) { return integral(item); });
         return strCat("std::vector<int64_t>{", join(items, ", "), '}');
-      } else if constexpr (std::is_same_v<Argument, Values>) {
+      } else if constexpr (std::is_same_v<Value, Values>) {
         return numbers(argument);
-      } else if constexpr (std::is_same_v<Argument, double>) {
+      } else if constexpr (std::is_same_v<Value, double>) {
         return number(argument);
-      } else if constexpr (std::is_same_v<Argument, DType>) {
+      } else if constexpr (std::is_same_v<Value, DType>) {
         return scalarType(argument);
-      } else if constexpr (std::is_same_v<Argument, std::string>) {
+      } else if constexpr (std::is_same_v<Value, std::string>) {
         return strCat('"', argument, '"');
       } else {
         return strCat("int64_t{", integral(argument), '}');
@@ -196,36 +196,34 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
     return std::visit(spell, given);
   }
 
-  std::string callText(const AtenCall& call, const NameOf& nameOf,
-                       const std::string& out) const override {
+  std::string callText(const Step& step) const override {
+    if (const auto* seed = std::get_if<Step::Seed>(&step.action))
+      return strCat("torch::manual_seed(", seed->seed, ')');
+    const auto& call = std::get<AtenCall>(step.action);
+    std::span<const Argument> given = call.arguments;
+    const bool hasOut = given.back().name == "out";
     std::vector<std::string> arguments;
-    arguments.reserve(call.arguments.size());
-    for (const AtenCall::Argument& argument : call.arguments)
-      arguments.push_back(argumentText(argument, nameOf));
-    // The overload that is named after its first keyword takes a Scalar there, and another a bool.
-    if (!call.keywords.empty() && call.keywords[0] == call.overload) {
-      std::string& argument = arguments.end()[-std::ssize(call.keywords)];
-      argument = strCat("at::Scalar(", argument, ')');
+    if (hasOut) {
+      arguments.push_back(argumentText(given.back().value));
+      given = given.first(given.size() - 1);
     }
     // None is the default of every optional argument, and spelling it out can make a call
     // ambiguous.
-    while (arguments.back() == "{}" && call.keywords.size() + call.overload.size() > 0)
-      arguments.pop_back();
-    std::ranges::replace(arguments, "{}", "c10::nullopt");
-    if (!out.empty())
-      return strCat("at::", call.name, "_out(", out, ", ", join(arguments, ", "), ')');
-    if (call.isMethod)
-      return strCat(arguments[0], '.', call.name, '(', join(std::span(arguments).subspan(1), ", "),
-                    ')');
-    return strCat("at::", call.name, '(', join(arguments, ", "), ')');
+    while (!call.overload().empty() && std::holds_alternative<std::monostate>(given.back().value))
+      given = given.first(given.size() - 1);
+    for (const Argument& argument : given) {
+      const std::string text = argumentText(argument.value);
+      // The overload that is named after this argument takes a Scalar there, and another a bool.
+      arguments.push_back(argument.name == "correction" ? strCat("at::Scalar(", text, ')') : text);
+    }
+    if (hasOut || call.api == CppApi::function)
+      return strCat("at::", call.base(), hasOut ? "_out(" : "(", join(arguments, ", "), ')');
+    return strCat(arguments[0], '.', call.base(), '(', join(std::span(arguments).subspan(1), ", "),
+                  ')');
   }
 
-  std::string pairOf(const std::string& first, const std::string& second) const override {
-    return strCat('[', first, ", ", second, ']');
-  }
-
-  std::string resultOf(const std::string& tuple, int number) const override {
-    return strCat("std::get<", number, ">(", tuple, ')');
+  std::string unpacking(const std::vector<std::string>& names) const override {
+    return strCat('[', join(names, ", "), ']');
   }
 
   void expectingError(const std::function<void()>& body) override {

@@ -3,17 +3,75 @@
 #include <algorithm>
 
 #include "core/emit/guard_pages.h"
-#include "core/ops/support/python.h"
 
 namespace opdrift {
+namespace {
+
+std::string toPython(bool flag) { return flag ? "True" : "False"; }
+std::string toPython(Index number) { return strCat(number); }
+
+// Bytes are kept as they are, which Python reads as UTF-8.
+std::string toPython(const std::string& text) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string out = "\"";
+  for (const unsigned char letter : text) {
+    if (letter < ' ' || letter == '"' || letter == '\\') {
+      out += strCat("\\x", kDigits[letter / 16], kDigits[letter % 16]);
+    } else {
+      out += static_cast<char>(letter);
+    }
+  }
+  return out + '"';
+}
+
+std::string toPython(double number) {
+  const std::string text = formatReal(number);
+  if (!std::isfinite(number)) return strCat("float(\"", text, "\")");
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+
+template <class Number>
+std::string toPython(const std::vector<Number>& numbers) {
+  std::vector<std::string> items;
+  items.reserve(numbers.size());
+  for (const Number number : numbers) items.push_back(toPython(number));
+  return strCat('(', join(items, ", "), numbers.size() == 1 ? ",)" : ")");
+}
+
+}  // namespace
 
 std::string PythonWriter::script() {
-  writeImports(kTorchModules);
+  writeImports();
   writeBody();
   return takeLines();
 }
 
-void PythonWriter::writeImports(const std::vector<std::string_view>& modules) {
+std::string PythonWriter::scriptAround(std::string_view lines) {
+  writeImports();
+  const std::vector<std::string> names = plainNames(graph());
+  const std::vector<bool> reached = graph().reachedByBackward();
+  const bool isOfGradient = check().role == TensorRole::operandGradient;
+  const ValueId checked =
+      isOfGradient ? graph().operandIds(check().node)[check().operand] : check().node;
+  int position = 0;  // Of the checked tensor, among the outputs or the gradients.
+  for (ValueId id = 0; id < graph().size(); ++id) {
+    const Statement& statement = graph().program()[id];
+    if (const Input* input = statement.input()) writeTensor(names[id], *input);
+    if (statement.cotangent) writeTensor("grad_" + names[id], *statement.cotangent);
+    if (id < checked &&
+        (isOfGradient ? statement.input() != nullptr && reached[id] : graph().isEnd(id)))
+      ++position;
+  }
+  std::string start = strCat(takeLines(), lines);
+  if (!check().role) return start;
+  const std::string tensor = strCat(isOfGradient ? "grads[" : "outputs[", position, ']');
+  if (isOfGradient) line(strCat("assert ", tensor, " is not None"));
+  writeCheckOf(tensor);
+  return start + takeLines();
+}
+
+void PythonWriter::writeImports() {
+  const std::vector<std::string_view> modules = this->modules();
   if (check().needsMemcheck)
     line(strCat("# The stray access shows only with: ", kMemcheckCommand, " python repro.py"));
   if (check().needsGuardPages) {
@@ -41,14 +99,15 @@ void PythonWriter::writeImports(const std::vector<std::string_view>& modules) {
         "\"MALLOC_CHECK_\": \"3\", \"LD_PRELOAD\": preload})");
     line("");
   }
-  if (check().mayBeUnwritten && !check().onCuda) line("import ctypes");
+  if (check().mayBeUnwritten && !check().onCuda()) line("import ctypes");
   if (check().mayHang) line("import faulthandler");
   if (needsUnits()) line("import math");
   for (const std::string_view module : modules) line(strCat("import ", module));
+  for (const std::string& module : check().imports) line("import " + module);
   line("");
   if ((check().needsOneThread || graph().threads() > 1) && std::ranges::count(modules, "torch") > 0)
     line(strCat("torch.set_num_threads(", graph().threads(), ")  # As it was found."));
-  if (check().onCuda && std::ranges::count(modules, "torch") > 0)
+  if (check().onCuda() && std::ranges::count(modules, "torch") > 0)
     line(strCat(kFullPrecisionInPython));
   if (check().avoidsCudnn) {
     line("# This was found on emulated CUDA kernels, and has not been run on a GPU.");
@@ -58,11 +117,11 @@ void PythonWriter::writeImports(const std::vector<std::string_view>& modules) {
           "for name in 'flash', 'mem_efficient', 'cudnn':\n    getattr(torch.backends.cuda, "
           "f'enable_{name}_sdp')(False)");
   }
-  if (check().mayBeUnwritten && check().onCuda) {
+  if (check().mayBeUnwritten && check().onCuda()) {
     line("# The allocator reuses these blocks, so memory that is never written shows.");
     line("[torch.full([size], float('nan'), device='cuda') for size in [2**17] * 8 + [2**24]]");
   }
-  if (check().mayBeUnwritten && !check().onCuda)
+  if (check().mayBeUnwritten && !check().onCuda())
     line("ctypes.CDLL(None).mallopt(-6, 1)  # M_PERTURB: memory that is never written shows.");
   if (check().mayHang)
     line(strCat("faulthandler.dump_traceback_later(", kHangAlarmSeconds,
@@ -84,7 +143,7 @@ std::string PythonWriter::channelsLast() const { return "memory_format=torch.cha
 
 std::string PythonWriter::options(DType dtype, bool onDevice) const {
   return strCat(dtype == DType::f32 ? "" : strCat(", dtype=torch.", info(dtype).torchName),
-                onDevice && check().onCuda ? ", device=\"cuda\"" : "");
+                onDevice && check().device != "cpu" ? ", device=" + toPython(check().device) : "");
 }
 
 std::string PythonWriter::nested(std::span<const double> values, std::span<const Index> shape,
@@ -139,25 +198,46 @@ void PythonWriter::declare(const std::string& name, const std::string& value) {
 void PythonWriter::statement(const std::string& text) { line(text); }
 void PythonWriter::synchronize() { line("torch.cuda.synchronize()"); }
 
-std::string PythonWriter::callText(const AtenCall& call, const NameOf& nameOf,
-                                   const std::string& out) const {
-  // TorchScript and old releases can only choose the overload themselves.
-  const bool namesOverload = target_ == nullptr && out.empty() && !call.overload.empty();
-  return strCat("torch.ops.aten.", call.name, namesOverload ? '.' + call.overload : "", '(',
-                join(pythonArguments(call, nameOf), ", "), out.empty() ? "" : ", out=", out, ')');
+std::string PythonWriter::argumentText(const Argument::Value& given) const {
+  const auto spell = [&]<class Value>(const Value& value) -> std::string {
+    if constexpr (std::is_same_v<Value, std::monostate> || std::is_same_v<Value, From>) {
+      return "None";
+    } else if constexpr (std::is_same_v<Value, TensorRef>) {
+      return textOf(value);
+    } else if constexpr (std::is_same_v<Value, OutputMask>) {
+      return value.gradients == 2 ? "[True, False]" : "[True, False, False]";
+    } else if constexpr (std::is_same_v<Value, TensorList>) {
+      std::vector<std::string> names(value.tensors.size());
+      std::ranges::transform(value.tensors, names.begin(),
+                             [&](TensorRef each) { return textOf(each); });
+      if (value.parts == 1) return strCat('[', join(names, ", "), ']');
+      return strCat(names[0], ".as_strided([", names[0], ".numel()], [1]).tensor_split(",
+                    value.parts, ')');
+    } else if constexpr (std::is_same_v<Value, DType>) {
+      return strCat("torch.", info(value).torchName);
+    } else {
+      return toPython(value);
+    }
+  };
+  return std::visit(spell, given);
 }
 
-std::string PythonWriter::ownSpelling(const BoundOp& boundOp,
-                                      std::span<const std::string> operands) const {
-  return boundOp.python(operands);
+std::string PythonWriter::callText(const Step& step) const {
+  const PythonCall call = inPython(step, !check().isOfBindings);
+  std::vector<std::string> arguments;
+  arguments.reserve(call.positional.size() + call.keywords.size());
+  for (const Argument& each : call.positional) arguments.push_back(argumentText(each.value));
+  for (const Argument& each : call.keywords)
+    arguments.push_back(strCat(each.name, '=', argumentText(each.value)));
+  constexpr std::string_view kOwner = "Tensor";
+  if (!call.function.starts_with(kOwner))
+    return strCat(call.function, '(', join(arguments, ", "), ')');
+  return strCat(arguments[0], call.function.substr(kOwner.size()), '(',
+                join(std::span(arguments).subspan(1), ", "), ')');
 }
 
-std::string PythonWriter::pairOf(const std::string& first, const std::string& second) const {
-  return strCat(first, ", ", second);
-}
-
-std::string PythonWriter::resultOf(const std::string& tuple, int number) const {
-  return strCat(tuple, '[', number, ']');
+std::string PythonWriter::unpacking(const std::vector<std::string>& names) const {
+  return join(names, ", ");
 }
 
 void PythonWriter::expectingError(const std::function<void()>& body) {
@@ -195,25 +275,22 @@ void PythonWriter::assertClose() {
              ", rtol=0, atol=", check().tolerance, ", equal_nan=True)");
   // A Python backend may be older than assert_close.
   line(strCat(check().mayBeNonFinite ? "    " : "",
-              target_ == nullptr
+              !check().isOfBindings
                   ? "torch.testing.assert_close" + arguments
                   : strCat("assert torch.allclose", arguments, ", (actual, expected)")));
 }
 
 void PythonWriter::writeLeakProbe(ValueId id, const std::string& call) {
-  const LeakProbe& query = graph().callOptionsOf(id).ask;
-  if (query.of == LeakProbe::Of::nothing || target_ == nullptr || target_->fuses()) return;
-  // A call that writes would change what has been read, and what autograd has saved.
-  const bool writes = graph().isInPlace(id) || graph().callOptionsOf(id).via == CallVariant::out;
-  if (query.of == LeakProbe::Of::call && writes) return;
+  const LeakProbe& probe = graph().callOptionsOf(id).ask;
+  if (!check().isOfBindings || !graph().probesForLeaks(id)) return;
   std::vector<std::string> watched;
   for (const ValueId operand : graph().operandIds(id)) watched.push_back(nameOf(operand));
-  if (query.of == LeakProbe::Of::call) {
+  if (probe.of == LeakProbe::Of::call) {
     line("ask = lambda: " + call);
   } else {
-    const std::string_view owner = LeakProbe::kNames[static_cast<std::size_t>(query.of)];
-    watched = {nameOf(id) + (query.of == LeakProbe::Of::tensor ? "" : strCat('.', owner))};
-    const std::string member = strCat(watched[0], '.', query.name);
+    const std::string_view owner = LeakProbe::kNames[static_cast<std::size_t>(probe.of)];
+    watched = {nameOf(id) + (probe.of == LeakProbe::Of::tensor ? "" : strCat('.', owner))};
+    const std::string member = strCat(watched[0], '.', probe.name);
     line(strCat("ask = lambda: ", member, "() if callable(", member, ") else ", member));
   }
   line("import sys");
@@ -232,7 +309,11 @@ void PythonWriter::writeLeakProbe(ValueId id, const std::string& call) {
 }
 
 std::string emitPython(const Graph& graph, const Check& check) {
-  return PythonWriter(graph, check, nullptr).script();
+  return PythonWriter(graph, check).script();
+}
+
+std::string emitPythonAround(const Graph& graph, const Check& check, std::string_view lines) {
+  return PythonWriter(graph, check).scriptAround(lines);
 }
 
 }  // namespace opdrift

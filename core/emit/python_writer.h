@@ -5,19 +5,18 @@
 
 namespace opdrift {
 
-inline const std::vector<std::string_view> kTorchModules{"torch", "torch.nn.functional as F"};
-
 class PythonWriter : public Writer {
  public:
-  // `target` is null for the linked LibTorch.
-  PythonWriter(const Graph& graph, const Check& check, const Target* target)
-      : Writer(graph, check), target_(target) {}
+  PythonWriter(const Graph& graph, const Check& check) : Writer(graph, check, true) {}
 
   std::string script();
+  std::string scriptAround(std::string_view lines);
 
  protected:
-  const Target& target() const { return *target_; }
-  void writeImports(const std::vector<std::string_view>& modules);
+  virtual std::vector<std::string_view> modules() const {
+    return {"torch", "torch.nn.functional as F"};
+  }
+  void writeImports();
   std::string number(double value) const override;
   std::string list(const Shape& sizes) const override;
   std::string function(std::string_view name) const override;
@@ -33,12 +32,8 @@ class PythonWriter : public Writer {
   void declare(const std::string& name, const std::string& value) override;
   void statement(const std::string& text) override;
   void synchronize() override;
-  std::string callText(const AtenCall& call, const NameOf& nameOf,
-                       const std::string& out) const override;
-  std::string ownSpelling(const BoundOp& boundOp,
-                          std::span<const std::string> operands) const override;
-  std::string pairOf(const std::string& first, const std::string& second) const override;
-  std::string resultOf(const std::string& tuple, int number) const override;
+  std::string callText(const Step& step) const override;
+  std::string unpacking(const std::vector<std::string>& names) const override;
   void expectingError(const std::function<void()>& body) override;
   void differentiate(const std::vector<std::string>& outputs,
                      const std::vector<std::string>& inputs,
@@ -49,7 +44,7 @@ class PythonWriter : public Writer {
   void writeLeakProbe(ValueId id, const std::string& call) override;
 
  private:
-  const Target* target_;
+  std::string argumentText(const Argument::Value& given) const;
 };
 
 }  // namespace opdrift

@@ -1,7 +1,6 @@
 // A program as a script that fails while a fault exists, and succeeds once it is fixed.
 #pragma once
 
-#include "core/emit/target.h"
 #include "core/graph/graph.h"
 #include "core/ir/trace.h"
 
@@ -9,21 +8,22 @@ namespace opdrift {
 
 // What a script checks after it has run the program.
 struct Check {
-  enum class Target : std::uint8_t { none, result, indices, operandGradient, gradient };
-
-  Target target = Target::none;
+  std::optional<TensorRole> role;  // Nothing if it only has to run to its end.
   ValueId node = -1;
   int operand = 0;
 
-  // With no values, the target's shape and dtype are checked.
+  // With no values, the tensor's shape and dtype are checked.
   Values expected;
   double tolerance = 0;
   std::optional<Shape> position;  // Of the one element that `expected` holds, if it is not all.
   std::optional<Shape> equalInputElement;  // Of an element that must equal that one, instead.
   bool mayBeNonFinite = false;
-  bool watchesOperand = false;  // That it is unchanged, in place of a target.
+  bool watchesOperand = false;  // That it is unchanged, in place of a role.
 
-  bool onCuda = false;
+  std::string device = "cpu";
+  // It was found in Python, whose release may be older than ours.
+  bool isOfBindings = false;
+  std::vector<std::string> imports;
   bool avoidsCudnn = false;  // And fused attention, as the emulator has neither.
   bool mayHang = false;
   bool mayOverrun = false;
@@ -31,6 +31,8 @@ struct Check {
   bool needsGuardPages = false;
   bool needsOneThread = false;
   bool mayBeUnwritten = false;
+
+  bool onCuda() const { return device == "cuda"; }
 };
 
 // As LibTorch is set up for a run on a GPU, and as the bounds assume. Old releases lack some, and
@@ -45,48 +47,10 @@ inline constexpr std::string_view kFullPrecisionInPython =
 inline constexpr std::string_view kMemcheckCommand =
     "PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1";
 
-// The stages that tell whose fault a wrong value is. They are not judged themselves.
-inline constexpr std::string_view kEagerStage = "eager";
-inline constexpr std::string_view kEvaluatorStage = "evaluator";
-inline constexpr std::string_view kExporterStage = "exporter";
-inline constexpr std::string_view kRuntimeStage = "runtime";
-
-// A few lines of a script. A worker runs them one section at a time, and repro.py has them all.
-struct Section {
-  enum class Errors : std::uint8_t {
-    reported,
-    internalOnly,  // The framework may refuse a program, but not trip over it.
-    unsupported,
-    ignored,
-    leak,
-  };
-  // A Python expression for one tensor of the trace.
-  struct Reading {
-    std::string expression;
-    Check::Target target;
-    ValueId node;
-    int operand = 0;
-  };
-
-  std::string stage;
-  Errors errors = Errors::reported;
-  bool compiles = false;  // It may take long.
-  bool isKept = false;    // Other values in the same nodes need not run it again.
-  ValueId node = -1;
-  Phase phase = Phase::forward;
-  std::string code;
-  std::vector<Reading> readings;
-};
-
-// Why the framework cannot be given this program. Empty if it can.
-std::string obstacleTo(const Graph& graph, const Target& target);
-// With `withWitness`, an exported model is also run by ONNX's own evaluator, which is slow.
-std::vector<Section> emitSections(const Graph& graph, const Target& target, bool withWitness);
-// The sections that `stage` needs, and then the check.
-std::string emitPython(const Graph& graph, const Check& check, const Target& target,
-                       std::string_view stage);
-
 std::string emitPython(const Graph& graph, const Check& check);
+// The inputs, then a backend's own `lines`, which leave `outputs` and `grads`, and then the check.
+std::string emitPythonAround(const Graph& graph, const Check& check, std::string_view lines);
+std::string emitNumpyAround(const Graph& graph, const Check& check, std::string_view lines);
 std::string emitCpp(const Graph& graph, const Check& check);
 
 }  // namespace opdrift

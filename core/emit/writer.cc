@@ -5,10 +5,7 @@
 namespace opdrift {
 namespace {
 
-using Aim = Check::Target;
-
 constexpr Index kMaxListedValues = 24;
-constexpr int kFirstStep = AtenCall::Tensor::kFirstStep;
 
 bool isListed(const Input& input) {
   const Contents& contents = input.contents;
@@ -24,11 +21,30 @@ bool isPlainChannelsLast(const Input& input) {
          shape[1] > 1 && shape[2] * shape[3] > 1 && shape[0] > 0;
 }
 
+Lowered lowerForScript(const Graph& graph, const Check& check, bool usesPythonApi) {
+  const auto isChecked = [&](Use use) {
+    return check.role == TensorRole::operandGradient && use.node == check.node &&
+           use.operand == check.operand;
+  };
+  return lower(graph, {LoweringOptions::Copies::unlessSpareInput, usesPythonApi, true, isChecked});
+}
+
+// Whether a step reads best as part of a later line.
+bool isInlined(const Step& step, const Step* next) {
+  if (!step.isSetUp || !step.purpose.empty()) return false;
+  const std::string& name = std::get<AtenCall>(step.action).name;
+  return name == "detach" || name == "narrow" ||
+         (next != nullptr && next->isSetUp &&
+          (name == "as_strided" || std::get<AtenCall>(next->action).name == "as_strided"));
+}
+
 }  // namespace
 
-Writer::Writer(const Graph& graph, const Check& check) : graph_(graph), check_(check) {
-  for (const Statement& statement : withPlainNames(graph)) names_.push_back(statement.name);
-}
+Writer::Writer(const Graph& graph, const Check& check, bool usesPythonApi)
+    : graph_(graph),
+      check_(check),
+      lowered_(lowerForScript(graph, check, usesPythonApi)),
+      texts_(tensorNames(graph, lowered_)) {}
 
 bool Writer::needsUnitsFor(const Input& input) {
   return input.contents.fill.isRandom() && !isListed(input);
@@ -98,10 +114,9 @@ void Writer::writeTensor(const std::string& name, const Input& input) {
     value += strCat(".contiguous(", channelsLast(), ')');
   } else if (layout != Layout{.expanded = layout.expanded}) {
     flush();
-    const double gaps = isFloat(input.type.dtype) ? NAN : std::max(-1.0, lowest(input.type.dtype));
     value = strCat(name, ".new_full(", list({placement.storageElements}), ", ",
-                   scalar(gaps, input.type.dtype), ')', strided(storedShape(layout, shape)),
-                   ".copy_(", name, ')');
+                   scalar(gapValue(input.type.dtype), input.type.dtype), ')',
+                   strided(storedShape(layout, shape)), ".copy_(", name, ')');
   }
   if (!layout.expanded.empty()) {
     // expand() gives no stride of 0 to an axis that stays at size 1.
@@ -113,84 +128,20 @@ void Writer::writeTensor(const std::string& name, const Input& input) {
   flush();
 }
 
-std::string Writer::operandName(ValueId id, int k) {
-  const ValueId operand = graph_.operandIds(id)[k];
-  const bool detaches = graph_[operand].needsGrad && !graph_[id].needsGrad;
-  std::string name = names_[operand] + (detaches ? ".detach()" : "");
-  if (check_.target != Aim::operandGradient || id != check_.node || k != check_.operand)
-    return name;
-  if (isShared(operand)) declare("operand", strCat(name, ".view_as(", name, ')'));
-  return differentiated_ = isShared(operand) ? "operand" : name;
-}
-
-std::string Writer::writeNode(ValueId id) {
-  std::vector<std::string> operands(graph_.operandIds(id).size());
-  for (int k = 0; k < std::ssize(operands); ++k) operands[k] = operandName(id, k);
-  const Node& node = *graph_.program()[id].node();
-  if (graph_.isInPlace(id)) operands[0] = writableCopy(id, operands[0]);
-  if (node.callOptions.via == CallVariant::detached) {
-    declare(names_[id], operands[0]);
-    std::string call = writeSteps(id, {names_[id] + ".detach()"}, "");
-    statement(call);
-    return call;
+std::string Writer::writeSteps(ValueId id, std::span<const Step> steps) {
+  std::string text;
+  for (const Step& step : steps) {
+    text = callText(step);
+    const auto results = texts_.begin() + step.result.id;
+    if (isStatement(step, lowered_.values[id])) {
+      statement(text);
+    } else if (isInlined(step, &step != &steps.back() ? &step + 1 : nullptr)) {
+      *results = text;
+    } else {
+      declare(step.results > 1 ? unpacking({results, results + step.results}) : *results, text);
+    }
   }
-  const std::string out = node.callOptions.via == CallVariant::out ? names_[id] + "_out" : "";
-  if (!out.empty()) writeTensor(out, outTensorOf(graph_, id));
-  const BoundOp& boundOp = *graph_[id].boundOp;
-  if (const auto seed = boundOp.seed()) statement(strCat(function("manual_seed"), '(', *seed, ')'));
-  const Index before = node.callOptions.leadingZeroRows;
-  for (int k = 0; before > 0 && k < boundOp.operandsWithRows(graph_.operandsOf(node)); ++k) {
-    const Shape padding = paddingForRows(graph_[node.operands[k]].type.rank(), before);
-    operands[k] = strCat(function("constant_pad_nd"), '(', operands[k], ", ", list(padding), ')');
-  }
-  // Python's own checks would hide what the kernel does with invalid arguments.
-  const bool isPlain = (node.callOptions.via == CallVariant::plain ||
-                        node.callOptions.via == CallVariant::backward) &&
-                       !graph_[id].isInvalid;
-  std::string call = isPlain ? ownSpelling(boundOp, operands) : "";
-  if (call.empty()) call = writeSteps(id, operands, out);
-  std::vector<std::string> results{names_[id]};
-  if (graph_[id].op->returnsIndices) results.push_back(names_[id] + "_indices");
-  declare(results.size() > 1 ? pairOf(results[0], results[1]) : results[0], call);
-  for (const std::string& result : results) {
-    if (before > 0)
-      statement(
-          strCat(result, " = ", result, ".narrow(0, ", before, ", ", graph_[id].type.size(0), ')'));
-  }
-  return call;
-}
-
-std::string Writer::writeSteps(ValueId id, const std::vector<std::string>& operands,
-                               const std::string& out) {
-  const AtenCall call = callOf(*graph_.program()[id].node(), *graph_[id].boundOp);
-  const auto nameAt = [&](int k) {
-    return k < kFirstStep ? operands[k] : strCat(names_[id], '_', k - kFirstStep);
-  };
-  for (int k = kFirstStep; const AtenCall& step : call.steps) {
-    const std::string text = callText(step, nameAt, "");
-    step.name.ends_with('_') ? statement(text) : declare(nameAt(k), text);
-    ++k;
-  }
-  return callText(call, nameAt, out);
-}
-
-std::string Writer::writableCopy(ValueId id, const std::string& x) {
-  const ValueId self = graph_.operandIds(id)[0];
-  const Input* input = graph_.program()[self].input();
-  const Layout layout = input != nullptr ? input->contents.layout : Layout{};
-  const bool isSpare = input != nullptr && !input->requiresGrad && graph_[self].uses.size() == 1;
-  if (isSpare && layout.expanded.empty()) return x;
-  const bool cloneKeepsLayout =
-      (layout.slice.isDense() && layout.offset == 0) || !layout.expanded.empty();
-  const std::string name = names_[id] + "_in";
-  declare(name, cloneKeepsLayout ? x + ".clone()" : relaid(x, graph_[self].type.shape, layout));
-  return name;
-}
-
-std::string Writer::relaid(const std::string& x, const Shape& shape, const Layout& layout) const {
-  const Placement placement = place(layout, shape);
-  return strCat(x, ".new_empty(", list({placement.storageElements}), ").as_strided(", list(shape),
-                ", ", list(placement.strides), ", ", placement.offset, ").detach().copy_(", x, ')');
+  return text;
 }
 
 void Writer::indented(std::string_view indent, const std::function<void()>& body) {
@@ -199,75 +150,45 @@ void Writer::indented(std::string_view indent, const std::function<void()>& body
   indent_.resize(indent_.size() - indent.size());
 }
 
-void Writer::writeInvalid(ValueId id) {
-  expectingError([&] {
-    writeNode(id);
-    if (!graph_.callOptionsOf(id).isInvalidForward()) writeBackwardOperator(id);
-  });
-}
-
-// The gradient that has come to the node is in `grad`, and that of its operand goes there.
-void Writer::writeBackwardOperator(ValueId id) {
-  const CallOptions& callOptions = graph_.callOptionsOf(id);
-  const Shape& shape = graph_[id].type.shape;
-  const auto nameAt = [&](int k) -> std::string {
-    if (k >= kFirstStep) return strCat(names_[id], "_saved", k - kFirstStep);
-    if (k >= 0) return names_[graph_.operandIds(id)[k]] + ".detach()";
-    const bool isCotangent = k == AtenCall::Tensor::kCotangent;
-    if (isCotangent && !callOptions.isInvalid()) return "grad";
-    const std::string like = names_[id] + (k == AtenCall::Tensor::kIndices ? "_indices" : "");
-    const bool isWrong = callOptions.invalid == (isCotangent ? Invalid::gradient : Invalid::saved);
-    if (isWrong || isCotangent)
-      return strCat(like, ".new_zeros(", list(isWrong ? callOptions.wrongShape : shape), ')');
-    return callOptions.layout == Layout{} ? like + ".detach().contiguous()"
-                                          : relaid(like + ".detach()", shape, callOptions.layout);
-  };
-  const std::vector<Operand> operands = graph_.operandsOf(*graph_.program()[id].node());
-  const AtenCall call = graph_[id].boundOp->atenBackward(operands, graph_[id].type);
-  for (int k = kFirstStep; const AtenCall& step : call.steps)
-    declare(nameAt(k++), callText(step, nameAt, ""));
-  const std::string text = callText(call, nameAt, "");
-  const bool givesSeveral = std::holds_alternative<AtenCall::Mask>(call.arguments.back());
-  statement(callOptions.isInvalid() ? text : "grad = " + (givesSeveral ? resultOf(text, 0) : text));
-}
-
-void Writer::writeBackward() {
-  if (check_.target == Aim::result || check_.target == Aim::indices) return;
+std::string Writer::writeBackward() {
+  if (check_.role == TensorRole::result || check_.role == TensorRole::laterResult) return {};
   const std::vector<bool> reached = graph_.reachedByBackward();
-  const bool isDirect = check_.node >= 0 && check_.target != Aim::gradient && check_.operand == 0 &&
-                        graph_[check_.node].op != nullptr && reached[check_.node] &&
-                        graph_.callOptionsOf(check_.node).via == CallVariant::backward;
-  if (check_.target == Aim::gradient || isDirect) differentiated_ = names_[check_.node];
+  const bool isDirect = check_.node >= 0 && lowered_.values[check_.node].gradOutput &&
+                        check_.operand == 0 && check_.role != TensorRole::totalGradient;
+  std::vector<std::string> inputs;
+  if (isDirect || check_.role == TensorRole::totalGradient) {
+    inputs.push_back(nameOf(check_.node));
+  } else if (check_.role == TensorRole::operandGradient) {
+    inputs.push_back(textOf(lowered_.values[check_.node].operands[check_.operand]));
+  }
   std::vector<std::string> outputs;
   std::vector<std::string> cotangents;
-  std::vector<std::string> inputs;
-  if (!differentiated_.empty()) inputs.push_back(differentiated_);
   for (ValueId id = 0; id < graph_.size(); ++id) {
-    if (reached[id] && graph_[id].op == nullptr && names_[id] != differentiated_)
-      inputs.push_back(names_[id]);
+    if (reached[id] && graph_[id].op == nullptr && std::ranges::count(inputs, nameOf(id)) == 0)
+      inputs.push_back(nameOf(id));
     if (const auto& cotangent = graph_.program()[id].cotangent) {
-      outputs.push_back(names_[id]);
-      writeTensor(cotangents.emplace_back("grad_" + names_[id]), *cotangent);
+      outputs.push_back(nameOf(id));
+      writeTensor(cotangents.emplace_back("grad_" + nameOf(id)), *cotangent);
     }
   }
   if (!outputs.empty()) differentiate(outputs, inputs, cotangents);
-  if (isDirect) writeBackwardOperator(check_.node);
+  if (!isDirect) return "grad";
+  writeSteps(check_.node, lowered_.backwardOf(check_.node));
+  return textOf(lowered_.values[check_.node].directGradient);
 }
 
-void Writer::writeCheck() {
-  if (check_.target == Aim::none) return;
-  if (check_.target == Aim::indices) return writeCheckOf(names_[check_.node] + "_indices");
-  writeCheckOf(check_.target == Aim::result ? names_[check_.node] : "grad");
+TensorType Writer::checkedType() const {
+  if (check_.role == TensorRole::laterResult)
+    return graph_.laterResultType(check_.node, check_.operand);
+  return graph_[check_.role == TensorRole::operandGradient ? watched() : check_.node].type;
 }
 
 void Writer::writeCheckOf(const std::string& tensor) {
-  const bool ofOperand = check_.target == Aim::operandGradient;
-  TensorType type =
-      graph_[ofOperand ? graph_.operandIds(check_.node)[check_.operand] : check_.node].type;
-  if (check_.target == Aim::indices) type.dtype = graph_[check_.node].op->indices;
+  const TensorType type = checkedType();
   if (check_.expected.empty()) return assertType(tensor, type);
   const auto onHost = [&](const std::optional<Shape>& position) {
-    return strCat(position ? elementOf(tensor, *position) : tensor, check_.onCuda ? ".cpu()" : "");
+    return strCat(position ? elementOf(tensor, *position) : tensor,
+                  check_.device != "cpu" ? ".cpu()" : "");
   };
   declare("actual", onHost(check_.position));
   declare("expected",
@@ -280,25 +201,29 @@ void Writer::writeCheckOf(const std::string& tensor) {
 void Writer::writeBody() {
   for (ValueId id = 0; id < graph_.size(); ++id) {
     if (const Input* input = graph_.program()[id].input()) {
-      writeTensor(names_[id], *input);
+      writeTensor(nameOf(id), *input);
     } else if (graph_[id].isInvalid) {
-      writeInvalid(id);
+      expectingError([&] { writeSteps(id, lowered_.forwardOf(id)); });
     } else {
       if (id == check_.node && check_.watchesOperand) {
         declare("expected",
                 strCat(function("empty"), '(', list(graph_[watched()].type.shape),
-                       options(DType::f64, false), ").copy_(", names_[watched()], ".detach())"));
+                       options(DType::f64, false), ").copy_(", nameOf(watched()), ".detach())"));
       }
-      writeLeakProbe(id, writeNode(id));
+      writeLeakProbe(id, writeSteps(id, lowered_.forwardOf(id)));
     }
   }
-  writeBackward();
-  if (check_.onCuda) synchronize();
+  const std::string gradient = writeBackward();
+  if (check_.onCuda()) synchronize();
   if (check_.watchesOperand) {
-    declare("actual", names_[watched()] + ".detach().cpu()");
+    declare("actual", nameOf(watched()) + ".detach().cpu()");
     assertClose();
   }
-  writeCheck();
+  if (!check_.role) return;
+  const Lowered::Value& node = lowered_.values[check_.node];
+  if (check_.role == TensorRole::laterResult)
+    return writeCheckOf(textOf(node.laterResults[check_.operand]));
+  writeCheckOf(check_.role == TensorRole::result ? textOf(node.tensor) : gradient);
 }
 
 }  // namespace opdrift

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/emit/script.h"
-#include "core/ops/spelling.h"
+#include "core/lower/lower.h"
 
 namespace opdrift {
 
@@ -12,7 +12,7 @@ inline constexpr int kHangAlarmSeconds = 10;
 
 class Writer {
  public:
-  Writer(const Graph& graph, const Check& check);
+  Writer(const Graph& graph, const Check& check, bool usesPythonApi);
   virtual ~Writer() = default;
 
  protected:
@@ -46,16 +46,9 @@ class Writer {
 
   virtual void declare(const std::string& name, const std::string& value) = 0;
   virtual void statement(const std::string& text) = 0;
-  // `out` is empty, or names the tensor to write into.
-  virtual std::string callText(const AtenCall& call, const NameOf& nameOf,
-                               const std::string& out) const = 0;
-  // How people write the call, if that is not as the dispatcher has it.
-  virtual std::string ownSpelling(const BoundOp& /*boundOp*/,
-                                  std::span<const std::string> /*operands*/) const {
-    return {};
-  }
-  virtual std::string pairOf(const std::string& first, const std::string& second) const = 0;
-  virtual std::string resultOf(const std::string& tuple, int number) const = 0;
+  virtual std::string callText(const Step& step) const = 0;
+  // What declares the several results of one call.
+  virtual std::string unpacking(const std::vector<std::string>& names) const = 0;
   // Runs the statements that `body` writes, which must raise an error.
   virtual void expectingError(const std::function<void()>& body) = 0;
   // Leaves the gradient of the first of `inputs` in `grad`.
@@ -67,21 +60,15 @@ class Writer {
   // Compares `actual` with `expected`.
   virtual void assertClose() = 0;
 
-  // Whether this use of a value needs a view of its own, which keeps its part of the gradient
-  // apart from the others'.
-  bool isShared(ValueId id) const {
-    return graph_[id].uses.size() > 1 || graph_.program()[id].cotangent;
-  }
-  virtual std::string operandName(ValueId id, int k);
-  virtual std::string writableCopy(ValueId id, const std::string& x);
-  const std::string& nameOf(ValueId id) const { return names_[id]; }
+  // The tensor's name, or the expression that stands in its place.
+  const std::string& textOf(TensorRef tensor) const { return texts_[tensor.id]; }
+  const std::string& nameOf(ValueId id) const { return textOf(lowered_.values[id].tensor); }
   std::string takeLines() { return join(std::exchange(lines_, {}), "\n") + '\n'; }
-  void writeTensor(const std::string& name, const Input& input);
-  // Returns the text of the node's last call.
-  std::string writeNode(ValueId id);
+  virtual void writeTensor(const std::string& name, const Input& input);
   virtual void writeLeakProbe(ValueId /*id*/, const std::string& /*call*/) {}
+  TensorType checkedType() const;
   // Compares `tensor` with what the check expects.
-  void writeCheckOf(const std::string& tensor);
+  virtual void writeCheckOf(const std::string& tensor);
 
  private:
   ValueId watched() const { return graph_.operandIds(check_.node)[check_.operand]; }
@@ -89,20 +76,15 @@ class Writer {
     return isFloat(dtype) ? number(value) : integral(static_cast<Index>(value));
   }
   std::string storedElements(const Input& input) const;
-  // Writes all but the last of a node's calls, and returns that one.
-  std::string writeSteps(ValueId id, const std::vector<std::string>& operands,
-                         const std::string& out);
-  std::string relaid(const std::string& x, const Shape& shape, const Layout& layout) const;
-  void writeInvalid(ValueId id);
-  void writeBackwardOperator(ValueId id);
-  void writeBackward();
-  void writeCheck();
+  // Returns the text of the last call.
+  std::string writeSteps(ValueId id, std::span<const Step> steps);
+  // Returns the gradient that is checked, if one is.
+  std::string writeBackward();
 
   const Graph& graph_;
   const Check& check_;
-  // Our own names, so that a program's cannot clash with a keyword or with the script's.
-  std::vector<std::string> names_;
-  std::string differentiated_;
+  Lowered lowered_;
+  std::vector<std::string> texts_;
   std::string indent_;
   std::vector<std::string> lines_;
 };

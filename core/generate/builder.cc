@@ -284,7 +284,7 @@ Graph generate(const GeneratorConfig& config, Rng& rng) {
     // Backward operators are few, but trust their callers most.
     const int tries = rng.chance(0.5) ? 16 : 0;
     builder.addInvalidNode(
-        builder.drawPreferring([](const OpDef& op) { return !op.backward.empty(); }, tries));
+        builder.drawPreferring([](const OpDef& op) { return op.hasBackwardOperator(); }, tries));
     return builder.finish();
   }
   const Index nodes = rng.oneOf<Index>(

@@ -5,7 +5,7 @@
 #include "core/generate/tensors.h"
 #include "core/ir/edit.h"
 #include "core/ops/attributes.h"
-#include "core/ops/spelling.h"
+#include "core/ops/call_builder.h"
 
 namespace opdrift {
 namespace {
@@ -70,7 +70,7 @@ void drawCallOptions(Rng& rng, const Graph& graph, const BackendCapabilities& ca
     callOptions.via = CallVariant::out;
   if (roll >= 0.08 && roll < 0.18 && (op.variants & kInPlace) != 0)
     callOptions.via = CallVariant::inPlace;
-  if (roll >= 0.18 && roll < 0.28 && !op.backward.empty() && capabilities.rawCalls)
+  if (roll >= 0.18 && roll < 0.28 && op.hasBackwardOperator() && capabilities.rawCalls)
     callOptions.via = CallVariant::backward;
   if (callOptions.via == CallVariant::plain) return;
   const std::optional<Graph::Value> value = valueIfValid(graph, node);
@@ -105,9 +105,8 @@ void drawLeadingZeroRows(Rng& rng, const Graph& graph, Node& node) {
 std::optional<Input> makeInvalid(Rng& rng, const Graph& graph, Node& node) {
   const OpDef& op = findOperator(node.op);
   const std::optional<Graph::Value> value = valueIfValid(graph, node);
-  if (value && !op.backward.empty() && rng.chance(0.6)) {
-    const bool hasSaved =
-        readsSaved(value->boundOp->atenBackward(graph.operandsOf(node), value->type));
+  if (value && op.hasBackwardOperator() && rng.chance(0.6)) {
+    const bool hasSaved = backwardReadsSaved(*value->boundOp, graph.operandsOf(node), value->type);
     node.callOptions = {CallVariant::backward,
                         {},
                         hasSaved && rng.chance(0.5) ? Invalid::saved : Invalid::gradient,

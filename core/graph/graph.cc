@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/ops/attributes.h"
-#include "core/ops/spelling.h"
+#include "core/ops/call_builder.h"
 
 namespace opdrift {
 namespace {
@@ -25,22 +25,23 @@ constexpr std::array<std::string_view, 5> kAcceptedDTypes{"floats", "floats or i
 void checkRole(const OpDef& op, Operands operands, Index i) {
   const TensorType& self = operands[0].type;
   const TensorType& type = operands[i].type;
-  const char role = op.roleOf(i);
-  if (role == 'p') {
+  const Role role = op.roleOf(i);
+  if (role == Role::promoted) {
     require(op.self.accepts(type.dtype), op.name, " cannot take ", info(type.dtype).name);
     // A tensor with no axes promotes as a number does, and kernels differ on how that is rounded.
     require(type.dtype == self.dtype || (type.rank() > 0 && self.rank() > 0),
             "operands of two dtypes must each have an axis");
     return;
   }
-  const bool isIndex = role == 'i' || (role == 'c' && type.dtype == DType::i64);
-  const DType wanted = isIndex ? DType::i64 : (role == 'm' ? DType::boolean : self.dtype);
+  const bool isIndex = role == Role::index || (role == Role::classes && type.dtype == DType::i64);
+  const DType wanted = isIndex ? DType::i64 : (role == Role::mask ? DType::boolean : self.dtype);
   require(type.dtype == wanted, "operand ", i + 1, " is ", info(type.dtype).name, "; it must be ",
           info(wanted).name, wanted == self.dtype ? " like the first" : "");
   // On CUDA an index out of range trips a device-side assertion.
   require(!isIndex || operands[i].input != nullptr, "the ", op.operands[i],
           " must be an input, so that its range can be checked");
-  require(role != 'w' || !operands[i].needsGrad, "the ", op.operands[i], " takes no gradient");
+  require(role != Role::constant || !operands[i].needsGrad, "the ", op.operands[i],
+          " takes no gradient");
 }
 
 void checkOperands(const OpDef& op, Operands operands) {
@@ -69,7 +70,7 @@ void checkSelfShape(const OpDef& op, const TensorType& self) {
 DType commonDType(const OpDef& op, Operands operands) {
   DType dtype = operands[0].type.dtype;
   for (Index i = 1; i < std::ssize(operands); ++i) {
-    if (op.roleOf(i) == 'p') dtype = promote(dtype, operands[i].type.dtype);
+    if (op.roleOf(i) == Role::promoted) dtype = promote(dtype, operands[i].type.dtype);
   }
   if (isFloat(dtype) ||
       (op.resultRule != ResultDTypeRule::floating && op.resultRule != ResultDTypeRule::widened))
@@ -119,7 +120,7 @@ void checkCallOptions(const CallOptions& callOptions, const Graph::Value& value,
   const bool offered = callOptions.via == CallVariant::plain ||
                        (callOptions.via == CallVariant::out && (op.variants & kOut) != 0) ||
                        (callOptions.isInPlace() && (op.variants & kInPlace) != 0) ||
-                       (callOptions.via == CallVariant::backward && !op.backward.empty());
+                       (callOptions.via == CallVariant::backward && op.hasBackwardOperator());
   require(offered && (callOptions.via == CallVariant::plain || !value.boundOp->inPlace()), op.name,
           " cannot be called via=", kCallVariantNames[static_cast<std::size_t>(callOptions.via)],
           callOptions.via == CallVariant::inPlace && op.core && op.family == "activation"
@@ -147,7 +148,7 @@ void checkCallOptions(const CallOptions& callOptions, const Graph::Value& value,
                   (callOptions.isInvalidForward() ? CallVariant::plain : CallVariant::backward),
           "invalid=gradient and saved need via=backward, and the others take no via=");
   require(callOptions.invalid != Invalid::saved ||
-              readsSaved(value.boundOp->atenBackward(operands, value.type)),
+              backwardReadsSaved(*value.boundOp, operands, value.type),
           "the backward operator of ", op.name, " takes no saved result; use invalid=gradient");
 }
 
@@ -337,14 +338,34 @@ std::vector<bool> Graph::reachedByBackward() const {
   return reached;
 }
 
-Input outTensorOf(const Graph& graph, ValueId id) {
-  const TensorType& type = graph[id].type;
-  const double unwritten = isFloat(type.dtype) ? NAN : std::min(info(type.dtype).largest, 111.0);
-  return {type, {{FillKind::constant, {unwritten}}, {}, graph.callOptionsOf(id).layout}};
+bool Graph::hasReference() const {
+  return std::ranges::all_of(
+      values_, [](const Value& value) { return value.op == nullptr || value.op->hasReference; });
 }
 
-Program withPlainNames(const Graph& graph) {
-  Program program = graph.program();
+TensorType Graph::laterResultType(ValueId id, int number) const {
+  const Value& value = values_[id];
+  return {value.op->laterResults[number].dtype.value_or(value.type.dtype),
+          value.boundOp->laterResultShape(number, value.type.shape)};
+}
+
+bool Graph::probesForLeaks(ValueId id) const {
+  const CallOptions& call = callOptionsOf(id);
+  if (call.ask.of != LeakProbe::Of::call) return call.ask.of != LeakProbe::Of::nothing;
+  return !isInPlace(id) && call.via != CallVariant::out;
+}
+
+void shareLoneGradients(const Graph& graph, Trace& trace) {
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    if (graph[id].uses.empty() || graph.isShared(id)) continue;
+    const Use use = graph[id].uses[0];
+    if (use.operand > 0 || graph.callOptionsOf(use.node).via != CallVariant::backward)
+      trace[use.node].operandGradients[use.operand] = trace[id].gradient;
+  }
+}
+
+std::vector<std::string> plainNames(const Graph& graph) {
+  std::vector<std::string> names(graph.size());
   std::map<std::string_view, int> taken;
   for (ValueId id = 0; id < graph.size(); ++id) {
     const std::vector<Use>& uses = graph[id].uses;
@@ -352,8 +373,14 @@ Program withPlainNames(const Graph& graph) {
     if (graph[id].op == nullptr && !uses.empty() && uses[0].operand > 0)
       stem = graph[uses[0].node].op->operands[uses[0].operand];
     const int number = ++taken[stem];
-    program[id].name = strCat(stem, number > 1 ? strCat(number) : "");
+    names[id] = strCat(stem, number > 1 ? strCat(number) : "");
   }
+  return names;
+}
+
+Program withPlainNames(const Graph& graph) {
+  Program program = graph.program();
+  for (ValueId id = 0; std::string& name : plainNames(graph)) program[id++].name = std::move(name);
   return program;
 }
 

@@ -1,6 +1,7 @@
 // A program that has been checked: every node is bound to its operator and has a type.
 #pragma once
 
+#include "core/ir/trace.h"
 #include "core/ops/registry.h"
 
 namespace opdrift {
@@ -52,6 +53,14 @@ class Graph {
   std::vector<ValueId> parameters() const;
   bool hasLeadingZeroRows() const;
   Index threads() const;
+  bool hasReference() const;
+  TensorType laterResultType(ValueId id, int number) const;
+  // Whether its gradient has several parts.
+  bool isShared(ValueId id) const {
+    return values_[id].uses.size() + (program_[id].cotangent ? 1 : 0) > 1;
+  }
+  // A call that writes is not repeated, as that would change what has been read or saved.
+  bool probesForLeaks(ValueId id) const;
   // A result that nothing uses, or that the backward pass starts from.
   bool isEnd(ValueId id) const {
     return values_[id].op != nullptr && (values_[id].uses.empty() || program_[id].cotangent);
@@ -77,10 +86,11 @@ class Graph {
 // The elements in one row along axis 0, of whichever has more.
 Index longestRow(const TensorType& self, const TensorType& result);
 
-// The out= tensor of a node that has one. It starts as NaN, or as a value that stands out.
-Input outTensorOf(const Graph& graph, ValueId id);
+// A lone consumer adds all of its operand's gradient, so a run need not record that part.
+void shareLoneGradients(const Graph& graph, Trace& trace);
 
 // Results become y, y2 and so on. Inputs become x, or what their operator calls them, such as bias.
+std::vector<std::string> plainNames(const Graph& graph);
 Program withPlainNames(const Graph& graph);
 
 }  // namespace opdrift

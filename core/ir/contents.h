@@ -1,6 +1,8 @@
 // The values and the layout of a tensor that a program supplies.
 #pragma once
 
+#include <cmath>
+
 #include "core/ir/layout.h"
 
 namespace opdrift {
@@ -29,6 +31,9 @@ struct Contents {
   std::vector<Patch> patches;
   Layout layout;
 };
+
+// What a script or a worker puts between the elements of a strided tensor.
+inline double gapValue(DType dtype) { return isFloat(dtype) ? NAN : std::max(-1.0, lowest(dtype)); }
 
 void checkContents(const Contents& contents, const TensorType& type);
 

@@ -37,13 +37,31 @@ struct Failure {
   std::string message;
   std::string stage;  // Of a backend that works in several, such as "exporter".
   int operand = 0;    // The one that was overwritten.
+  int signal = 0;     // That another process died of.
+};
+
+// Which of a node's tensors is meant.
+enum class TensorRole : std::uint8_t { result, laterResult, operandGradient, totalGradient };
+
+// One of the runs that a backend which compiles makes of a program.
+struct RunStage {
+  enum class Role : std::uint8_t {
+    judged,
+    eager,    // If it is wrong too, the fault is not the compiler's.
+    witness,  // If it is wrong too, the fault lies in the stage whose name it bears.
+  };
+
+  std::string name;  // The detail of a finding in it.
+  Role role = Role::judged;
+  bool hasGradients = true;
+  bool ranNothing = false;  // It only compiled.
 };
 
 struct Trace {
   // Whatever the run did not get to is null.
   struct Entry {
     SharedTensor value;
-    SharedTensor indices;
+    std::vector<SharedTensor> laterResults;  // Empty until the node has run.
     SharedTensor cotangent;
     SharedTensor gradient;
     // For a node: what it alone adds to the gradient of each operand.
@@ -59,7 +77,7 @@ struct Trace {
   std::optional<Failure> failure;
   std::optional<Emulation> emulation;
   // A backend that compiles runs a program in several stages, each with a trace of its own.
-  std::string stage;
+  RunStage stage;
   std::vector<Trace> stages;
 
   const Entry& operator[](ValueId id) const { return entries[id]; }

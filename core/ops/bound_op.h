@@ -1,4 +1,4 @@
-// What defines an operator. docs/operators.md shows how to add one.
+// What defines an operator. docs/adding-an-operator.md shows how to add one.
 #pragma once
 
 #include <any>
@@ -7,10 +7,12 @@
 #include "core/base/error.h"
 #include "core/ir/program.h"
 #include "core/numerics/bounded.h"
+#include "core/ops/call.h"
 #include "core/ops/rng.h"
 
 namespace opdrift {
 
+class CallBuilder;
 struct OpDef;
 
 // Ties an attribute's name to the member that holds it. The member's first value is the default.
@@ -58,40 +60,7 @@ struct SampleContext {
   const TensorType& self;
   Index elementBudget;  // The most elements that a new tensor should have.
   std::vector<OperandSpec> operandSpecs;
-  const Input* input = nullptr;  // The subject, if it is one.
-};
-
-// A call through LibTorch's dispatcher.
-struct AtenCall {
-  struct Tensor {
-    // A backward operator is also given these.
-    static constexpr int kCotangent = -1;
-    static constexpr int kResult = -2;
-    static constexpr int kIndices = -3;
-    // From here on: the results of the call's earlier steps.
-    static constexpr int kFirstStep = 100;
-
-    int operand;
-    int result = 0;  // Of a step that has several.
-  };
-  // Asks a backward operator for the first of its gradients alone.
-  struct Mask {
-    int gradients;
-  };
-  struct Tensors {
-    int first;
-    int count;
-    int parts = 1;  // If more, the list is one dense tensor's memory in that many parts.
-  };
-  using Argument = std::variant<std::monostate, Tensor, Tensors, Mask, bool, Index, double,
-                                std::string, DType, Shape, Values>;
-
-  std::string name;
-  std::vector<Argument> arguments;
-  std::string overload;
-  std::vector<std::string> keywords;  // Of the last arguments, which Python takes only by name.
-  bool isMethod = false;              // C++ has it only on a tensor.
-  std::vector<AtenCall> steps;  // Made first, for an operator that Python composes of several.
+  const Input* input = nullptr;  // The first operand, if it is one.
 };
 
 // Another operator that a node's kernels call, forward or backward.
@@ -118,7 +87,7 @@ struct Evaluation {
   int convention = 0;
   // What the backend made. Null when the reference runs alone, except `result` in a backward step.
   const HostTensor* result = nullptr;
-  const HostTensor* indices = nullptr;
+  const HostTensor* indices = nullptr;  // Its second result, if that has the first one's shape.
   const HostTensor* cotangent = nullptr;
   const HostTensor* gradient = nullptr;
   std::array<Drawn, 3> drawn{};  // Of the first operands.
@@ -128,7 +97,7 @@ struct Evaluation {
   // Of a sum of `count` products, with a factor from each of these. -1 is the cotangent.
   Terms termsOf(std::initializer_list<int> factors, Index count) const;
 
-  // Work that forward and backward share. An operator may remember one thing for each reading.
+  // Work that forward and backward share. An operator may remember one thing for each convention.
   template <class Make>
   const auto& remembered(Make make) const {
     if (!memory.has_value()) memory = make();
@@ -151,6 +120,7 @@ class BoundOp {
 
   // The shape rule. It refuses whatever LibTorch may rightly refuse.
   virtual Shape resultShape(Operands operands) const = 0;
+  virtual Shape laterResultShape(int /*number*/, const Shape& first) const { return first; }
   // Terms summed or compared, where that exceeds the number of elements.
   virtual double work(Operands /*operands*/, const TensorType& /*result*/) const { return 0; }
   virtual bool inPlace() const { return false; }
@@ -164,28 +134,26 @@ class BoundOp {
   virtual bool needsEagerMode() const { return seed().has_value(); }
   virtual std::vector<InnerCall> innerCalls(Operands /*operands*/) const { return {}; }
 
-  // By default these two follow the operator's spellings. With no Python, scripts make the call.
-  virtual AtenCall aten(int operands) const;
-  virtual std::string python(std::span<const std::string> operands) const;
-  // Empty where Jittor lacks the call, or follows another convention. Lines before the last are
-  // statements.
-  virtual std::string jittor(std::span<const std::string> /*names*/, Operands /*operands*/) const {
-    return {};
-  }
-  // The call that gives the first operand's gradient, for an operator that has a spelling of it.
-  virtual AtenCall atenBackward(Operands operands, const TensorType& result) const;
-  // By default it follows OpSchema::result.
+  // By default these three make the calls that the schema declares.
+  // The ATen calls of the forward pass. The last gives the node's results.
+  virtual void lower(CallBuilder& calls) const;
+  // The calls that give the first operand's gradient, for an operator with a backward operator.
+  virtual void lowerBackward(CallBuilder& calls, Operands operands, const TensorType& result) const;
+  // Nothing where Python has no one function for it, and so makes the ATen calls.
+  virtual std::optional<PythonCall> python(const CallBuilder& calls) const;
+  // By default it follows OpSchema::resultRule.
   virtual std::optional<DType> resultDType() const { return std::nullopt; }
 
-  // How many conventions are tolerated for this node. Reading 0 is the documented one, and the only
-  // one under --strict. Backward must follow a reading that forward followed.
+  // How many conventions are tolerated for this node. Convention 0 is the documented one, and the
+  // only one under --strict. Backward must follow a convention that forward followed.
   virtual int conventions(const Evaluation& /*node*/) const { return 1; }
-  // Each of these gets `out` zeroed and at its full size.
-  virtual void forward(const Evaluation& node, ExpectedTensor& out) const = 0;
+  // The reference. Each of these gets `out` zeroed and at its full size.
+  virtual void forward(const Evaluation& /*node*/, ExpectedTensor& /*out*/) const {}
   virtual void backward(const Evaluation& /*node*/, int /*operand*/,
                         ExpectedTensor& /*out*/) const {}
-  // For an operator whose second result is the indices that it selected.
-  virtual void selection(const Evaluation& /*node*/, ExpectedTensor& /*out*/) const {}
+  // For each of OpSchema::laterResults, counted from 0.
+  virtual void laterResult(const Evaluation& /*node*/, int /*number*/,
+                           ExpectedTensor& /*out*/) const {}
 
   // Set when a node is checked.
   const OpDef* definition = nullptr;

@@ -38,8 +38,25 @@ enum class ResultDTypeRule : std::uint8_t {
   index,
 };
 
-// The ways to call an operator besides the plain one. A backward operator has a spelling instead.
+// The ways to call an operator besides the plain one.
 enum Variants : std::uint8_t { kNoVariants = 0, kOut = 1, kInPlace = 2, kOutAndInPlace = 3 };
+
+// What an operand may be.
+enum class Role : std::uint8_t {
+  same,      // Of the first operand's dtype.
+  constant,  // The same, and it takes no gradient.
+  promoted,  // Of any dtype.
+  index,     // An input of i64.
+  classes,   // Indices or probabilities: `index` or `same`.
+  mask,
+};
+
+// A result after the first. It is judged, but no other node can use it, and it has no gradient.
+struct LaterResult {
+  std::string_view name;
+  std::optional<DType> dtype;  // By default the first result's.
+};
+inline constexpr LaterResult kIndices{"indices", DType::i64};
 
 struct OpSchema {
   std::string_view name;
@@ -48,25 +65,28 @@ struct OpSchema {
   InputConstraint self;
   int minOperands = 1;
   std::vector<std::string_view> operands{"input"};  // Those past `leastOperands` are optional.
-  // One letter an operand, where any is not `s`. s: the first one's dtype. w: that, and no
-  // gradient. p: any dtype, promoted. i: an input of i64. c: `s` or `i`. m: bool.
-  std::string_view roles;
-  bool returnsIndices = false;
-  DType indices = DType::i64;
+  std::vector<Role> roles;  // Of the first operands. Any others have `Role::same`.
+  std::vector<LaterResult> laterResults;
   ResultDTypeRule resultRule = ResultDTypeRule::same;
   bool differentiable = true;
+  // Without one, only its results' types, and how its run ends, are judged.
+  bool hasReference = true;
   bool overlaps = false;  // A view whose elements may share memory, so that it cannot be written.
   Variants variants = kNoVariants;
-  // Spellings: see core/ops/spelling.h.
-  std::string aten;
-  std::string python;
-  std::string backward;
+  // By default these two have the operator's own name. With no arguments listed, they take the
+  // operands and then the attributes.
+  AtenCall aten;
+  PythonCall python;
+  AtenCall backward;  // The backward operator, if it may be called directly.
 };
 
 struct OpDef : OpSchema {
   std::function<std::unique_ptr<BoundOp>()> make;
 
-  char roleOf(Index operand) const { return operand < std::ssize(roles) ? roles[operand] : 's'; }
+  Role roleOf(Index operand) const {
+    return operand < std::ssize(roles) ? roles[operand] : Role::same;
+  }
+  bool hasBackwardOperator() const { return !backward.name.empty(); }
   int maxOperands() const { return static_cast<int>(operands.size()); }
   bool isLoss() const { return family == "loss"; }
   bool isOptimizer() const { return family == "optimizer"; }

@@ -83,7 +83,7 @@ Cost costOf(const Graph& graph) {
                          (callOptions.within == ControlFlow::nothing ? 0 : 1) +
                          (callOptions.ask == LeakProbe{} ? 0 : 1);
       cost.layouts += costOf(node->callOptions.layout);
-      if (graph[id].op->roleOf(1) == 'p' && node->operands.size() > 1)
+      if (graph[id].op->roleOf(1) == Role::promoted && node->operands.size() > 1)
         cost.promotions +=
             graph[node->operands[0]].type.dtype != graph[node->operands[1]].type.dtype;
       cost.attributeSize += costOf(Literal(node->callOptions.wrongShape)) +

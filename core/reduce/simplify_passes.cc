@@ -179,7 +179,7 @@ bool simplifyLayouts(const Candidate& specimen, const Attempt& attempt) {
 static bool unifyDTypes(const Candidate& specimen, const Attempt& attempt) {
   const Graph& graph = specimen.graph;
   for (ValueId id = 0; id < graph.size(); ++id) {
-    if (graph[id].op == nullptr || graph[id].op->roleOf(1) != 'p') continue;
+    if (graph[id].op == nullptr || graph[id].op->roleOf(1) != Role::promoted) continue;
     for (const ValueId model : graph.operandIds(id)) {
       Program program = graph.program();
       for (const ValueId operand : graph.operandIds(id)) {

@@ -160,7 +160,7 @@ Trigger learnTrigger(const Candidate& specimen, const Predicate& holds, bool tri
   }
   for (Program& program : neighboursOf(specimen, triesLayouts)) {
     const std::optional<Graph> neighbour = repaired(std::move(program));
-    if (!neighbour || (isRun && !isRun(*neighbour))) continue;
+    if (!neighbour) continue;
     // Only inputs, which come before the culprit, can have gone.
     const ValueId id = culprit - (graph.size() - neighbour->size());
     Facts changes = factsOf(*neighbour, id);
@@ -174,9 +174,11 @@ Trigger learnTrigger(const Candidate& specimen, const Predicate& holds, bool tri
         trigger.needs.try_emplace(aspect, RequiredProperty{facts.at(aspect), {facts.at(aspect)}})
             .first->second;
     if (need.showing.contains(value)) continue;
+    const bool shows = holds(*neighbour).has_value();
+    if (!shows && isRun && !isRun(*neighbour)) continue;
     need.isolated = need.isolated && (*neighbour)[id].type.shape == graph[culprit].type.shape;
     need.hiding.erase(value);
-    (holds(*neighbour) ? need.showing : need.hiding).insert(value);
+    (shows ? need.showing : need.hiding).insert(value);
   }
   std::erase_if(trigger.needs, [](const auto& entry) { return entry.second.hiding.empty(); });
   return trigger;

@@ -30,8 +30,9 @@ NodeReference::NodeReference(const Graph& graph, const Trace& trace, ValueId id,
     // Reading such a result back has rounded it.
     if (dtype == DType::i64 && graph[operand].op != nullptr)
       isPastExact_ = isPastExact_ || std::ranges::any_of(tensor->values, isPastExact);
-    const char role = graph[id].op->roleOf(std::ssize(given_) - 1);
-    if (!isFloat(dtype) && isFloat(precision.dtype) && (role == 's' || role == 'p')) {
+    const Role role = graph[id].op->roleOf(std::ssize(given_) - 1);
+    if (!isFloat(dtype) && isFloat(precision.dtype) &&
+        (role == Role::same || role == Role::promoted)) {
       HostTensor rounded = *tensor;
       roundAll(precision.dtype, rounded.values);
       if (rounded.values != tensor->values) tensor = &converted_.emplace_back(std::move(rounded));
@@ -48,7 +49,7 @@ NodeReference::NodeReference(const Graph& graph, const Trace& trace, ValueId id,
     return tensor && tensor->type.shape == graph[id].type.shape ? tensor.get() : nullptr;
   };
   evaluation_.result = ifShaped(entry_.value);
-  evaluation_.indices = ifShaped(entry_.indices);
+  if (!entry_.laterResults.empty()) evaluation_.indices = ifShaped(entry_.laterResults[0]);
   evaluation_.cotangent = ifShaped(entry_.gradient);
 }
 
@@ -87,9 +88,9 @@ const ExpectedTensor& NodeReference::result(int convention) {
   return buffer_;
 }
 
-const ExpectedTensor& NodeReference::indices() {
-  buffer_.reset(evaluation_.resultType.elements());
-  boundOp_.selection(evaluation_, buffer_);
+const ExpectedTensor& NodeReference::laterResult(int number, Index elements) {
+  buffer_.reset(elements);
+  boundOp_.laterResult(evaluation_, number, buffer_);
   if (isPastExact_) std::ranges::fill(buffer_.uncertainties, uncertain::kPastExact);
   return buffer_;
 }

@@ -21,7 +21,7 @@ class NodeReference {
   const Precision& precision() const { return precision_; }
   int conventions() const;
   const ExpectedTensor& result(int convention = 0);
-  const ExpectedTensor& indices();
+  const ExpectedTensor& laterResult(int number, Index elements);
   const ExpectedTensor& gradient(int operand, int convention = 0);
 
  private:

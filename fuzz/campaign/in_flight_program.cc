@@ -37,6 +37,7 @@ struct InFlightProgram::Shared {
   Text<128> death;
   Text<limits::kFileBytes> program;
   std::atomic<bool> isFuzzing;
+  Ending ending;  // Last, as a stored campaign may hold a file without it.
 };
 
 InFlightProgram::InFlightProgram(const fs::path& path) {
@@ -72,11 +73,13 @@ void InFlightProgram::begin(std::string_view program) {
 void InFlightProgram::end() { shared_->program.size = 0; }
 
 void InFlightProgram::record(const Death& death) {
-  shared_->kind = death.kind;
+  shared_->kind =
+      death.ending.cause == Ending::Cause::hang ? FindingKind::hang : FindingKind::crash;
+  shared_->ending = death.ending;
   shared_->phase = death.phase;
   shared_->node = death.node;
   shared_->backend.set(death.backend);
-  shared_->death.set(death.verb, death.cause);
+  shared_->death.set(death.ending.words()[0], death.ending.words()[1]);
 }
 
 bool InFlightProgram::isAskedToStop() const { return shared_->stop; }
@@ -90,6 +93,7 @@ std::optional<PendingFinding> InFlightProgram::leftover() const {
     if (shared_->death.size > 0) {
       pending.finding = stoppedAt(shared_->kind, graph, shared_->backend.get(), shared_->node,
                                   shared_->phase, shared_->death.get());
+      pending.finding->ending = shared_->ending;
     }
   } catch (const BadInput&) {
     return std::nullopt;  // No program was running.

@@ -12,12 +12,10 @@ namespace opdrift {
 
 // Why a process is about to die. Filling it in allocates nothing.
 struct Death {
-  FindingKind kind;
   ValueId node;
   Phase phase;
   std::string_view backend;
-  std::string_view verb;
-  std::string_view cause;
+  Ending ending;
 };
 
 class InFlightProgram {

@@ -18,26 +18,11 @@ std::string keyOf(const Finding& finding) {
   return finding.known.empty() ? finding.signature() : "known " + finding.known;
 }
 
-json toJson(const Trigger& trigger) {
-  json needs = json::object();
-  for (const auto& [aspect, need] : trigger.needs) {
-    needs[aspect] = {{"value", need.value},
-                     {"showing", need.showing},
-                     {"hiding", need.hiding},
-                     {"isolated", need.isolated}};
-  }
-  return {{"needs", needs}, {"elements", trigger.elements}};
-}
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RequiredProperty, value, showing, hiding, isolated)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trigger, needs, elements)
 
-Trigger triggerFromJson(const json& json) {
-  Trigger trigger{{}, json.at("elements")};
-  for (const auto& item : json.at("needs").items()) {
-    const auto& need = item.value();
-    trigger.needs[item.key()] = {need.at("value"), need.at("showing"), need.at("hiding"),
-                                 need.at("isolated")};
-  }
-  return trigger;
-}
+json toJson(const Trigger& trigger) { return trigger; }
+Trigger triggerFromJson(const json& json) { return json.get<Trigger>(); }
 
 SkipList SkipList::load(const CampaignFolder& folder) {
   if (!fs::exists(folder.skipList())) return {};

@@ -14,7 +14,7 @@
 namespace opdrift {
 namespace {
 
-struct Trial {
+struct Attempt {
   enum class Result : std::uint8_t { passes, fails, unknown };
 
   std::string python;
@@ -29,10 +29,13 @@ struct Trial {
 std::string backendFor(const Options& options, const std::optional<BugReport>& record) {
   require(options.backends.size() <= 1, "bisect takes one backend");
   std::string backend = record ? record->finding.backend : "torch";
+  if (record && !record->backendFile.empty())
+    backend.replace(0, backend.find(':'), record->backendFile);
   if (!options.backends.empty()) backend = options.backends.front();
-  require(backend.find('@') == std::string::npos,
+  const std::optional<python::Spec> spec = python::parseSpec(backend);
+  require(!spec || spec->python.empty(),
           "bisect takes its Pythons from --python, so leave out the '@'");
-  return parseTarget(backend) ? backend : "torch:" + backend;
+  return spec ? backend : "torch:" + backend;
 }
 
 // A fault of the linked LibTorch has other words in Python.
@@ -45,8 +48,8 @@ bool isWanted(const Finding& finding, const std::optional<BugReport>& record) {
 
 // Python has neither our guard pages nor our filling of new memory, so only the script can tell.
 bool needsScript(const BugReport& record) {
-  return !record.target() && (record.finding.kind == FindingKind::crash || record.isUnwritten ||
-                              record.script.needsGuardPages);
+  return record.backend().isLinked && (record.finding.kind == FindingKind::crash ||
+                                       record.isUnwritten || record.script.needsGuardPages);
 }
 
 // For a bare program: its crash in the linked LibTorch, if it has one.
@@ -59,31 +62,32 @@ std::optional<BugReport> linkedCrash(const Graph& graph, Options options) {
   return seen && seen->kind == FindingKind::crash ? triager.investigate(graph, seen) : std::nullopt;
 }
 
-void tryScriptIn(const BugReport& record, Trial& trial) {
+void tryScriptIn(const BugReport& record, Attempt& trial) {
   using Outcome = ScriptTrial::Outcome;
   const ScriptTrial run = runScript(record, trial.python);
   if (run.outcome == Outcome::fails) {
-    trial.result = Trial::Result::fails;
+    trial.result = Attempt::Result::fails;
     trial.words = "fails: " + run.sentence();
   } else if (run.outcome != Outcome::passes || !record.script.failsEachTime()) {
-    trial.result = Trial::Result::unknown;
+    trial.result = Attempt::Result::unknown;
     trial.words = run.outcome == Outcome::passes
                       ? "cannot tell: repro.py passes, but is not known to show the fault anywhere"
                       : "cannot tell: " + run.sentence();
   }
 }
 
-Trial tryIn(const std::string& python, const Graph& graph, const std::optional<BugReport>& record,
-            Options options) {
+Attempt tryIn(const std::string& python, const Graph& graph, const std::optional<BugReport>& record,
+              Options options) {
   options.backends = {strCat(backendFor(options, record), '@', python)};
   options.usesBuiltInIssues = false;
   if (record && options.command.empty()) options.command = record->command;
+  if (record && options.imports.empty()) options.imports = record->imports;
   options.settle();
   options.generator = {};
   std::vector<std::string> versions;
   for (const auto& [module, version] : options.pythons[0].offers.versions)
     versions.push_back(strCat(module, ' ', releaseIn(version)));
-  Trial trial{python, strCat(releaseIn(options.pythons[0].version())), join(versions, ", ")};
+  Attempt trial{python, strCat(releaseIn(options.pythons[0].version())), join(versions, ", ")};
   Sandbox sandbox(options);
   const Verdict verdict = sandbox.check(graph, {.narrows = false, .exits = true});
   const Gaps gaps = gapsInProgram(graph, verdict, sandbox.statistics(), sandbox.backends());
@@ -94,14 +98,14 @@ Trial tryIn(const std::string& python, const Graph& graph, const std::optional<B
   const auto other = std::ranges::find_if(
       verdict.findings, [&](const Finding& f) { return f.endsRun() || !seeksError; });
   if (wanted != verdict.findings.end()) {
-    trial.result = Trial::Result::fails;
+    trial.result = Attempt::Result::fails;
     trial.words = "fails with " + wanted->signature();
   } else if (other != verdict.findings.end()) {
     trial.words = "cannot tell: it fails in another way, with " + other->signature();
   } else if (!gaps.empty() && (!seeksError || !(verdict.skipped + verdict.unsupported).empty())) {
     trial.words = "cannot tell: " + gaps.front();
   } else {
-    trial.result = Trial::Result::passes;
+    trial.result = Attempt::Result::passes;
     trial.hasOtherFault = !verdict.findings.empty();
     trial.words = verdict.findings.empty()
                       ? "passes"
@@ -110,10 +114,10 @@ Trial tryIn(const std::string& python, const Graph& graph, const std::optional<B
   return trial;
 }
 
-std::string conclusionOf(const std::vector<Trial>& trials) {
-  using Result = Trial::Result;
-  const auto bad = std::ranges::find(trials, Result::fails, &Trial::result);
-  const Index unknown = std::ranges::count(trials, Result::unknown, &Trial::result);
+std::string conclusionOf(const std::vector<Attempt>& trials) {
+  using Result = Attempt::Result;
+  const auto bad = std::ranges::find(trials, Result::fails, &Attempt::result);
+  const Index unknown = std::ranges::count(trials, Result::unknown, &Attempt::result);
   if (bad == trials.end()) {
     return unknown == 0 ? "None of these fails."
                         : strCat("None is shown to fail, but ", unknown, " of ", trials.size(),
@@ -138,9 +142,9 @@ std::string conclusionOf(const std::vector<Trial>& trials) {
 }
 
 // issue.md may hold the user's edits, so only this section of it is touched.
-void noteInFolder(BugReport record, const fs::path& folder, const std::vector<Trial>& trials) {
+void noteInFolder(BugReport record, const fs::path& folder, const std::vector<Attempt>& trials) {
   std::string section = strCat("### Releases\n\n", conclusionOf(trials), "\n\n");
-  for (const Trial& trial : trials) {
+  for (const Attempt& trial : trials) {
     if (!trial.release.empty()) section += strCat("- ", trial.versions, ": ", trial.words, '\n');
   }
   section += '\n';
@@ -177,29 +181,29 @@ int bisect(const std::string& path, const std::vector<std::string>& pythons,
   if (scripted && !needsScript(*scripted)) scripted.reset();
   if (scripted && scripted->script.outcome == ScriptTrial::Outcome::untried)
     scripted->script = tryScript(*scripted, {}, options);
-  std::vector<Trial> trials;
+  std::vector<Attempt> trials;
   trials.reserve(pythons.size());
   for (const std::string& python : pythons) {
     try {
-      Trial& trial = trials.emplace_back(tryIn(python, graph, record, options));
-      if (scripted && trial.result != Trial::Result::fails) tryScriptIn(*scripted, trial);
+      Attempt& trial = trials.emplace_back(tryIn(python, graph, record, options));
+      if (scripted && trial.result != Attempt::Result::fails) tryScriptIn(*scripted, trial);
     } catch (const BadInput& error) {
       trials.push_back(
-          {python, "", "unknown", Trial::Result::unknown, strCat("cannot tell: ", error.what())});
+          {python, "", "unknown", Attempt::Result::unknown, strCat("cannot tell: ", error.what())});
     }
   }
   std::ranges::stable_sort(trials, {},
-                           [](const Trial& trial) { return parseRelease(trial.release); });
-  for (const Trial& trial : trials)
+                           [](const Attempt& trial) { return parseRelease(trial.release); });
+  for (const Attempt& trial : trials)
     std::cout << std::left << std::setw(14) << trial.versions << ' ' << printable(trial.words)
               << " (" << printable(trial.python) << ")\n";
   std::cout << conclusionOf(trials) << '\n';
   if (record) noteInFolder(*record, folder, trials);
-  const auto some = [&](Trial::Result result) {
-    return std::ranges::count(trials, result, &Trial::result) > 0;
+  const auto some = [&](Attempt::Result result) {
+    return std::ranges::count(trials, result, &Attempt::result) > 0;
   };
-  if (some(Trial::Result::fails)) return kFoundSomething;
-  return some(Trial::Result::unknown) ? kUnchecked : kNothingNew;
+  if (some(Attempt::Result::fails)) return kFoundSomething;
+  return some(Attempt::Result::unknown) ? kUnchecked : kNothingNew;
 }
 
 }  // namespace opdrift

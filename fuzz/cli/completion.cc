@@ -13,7 +13,7 @@ int printCompletion(const std::map<std::string, std::vector<std::string>>& optio
   const std::map<std::string_view, std::string> values{
       {"--ops", join(operators, " ")},
       {"--dtypes", join(kDTypeNames, " ")},
-      {"--backends", "cpu cuda " + join(kFrameworkNames, " ")},
+      {"--backends", "cpu cuda " + join(python::builtInBackends(), " ")},
       {"--feedback", "semantic kernels blind"}};
   std::cout << R"(_opdrift() {
   local word=${COMP_WORDS[COMP_CWORD]} option=${COMP_WORDS[COMP_CWORD - 1]} choices= before=

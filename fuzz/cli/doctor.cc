@@ -25,9 +25,10 @@ void row(std::string_view label, std::string_view text) {
 }
 
 // Runs a small program, which is the only sure test. Throws BadInput if the backend is not usable.
-bool probe(const std::string& backend, const std::vector<std::string>& command = {}) {
+bool probe(const std::string& backend, const Options& given = {}) {
   Options options{.backends = {backend}};
-  if (backend.starts_with("command")) options.command = command;
+  if (python::parseSpec(backend)) options.imports = given.imports;
+  if (backend.starts_with("command")) options.command = given.command;
   options.settle();
   Sandbox sandbox(options);
   const Graph graph(parse(kProbe));
@@ -53,10 +54,9 @@ void listFrameworks() {
     try {
       Options options{.backends = {name}};
       options.settle();
-      row(label, strCat("installed in ", printable(options.pythons[0].target.python)));
-    } catch (const BadInput& error) {
-      const std::string_view advice = error.what();
-      row(label, advice.substr(std::min(advice.find("' ") + 2, advice.size())));
+      row(label, strCat("installed in ", printable(options.pythons[0].spec.python)));
+    } catch (const python::Unusable& error) {
+      row(label, error.why);
     }
   }
 }
@@ -124,8 +124,7 @@ int doctor(const Options& options) {
       row("cuda", "not usable: " + adviceOnCuda());
     }
   }
-  for (const std::string& backend : options.backends)
-    healthy = probe(backend, options.command) && healthy;
+  for (const std::string& backend : options.backends) healthy = probe(backend, options) && healthy;
   if (findsEmulator) healthy = probe(strCat(cuda::kEmulatedDevice)) && healthy;
   if (findsEmulator || options.isEmulated()) listMissingKernels();
   const std::optional<std::string> python = matchingPython();

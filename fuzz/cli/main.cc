@@ -40,7 +40,8 @@ bool hasEffect(std::string_view option, std::string_view command) {
   };
   if (isAmong(command, {"fuzz", "selftest"})) return true;
   if (command == "show") return isAmong(option, {"--ops", "--dtypes", "--size"});
-  if (command == "doctor") return isAmong(option, {"--backends", "--command", "--known"});
+  if (command == "doctor")
+    return isAmong(option, {"--backends", "--command", "--import", "--known"});
   if (command == "merge") return option == "--known";
   if (command == "ops") return option == "--ops";
   if (option == "--stats") return command == "replay";

@@ -20,22 +20,18 @@ nlohmann::json describe(const OpDef& op) {
   Names vias;
   if ((op.variants & kInPlace) != 0) vias.emplace_back("inplace");
   if ((op.variants & kOut) != 0) vias.emplace_back("out");
-  if (!op.backward.empty()) vias.emplace_back("backward");
+  if (op.hasBackwardOperator()) vias.emplace_back("backward");
   Names dtypes;
   for (const std::string_view name : kDTypeNames) {
     if (op.self.accepts(*findDType(name))) dtypes.push_back(name);
   }
   Names predicates;
   for (const NodePredicate& predicate : predicatesOf(op)) predicates.push_back(predicate.name);
-  return {{"name", op.name},
-          {"family", op.family},
-          {"core", op.core},
-          {"operands", op.operands},
-          {"attributes", attributes},
-          {"required", required},
-          {"via", vias},
-          {"dtypes", dtypes},
-          {"traits", predicates}};
+  return {{"name", op.name},         {"family", op.family},
+          {"core", op.core},         {"reference", op.hasReference},
+          {"operands", op.operands}, {"attributes", attributes},
+          {"required", required},    {"via", vias},
+          {"dtypes", dtypes},        {"traits", predicates}};
 }
 
 void printRow(std::string_view name, std::string_view family, std::string_view rest) {

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "core/base/frames.h"
 #include "core/base/process.h"
 
 namespace opdrift {
@@ -14,23 +15,20 @@ namespace opdrift {
 using nlohmann::json;
 
 void send(int socket, const json& message) {
-  const std::string line = message.dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
-  for (std::string_view rest = line; !rest.empty();) {
-    const ssize_t count = ::send(socket, rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (count < 0 && errno != EINTR) return;
-    if (count > 0) rest.remove_prefix(count);
-  }
+  sendFrame(socket, {message.dump(-1, ' ', false, json::error_handler_t::replace)});
 }
 
 std::optional<json> receive(int socket) {
-  std::string line;
-  std::array<char, 4096> chunk{};
-  while (!line.ends_with('\n')) {
-    const ssize_t count = read(socket, chunk.data(), chunk.size());
-    if (count == 0 || (count < 0 && errno != EINTR)) return std::nullopt;
-    if (count > 0) line.append(chunk.data(), count);
-  }
-  json message = json::parse(line, nullptr, /*allow_exceptions=*/false);
+  const std::optional<std::string> body = receiveFrame([&](char* bytes, std::size_t count) {
+    while (count > 0) {
+      const ssize_t got = read(socket, bytes, count);
+      if (got == 0 || (got < 0 && errno != EINTR)) return false;
+      bytes += std::max<ssize_t>(got, 0);
+      count -= std::max<ssize_t>(got, 0);
+    }
+    return true;
+  });
+  json message = json::parse(body.value_or(""), nullptr, /*allow_exceptions=*/false);
   if (message.is_discarded()) return std::nullopt;
   return message;
 }

@@ -1,4 +1,4 @@
-// Messages between a process and one that it forked. Each is a line of JSON.
+// Messages between a process and one that it forked. Each is a frame of JSON.
 #pragma once
 
 #include <nlohmann/json.hpp>

@@ -26,10 +26,6 @@ static void nameKernels(Finding& finding, const std::vector<cuda::Launch>& launc
   }
 }
 
-static bool isRealGpu(const Backend& backend) {
-  return backend.name() == std::string_view("cuda") && !backend.isEmulated();
-}
-
 // Attributes that are out of range may ask for any amount of memory. Only the CPU, which runs
 // first and has a limit, can tell.
 static void warnOfHugeCalls(const Graph& graph, const Run* cpu, Trace& start) {
@@ -60,10 +56,10 @@ Harness::Harness(const Options& options, Progress& progress, KnownIssues::StillS
     judge_.known().activateBy(remembering(options, std::move(tryWitness)));
   }
   for (const std::string& name : options.backends) {
-    if (!parseTarget(name)) backends_.push_back(libtorch::open(name));
+    if (!python::parseSpec(name)) backends_.push_back(libtorch::open(name));
   }
-  for (const PythonBackend& python : options.pythons)
-    backends_.push_back(python::open(python.target, options.hangSeconds));
+  for (const python::Installed& python : options.pythons)
+    backends_.push_back(python::open(python, options.hangSeconds));
   try {
     if (options.backends.empty()) backends_.push_back(libtorch::open("cpu"));
     if (options.backends.empty() && libtorch::cudaDevices() > 0)
@@ -75,26 +71,28 @@ Harness::Harness(const Options& options, Progress& progress, KnownIssues::StillS
     whyNoKernelNames_ = cuda::startKernelLog(progress, libtorch::cudaRuntimeVersion());
 }
 
-const Target* Harness::targetOf(std::string_view backend) const {
-  const PythonBackend* python = options_.findPython(backend);
-  return python != nullptr ? &python->target : nullptr;
+Backend& Harness::backendNamed(std::string_view name) const {
+  return **std::ranges::find(backends_, name, [](const auto& each) { return each->info().name; });
 }
 
 bool Harness::usesRealGpu() const {
-  return std::ranges::any_of(backends_, [](const auto& backend) { return isRealGpu(*backend); });
+  return std::ranges::any_of(backends_,
+                             [](const auto& backend) { return backend->info().isLinkedGpu(); });
 }
 
 std::vector<std::string> Harness::backendNames() const {
   std::vector<std::string> names(backends_.size());
-  std::ranges::transform(backends_, names.begin(), &Backend::name);
+  std::ranges::transform(backends_, names.begin(),
+                         [](const auto& each) { return each->info().name; });
   return names;
 }
 
 std::string Harness::describe() const {
   std::vector<std::string> names;
   for (const auto& backend : backends_) {
-    names.emplace_back(backend->isEmulated() ? cuda::kEmulatedDevice : backend->name());
-    const PythonBackend* python = options_.findPython(backend->name());
+    names.emplace_back(backend->info().isEmulated ? cuda::kEmulatedDevice
+                                                  : std::string_view(backend->info().name));
+    const python::Installed* python = options_.findPython(backend->info().name);
     if (python == nullptr) continue;
     std::vector<std::string> versions;
     versions.reserve(python->offers.versions.size());
@@ -113,7 +111,7 @@ std::string Harness::reasonToSkip(const Graph& graph) const {
   if (!options_.generator.admits(graph)) return "outside --ops or --dtypes";
   const KnownIssue* issue = nullptr;
   for (const auto& backend : backends_) {
-    issue = options_.isIsolated ? nullptr : known().riskIn(graph, backend->name());
+    issue = options_.isIsolated ? nullptr : known().riskIn(graph, backend->info().name);
     if (issue == nullptr || issue->handling != Handling::avoid) return {};
   }
   return "known crash " + issue->id;
@@ -122,8 +120,7 @@ std::string Harness::reasonToSkip(const Graph& graph) const {
 std::optional<Graph> Harness::nextStep(Trainer& trainer, const Verdict& last) {
   if (last.runs.empty() || !last.findings.empty() || last.runs.back().trace.failure)
     return std::nullopt;
-  // An exported model has no gradients.
-  if (last.runs.back().fuses() && last.runs.back().target->isOnnx()) return std::nullopt;
+  if (!last.runs.back().backend.computesGradients) return std::nullopt;
   try {
     return trainer.after(last.runs.back().trace);
   } catch (const BadInput&) {
@@ -132,13 +129,25 @@ std::optional<Graph> Harness::nextStep(Trainer& trainer, const Verdict& last) {
   }
 }
 
-Verdict Harness::checkAt(SyncMode syncMode, const Graph& graph, const IsOnRecord& isOnRecord) {
+int Harness::rounds() const {
+  int most = 1;
+  for (const auto& backend : backends_) most = std::max(most, backend->info().rounds);
+  return most;
+}
+
+Verdict Harness::checkOnce(const Graph& graph, const RoundOptions& round) {
+  Verdict verdict =
+      checkAt(round.isNodeByNode ? SyncMode::nodeByNode : syncMode_, graph, round.isReported);
+  return round.narrows ? narrowed(graph, std::move(verdict)) : verdict;
+}
+
+Verdict Harness::checkAt(SyncMode syncMode, const Graph& graph, const IsReported& isReported) {
   Verdict verdict{.skipped = reasonToSkip(graph)};
   if (!verdict.skipped.empty()) {
     ++statistics_.skipped[verdict.skipped];
     return verdict;
   }
-  verdict = checkHere(syncMode, graph, isOnRecord);
+  verdict = checkHere(syncMode, graph, isReported);
   for (const std::string& backend : verdict.apart) checkApart(graph, backend, verdict);
   return verdict;
 }
@@ -160,21 +169,22 @@ void Harness::checkApart(const Graph& graph, const std::string& backend, Verdict
 
 bool Harness::mayRun(const Graph& graph, const Backend& backend, Verdict& verdict,
                      Statistics& statistics) {
-  const KnownIssue* issue = options_.isIsolated ? nullptr : known().riskIn(graph, backend.name());
+  const KnownIssue* issue =
+      options_.isIsolated ? nullptr : known().riskIn(graph, backend.info().name);
   if (issue == nullptr) return true;
   if (issue->handling == Handling::isolate) {
     // A second process would take a second context on a GPU, and seconds to start in Python.
-    if (targetOf(backend.name()) == nullptr && !isRealGpu(backend)) {
-      verdict.apart.emplace_back(backend.name());
+    if (backend.info().isLinked && !backend.info().isLinkedGpu()) {
+      verdict.apart.emplace_back(backend.info().name);
       return false;
     }
-    if (!known().isActive(*issue, backend.name()) ||
+    if (!known().isActive(*issue, backend.info().name) ||
         (issue->followsCpu && isolator_->check(graph, "cpu").findings.empty()))
       return true;
   }
   const std::string reason =
       strCat("known crash ", issue->id,
-             backends_.size() > 1 ? strCat(", on ", backend.name(), " only") : "");
+             backends_.size() > 1 ? strCat(", on ", backend.info().name, " only") : "");
   ++statistics.skipped[reason];
   verdict.leftOut += strCat(verdict.leftOut.empty() ? "" : "; ", reason);
   return false;
@@ -183,20 +193,19 @@ bool Harness::mayRun(const Graph& graph, const Backend& backend, Verdict& verdic
 bool Harness::isRightIfContiguous(const Graph& graph, const Run& run, const Finding& finding) {
   const std::optional<Graph> plain = callAlone(graph, run.trace, finding.node, Layouts::contiguous);
   if (!plain) return true;
-  Backend& backend = **std::ranges::find(backends_, run.backend, &Backend::name);
+  Backend& backend = backendNamed(run.name());
   Statistics uncounted;
   Verdict verdict;
   if (mayRun(*plain, backend, verdict, uncounted)) {
     const Trace start = startingTrace(plain->program());
-    Run again{run.backend, run.cuda,
-              backend.start(*plain, start, SyncMode::nodeByNode, progress_)(), run.target};
+    Run again{run.backend, backend.start(*plain, start, SyncMode::nodeByNode, progress_)()};
     if (options_.corrupted) corrupt(*plain, *options_.corrupted, again.trace);
     verdict.findings = judge_.findingsAlone(*plain, again, start, uncounted);
     // The call may meet another known fault too, which has nothing to do with layouts.
     for (Finding& each : verdict.findings)
       known().match(each, *plain, &again.trace, [] { return false; });
   } else if (!verdict.apart.empty()) {
-    verdict.findings = isolator_->check(*plain, run.backend).findings;
+    verdict.findings = isolator_->check(*plain, run.name()).findings;
   }
   return std::ranges::none_of(verdict.findings, [&](const Finding& each) {
     return each.known.empty() && each.isInBackward() == finding.isInBackward();
@@ -222,21 +231,20 @@ void Harness::explainByStrayWrite(const Graph& graph, Verdict& verdict) {
   std::ranges::stable_partition(verdict.findings, [](const Finding& f) { return f.known.empty(); });
 }
 
-Verdict Harness::checkHere(SyncMode syncMode, const Graph& graph, const IsOnRecord& isOnRecord) {
+Verdict Harness::checkHere(SyncMode syncMode, const Graph& graph, const IsReported& isReported) {
   Verdict verdict = run(graph, syncMode, statistics_);
   if (options_.isIsolated) explainByStrayWrite(graph, verdict);
   const Finding* finding = verdict.firstNew();
-  if (finding == nullptr || (isOnRecord && isOnRecord(*finding))) return verdict;
-  const Target* target = targetOf(finding->backend);
-  const bool syncModeMatters = target != nullptr
-                                   ? target->isOnnx() && !finding->endsRun()
-                                   : finding->backend == "cuda" && !finding->isEmulated();
+  if (finding == nullptr || (isReported && isReported(*finding, graph))) return verdict;
+  const BackendInfo& backend = backendNamed(finding->backend).info();
+  const bool syncModeMatters =
+      backend.isLinkedGpu() || (backend.exportsModel && !finding->endsRun());
   if (syncMode == SyncMode::together && syncModeMatters && !verdict.lostDevice()) {
     // A later kernel may have written over what was read back at the end. Of a wrong model, only
     // the slower run says whose fault it is.
     Statistics uncounted;
     Verdict placed = run(graph, SyncMode::nodeByNode, uncounted);
-    if (target != nullptr && placed.firstNew() == nullptr && !placed.findings.empty()) {
+    if (backend.exportsModel && placed.firstNew() == nullptr && !placed.findings.empty()) {
       ++statistics_.known[placed.findings.front().known];
       return placed;
     }
@@ -246,29 +254,31 @@ Verdict Harness::checkHere(SyncMode syncMode, const Graph& graph, const IsOnReco
   for (Finding& each : verdict.findings) {
     if (each.isEmulated()) examineEmulated(graph, rerunner(graph), each);
   }
-  if (!verdict.lostDevice() && target == nullptr)
+  if (!verdict.lostDevice() && backend.isLinked)
     blameInnerOperator(graph, verdict.findings.front());
   return verdict;
 }
 
 // The smaller programs that may show the same finding.
 static std::vector<Graph> suspectsIn(const Graph& graph, const Finding& finding,
-                                     const Target& target) {
+                                     const BackendInfo& backend) {
   if (!finding.detail.empty() && finding.node >= 0 && graph[finding.node].op != nullptr &&
       finding.detail == graph.callOptionsOf(finding.node).ask.name)
     return {leakProbeAlone(graph, finding.node)};
   // Eager mode places all but what stops the backward pass.
-  const bool isPlaced = !target.fuses() && !(finding.endsRun() && finding.isInBackward());
+  const bool isPlaced =
+      backend.exposesIntermediates && !(finding.endsRun() && finding.isInBackward());
   if (isPlaced || graph.nodeCount() == 1) return {};
   return partsOf(graph, finding.kind == FindingKind::gradient);
 }
 
 Verdict Harness::narrowed(const Graph& graph, Verdict verdict) {
-  const Finding* whole = verdict.findings.empty() ? nullptr : verdict.findings.data();
-  const Target* target = whole != nullptr ? targetOf(whole->backend) : nullptr;
+  if (verdict.findings.empty()) return verdict;
+  const Finding* whole = verdict.findings.data();
+  const BackendInfo& backend = backendNamed(whole->backend).info();
   // A fused graph's fault was matched on a node that need not be its cause.
-  if (target == nullptr || (!whole->known.empty() && !target->fuses())) return verdict;
-  for (Graph& part : suspectsIn(graph, *whole, *target)) {
+  if (backend.isLinked || (!whole->known.empty() && backend.exposesIntermediates)) return verdict;
+  for (Graph& part : suspectsIn(graph, *whole, backend)) {
     if (!reasonToSkip(part).empty()) continue;
     Statistics uncounted;
     Verdict own = run(part, SyncMode::nodeByNode, uncounted);
@@ -290,10 +300,7 @@ Verdict Harness::narrowed(const Graph& graph, Verdict verdict) {
 Verdict Harness::shutDownPythons(const Graph& graph) {
   Verdict verdict;
   for (const auto& backend : backends_) {
-    const Run run{backend->name(),
-                  backend->isCuda(),
-                  {.failure = backend->shutDown()},
-                  targetOf(backend->name())};
+    const Run run{backend->info(), {.failure = backend->shutDown()}};
     if (std::optional<Finding> finding = judgeFailure(graph, run))
       verdict.findings.push_back(std::move(*finding));
   }
@@ -302,10 +309,11 @@ Verdict Harness::shutDownPythons(const Graph& graph) {
 
 Rerun Harness::rerunner(const Graph& graph) {
   return [this, &graph](Variation variation, Pass varied) {
-    Backend& backend = **std::ranges::find_if(backends_, &Backend::isEmulated);
+    Backend& backend =
+        **std::ranges::find_if(backends_, [](const auto& each) { return each->info().isEmulated; });
     Trace start = startingTrace(graph.program());
     start.emulation = {variation, varied};
-    Run run{backend.name(), true, backend.start(graph, start, SyncMode::nodeByNode, progress_)()};
+    Run run{backend.info(), backend.start(graph, start, SyncMode::nodeByNode, progress_)()};
     Statistics uncounted;
     std::vector<Finding> findings = judge_.findingsAlone(graph, run, start, uncounted);
     return JudgedRun{std::move(run.trace), std::move(findings)};
@@ -325,17 +333,17 @@ Verdict Harness::run(const Graph& graph, SyncMode syncMode, Statistics& statisti
   };
   for (const auto& backend : backends_) {
     if (!mayRun(graph, *backend, verdict, statistics)) continue;
-    const bool followsCpu = !verdict.runs.empty() && verdict.runs.front().backend == "cpu";
+    const bool followsCpu = !verdict.runs.empty() && verdict.runs.front().name() == "cpu";
     if (followsCpu) collect(0);
     Trace own = start;
-    if (isRealGpu(*backend))
+    if (backend->info().isLinkedGpu())
       warnOfHugeCalls(graph, followsCpu ? verdict.runs.data() : nullptr, own);
-    if (backend->isEmulated() && budgetsThreads_)
+    if (backend->info().isEmulated && budgetsThreads_)
       own.emulation = {.threadBudget =
                            kThreadBudget * static_cast<double>(options_.generator.size())};
     results.push_back(backend->start(graph, std::move(own), syncMode, progress_));
-    verdict.runs.push_back({backend->name(), backend->isCuda(), {}, targetOf(backend->name())});
-    if (!backend->isEmulated()) continue;
+    verdict.runs.push_back({backend->info()});
+    if (!backend->info().isEmulated) continue;
     collect(results.size() - 1);
     if (verdict.runs.back().trace.emulation->wasOverBudget) {
       verdict = {.skipped = "a mutant with a huge grid, of which only a sample is emulated"};
@@ -357,7 +365,7 @@ Verdict Harness::run(const Graph& graph, SyncMode syncMode, Statistics& statisti
   for (Finding& finding : verdict.findings) nameKernels(finding, verdict.launches);
   for (const Run& run : verdict.runs) {
     if (run.trace.failure && run.trace.failure->cause == Failure::Cause::unsupported)
-      verdict.unsupported = strCat(run.backend, ": ", run.trace.failure->message);
+      verdict.unsupported = strCat(run.name(), ": ", run.trace.failure->message);
   }
   verdict.errorToBoundRatios = judge_.errorToBoundRatios();
   verdict.errorToBoundRatios.resize(graph.size());  // A backend that fuses nodes gives none.

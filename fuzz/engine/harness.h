@@ -32,32 +32,35 @@ struct Verdict {
 
 class Harness {
  public:
-  using IsOnRecord = std::function<bool(const Finding&)>;
+  using IsReported = std::function<bool(const Finding&, const Graph&)>;
 
   // Throws BadInput if a backend is not usable.
   // With Options::isIsolated, `tryWitness` saves a second fork at each restart.
   Harness(const Options& options, Progress& progress, KnownIssues::StillShows tryWitness = {});
 
-  // A finding for which `isOnRecord` holds is returned as it is, without a closer look.
-  Verdict check(const Graph& graph, const IsOnRecord& isOnRecord = {}) {
-    return narrowed(graph, checkAt(syncMode_, graph, isOnRecord));
-  }
-  // Lets each Python shut down. An unclean exit is laid on this program, which was its last.
+  struct RoundOptions {
+    bool narrows =
+        true;  // Otherwise a finding stays on this program, even where a part of it would do.
+    bool isNodeByNode =
+        false;              // Whatever the options say, so that an error is attributed to its node.
+    IsReported isReported;  // A finding for which it holds is returned without a closer look.
+  };
+
+  // One round of check(): runs the program on every backend, and judges each run.
+  Verdict checkOnce(const Graph& graph, const RoundOptions& round);
+  Verdict checkOnce(const Graph& graph) { return checkOnce(graph, {.narrows = true}); }
+  // How many sets of values a program is worth running on.
+  int rounds() const;
+  // Lets each Python shut down. An unclean exit is attributed to this program, which was its last.
   Verdict shutDownPythons(const Graph& graph);
 
   // The next program of a training run, if the last one left something to go on from. It starts
   // from the last backend's own state.
   std::optional<Graph> nextStep(Trainer& trainer, const Verdict& last);
-  // The same as check(), but an error is always laid on its node.
-  Verdict checkNodeByNode(const Graph& graph, const IsOnRecord& isOnRecord) {
-    return narrowed(graph, checkAt(SyncMode::nodeByNode, graph, isOnRecord));
-  }
-  // The same as check(), but a finding stays on this program even where a part of it would do.
-  Verdict checkWhole(const Graph& graph) { return checkAt(syncMode_, graph, {}); }
 
   // While this is on, a program with a huge grid is mostly left out on the emulator, and counted.
   void budgetThreads(bool isOn) { budgetsThreads_ = isOn; }
-  // Empty for a program that check() would run.
+  // Empty for a program that checkOnce() would run.
   std::string reasonToSkip(const Graph& graph) const;
   Statistics& statistics() { return statistics_; }
   const KnownIssues& known() const { return judge_.rules().known; }
@@ -70,8 +73,8 @@ class Harness {
   std::string describe() const;
 
  private:
-  Verdict checkAt(SyncMode syncMode, const Graph& graph, const IsOnRecord& isOnRecord);
-  Verdict checkHere(SyncMode syncMode, const Graph& graph, const IsOnRecord& isOnRecord);
+  Verdict checkAt(SyncMode syncMode, const Graph& graph, const IsReported& isReported);
+  Verdict checkHere(SyncMode syncMode, const Graph& graph, const IsReported& isReported);
   void checkApart(const Graph& graph, const std::string& backend, Verdict& verdict);
   // Whether this process may run it on this backend. If not, the verdict says what becomes of it.
   bool mayRun(const Graph& graph, const Backend& backend, Verdict& verdict, Statistics& statistics);
@@ -79,7 +82,7 @@ class Harness {
   bool isRightIfContiguous(const Graph& graph, const Run& run, const Finding& finding);
   // Names the culprit for a backend that cannot.
   Verdict narrowed(const Graph& graph, Verdict verdict);
-  const Target* targetOf(std::string_view backend) const;
+  Backend& backendNamed(std::string_view name) const;
   Rerun rerunner(const Graph& graph);
   Verdict run(const Graph& graph, SyncMode syncMode, Statistics& statistics);
   // If an operator that the culprit calls is wrong on the same inputs, the finding takes its name.

@@ -22,15 +22,17 @@ double positiveNumber(std::string_view text) {
 
 // With no device number and no path.
 std::string plainNameOf(std::string_view backend) {
-  if (const std::optional<Target> target = parseTarget(backend)) return target->name();
+  if (const std::optional<python::Spec> spec = python::parseSpec(backend))
+    return spec->nameInSignatures();
   const bool isNumbered = backend.starts_with("cuda:") &&
                           backend.find_first_not_of("0123456789", 5) == std::string_view::npos;
   if (backend == "cpu" || backend == "cuda" || backend == cuda::kEmulatedDevice || isNumbered)
     return strCat(backend.substr(0, 4));
   std::vector<std::string> names{"cpu", "cuda", "cuda:0", strCat(cuda::kEmulatedDevice)};
-  names.insert(names.end(), kFrameworkNames.begin(), kFrameworkNames.end());
+  names.insert(names.end(), python::builtInBackends().begin(), python::builtInBackends().end());
   refuse("there is no backend ", quote(backend), "; ",
-         suggest(backend.substr(0, backend.find('@')), names));
+         suggest(backend.substr(0, backend.find('@')), names),
+         " A file of your own must end in .py.");
 }
 
 void setBackends(Options& options, std::string_view names) {
@@ -38,47 +40,83 @@ void setBackends(Options& options, std::string_view names) {
   for (const std::string_view entry : split(names, ',')) {
     const std::string name = plainNameOf(trim(entry));
     require(std::ranges::count(options.backends, name, plainNameOf) == 0,
-            parseTarget(name) ? "name each backend once; 'opdrift bisect' compares environments"
-                              : "name cpu once and one CUDA device at most");
+            !isLinkedBackend(name)
+                ? "name each backend once; 'opdrift bisect' compares environments"
+                : "name cpu once and one CUDA device at most");
     options.backends.emplace_back(trim(entry));
   }
   // A shared fault goes under the first.
   std::ranges::sort(options.backends, {}, [](const std::string& backend) {
-    const std::optional<Target> target = parseTarget(backend);
-    return std::pair(target ? static_cast<int>(target->framework) : -1, backend);
+    const std::optional<python::Spec> spec = python::parseSpec(backend);
+    const std::vector<std::string>& order = python::builtInBackends();
+    return std::pair(spec ? std::ranges::find(order, spec->name) - order.begin() : -1, backend);
   });
 }
 
 // The one on the PATH is the user's choice, if it has the framework.
-PythonBackend inspected(Target target) {
-  if (!target.python.empty()) return {target, python::inspect(target)};
-  target.python = "python3";
+python::Installed inspected(python::Spec spec) {
+  if (!spec.python.empty()) return python::inspect(spec);
+  spec.python = "python3";
   try {
-    return {target, python::inspect(target)};
-  } catch (const BadInput&) {
+    return python::inspect(spec);
+  } catch (const python::Unusable& error) {
     const std::vector<std::string> beside = pythonsBesideLibTorch();
-    if (beside.empty() || !target.usesTorch()) throw;
-    target.python = beside.front();
-    return {target, python::inspect(target)};
+    if (beside.empty() || !error.lacksTorch) throw;
+    spec.python = beside.front();
+    return python::inspect(spec);
   }
+}
+
+void addImport(Options& options, std::string_view module) {
+  // The name goes into scripts.
+  const auto isName = [](std::string_view part) {
+    return !part.empty() && std::isdigit(static_cast<unsigned char>(part[0])) == 0 &&
+           std::ranges::all_of(part,
+                               [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+  };
+  require(std::ranges::all_of(split(module, '.'), isName), quote(module),
+          " is not the name of a module, such as torch_npu; give the option once for each");
+  options.imports.emplace_back(module);
+}
+
+// An entry may name a backend's file that this run lacks, as NAME.py. Any other name that is not
+// known here is a slip.
+void checkBackendNames(const KnownIssue& issue, const std::vector<python::Installed>& pythons) {
+  std::vector<std::string> known{"cpu", "cuda"};
+  known.insert(known.end(), python::builtInBackends().begin(), python::builtInBackends().end());
+  for (const python::Installed& each : pythons) known.push_back(each.spec.name);
+  for (const std::string& name : issue.backends) {
+    const std::string head = name.substr(0, name.find(':'));
+    require(head.ends_with(".py") ||
+                (std::ranges::count(known, head) > 0 && (head == name || !isLinkedBackend(head))),
+            "--known: ", quote(issue.id), ": \"backends\" cannot hold ", quote(name), "; ",
+            suggest(name, known));
+  }
+}
+
+bool isListedFor(const KnownIssue& issue, const python::Spec& spec) {
+  const std::string name = spec.nameInSignatures();
+  const std::string asFile = strCat(spec.name, ".py", name.substr(spec.name.size()));
+  return issue.backends.empty() ||
+         std::ranges::count(issue.backends, name) + std::ranges::count(issue.backends, asFile) > 0;
 }
 
 // The issues that hold for one backend, under its name. PyTorch's own kernels are at work in every
 // backend that imports it: in `torch` for all it computes, and elsewhere in the eager stage.
-std::vector<KnownIssue> issuesFor(const PythonBackend& python, const std::vector<KnownIssue>& all) {
-  const Target& target = python.target;
+std::vector<KnownIssue> issuesFor(const python::Installed& python,
+                                  const std::vector<KnownIssue>& all) {
+  const BackendInfo& backend = python.info();
   const bool hasLinkedKernels =
-      !target.cudaDevice && releaseIn(python.version()) == releaseIn(libtorch::version());
+      backend.device == "cpu" && releaseIn(python.version()) == releaseIn(libtorch::version());
   std::vector<KnownIssue> issues;
   for (const KnownIssue& issue : all) {
-    const bool isOwn =
-        issue.backends.empty() || std::ranges::count(issue.backends, target.name()) > 0;
-    const bool isInherited =
-        target.usesTorch() && (issue.handling != Handling::run || !target.fuses()) &&
-        std::ranges::count(issue.backends, target.cudaDevice ? "cuda" : "cpu") > 0;
+    const bool isOwn = isListedFor(issue, python.spec);
+    const bool isInherited = backend.usesTorch &&
+                             (issue.handling != Handling::run || backend.exposesIntermediates) &&
+                             std::ranges::count(issue.backends, backend.device) > 0;
     if (!isOwn && !isInherited) continue;
     KnownIssue& copy = issues.emplace_back(issue);
-    copy.backends = {target.name()};
+    copy.backends = {backend.name};
     copy.followsCpu = !isOwn && hasLinkedKernels;
     // Python has no guard pages, so there a stray access need not show.
     if (!isOwn && !hasLinkedKernels && issue.handling != Handling::run) copy.program.clear();
@@ -150,12 +188,11 @@ Rules Options::rules() const {
             std::ranges::count(issue.kernels, libtorch::cpuCapability()) == 0);
   });
   KnownIssues known;
-  for (const PythonBackend& python : pythons)
+  for (const python::Installed& python : pythons)
     known.add(issuesFor(python, issues), python.version());
   std::erase_if(issues, [](KnownIssue& issue) {
     if (issue.backends.empty()) issue.backends = {"cpu", "cuda"};
-    std::erase_if(issue.backends,
-                  [](const std::string& name) { return parseTarget(name).has_value(); });
+    std::erase_if(issue.backends, [](const std::string& name) { return !isLinkedBackend(name); });
     return issue.backends.empty();
   });
   known.add(std::move(issues), libtorch::version());
@@ -167,11 +204,33 @@ Options Options::isolatedOn(const std::string& backend) const {
   const auto named = std::ranges::find(backends, backend, plainNameOf);
   own.backends = {named != backends.end() ? *named : backend};
   std::erase_if(own.pythons,
-                [&](const PythonBackend& each) { return each.target.name() != backend; });
+                [&](const python::Installed& each) { return each.info().name != backend; });
   own.generator = {};
   own.keepsKernelCoverage = false;
   own.isIsolated = true;
   return own;
+}
+
+void Options::addPython(python::Spec spec) {
+  spec.command = command;
+  spec.imports = imports;
+  const python::Description& offers = pythons.emplace_back(inspected(std::move(spec))).offers;
+  const BackendInfo& backend = offers.info;
+  require(!offers.needsCommand || !command.empty(), "the backend ", quote(backend.name),
+          " needs --command, as in --command='my-compiler {model}'");
+  BackendCapabilities& capabilities = generator.capabilities;
+  capabilities.rawCalls = false;
+  capabilities.outVariants = capabilities.outVariants && backend.exposesIntermediates;
+  capabilities.compiles =
+      capabilities.compiles || (!backend.exposesIntermediates && backend.usesTorch);
+  if (backend.exposesIntermediates) capabilities.leakProbes = offers.leakProbes;
+  try {
+    if (!offers.operators.empty() && !wasGiven("--ops="))
+      generator.selectOperators(offers.operators);
+    if (!offers.dtypes.empty() && !wasGiven("--dtypes=")) generator.selectDTypes(offers.dtypes);
+  } catch (const BadInput& error) {
+    refuse("in the backend ", quote(backend.name), ": ", error.what());
+  }
 }
 
 void Options::settle() {
@@ -183,23 +242,14 @@ void Options::settle() {
           cuda::kEmulatedDevice);
   require(!isEmulated() || !generator.isGiant(), "--size=giant is too large to emulate");
   for (const std::string& backend : backends) {
-    std::optional<Target> target = parseTarget(backend);
-    if (!target) continue;
-    if (target->framework == Framework::command) target->command = command;
-    require(target->framework != Framework::command || !command.empty(),
-            "the backend 'command' needs --command, as in --command='my-compiler {model}'");
-    const PythonBackend& python = pythons.emplace_back(inspected(*target));
-    BackendCapabilities& capabilities = generator.capabilities;
-    capabilities.rawCalls = false;
-    capabilities.outVariants = capabilities.outVariants && !target->fuses();
-    capabilities.compiles = capabilities.compiles || (target->fuses() && target->usesTorch());
-    if (!target->fuses()) capabilities.leakProbes = python.offers.leakProbes;
-    if (!target->usesTorch() && !wasGiven("--ops=")) generator.selectOperators("core,sgd");
-    if (!target->usesTorch() && !wasGiven("--dtypes=")) generator.selectDTypes("f32");
+    if (std::optional<python::Spec> spec = python::parseSpec(backend)) addPython(std::move(*spec));
   }
-  require(
-      command.empty() || findPython("command") != nullptr || findPython("command:cuda") != nullptr,
-      "--command needs --backends=command");
+  const auto needsCommand = [](const python::Installed& each) { return each.offers.needsCommand; };
+  require(command.empty() || std::ranges::any_of(pythons, needsCommand),
+          "--command needs --backends=command");
+  require(imports.empty() || !pythons.empty(),
+          "--import is for a backend in Python, as in --backends=torch:DEVICE");
+  for (const KnownIssue& issue : addedIssues) checkBackendNames(issue, pythons);
   require(pythons.empty() || !generator.isGiant(), "--size=giant is for the backends cpu and cuda");
   // One costs as much as fifty other programs, and core is for speed.
   const bool isCore = generator.operatorNames() == std::vector<std::string>{"core"} || isEmulated();
@@ -220,9 +270,9 @@ bool Options::wasGiven(std::string_view option) const {
                              [&](const std::string& given) { return given.starts_with(option); });
 }
 
-const PythonBackend* Options::findPython(std::string_view backend) const {
+const python::Installed* Options::findPython(std::string_view backend) const {
   const auto found = std::ranges::find(
-      pythons, backend, [](const PythonBackend& each) { return each.target.name(); });
+      pythons, backend, [](const python::Installed& each) { return each.info().name; });
   return found != pythons.end() ? &*found : nullptr;
 }
 
@@ -243,11 +293,14 @@ const std::vector<OptionSpec>& optionSpecs() {
   static const std::vector<OptionSpec> specs{
       {"--backends", "cpu,cuda",
        "What to run: cpu, cuda, cuda:emulated, or NAME[:DEVICE][@PYTHON] for torch, torchscript, "
-       "compile, "
-       "onnxruntime, command or jittor. Default: cpu, and cuda when a GPU is usable",
+       "compile, onnxruntime, command, jittor or your own NAME.py. Default: cpu, and cuda when a "
+       "GPU is usable",
        setBackends},
       {"--command", "'cc {model}'", "The ONNX compiler that the backend 'command' runs",
-       [](Options& o, Value value) { o.command = parseCommand(value); }},
+       [](Options& o, Value value) { o.command = python::parseCommand(value); }},
+      {"--import", "torch_npu",
+       "A module for each Python backend to import, such as one that registers a device",
+       addImport},
       {"--ops", "elu,pool", "Only these operators or families, plus the views that a graph needs",
        [](Options& o, Value value) { o.generator.selectOperators(value); }},
       {"--dtypes", "f32,bf16", "Only these element types",
@@ -278,7 +331,8 @@ void warnOfReplacedOptions(const std::vector<std::string>& arguments) {
   const auto nameOf = [](const std::string& each) { return each.substr(0, each.find('=')); };
   for (auto given = arguments.begin(); given != arguments.end(); ++given) {
     const auto later = std::ranges::find(given + 1, arguments.end(), nameOf(*given), nameOf);
-    if (later != arguments.end() && *later != *given && nameOf(*given) != "--known")
+    if (later != arguments.end() && *later != *given && nameOf(*given) != "--known" &&
+        nameOf(*given) != "--import")
       logWarning(strCat(printable(*later), " takes the place of ", printable(*given)));
   }
 }

@@ -15,18 +15,11 @@ enum class Feedback : std::uint8_t { blind, semantic, kernels };
 // A kernel may take this long over billions of elements.
 inline constexpr double kGiantHangSeconds = 600;
 
-struct PythonBackend {
-  Target target;
-  python::Inspection offers;
-
-  // Of the framework whose faults a known issue is about.
-  std::string version() const { return offers.versionOf(target.usesTorch() ? "torch" : "jittor"); }
-};
-
 struct Options {
-  std::vector<std::string> backends;   // Empty for the CPU, and CUDA if it is usable.
-  std::vector<PythonBackend> pythons;  // Those among them, once the options are settled.
+  std::vector<std::string> backends;       // Empty for the CPU, and CUDA if it is usable.
+  std::vector<python::Installed> pythons;  // Those among them, once the options are settled.
   std::vector<std::string> command;
+  std::vector<std::string> imports;
   GeneratorConfig generator;
   bool strict = false;
   std::optional<double> tolerance;
@@ -53,10 +46,12 @@ struct Options {
   void fitToEmulator();
   bool isEmulated() const;
   bool wasGiven(std::string_view option) const;
-  const PythonBackend* findPython(std::string_view backend) const;
+  const python::Installed* findPython(std::string_view backend) const;
   Rules rules() const;
   // `backend` is named as in a signature.
   Options isolatedOn(const std::string& backend) const;
+  // Part of settle().
+  void addPython(python::Spec spec);
 };
 
 std::vector<std::string> pythonsBesideLibTorch();

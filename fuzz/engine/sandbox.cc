@@ -15,7 +15,7 @@
 #include "core/backends/cuda/emulator_library.h"
 #include "core/backends/libtorch/libtorch.h"
 #include "core/base/process.h"
-#include "core/generate/reseed.h"
+
 #include "core/ir/parse.h"
 #include "core/ir/print.h"
 #include "fuzz/engine/channel.h"
@@ -24,6 +24,9 @@
 #include "oracles/crash.h"
 
 namespace opdrift {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckOptions, narrows, exits, triesOtherValues, trains)
+
 namespace {
 
 using nlohmann::json;
@@ -40,15 +43,17 @@ void serve(int socket, Options options, Progress& progress, std::span<std::uint8
                 {"backends", harness.backendNames()},
                 {"why_no_kernel_names", harness.whyNoKernelNames()},
                 {"cuda_devices", harness.usesRealGpu() ? libtorch::cudaDevices() : 0}});
-  Graph first;
-  std::optional<Trainer> trainer;
+  const auto statistics = [&] { return toJson(std::exchange(harness.statistics(), {})); };
+  // So that the parent can attribute a death to the right program.
+  const auto announce = [&](const Graph& graph, Round round, const std::function<Verdict()>& run) {
+    if (round == Round::training || round == Round::otherValues)
+      send(socket, {{"round", print(graph.program())}, {"statistics", statistics()}});
+    return run();
+  };
   while (const std::optional<json> request = receive(socket)) {
     const Graph graph(parseAnySize(request->at("program").get<std::string>()));
-    Verdict verdict = request->at("narrows") ? harness.check(graph) : harness.checkWhole(graph);
-    if (!request->at("is_step")) trainer.emplace(first = graph);
-    const std::optional<Graph> next = harness.nextStep(*trainer, verdict);
-    if (request->at("exits") && !next && verdict.findings.empty())
-      verdict.findings = harness.shutDownPythons(graph).findings;
+    const Verdict verdict =
+        check(harness, graph, request->at("options").get<CheckOptions>(), announce);
     if (!blocksReached.empty()) {
       std::ranges::transform(blocksReached, cuda::loadEmulator().coverage().reached,
                              blocksReached.begin(), std::bit_or());
@@ -59,10 +64,9 @@ void serve(int socket, Options options, Progress& progress, std::span<std::uint8
                   {"skipped", verdict.skipped},
                   {"left_out", verdict.leftOut},
                   {"unsupported", verdict.unsupported},
-                  {"next", next ? print(next->program()) : ""},
                   {"part", verdict.step ? print(verdict.step->program()) : ""},
                   {"spent", verdict.lostDevice()},
-                  {"statistics", toJson(std::exchange(harness.statistics(), {}))}});
+                  {"statistics", statistics()}});
   }
 }
 
@@ -153,21 +157,22 @@ int Sandbox::awaitEnd() {
   return status;
 }
 
-std::string_view Sandbox::awaitReply(double hangSeconds, bool limitsMemory) const {
+std::optional<Ending> Sandbox::awaitReply(double hangSeconds, bool limitsMemory) const {
   HangWatch watch(*progress_, hangSeconds);
   pollfd reply{socket_, POLLIN, 0};
   whileWaiting_();
   while (poll(&reply, 1, static_cast<int>(HangWatch::kTick.count())) <= 0) {
-    if (watch.tick()) return kHangMessage;
-    if (limitsMemory && residentMb(child_) > kMemoryLimitMb) return kOutOfMemoryMessage;
+    if (watch.tick()) return Ending{Ending::Cause::hang};
+    if (limitsMemory && residentMb(child_) > kMemoryLimitMb)
+      return Ending{Ending::Cause::outOfMemory};
     whileWaiting_();
   }
   return {};
 }
 
-Verdict Sandbox::died(const Graph& graph, std::string_view cause) {
-  Finding finding = stoppedAt(cause == kHangMessage ? FindingKind::hang : FindingKind::crash, graph,
-                              progress_->backend.load(), progress_->node, progress_->phase, cause);
+Verdict Sandbox::died(const Graph& graph, Ending ending) {
+  Finding finding =
+      endedAt(graph, progress_->backend.load(), progress_->node, progress_->phase, ending);
   known_.match(finding, graph, nullptr);
   if (options_.isEmulated()) finding.emulation.emplace();
   ++statistics_.programs;
@@ -183,56 +188,50 @@ Verdict Sandbox::died(const Graph& graph, std::string_view cause) {
 
 Verdict Sandbox::check(const Graph& graph, CheckOptions checkOptions) {
   if (checkOptions.hangSeconds == 0) checkOptions.hangSeconds = options_.hangSeconds;
-  statistics_ = {};
-  std::string next;
-  Verdict verdict = checkOne(graph, checkOptions, next);
-  const auto goOnWith = [&](Graph step) {
-    verdict = checkOne(step, checkOptions, next);
-    if (!verdict.findings.empty() && !verdict.step) verdict.step = std::move(step);
-    // The steps so far have run, and the statistics count the one that has not.
-    verdict.skipped.clear();
-  };
-  while (!next.empty() && checkOptions.trains) goOnWith(Graph(parseAnySize(next)));
-  const bool triesOthers =
-      checkOptions.triesOtherValues && !options_.pythons.empty() && verdict.skipped.empty();
-  const int rounds = triesOthers ? options_.pythons.back().target.rounds() : 1;
-  checkOptions.exits = false;
-  for (int round = 1; round < rounds && verdict.findings.empty(); ++round) {
-    if (std::optional<Graph> other = reseeded(graph, round)) goOnWith(std::move(*other));
+  // Only a kill that comes each time, as from a lack of memory, is the program's doing.
+  for (int triesLeft = kTriesAfterKill;; --triesLeft) {
+    statistics_ = {};
+    if (child_ < 0) start();
+    send(socket_, {{"program", print(graph.program())}, {"options", checkOptions}});
+    if (std::optional<Verdict> verdict =
+            awaitVerdict(graph, checkOptions.hangSeconds, triesLeft > 0))
+      return std::move(*verdict);
   }
-  return verdict;
 }
 
-Verdict Sandbox::checkOne(const Graph& graph, const CheckOptions& checkOptions, std::string& next,
-                          int triesLeft) {
-  const double hangSeconds = checkOptions.hangSeconds;
-  // A new child knows nothing of the steps before.
-  const bool isStep = !std::exchange(next, {}).empty() && child_ > 0;
-  if (child_ < 0) start();
-  send(socket_, {{"program", print(graph.program())},
-                 {"narrows", checkOptions.narrows},
-                 {"exits", checkOptions.exits},
-                 {"is_step", isStep}});
+std::optional<Verdict> Sandbox::awaitVerdict(const Graph& graph, double hangSeconds,
+                                             bool mayRetry) {
   const bool isGiant = graph.hasLeadingZeroRows();
+  std::optional<Graph> laterRound;
+  const auto diedOf = [&](Ending ending) {
+    Verdict verdict = died(laterRound ? *laterRound : graph, ending);
+    verdict.step = std::move(laterRound);
+    return verdict;
+  };
   std::optional<json> reply;
-  do {
-    if (reply)
-      send(socket_,
-           {{"shows", witnessShows(options_, reply->at("witness"), reply->at("backend"))}});
-    const std::string_view cause =
+  while (!reply) {
+    const std::optional<Ending> ending =
         awaitReply(isGiant ? std::max(hangSeconds, kGiantHangSeconds) : hangSeconds, !isGiant);
-    if (!cause.empty()) {
+    if (ending) {
       stop();
-      return died(graph, cause);
+      return diedOf(*ending);
     }
-    reply = receive(socket_);
-  } while (reply && reply->contains("witness"));
-  if (!reply) {
-    const int status = awaitEnd();
-    // Only a kill that comes each time, as from a lack of memory, is the program's doing.
-    if (wasKilledFromOutside(status) && triesLeft > 0)
-      return checkOne(graph, checkOptions, next, triesLeft - 1);
-    return died(graph, progress_->overran ? strCat(kOverrunMessage) : describeDeath(status));
+    const std::optional<json> message = receive(socket_);
+    if (!message) {
+      const int status = awaitEnd();
+      if (wasKilledFromOutside(status) && mayRetry) return std::nullopt;
+      return diedOf(progress_->overran ? Ending{Ending::Cause::overrun}
+                                       : Ending::ofWaitStatus(status));
+    }
+    if (message->contains("witness")) {
+      send(socket_,
+           {{"shows", witnessShows(options_, message->at("witness"), message->at("backend"))}});
+    } else if (message->contains("round")) {
+      laterRound.emplace(parseAnySize(message->at("round").get<std::string>()));
+      statistics_.add(statisticsFromJson(message->at("statistics")));
+    } else {
+      reply = message;
+    }
   }
   if (reply->contains("refusal") || reply->at("spent")) stop();
   if (reply->contains("refusal")) refuse(reply->at("refusal").get<std::string>());
@@ -242,7 +241,6 @@ Verdict Sandbox::checkOne(const Graph& graph, const CheckOptions& checkOptions, 
   for (const json& finding : reply->at("findings"))
     verdict.findings.push_back(findingFromJson(finding));
   statistics_.add(statisticsFromJson(reply->at("statistics")));
-  next = reply->at("next");
   if (const std::string part = reply->at("part"); !part.empty())
     verdict.step.emplace(parseAnySize(part));
   return verdict;

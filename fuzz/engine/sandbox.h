@@ -6,20 +6,11 @@
 
 #include <functional>
 
-#include "fuzz/engine/harness.h"
+#include "fuzz/engine/check.h"
 
 namespace opdrift {
 
 inline constexpr Index kMemoryLimitMb = 4096;
-
-// How far a check goes.
-struct CheckOptions {
-  double hangSeconds = 0;  // 0 for the option's.
-  bool narrows = true;
-  bool exits = false;             // Each Python is shut down afterwards, and must end well.
-  bool triesOtherValues = false;  // As fuzz_ops does, where compiling is slow.
-  bool trains = true;
-};
 
 class Sandbox {
  public:
@@ -55,12 +46,11 @@ class Sandbox {
   void start(int triesLeft = kTriesAfterKill);
   void stop();
   int awaitEnd();
-  // Empty once a reply is there, or else why none will come.
-  std::string_view awaitReply(double hangSeconds, bool limitsMemory) const;
-  // `next` holds the text of this program if it is a later step of training, and gets the next one.
-  Verdict checkOne(const Graph& graph, const CheckOptions& checkOptions, std::string& next,
-                   int triesLeft = kTriesAfterKill);
-  Verdict died(const Graph& graph, std::string_view cause);
+  // Nothing once a reply is there, or else why none will come.
+  std::optional<Ending> awaitReply(double hangSeconds, bool limitsMemory) const;
+  // Waits for the child's verdict. Nothing if it was killed from outside and `mayRetry`.
+  std::optional<Verdict> awaitVerdict(const Graph& graph, double hangSeconds, bool mayRetry);
+  Verdict died(const Graph& graph, Ending ending);
 
   Options options_;
   KnownIssues known_;

@@ -105,9 +105,10 @@ bool witnessShows(const Options& options, std::uint64_t fingerprint, const std::
 
 KnownIssues::StillShows remembering(const Options& options, KnownIssues::StillShows trial) {
   std::map<std::string, std::string, std::less<>> pythons;
-  for (const PythonBackend& python : options.pythons) {
-    std::string& identity = pythons[python.target.name()] =
-        python.target.python + join(python.target.command, " ");
+  for (const python::Installed& python : options.pythons) {
+    const python::Spec& spec = python.spec;
+    std::string& identity = pythons[python.info().name] =
+        strCat(spec.python, spec.command, spec.imports, identityOf(spec.file));
     for (const auto& [module, version] : python.offers.versions) identity += module + version;
   }
   const bool isEmulated = options.isEmulated();

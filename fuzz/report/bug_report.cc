@@ -12,9 +12,53 @@ namespace opdrift {
 
 using nlohmann::json;
 
-bool BugReport::overran() const {
-  return finding.kind == FindingKind::crash && finding.message.ends_with(kOverrunMessage);
+// What a report needs of a backend in Python, under the names that finding.json has.
+struct StoredBackend {
+  std::string name;
+  std::string label;
+  std::string device;
+  bool exposes_intermediates = true;
+  bool uses_torch = true;
+  bool exports_model = false;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredBackend, name, label, device, exposes_intermediates,
+                                   uses_torch, exports_model)
+
+static void to_json(json& out, const BackendInfo& info) {
+  out = StoredBackend{info.name,      info.label,       info.device, info.exposesIntermediates,
+                      info.usesTorch, info.exportsModel};
 }
+
+static void from_json(const json& from, BackendInfo& info) {
+  const auto stored = from.get<StoredBackend>();
+  info = {.name = stored.name,
+          .label = stored.label,
+          .device = stored.device,
+          .isLinked = false,
+          .exposesIntermediates = stored.exposes_intermediates,
+          .usesTorch = stored.uses_torch,
+          .exportsModel = stored.exports_model};
+}
+
+// The first release had six backends in Python, and stored only their names.
+static BackendInfo inFormat1(std::string_view name) {
+  const std::map<std::string_view, std::string_view> labels{
+      {"torch", "eager PyTorch"},       {"torchscript", "TorchScript"},
+      {"compile", "torch.compile"},     {"onnxruntime", "ONNX Runtime"},
+      {"command", "the ONNX compiler"}, {"jittor", "Jittor"}};
+  const std::string_view stem = name.substr(0, name.find(':'));
+  const bool isOnCuda = stem != name;
+  return {
+      .name = std::string(name),
+      .label = strCat(labels.contains(stem) ? labels.at(stem) : stem, isOnCuda ? " (CUDA)" : ""),
+      .device = isOnCuda ? "cuda" : "cpu",
+      .isLinked = false,
+      .exposesIntermediates = stem == "torch",
+      .usesTorch = stem != "jittor",
+      .exportsModel = stem == "onnxruntime" || stem == "command"};
+}
+
+bool BugReport::overran() const { return finding.ending.cause == Ending::Cause::overrun; }
 
 bool BugReport::overwrote() const { return finding.detail == kOverwriteDetail; }
 
@@ -31,10 +75,10 @@ Condition BugReport::when(bool andAsLarge) const {
                                                  : Condition();
 }
 
-std::optional<Target> BugReport::target() const {
-  std::optional<Target> target = parseTarget(finding.backend);
-  if (target) target->command = command;
-  return target;
+BackendInfo BugReport::backend(std::string_view name) const {
+  if (isLinkedBackend(name)) return linkedInfo(name, name == "cuda" && finding.emulation);
+  const auto found = std::ranges::find(pythons, name, &BackendInfo::name);
+  return found != pythons.end() ? *found : inFormat1(name);
 }
 
 const KnownIssue* matchStored(const KnownIssues& known, Finding finding, const Graph& graph) {
@@ -71,6 +115,10 @@ json toJson(const BugReport& record) {
               {"upstream", record.upstream},
               {"command", record.command},
               {"bisection", record.bisection},
+              {"python_backends", record.pythons},
+              {"backend_file", record.backendFile},
+              {"imports", record.imports},
+              {"reproducer_lines", record.reproducerLines},
               {"environment", json::array()}});
   for (const auto& [label, text] : record.environment)
     out["environment"].push_back(json::array({label, text}));
@@ -103,7 +151,11 @@ BugReport reportFromJson(const json& json) {
                    json.at("environment"),
                    json.value("command", std::vector<std::string>{}),
                    json.value("bisection", ""),
-                   json.value("unwritten", false)};
+                   json.value("unwritten", false),
+                   json.value("python_backends", std::vector<BackendInfo>{}),
+                   json.value("backend_file", ""),
+                   json.value("imports", std::vector<std::string>{}),
+                   json.value("reproducer_lines", "")};
   for (const auto& variant : json.at("variants")) {
     record.variants.push_back(
         {variant.at("signature"), variant.at("program"), triggerFromJson(variant.at("trigger"))});

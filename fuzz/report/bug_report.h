@@ -1,7 +1,7 @@
 // All that is known of one fault. finding.json holds it, and every other file is written from it.
 #pragma once
 
-#include "core/emit/target.h"
+#include "core/backends/info.h"
 #include "core/reduce/trigger.h"
 #include "fuzz/report/script_trial.h"
 #include "oracles/known/issues.h"
@@ -39,6 +39,15 @@ struct BugReport {
   std::string bisection;             // The section of issue.md that `opdrift bisect` wrote.
   bool isUnwritten = false;  // The wrong value was seen to change with what new memory holds.
 
+  // The run's backends in Python, and what it takes to start the finding's own again.
+  std::vector<BackendInfo> pythons;
+  std::string backendFile;
+  std::vector<std::string> imports;
+  // A compiling backend's own part of repro.py. A folder from before that was stored keeps its
+  // script.
+  std::string reproducerLines;
+  std::string earlierScript;
+
   bool isKnown() const { return !finding.known.empty(); }
   bool overran() const;
   bool overwrote() const;  // An operand.
@@ -48,8 +57,8 @@ struct BugReport {
   // Which calls of its operator may show it, as far as was learnt. With `andAsLarge`, only those
   // that are not much smaller than the reduced one.
   Condition when(bool andAsLarge = false) const;
-  // Nothing for the linked LibTorch.
-  std::optional<Target> target() const;
+  BackendInfo backend() const { return backend(finding.backend); }
+  BackendInfo backend(std::string_view name) const;
 };
 
 // The issue that covers a finding on a stored program, as far as that can be told without a run.

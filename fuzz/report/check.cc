@@ -77,14 +77,15 @@ bool hasThreadedKernel(const Graph& graph) {
 }  // namespace
 
 Check checkFor(const BugReport& record, const Graph& graph) {
-  using Target = Check::Target;
   const Finding& finding = record.finding;
   const bool isGuarded = record.script.needsGuardPages;
   Check check{
       .node = finding.node,
       .operand = finding.operand,
       .watchesOperand = record.overwrote(),
-      .onCuda = finding.backend.ends_with("cuda"),
+      .device = record.backend().device,
+      .isOfBindings = !record.backend().isLinked,
+      .imports = record.imports,
       .avoidsCudnn = finding.isEmulated(),
       .mayHang = finding.kind == FindingKind::hang,
       .mayOverrun = record.overran() && finding.backend != "cuda" && !isGuarded,
@@ -92,15 +93,16 @@ Check checkFor(const BugReport& record, const Graph& graph) {
       .needsGuardPages = isGuarded,
       .needsOneThread = finding.backend == "cpu" && (isGuarded || hasThreadedKernel(graph))};
   if (finding.endsRun()) return check;
-  constexpr std::array kTargets{Target::result, Target::indices, Target::operandGradient,
-                                Target::gradient};
-  check.target = kTargets[static_cast<std::size_t>(finding.part)];
+  check.role = finding.part;
   if (!finding.worst) return check;
   const WorstElement& worst = *finding.worst;
   const ValueId owner = finding.part == TensorRole::operandGradient
                             ? graph.operandIds(finding.node)[finding.operand]
                             : finding.node;
-  expectValues(worst, finding.part == TensorRole::indices ? DType::i64 : graph[owner].type.dtype,
+  expectValues(worst,
+               finding.part == TensorRole::laterResult
+                   ? graph.laterResultType(owner, finding.operand).dtype
+                   : graph[owner].type.dtype,
                check);
   check.mayBeUnwritten = finding.backend == "cpu"
                              ? record.isUnwritten && hasDenseInputs(graph)

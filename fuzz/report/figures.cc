@@ -27,7 +27,7 @@ struct Box {
 };
 
 std::string shortened(const std::string& text) {
-  return escapeHtml(text.size() <= kLongestLabel ? text : text.substr(0, kLongestLabel - 1) + "…");
+  return text.size() <= kLongestLabel ? text : text.substr(0, kLongestLabel - 1) + "…";
 }
 
 std::string describeTensor(const Input& tensor) {
@@ -70,9 +70,16 @@ std::vector<Box> boxesOf(const Graph& graph, ValueId culprit) {
   return boxes;
 }
 
-std::string svg(int width, int height, std::string_view label, std::string_view body) {
-  return strCat("<svg role=\"img\" aria-label=\"", label, "\" width=\"", width, "\" viewBox=\"0 0 ",
-                width, ' ', height, "\">", body, "</svg>");
+Markup addPicture(Markup parent, Index width, Index height, std::string_view label) {
+  return parent.add("svg")
+      .set("role", "img")
+      .set("aria-label", label)
+      .set("width", width)
+      .set("viewBox", strCat("0 0 ", width, ' ', height));
+}
+
+Markup addRectangle(Markup parent, int x, int y, int width, int height) {
+  return parent.add("rect").set("x", x).set("y", y).set("width", width).set("height", height);
 }
 
 std::string_view shadeOf(double distance) {
@@ -84,56 +91,47 @@ std::string_view shadeOf(double distance) {
 
 }  // namespace
 
-std::string escapeHtml(std::string_view text) {
-  std::string out;
-  for (const char letter : printable(text)) {
-    const bool isSpecial = std::string_view("&<>\"'").find(letter) != std::string_view::npos;
-    out += isSpecial ? strCat("&#", static_cast<int>(letter), ';') : std::string(1, letter);
-  }
-  return out;
-}
-
-std::string drawGraph(const Graph& graph, ValueId culprit) {
+void drawGraph(Markup parent, const Graph& graph, ValueId culprit) {
   std::vector<Box> boxes = boxesOf(graph, culprit);
   std::vector<int> inRow(std::ranges::max(boxes, {}, &Box::row).row + 1);
   for (Box& box : boxes) box.x = inRow[box.row]++ * kColumnPitch;
   const int columns = std::ranges::max(inRow);
   for (Box& box : boxes) box.x += (columns - inRow[box.row]) * kColumnPitch / 2 + 2;
 
-  std::string edges;
-  std::string shapes;
+  const Markup picture = addPicture(parent, (columns - 1) * kColumnPitch + kBoxWidth + 4,
+                                    (std::ssize(inRow) - 1) * kRowPitch + kBoxHeight + 4,
+                                    "The graph, with the culprit marked");
+  const Markup edges = picture.add("g");  // First, so that the boxes cover them.
   for (const Box& box : boxes) {
     const int centre = box.x + kBoxWidth / 2;
     for (const ValueId source : box.sources) {
-      edges += strCat("<path class=\"edge\" d=\"M", boxes[source].x + kBoxWidth / 2, ' ',
-                      boxes[source].y() + kBoxHeight, 'L', centre, ' ', box.y(), "\"/>");
+      edges.add("path").style("edge").set(
+          "d", strCat('M', boxes[source].x + kBoxWidth / 2, ' ', boxes[source].y() + kBoxHeight,
+                      'L', centre, ' ', box.y()));
     }
-    shapes += strCat("<g class=\"", box.style, "\"><title>", escapeHtml(box.tooltip),
-                     "</title><rect rx=\"6\" x=\"", box.x, "\" y=\"", box.y(), "\" width=\"",
-                     kBoxWidth, "\" height=\"", kBoxHeight, "\"/><text x=\"", centre, "\" y=\"",
-                     box.y() + 19, "\">", shortened(box.label), "</text><text class=\"faint\" x=\"",
-                     centre, "\" y=\"", box.y() + 36, "\">", shortened(box.detail), "</text></g>");
+    const Markup shape = picture.add("g").style(box.style);
+    shape.add("title", box.tooltip);
+    addRectangle(shape, box.x, box.y(), kBoxWidth, kBoxHeight).set("rx", 6);
+    shape.add("text", shortened(box.label)).set("x", centre).set("y", box.y() + 19);
+    shape.add("text", shortened(box.detail)).style("faint").set("x", centre).set("y", box.y() + 36);
   }
-  return svg((columns - 1) * kColumnPitch + kBoxWidth + 4,
-             (std::ssize(inRow) - 1) * kRowPitch + kBoxHeight + 4,
-             "The graph, with the culprit marked", edges + shapes);
 }
 
-std::string drawHeatMap(const Evidence& evidence) {
+void drawHeatMap(Markup parent, const Evidence& evidence) {
   const std::vector<Values>& rows = evidence.heatMap;
   const int columns = static_cast<int>(rows.front().size());
   const int size = std::clamp<int>(std::min<int>(400 / columns, 200 / std::ssize(rows)), 8, 36);
-  std::string cells;
+  const Markup picture =
+      addPicture(parent, columns * size, std::ssize(rows) * size, "A heat map of the error");
   for (int row = 0; row < std::ssize(rows); ++row) {
     for (int column = 0; column < std::ssize(rows[row]); ++column) {
       const double distance = rows[row][column];
-      cells += strCat("<rect class=\"", shadeOf(distance), "\" x=\"", column * size, "\" y=\"",
-                      row * size, "\" width=\"", size - 1, "\" height=\"", size - 1, "\"><title>",
-                      std::isnan(distance) ? "not comparable" : roughly(distance) + " × the bound",
-                      "</title></rect>");
+      addRectangle(picture, column * size, row * size, size - 1, size - 1)
+          .style(shadeOf(distance))
+          .add("title",
+               std::isnan(distance) ? "not comparable" : roughly(distance) + " × the bound");
     }
   }
-  return svg(columns * size, std::ssize(rows) * size, "A heat map of the error", cells);
 }
 
 }  // namespace opdrift

@@ -2,13 +2,12 @@
 #pragma once
 
 #include "core/graph/graph.h"
+#include "fuzz/report/markup.h"
 #include "oracles/finding.h"
 
 namespace opdrift {
 
-std::string escapeHtml(std::string_view text);
-
-std::string drawGraph(const Graph& graph, ValueId culprit);
-std::string drawHeatMap(const Evidence& evidence);
+void drawGraph(Markup parent, const Graph& graph, ValueId culprit);
+void drawHeatMap(Markup parent, const Evidence& evidence);
 
 }  // namespace opdrift

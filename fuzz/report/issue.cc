@@ -1,5 +1,7 @@
 #include "fuzz/report/issue.h"
 
+#include <spdlog/fmt/fmt.h>
+
 #include <algorithm>
 
 #include "fuzz/report/check.h"
@@ -16,7 +18,39 @@ std::string fenced(std::string_view language, std::string_view text) {
   return strCat(fence, language, '\n', printable(trim(text)), '\n', fence, "\n\n");
 }
 
-std::string valuesSection(const Finding& finding, const Graph& graph) {
+// Text from a user or a backend. A template can only put it in a fence, as {name:language}. If it
+// is empty, so is its section.
+struct Quoted {
+  std::string_view heading;
+  std::string text;
+};
+
+}  // namespace
+}  // namespace opdrift
+
+template <>
+struct fmt::formatter<opdrift::Quoted> {
+  std::string language;
+
+  auto parse(format_parse_context& context) {
+    const auto* end = std::find(context.begin(), context.end(), '}');
+    language.assign(context.begin(), end);
+    return end;
+  }
+  auto format(const opdrift::Quoted& quoted, format_context& context) const {
+    if (quoted.text.empty()) return context.out();
+    const std::string section =
+        opdrift::strCat(quoted.heading, quoted.heading.empty() ? "" : "\n\n",
+                        opdrift::fenced(language, quoted.text));
+    return std::copy(section.begin(), section.end(), context.out());
+  }
+};
+
+namespace opdrift {
+namespace {
+
+std::string valuesSection(const BugReport& record, const Graph& graph) {
+  const Finding& finding = record.finding;
   const WorstElement& worst = *finding.worst;
   const Evidence& evidence = worst.evidence;
   std::string out =
@@ -45,7 +79,7 @@ std::string valuesSection(const Finding& finding, const Graph& graph) {
   }
   out +=
       finding.isInBackward()
-          ? (parseTarget(finding.backend).value_or(Target{}).fuses()
+          ? (!record.backend().exposesIntermediates
                  ? "The expected values are computed in float64 from the same inputs, with no "
                    "framework. "
                  : "The expected values are computed in float64 without PyTorch, as the gradient "
@@ -70,7 +104,7 @@ std::string valuesSection(const Finding& finding, const Graph& graph) {
 std::string outcomeSection(const BugReport& record, const Graph& graph) {
   const Finding& finding = record.finding;
   if (finding.worst && record.script.needsGuardPages) {
-    return valuesSection(finding, graph) +
+    return valuesSection(record, graph) +
            "**The result depends on memory outside the tensors.** So the script compiles a few "
            "lines with `c++` that give each tensor fresh pages of its own." +
            (record.script.diesOfSignal
@@ -80,16 +114,16 @@ std::string outcomeSection(const BugReport& record, const Graph& graph) {
   if (finding.worst && !finding.isEmulated() && checkFor(record, graph).mayBeUnwritten) {
     if (graph[finding.node].op != nullptr &&
         graph.callOptionsOf(finding.node).via == CallVariant::out)
-      return valuesSection(finding, graph) +
+      return valuesSection(record, graph) +
              "**The value comes from memory that nothing wrote.** The `out=` tensor starts as "
              "NaN.\n\n";
-    return valuesSection(finding, graph) +
+    return valuesSection(record, graph) +
            "**The value comes from memory that nothing wrote.** It changes with what new memory "
            "holds. "
            "The script has glibc fill new memory instead (`M_PERTURB`), so it shows another wrong "
            "value. `valgrind python repro.py` reports the use of an uninitialised one.\n\n";
   }
-  if (finding.worst) return valuesSection(finding, graph);
+  if (finding.worst) return valuesSection(record, graph);
   if (!finding.endsRun()) {
     return strCat("For ", describePart(finding, graph), ", ", finding.message, ".\n\n");
   }
@@ -124,25 +158,24 @@ std::string outcomeSection(const BugReport& record, const Graph& graph) {
   return out;
 }
 
-std::string sideSection(const Finding& finding) {
-  std::string out = strCat("**Which side is wrong.** ", deviceOf(finding), '.');
+std::string sideSection(const BugReport& record) {
+  const Finding& finding = record.finding;
+  std::string out = deviceOf(record) + '.';
   if (finding.isEmulated())
-    out = strCat("**Which side is wrong.** The emulated CUDA device",
+    out = strCat("The emulated CUDA device",
                  finding.mayBeOfEmulation() ? ", which need not mean PyTorch." : ".");
-  const std::optional<Target> target = parseTarget(finding.backend);
+  const BackendInfo own = record.backend();
   const bool hasWitness =
-      target && target->fuses() && target->usesTorch() && finding.detail != kEagerStage;
+      !own.exposesIntermediates && own.usesTorch && finding.detail != kEagerStage;
   if (hasWitness) out += " Eager mode gets the same function right.";
-  if (target && target->isOnnx() && !finding.endsRun() && finding.detail == kExporterStage)
+  if (own.exportsModel && !finding.endsRun() && finding.detail == kExporterStage)
     out += " ONNX's reference evaluator is wrong on the exported model too.";
-  if (target && target->isOnnx())
-    out += " The script writes that model beside itself, as `model.onnx`.";
+  if (own.exportsModel) out += " The script writes that model beside itself, as `model.onnx`.";
   for (const std::string& backend : finding.right)
-    out += strCat(" The same program is right on ", labelOf(backend, finding.emulation.has_value()),
-                  '.');
+    out += strCat(" The same program is right on ", record.backend(backend).label, '.');
   if (!hasWitness && finding.right.empty() && finding.alsoWrong.empty())
     out += " No other device was shown to be right.";
-  return out + "\n\n";
+  return out;
 }
 
 std::string emulationSection(const Finding& finding) {
@@ -162,13 +195,9 @@ std::string emulationSection(const Finding& finding) {
   return out;
 }
 
-}  // namespace
-
-std::string issueText(const BugReport& record, const std::string& script) {
+std::string caveatsOf(const BugReport& record) {
   const Finding& finding = record.finding;
-  const Graph graph = record.graph();
-  std::string out =
-      strCat("# ", titleOf(record), "\n\n### 🐛 Describe the bug\n\n", fenced("python", script));
+  std::string out;
   if (finding.isEmulated()) out += emulationSection(finding);
   if (const std::string flakiness = describeFlakiness(record); !flakiness.empty()) {
     out += strCat("**This does not happen every time:** after it was first seen, it ", flakiness,
@@ -180,23 +209,35 @@ std::string issueText(const BugReport& record, const std::string& script) {
     out += strCat("**The script above failed in ", record.script.failures, " of ",
                   record.script.runs, " runs,** so run it several times.\n\n");
   }
-  out += strCat("**Expected and actual.** ", outcomeSection(record, graph), sideSection(finding),
-                "**What it needs.**\n\n");
-  for (const std::string& sentence : describeTrigger(record)) out += strCat("- ", sentence, '\n');
-  out += '\n';
-  if (finding.endsRun()) out += strCat("### Error logs\n\n", fenced("text", finding.message));
-  if (!finding.kernels.empty())
-    out += strCat("### Kernels launched\n\n", fenced("text", join(finding.kernels, "\n")));
-  if (!record.knownCause.empty())
-    out += strCat("### Likely cause\n\n", fenced("text", record.knownCause));
-  const bool isPlainLink = record.upstream.starts_with("https://") &&
-                           record.upstream.find_first_of("<> \n") == std::string::npos;
-  if (isPlainLink)
-    out +=
-        strCat("Related, so check whether it covers this: <", printable(record.upstream), ">\n\n");
+  return out;
+}
+
+std::string upstreamSection(const std::string& link) {
+  if (!link.starts_with("https://") || link.find_first_of("<> \n") != std::string::npos) return {};
+  return strCat("Related, so check whether it covers this: <", printable(link), ">\n\n");
+}
+
+}  // namespace
+
+std::string issueText(const BugReport& record, const std::string& script) {
+  const Finding& finding = record.finding;
+  std::string needs;
+  for (const std::string& sentence : describeTrigger(record)) needs += strCat("- ", sentence, '\n');
   std::string versions;
   for (const auto& [label, text] : record.environment) versions += strCat(label, ": ", text, '\n');
-  return strCat(out, record.bisection, "### Versions\n\n", trim(fenced("text", versions)), '\n');
+  const std::string text = fmt::format(
+      fmt::runtime(issueTemplate()), fmt::arg("title", titleOf(record)),
+      fmt::arg("script", Quoted{"", script}), fmt::arg("caveats", caveatsOf(record)),
+      fmt::arg("outcome", outcomeSection(record, record.graph())),
+      fmt::arg("side", sideSection(record)), fmt::arg("needs", needs),
+      fmt::arg("log", Quoted{"### Error logs", finding.endsRun() ? finding.message : ""}),
+      fmt::arg("kernels", Quoted{"### Kernels launched", join(finding.kernels, "\n")}),
+      fmt::arg("cause", Quoted{"### Likely cause\n\nopdrift lists this as a known issue.",
+                               record.knownCause}),
+      fmt::arg("upstream", upstreamSection(record.upstream)),
+      fmt::arg("releases", record.bisection),
+      fmt::arg("versions", Quoted{"### Versions", versions}));
+  return strCat(trim(text), '\n');
 }
 
 }  // namespace opdrift

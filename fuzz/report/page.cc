@@ -12,18 +12,12 @@
 namespace opdrift {
 namespace {
 
-std::string tag(std::string_view name, std::string_view html, std::string_view attributes = "") {
-  return strCat('<', name, attributes.empty() ? "" : " ", attributes, '>', html, "</", name, '>');
-}
-
-std::string withCode(std::string_view text) {
-  std::string out;
+void writeWithCode(Markup parent, std::string_view text) {
   bool isCode = false;
   for (const std::string_view part : split(text, '`')) {
-    out += isCode ? tag("code", escapeHtml(part)) : escapeHtml(part);
+    isCode ? parent.add("code", part) : parent.write(part);
     isCode = !isCode;
   }
-  return out;
 }
 
 std::string grouped(Index number) {
@@ -32,36 +26,37 @@ std::string grouped(Index number) {
   return digits;
 }
 
-std::string badge(std::string_view style, std::string_view text) {
-  return tag("span", escapeHtml(text), strCat("class=\"badge ", style, '"'));
-}
-
-std::string errorFigure(const Finding& finding, const Graph& graph) {
-  if (!finding.worst)
-    return tag("figure", tag("pre", escapeHtml(finding.message), "class=\"message\""));
+void addError(Markup figure, const Finding& finding, const Graph& graph) {
+  if (!finding.worst) {
+    figure.add("pre", finding.message).style("message");
+    return;
+  }
   const WorstElement& worst = *finding.worst;
-  std::string rows;
+  figure.add("figcaption", strCat("Error in ", describePart(finding, graph), ' ',
+                                  worst.evidence.shape, ", against its bound"));
+  drawHeatMap(figure, worst.evidence);
+  const Markup legend = figure.add("p").style("legend");
+  for (const auto& [shade, words] : {std::pair("within", "within"),
+                                     {"over1", "over 1×"},
+                                     {"over10", "10×"},
+                                     {"over1000", "1,000×"}}) {
+    const Markup key = legend.add("span");
+    key.add("i").style(shade);
+    key.write(words);
+  }
+  const Markup values = figure.add("dl");
   const auto row = [&](std::string_view label, std::string_view value) {
-    rows += tag("dt", escapeHtml(label)) + tag("dd", value);
+    values.add("dt", label);
+    values.add("dd", value);
   };
   row("worst element", strCat(worst.position));
   for (const auto& [backend, value] : worst.values) row(backend, formatReal(value));
   row("reference", formatReal(worst.reference));
   row("bound", roughly(worst.bound));
-  std::string legend;
-  for (const auto& [shade, words] : {std::pair("within", "within"),
-                                     {"over1", "over 1×"},
-                                     {"over10", "10×"},
-                                     {"over1000", "1,000×"}}) {
-    legend += tag("span", tag("i", "", strCat("class=\"", shade, '"')) + words);
-  }
-  const std::string caption = strCat("Error in ", describePart(finding, graph), ' ',
-                                     worst.evidence.shape, ", against its bound");
-  return tag("figure", strCat(tag("figcaption", escapeHtml(caption)), drawHeatMap(worst.evidence),
-                              tag("p", legend, "class=\"legend\""), tag("dl", rows)));
 }
 
-std::string links(const BugReport& record) {
+void addActions(Markup actions, const BugReport& record) {
+  actions.add("button", "Copy the issue").set("type", "button");
   // A folder that was renamed by hand may have any name.
   std::string path = "findings/";
   for (const unsigned char letter : record.name) {
@@ -69,110 +64,111 @@ std::string links(const BugReport& record) {
     path += isPlain ? std::string(1, static_cast<char>(letter))
                     : strCat('%', "0123456789abcdef"[letter / 16], "0123456789abcdef"[letter % 16]);
   }
-  std::string out;
-  for (const char* file : {"issue.md", "repro.py", "repro.cpp", "program.ops"}) {
-    if (record.target() && file == std::string_view("repro.cpp")) continue;
-    out += tag("a", file, strCat("href=\"", path, '/', file, '"'));
+  for (const std::string_view file : {"issue.md", "repro.py", "repro.cpp", "program.ops"}) {
+    if (record.backend().isLinked || file != "repro.cpp")
+      actions.add("a", file).set("href", strCat(path, '/', file));
   }
-  return out;
 }
 
-std::string card(const BugReport& record) {
+void addHeading(Markup summary, const BugReport& record) {
+  writeWithCode(summary.add("h3"), titleOf(record));
+  const Markup badges = summary.add("span").style("badges");
+  badges.add("span", record.isKnown() ? "known" : "new")
+      .style(record.isKnown() ? "badge" : "badge new");
+  badges.add("code", record.finding.signature());
+  if (record.finding.isEmulated()) badges.add("span", "emulated").style("badge");
+  if (const std::string flakiness = describeFlakiness(record); !flakiness.empty())
+    badges.add("span", flakiness).style("badge");
+  if (const std::size_t variants = record.variants.size(); variants > 0)
+    badges.add("span", strCat(variants, variants > 1 ? " variants" : " variant")).style("badge");
+}
+
+void addCard(Markup page, const BugReport& record) {
   const Finding& finding = record.finding;
   const Graph graph = record.graph();
   const std::string script = pythonScript(record);
-  std::string badges = record.isKnown() ? badge("", "known") : badge("new", "new");
-  badges += tag("code", escapeHtml(finding.signature()));
-  if (finding.isEmulated()) badges += badge("", "emulated");
-  if (!describeFlakiness(record).empty()) badges += badge("", describeFlakiness(record));
-  if (!record.variants.empty())
-    badges += badge(
-        "", strCat(record.variants.size(), record.variants.size() > 1 ? " variants" : " variant"));
-  std::string needs;
-  for (const std::string& sentence : describeTrigger(record))
-    needs += tag("li", withCode(sentence));
-
-  std::string body =
-      record.knownCause.empty() ? "" : tag("p", "Likely cause: " + escapeHtml(record.knownCause));
+  const Markup card = page.add("details").style("finding");
+  if (!record.isKnown()) card.set("open", "");
+  addHeading(card.add("summary"), record);
+  if (!record.knownCause.empty()) card.add("p", "Likely cause: " + record.knownCause);
   if (finding.isEmulated()) {
-    std::string items = tag("li", escapeHtml(kEmulatedNotice));
+    const Markup notes = card.add("ul");
+    notes.add("li", kEmulatedNotice);
     for (const auto* texts :
          {&finding.emulation->uncertainties, &finding.emulation->notes, &finding.kernels}) {
-      for (const std::string& text : *texts) items += tag("li", escapeHtml(text));
+      for (const std::string& text : *texts) notes.add("li", text);
     }
-    body += tag("ul", items);
   }
-  body += tag("div", tag("figure", drawGraph(graph, finding.node)) + errorFigure(finding, graph),
-              "class=\"figures\"");
-  body += strCat(tag("h4", "What it needs"), tag("ul", needs), tag("pre", escapeHtml(script)));
+  const Markup figures = card.add("div").style("figures");
+  drawGraph(figures.add("figure"), graph, finding.node);
+  addError(figures.add("figure"), finding, graph);
+  card.add("h4", "What it needs");
+  const Markup needs = card.add("ul");
+  for (const std::string& sentence : describeTrigger(record))
+    writeWithCode(needs.add("li"), sentence);
+  card.add("pre", script);
   if (const std::string trial = record.script.sentence(); !trial.empty())
-    body += tag("p", escapeHtml(trial), "class=\"faint\"");
-  body += tag("p", tag("button", "Copy the issue", "type=\"button\"") + links(record),
-              "class=\"actions\"");
-  body += tag("textarea", escapeHtml(issueText(record, script)),
-              "hidden readonly aria-label=\"The issue\"");
-  const std::string summary = tag(
-      "summary", tag("h3", withCode(titleOf(record))) + tag("span", badges, "class=\"badges\""));
-  return tag("details", summary + body,
-             record.isKnown() ? "class=\"finding\"" : "class=\"finding\" open") +
-         '\n';
+    card.add("p", trial).style("faint");
+  addActions(card.add("p").style("actions"), record);
+  card.add("textarea", issueText(record, script))
+      .set("hidden", "")
+      .set("readonly", "")
+      .set("aria-label", "The issue");
+  page.write("\n");
 }
 
-std::string operatorTable(const Statistics& statistics) {
-  std::string rows;
+void addOperators(Markup page, const Statistics& statistics) {
+  const Markup table = page.add("div").style("scroll").add("table");
+  const Markup headings = table.add("tr");
   for (const char* heading :
        {"Operator", "Programs", "Dtypes", "Layouts", "Not comparable", "Worst error / bound"}) {
-    rows += tag("th", heading);
+    headings.add("th", heading);
   }
-  rows = tag("tr", rows);
   for (const auto& [name, op] : statistics.operators) {
     const std::vector<std::string_view> layouts = op.layoutNames();
-    const std::string meter = tag("meter", "", strCat("value=\"", op.worst, '"'));
-    rows +=
-        tag("tr",
-            strCat(
-                tag("td", tag("code", escapeHtml(name))), tag("td", grouped(op.programs)),
-                tag("td", join(op.dtypeNames(), " ")),
-                tag("td", layouts.size() == kLayoutNames.size() ? "all six" : join(layouts, ", ")),
-                tag("td", percent(op.notComparable, op.comparisons)),
-                tag("td", strCat(meter, ' ', static_cast<int>(std::round(100 * op.worst)), '%')))) +
-        '\n';
+    const Markup row = table.write("\n").add("tr");
+    row.add("td").add("code", name);
+    row.add("td", grouped(op.programs));
+    row.add("td", join(op.dtypeNames(), " "));
+    row.add("td", layouts.size() == kLayoutNames.size() ? "all six" : join(layouts, ", "));
+    row.add("td", percent(op.notComparable, op.comparisons));
+    const Markup worst = row.add("td");
+    worst.add("meter").set("value", op.worst);
+    worst.write(strCat(' ', static_cast<int>(std::round(100 * op.worst)), '%'));
   }
-  std::string notes;
+  const Markup notes = page.add("ul").style("faint");
   for (const auto& [reason, count] : statistics.total().reasons)
-    notes += tag("li", strCat(grouped(count), " not comparable: ", escapeHtml(reason)));
+    notes.add("li", strCat(grouped(count), " not comparable: ", reason));
   for (const auto& [reason, count] : statistics.skipped)
-    notes += tag("li", strCat(grouped(count), " programs not run: ", escapeHtml(reason)));
-  return tag("div", tag("table", rows), "class=\"scroll\"") + tag("ul", notes, "class=\"faint\"");
+    notes.add("li", strCat(grouped(count), " programs not run: ", reason));
 }
 
 }  // namespace
 
 std::string renderPage(const Summary& summary) {
   const std::vector<BugReport>& reports = summary.reports;
-  const Statistics& statistics = summary.statistics;
   const Index known = std::ranges::count(reports, true, &BugReport::isKnown);
   const Index fresh = std::ssize(reports) - known;
-  std::string body =
-      tag("h1", fresh == 0 ? (summary.gaps.empty() ? "No new finding" : "Not checked")
-                           : strCat(fresh, fresh == 1 ? " new finding" : " new findings"));
-  body += tag("p",
-              strCat("opdrift ran ", grouped(statistics.programs), " programs. ",
-                     escapeHtml(summary.description), '.'),
-              "class=\"faint\"");
-  for (const std::string& gap : summary.gaps)
-    body += tag("p", strCat("Not checked: ", escapeHtml(gap), '.'));
+  pugi::xml_document document;
+  const Markup page(document);
+  page.add("h1", fresh == 0 ? (summary.gaps.empty() ? "No new finding" : "Not checked")
+                            : strCat(fresh, fresh == 1 ? " new finding" : " new findings"));
+  page.add("p", strCat("opdrift ran ", grouped(summary.statistics.programs), " programs. ",
+                       summary.description, '.'))
+      .style("faint");
+  for (const std::string& gap : summary.gaps) page.add("p", strCat("Not checked: ", gap, '.'));
+  const auto isSetApart = [&](Index k) {
+    return k >= 0 && k < fresh && reports[k].finding.mayBeOfEmulation();
+  };
   for (Index i = 0; i < std::ssize(reports); ++i) {
-    const auto isSetApart = [&](Index k) {
-      return k >= 0 && k < fresh && reports[k].finding.mayBeOfEmulation();
-    };
-    if (isSetApart(i) && !isSetApart(i - 1)) body += tag("h2", "These may come from the emulation");
-    if (i == fresh) body += tag("h2", strCat("Known issues (", known, ')'));
-    body += card(reports[i]);
+    if (isSetApart(i) && !isSetApart(i - 1)) page.add("h2", "These may come from the emulation");
+    if (i == fresh) page.add("h2", strCat("Known issues (", known, ')'));
+    addCard(page, reports[i]);
   }
-  body += tag("h2", "Operators") + operatorTable(statistics);
-  std::string page(pageTemplate());
-  return page.insert(page.find("</main>"), body);
+  page.add("h2", "Operators");
+  addOperators(page, summary.statistics);
+  std::string html(pageTemplate());
+  return html.insert(html.find("</main>"), textOf(document));
 }
 
 }  // namespace opdrift

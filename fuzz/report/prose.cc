@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/emit/script.h"
 #include "core/ir/print.h"
 
 namespace opdrift {
@@ -50,7 +49,7 @@ class Wording {
   // The operands' dtypes, if they are promoted.
   std::string mixedDTypes() const {
     const std::vector<ValueId>& operands = graph_.operandIds(node_);
-    if (operands.size() < 2 || graph_[node_].op->roleOf(1) != 'p') return {};
+    if (operands.size() < 2 || graph_[node_].op->roleOf(1) != Role::promoted) return {};
     const DType other = graph_[operands[1]].type.dtype;
     if (other == selfType().dtype) return {};
     return strCat("operands of ", info(selfType().dtype).torchName, " and ", info(other).torchName);
@@ -118,7 +117,9 @@ class Wording {
     if (aspect.ends_with("result"))
       return graph_.callOptionsOf(node_).via == CallVariant::out
                  ? "`out=` tensor"
-                 : (graph_[node_].op->returnsIndices ? "indices" : "saved result");
+                 : (graph_[node_].op->laterResults.empty()
+                        ? "saved result"
+                        : strCat(graph_[node_].op->laterResults[0].name));
     if (aspect.ends_with("cotangent")) return "upstream gradient";
     return std::string(graph_[node_].op->operands[aspect.back() - '1']);
   }
@@ -146,7 +147,9 @@ std::string symptomOf(const BugReport& record) {
   if (finding.kind == FindingKind::crash) return strCat(pass, "crashes");
   if (finding.kind == FindingKind::hang) return strCat(pass, "hangs");
   if (finding.kind == FindingKind::error) return strCat(pass, "raises on valid input");
-  if (finding.part == TensorRole::indices) return "returns wrong indices";
+  if (finding.part == TensorRole::laterResult)
+    return strCat("returns wrong ",
+                  record.graph()[finding.node].op->laterResults.at(finding.operand).name);
   const std::string_view what =
       finding.kind == FindingKind::output ? "result" : nameOf(finding.kind);
   if (!finding.worst) return strCat("gives a ", what, " of the wrong shape or dtype");
@@ -157,22 +160,13 @@ std::string symptomOf(const BugReport& record) {
 
 }  // namespace
 
-std::string labelOf(std::string_view backend, bool isEmulated) {
-  constexpr std::array<std::string_view, kFrameworkNames.size()> kLabels{
-      "eager PyTorch", "TorchScript",       "torch.compile",
-      "ONNX Runtime",  "the ONNX compiler", "Jittor"};
-  const std::optional<Target> target = parseTarget(backend);
-  if (!target) return backend == "cuda" ? (isEmulated ? "emulated CUDA" : "CUDA") : "CPU";
-  return strCat(kLabels[static_cast<std::size_t>(target->framework)],
-                target->cudaDevice ? " (CUDA)" : "");
-}
-
-std::string deviceOf(const Finding& finding) {
+std::string deviceOf(const BugReport& record) {
+  const Finding& finding = record.finding;
   if (finding.detail == kExporterStage) return "ONNX export";
-  if (finding.detail == kEagerStage) return labelOf("torch");
-  std::vector<std::string> labels{labelOf(finding.backend, finding.emulation.has_value())};
+  if (finding.detail == kEagerStage) return "eager PyTorch";
+  std::vector<std::string> labels{record.backend().label};
   for (const std::string& backend : finding.alsoWrong)
-    labels.push_back(labelOf(backend, finding.emulation.has_value()));
+    labels.push_back(record.backend(backend).label);
   return listOf(labels, "and");
 }
 
@@ -183,14 +177,14 @@ std::string titleOf(const BugReport& record) {
                   "` changes a reference count with each call");
   const Wording wording(record);
   std::vector<std::string> conditions;
-  if (const Graph graph = record.graph(); record.target() && graph.nodeCount() > 1) {
+  if (const Graph graph = record.graph(); !record.backend().isLinked && graph.nodeCount() > 1) {
     std::vector<std::string> calls;
     for (ValueId id = 0; id < graph.size(); ++id) {
       if (graph[id].op != nullptr)
         calls.push_back(strCat('`', graph[id].op->name, graph.isInPlace(id) ? "_`" : "`"));
     }
     return strCat("A graph of ", listOf(calls, "and"), ' ', symptomOf(record), " on ",
-                  deviceOf(finding));
+                  deviceOf(record));
   }
   for (const auto& [aspect, need] : record.trigger.needs) {
     if (std::string words = wording.brief(aspect, need); !words.empty())
@@ -206,7 +200,7 @@ std::string titleOf(const BugReport& record) {
     for (std::string& words : wording.otherAttributes())
       conditions.insert(conditions.end() - 1, std::move(words));
   }
-  return strCat('`', record.finding.op, "` ", symptomOf(record), " on ", deviceOf(finding),
+  return strCat('`', record.finding.op, "` ", symptomOf(record), " on ", deviceOf(record),
                 conditions.empty() ? "" : " with ", listOf(conditions, "and"));
 }
 

@@ -10,7 +10,7 @@ std::string titleOf(const BugReport& record);
 std::vector<std::string> describeTrigger(const BugReport& record);
 // Empty if it showed every time.
 std::string describeFlakiness(const BugReport& record);
-std::string labelOf(std::string_view backend, bool isEmulated = false);
-std::string deviceOf(const Finding& finding);
+
+std::string deviceOf(const BugReport& record);
 
 }  // namespace opdrift

@@ -25,8 +25,10 @@ void writeFiles(const BugReport& record, const fs::path& folder) {
   }
   files.offer("original.ops", record.original);
   files.offer("program.ops", record.program);
-  files.offer("repro.py", script);
-  if (!record.target()) files.offer("repro.cpp", emitCpp(graph, checkFor(record, graph)));
+  // That script may hold the user's edits, so it does not become ours.
+  if (record.earlierScript.empty() || !fs::exists(folder / "repro.py"))
+    files.offer("repro.py", script);
+  if (record.backend().isLinked) files.offer("repro.cpp", emitCpp(graph, checkFor(record, graph)));
   files.offer("issue.md", issueText(record, script));
   files.replace("finding.json", formatJson(toJson(record)));
 }
@@ -48,9 +50,11 @@ std::string freeFolderName(const Finding& finding, const fs::path& parent) {
 std::string pythonScript(const BugReport& record) {
   const Graph graph = record.graph();
   const Check check = checkFor(record, graph);
-  const std::optional<Target> target = record.target();
-  return target ? emitPython(graph, check, *target, record.finding.detail)
-                : emitPython(graph, check);
+  const BackendInfo backend = record.backend();
+  if (backend.exposesIntermediates) return emitPython(graph, check);
+  if (record.reproducerLines.empty()) return record.earlierScript;
+  return (backend.usesTorch ? emitPythonAround : emitNumpyAround)(graph, check,
+                                                                  record.reproducerLines);
 }
 
 void writeReportFolder(const BugReport& record, const fs::path& parent) {
@@ -71,6 +75,9 @@ void writeReportFolder(const BugReport& record, const fs::path& parent) {
 BugReport readReport(const fs::path& folder) {
   BugReport record = readJson(folder / "finding.json", reportFromJson);
   record.name = folder.filename().string();
+  if (!record.backend().exposesIntermediates && record.reproducerLines.empty() &&
+      fs::exists(folder / "repro.py"))
+    record.earlierScript = readFile(folder / "repro.py", INT32_MAX);
   return record;
 }
 

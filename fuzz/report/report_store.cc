@@ -1,6 +1,7 @@
 #include "fuzz/report/report_store.h"
 
 #include <algorithm>
+#include <csignal>
 #include <utility>
 
 #include "fuzz/campaign/skip_list.h"
@@ -19,7 +20,7 @@ std::optional<std::string> conflictBetween(const BugReport& record, const BugRep
 }
 
 bool isMemoryError(const BugReport& record) {
-  return record.strayed() || record.finding.message.ends_with("SIGSEGV");
+  return record.strayed() || record.finding.ending.isSignal(SIGSEGV);
 }
 
 bool covers(const BugReport& record, const BugReport& other) {
@@ -41,11 +42,12 @@ bool mayBeSameFault(const BugReport& record, const BugReport& old) {
                                   ? !record.finding.detail.empty()
                                   : record.finding.endsRun() && record.graph().nodeCount() > 1 &&
                                         old.graph().nodeCount() > 1;
-  // Scripting and tracing end in the same executor.
+  // A compiler's stages, such as scripting and tracing, end in the same executor.
+  const BackendInfo backend = record.backend();
   Finding staged = record.finding;
-  if (staged.backend.starts_with("torchscript") && staged.kind == FindingKind::error)
+  if (!backend.exposesIntermediates && !backend.exportsModel && staged.kind == FindingKind::error)
     staged.detail = old.finding.detail;
-  if (record.target() && isOfNoOperator && hasSameSymptom(staged, old.finding)) return true;
+  if (!backend.isLinked && isOfNoOperator && hasSameSymptom(staged, old.finding)) return true;
   if (std::ranges::count(record.innerKeys, old.key) +
           std::ranges::count(old.innerKeys, record.key) >
       0)

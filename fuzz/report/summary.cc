@@ -1,12 +1,11 @@
 #include "fuzz/report/summary.h"
 
 #include <nlohmann/json.hpp>
-#include <regex>
 
 #include "fuzz/engine/files.h"
 #include "fuzz/engine/outputs.h"
 #include "fuzz/engine/owned_files.h"
-#include "fuzz/report/figures.h"
+#include "fuzz/report/markup.h"
 #include "fuzz/report/page.h"
 #include "fuzz/report/prose.h"
 #include "oracles/explain.h"
@@ -50,25 +49,19 @@ void writeSummary(const CampaignFolder& folder, const Summary& whole) {
 
 void writeJunit(const fs::path& path, const Summary& summary) {
   const std::vector<BugReport>& reports = summary.reports;
-  // XML refuses invalid UTF-8, which JSON's writer replaces, and U+FFFE and U+FFFF.
-  const auto text = [](const std::string& words) {
-    static const std::regex kNonCharacter("\xef\xbf[\xbe\xbf]");
-    const auto valid = json::parse(formatJson(words)).get<std::string>();
-    return escapeHtml(std::regex_replace(printable(valid), kNonCharacter, "\xef\xbf\xbd"));
-  };
-  std::vector<std::string> tests;
+  pugi::xml_document document;
+  const Markup suite = Markup(document).add("testsuite").set("name", "opdrift");
+  Index tests = 0;
   Index failures = 0;
   Index skipped = 0;
-  const auto add = [&](const std::string& op, const std::string& name, std::string_view outcome,
+  const auto add = [&](const std::string& op, const std::string& name, const std::string& outcome,
                        const std::string& message, const std::string& details) {
     failures += outcome == "failure" ? 1 : 0;
     skipped += outcome == "skipped" ? 1 : 0;
-    tests.push_back(strCat("<testcase classname=\"opdrift.", text(op), "\" name=\"", text(name),
-                           "\">",
-                           outcome.empty() ? ""
-                                           : strCat('<', outcome, " message=\"", text(message),
-                                                    "\">", text(details), "</", outcome, '>'),
-                           "</testcase>\n"));
+    ++tests;
+    const Markup test =
+        suite.write("\n").add("testcase").set("classname", "opdrift." + op).set("name", name);
+    if (!outcome.empty()) test.add(outcome.c_str(), details).set("message", message);
   };
   std::set<std::string> failed;
   for (const BugReport& record : reports) {
@@ -82,10 +75,12 @@ void writeJunit(const fs::path& path, const Summary& summary) {
       add(op, op, counts.comparisons > counts.notComparable ? "" : "skipped",
           "nothing was comparable", "");
   }
-  writeFile(path,
-            strCat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", kJunitSuite, " tests=\"",
-                   tests.size(), "\" failures=\"", failures, "\" errors=\"", summary.gaps.size(),
-                   "\" skipped=\"", skipped, "\">\n", join(tests, ""), "</testsuite>\n"));
+  suite.set("tests", tests)
+      .set("failures", failures)
+      .set("errors", summary.gaps.size())
+      .set("skipped", skipped)
+      .write("\n");
+  writeFile(path, strCat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", textOf(document), '\n'));
 }
 
 }  // namespace opdrift

@@ -1,8 +1,11 @@
 // A libFuzzer target for our own readers, the reference and the scripts. OPDRIFT_FUZZ_SELF builds
 // it. Each reader gets every input, and refuses the others' at once.
 
+#include <nlohmann/json.hpp>
 #include "core/backends/cuda/memcheck.h"
-#include "core/backends/python/errors.h"
+
+#include "core/backends/python/request.h"
+#include "core/emit/script.h"
 #include "core/ir/parse.h"
 #include "core/ir/print.h"
 #include "core/reference/propagated.h"
@@ -29,10 +32,16 @@ void useProgram(const Graph& graph) {
   if (graph.elements() >= kMaxWork || graph.work() >= kMaxWork) return;
   const Trace start = startingTrace(graph.program());
   runReference(graph, start);
-  const Target target{static_cast<Framework>(text.size() % kFrameworkNames.size())};
-  if (!obstacleTo(graph, target).empty()) return;
-  emitSections(graph, target, true);
-  if (target.fuses()) PropagatedBounds(graph, start, {}).probe(4);
+  emitPython(graph, {});
+  emitCpp(graph, {});
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op != nullptr &&
+        (graph.callOptionsOf(id).isInvalid() || graph[id].boundOp->needsEagerMode()))
+      return;
+  }
+  python::programFor(graph, {.info = {.exposesIntermediates = text.size() % 2 == 0}});
+  python::buffersOf(graph, start);
+  PropagatedBounds(graph, start, {}).probe(4);
 }
 
 void useKnownIssues(const std::vector<KnownIssue>& issues) {
@@ -52,10 +61,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string_view text(reinterpret_cast<const char*>(data), size);
   if (const auto graph = accepted([&] { return Graph(parse(text)); })) useProgram(*graph);
   if (const auto issues = accepted([&] { return parseKnownIssues(text); })) useKnownIssues(*issues);
-  if (const auto reply = accepted([&] { return python::parseReply(text); }); reply && reply->error)
-    python::failureOf(*reply->error, {}, text);
+  accepted([&] { return python::parseReply(text); });
+  accepted([&] { return python::parseSpec(text); });
+  python::plainText(text);
   accepted([&] { return Condition(text, findOperator("conv2d")); });
-  accepted([&] { return python::parseInspection(text); });
+  accepted([&] { return python::parseDescription(text); });
   accepted([&] { return cuda::firstMemcheckError(text); });
   return 0;
 }

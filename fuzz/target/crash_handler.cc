@@ -76,7 +76,7 @@ void finishReport(std::initializer_list<std::string_view> signature) {
   if (char* preload = std::getenv("LD_PRELOAD")) *preload = '\0';
 }
 
-void reportDeath(std::string_view verb, std::string_view cause) {
+void reportDeath(Ending ending) {
   const Graph* graph = state.graph;
   if (graph == nullptr || state.reported.exchange(true)) return;
   state.died = true;
@@ -87,9 +87,10 @@ void reportDeath(std::string_view verb, std::string_view cause) {
   const std::string_view op = operatorAt(*graph, node, phase);
   const std::string_view backend = state.progress->backend.load();
   const std::string_view detail = detailAt(*graph, node, phase);
+  const auto [verb, cause] = ending.words();
   const std::string_view colon = detail.empty() ? "" : ":";
   if (state.inFlight != nullptr && !state.isLaterStep)
-    state.inFlight->record({fate, node, phase, backend, verb, cause});
+    state.inFlight->record({node, phase, backend, ending});
   say({"\nFinding      ", kind, ":", op, ":", backend, colon, detail, "\nOperator     ", op, "\n"});
   if (node >= 0) say({"Node         ", graph->program()[node].name, "\n"});
   say({"Side         ", backend, " is wrong\nWhat         ", placeOf(phase), " ", verb, cause,
@@ -103,9 +104,9 @@ void onSignal(int number, siginfo_t* details, void* context) {
     if (signal.number != number) continue;
     // Another process has sent it, so no kernel is to blame.
     if (details->si_code <= 0 && details->si_pid != getpid()) state.reported = true;
-    if (state.hung) reportDeath(kHangMessage, "");
-    if (state.progress->overran) reportDeath(kOverrunMessage, "");
-    reportDeath("died of ", signalName(number));
+    if (state.hung) reportDeath({Ending::Cause::hang});
+    if (state.progress->overran) reportDeath({Ending::Cause::overrun});
+    reportDeath({Ending::Cause::signal, number});
     sigaction(number, &signal.previous, nullptr);
     if ((signal.previous.sa_flags & SA_SIGINFO) != 0)
       return signal.previous.sa_sigaction(number, details, context);
@@ -136,7 +137,7 @@ void onSignal(int number, siginfo_t* details, void* context) {
 // NOLINTNEXTLINE(bugprone-reserved-identifier): AddressSanitizer calls this before its report.
 extern "C" void __asan_on_error() {
   const bool overran = state.graph != nullptr && state.progress->overran;
-  reportDeath(overran ? kOverrunMessage : "failed a check of AddressSanitizer", "");
+  reportDeath({overran ? Ending::Cause::overrun : Ending::Cause::sanitizer});
 }
 
 // After a sanitizer's report, ClusterFuzz groups by frames, which kernels share and which differ
@@ -171,7 +172,7 @@ void install(Progress& progress, const Options& options, InFlightProgram* inFlig
   action.sa_sigaction = onSignal;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   for (Signal& signal : state.signals) sigaction(signal.number, &action, &signal.previous);
-  std::atexit([] { reportDeath("called exit", ""); });
+  std::atexit([] { reportDeath({Ending::Cause::exit}); });
   std::thread(watchForHangs, pthread_self(), options).detach();
 }
 

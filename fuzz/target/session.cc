@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/generate/decode.h"
-#include "core/generate/reseed.h"
+
 #include "core/ir/print.h"
 #include "fuzz/engine/files.h"
 #include "fuzz/engine/locate_device_error.h"
@@ -24,7 +24,7 @@ namespace {
 
 constexpr Index kMaxWarnings = 5;
 // A Python's exit is checked this often, which also bounds what its caches hold.
-constexpr Index kProgramsInOnePython = 5000;
+constexpr Index kProgramsInOnePython = 50000;
 constexpr std::chrono::milliseconds kStatusInterval(30000);
 constexpr std::chrono::milliseconds kWorkerInterval(200);
 
@@ -109,34 +109,28 @@ void Session::judgeFile(const Graph& graph, std::string_view text) {
 }
 
 Verdict Session::judgeEachStep(const Graph& graph, std::string_view text) {
-  Verdict first = judge(graph, text, false);
-  const bool goesOn =
-      first.findings.empty() && !first.runs.empty() && !first.runs.back().trace.failure;
-  if (graph.training() != nullptr) {
-    Trainer trainer(graph);
-    Verdict last = first;
-    while (const std::optional<Graph> step = harness_.nextStep(trainer, last))
-      last = judge(*step, text, true);
-  }
-  if (options_.pythons.empty()) return first;
-  if (goesOn) judgeOtherValues(graph);
-  if (++programsInPython_ % kProgramsInOnePython == 0) {
+  const bool exits = !options_.pythons.empty() && ++programsInPython_ % kProgramsInOnePython == 0;
+  const auto around = [&](const Graph& program, Round round, const std::function<Verdict()>& run) {
+    return judge(program, round == Round::otherValues ? print(program.program()) : text, round,
+                 run);
+  };
+  const auto isReported = [&](const Finding& finding, const Graph& program) {
+    return worker_ && !finding.isFatal() && worker_->skipList().explains(finding, program);
+  };
+  return check(harness_, graph, {.exits = exits, .triesOtherValues = true}, around, isReported);
+}
+
+Verdict Session::judge(const Graph& graph, std::string_view text, Round round,
+                       const std::function<Verdict()>& run) {
+  const bool isLaterStep = round == Round::training;
+  if (round == Round::exit) {
     const crash_handler::Watch watch(graph, text, false);
-    report(harness_.shutDownPythons(graph), graph, "");
+    Verdict verdict = run();
+    report(verdict, graph, "");
+    return verdict;
   }
-  return first;
-}
-
-void Session::judgeOtherValues(const Graph& graph) {
-  for (int round = 1; round < options_.pythons.back().target.rounds(); ++round) {
-    const std::optional<Graph> other = reseeded(graph, round);
-    if (other && !judge(*other, print(other->program()), false).findings.empty()) return;
-  }
-}
-
-Verdict Session::judge(const Graph& graph, std::string_view text, bool isLaterStep) {
   if (worker_ && worker_->skipList().avoids(graph)) {
-    Verdict verdict{.skipped = "steered round a crash or hang on record"};
+    Verdict verdict{.skipped = "may meet a crash or hang that is already reported"};
     ++harness_.statistics().skipped[verdict.skipped];
     return verdict;
   }
@@ -144,12 +138,7 @@ Verdict Session::judge(const Graph& graph, std::string_view text, bool isLaterSt
   // Flushed first, so that the file ends with the program that a crash came in.
   if (record_.is_open() && harness_.reasonToSkip(graph).empty())
     record_ << (isLaterStep ? print(graph.program()) : text) << std::flush;
-  const auto isOnRecord = [&](const Finding& finding) {
-    return worker_ && !finding.isFatal() && worker_->skipList().explains(finding, graph);
-  };
-  // A fresh process could not place an error, as it has only the text.
-  Verdict verdict =
-      isLaterStep ? harness_.checkNodeByNode(graph, isOnRecord) : harness_.check(graph, isOnRecord);
+  Verdict verdict = run();
   time().enter(Stage::engine);
   locateDeviceError(verdict, graph, text);
   const bool staysOut = verdict.firstNew() != nullptr || verdict.lostDevice() || isLayer_;
@@ -175,7 +164,7 @@ void Session::report(const Verdict& verdict, const Graph& graph, std::string_vie
 
 void Session::locateDeviceError(Verdict& verdict, const Graph& graph, std::string_view text) {
   if (!verdict.lostDevice()) return;
-  Run& run = *std::ranges::find(verdict.runs, "cuda", &Run::backend);
+  Run& run = *std::ranges::find(verdict.runs, "cuda", &Run::name);
   if (run.trace.failure->phase != Phase::waiting) return;
   const std::optional<FailureSite> place = locateInFreshProcess(text, options_);
   if (!place) return;

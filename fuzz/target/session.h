@@ -4,7 +4,7 @@
 #include <chrono>
 #include <fstream>
 
-#include "fuzz/engine/harness.h"
+#include "fuzz/engine/check.h"
 #include "fuzz/engine/unchecked.h"
 #include "fuzz/target/campaign_worker.h"
 #include "fuzz/target/command_line.h"
@@ -46,9 +46,10 @@ class Session {
   void judgeFile(const Graph& graph, std::string_view text);
   // Returns the first step's verdict.
   Verdict judgeEachStep(const Graph& graph, std::string_view text);
-  Verdict judge(const Graph& graph, std::string_view text, bool isLaterStep);
+  Verdict judge(const Graph& graph, std::string_view text, Round round,
+                const std::function<Verdict()>& run);
   // Compiling is slow, so a compiled program is run on more inputs than its own.
-  void judgeOtherValues(const Graph& graph);
+
   void report(const Verdict& verdict, const Graph& graph, std::string_view training);
   void locateDeviceError(Verdict& verdict, const Graph& graph, std::string_view text);
   void handOver(const Verdict& verdict, const Graph& graph, std::string_view training);

@@ -36,7 +36,8 @@ const cuda::Stack& cudaStack() {
   return stack;
 }
 
-std::vector<std::pair<std::string, std::string>> describeEnvironment(const PythonBackend* python) {
+std::vector<std::pair<std::string, std::string>> describeEnvironment(
+    const python::Installed* python) {
   utsname system{};
   uname(&system);
   std::vector<std::pair<std::string, std::string>> rows{

@@ -14,7 +14,8 @@ std::string processorName();
 // It does not start CUDA in this process.
 const cuda::Stack& cudaStack();
 // Versions and hardware, for a report.
-std::vector<std::pair<std::string, std::string>> describeEnvironment(const PythonBackend* python);
+std::vector<std::pair<std::string, std::string>> describeEnvironment(
+    const python::Installed* python);
 // What to do if CUDA is not usable.
 std::string adviceOnCuda();
 // Whether the default backends leave out a GPU that is there.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 
-#include "core/emit/script.h"
 #include "core/ir/edit.h"
 #include "core/ir/print.h"
 #include "core/reduce/inner.h"
@@ -31,12 +31,12 @@ Options unrestricted(Options options) {
 }
 
 // A stray access shrinks into a division by an empty size, which is another fault.
-bool trapsOnDivision(const Finding& finding) { return finding.message.ends_with("SIGFPE"); }
+bool trapsOnDivision(const Finding& finding) { return finding.ending.isSignal(SIGFPE); }
 
 bool isSameFinding(const Finding& finding, const Finding& wanted) {
   return finding.known == wanted.known && trapsOnDivision(finding) == trapsOnDivision(wanted) &&
-         (parseTarget(wanted.backend) ? hasSameSymptom(finding, wanted)
-                                      : finding.signature() == wanted.signature());
+         (!isLinkedBackend(wanted.backend) ? hasSameSymptom(finding, wanted)
+                                           : finding.signature() == wanted.signature());
 }
 
 double distanceOf(const Finding& finding) {
@@ -148,8 +148,8 @@ void Triager::shrink(const Graph& graph, BugReport& record) {
   const bool hangs = wanted.kind == FindingKind::hang;
   const int attempts = record.reproduced == record.attempts ? 1 : kFlakyAttempts;
   Candidate specimen{graph, wanted.node};
-  const std::optional<Target> target = parseTarget(wanted.backend);
-  if (wanted.isCrashOrHang() && !target) moveInside(specimen, wanted);
+  const python::Installed* python = sandbox_.options().findPython(wanted.backend);
+  if (wanted.isCrashOrHang() && python == nullptr) moveInside(specimen, wanted);
   double leastDistance = std::min(distanceOf(wanted), kConvincingDistance);
   const Predicate holds = [&](const Graph& candidate) -> std::optional<ValueId> {
     for (int attempt = 0; attempt < attempts; ++attempt) {
@@ -169,17 +169,18 @@ void Triager::shrink(const Graph& graph, BugReport& record) {
   reduced.program = print(specimen.graph.program());
   reduced.isMinimal = !stopped;
   const auto isRun = [&](const Graph& other) {
-    return !target || obstacleTo(other, *target).empty();
+    return python == nullptr || sandbox_.check(other, {waitFor(wanted), false}).unsupported.empty();
   };
   if (!stopped)
-    reduced.trigger = learnTrigger(specimen, holds, !target || !target->compilesSlowly(), isRun);
+    reduced.trigger =
+        learnTrigger(specimen, holds, python == nullptr || !python->info().compilesSlowly, isRun);
   reduced.reductionSeconds = std::chrono::duration<double>(Clock::now() - start).count();
   measureReproduction(specimen.graph, reduced);
   if (reduced.reproduced == 0 ||
       (hangs && !stopped && !sameFinding(specimen.graph, wanted, hangSeconds_)))
     return;
   for (const Graph& inner :
-       target ? std::vector<Graph>{} : innerPrograms(specimen.graph, specimen.culprit)) {
+       python != nullptr ? std::vector<Graph>{} : innerPrograms(specimen.graph, specimen.culprit)) {
     const std::optional<Finding> inside = firstFinding(inner, waitFor(wanted));
     if (inside && keyOf(*inside) != keyOf(wanted)) reduced.innerKeys.push_back(keyOf(*inside));
   }
@@ -223,9 +224,10 @@ std::optional<BugReport> Triager::investigate(const Graph& original,
     // What a corrupt heap made of it in the worker may differ from what it is. And a worker that
     // died could not ask the known issues.
     if (const std::optional<Finding> found = firstFinding(graph, hangSeconds_, true);
-        found && (!seen || found->known.empty() ||
-                  (seen->isCrashOrHang() && found->signature() == seen->signature() &&
-                   found->message == seen->message))) {
+        found &&
+        (!seen || found->known.empty() ||
+         (seen->isCrashOrHang() && found->signature() == seen->signature() &&
+          found->isInBackward() == seen->isInBackward() && found->ending == seen->ending))) {
       record.finding = *found;
       measureReproduction(graph, record);
     } else if (!seen) {
@@ -239,9 +241,17 @@ std::optional<BugReport> Triager::investigate(const Graph& original,
   record.key = keyOf(record.finding);
   record.isUnwritten = dependsOnNewMemory(record);
   nameKnownCause(record);
-  const PythonBackend* python = sandbox_.options().findPython(record.finding.backend);
+  const python::Installed* python = sandbox_.options().findPython(record.finding.backend);
   record.environment = describeEnvironment(python);
-  if (python != nullptr) record.command = python->target.command;
+  for (const python::Installed& each : sandbox_.options().pythons)
+    record.pythons.push_back(each.info());
+  if (python == nullptr) return record;
+  if (python->offers.needsCommand) record.command = python->spec.command;
+  record.backendFile = python->spec.file;
+  record.imports = python->spec.imports;
+  if (!python->info().exposesIntermediates)
+    record.reproducerLines =
+        python::reproducerLines(*python, record.graph(), record.finding.detail);
   return record;
 }
 

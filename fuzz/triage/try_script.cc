@@ -44,8 +44,7 @@ ScriptTrial runOnce(const BugReport& record, const std::string& python, const fs
   bool isRight =
       isDrift ? says("AssertionError") : !says("ImportError") && !says("ModuleNotFoundError");
   // Another release may raise an error where this one strays.
-  if (finding.kind == FindingKind::crash && !record.target() && !isDrift &&
-      finding.backend == "cpu")
+  if (finding.kind == FindingKind::crash && !isDrift && finding.backend == "cpu")
     isRight = dies || says("the invalid arguments were accepted");
   if (isRight || (dies && record.script.needsGuardPages))
     return {.outcome = Result::fails, .diesOfSignal = dies};
@@ -90,10 +89,10 @@ ScriptTrial runScript(BugReport record, const std::string& python, const fs::pat
 
 ScriptTrial tryScript(const BugReport& record, const fs::path& folder, const Options& options) {
   if (record.finding.isEmulated()) return {Result::needsGpu};
-  const PythonBackend* backend = options.findPython(record.finding.backend);
-  if (backend == nullptr && record.target()) return {};
+  const python::Installed* backend = options.findPython(record.finding.backend);
+  if (backend == nullptr && !record.backend().isLinked) return {};
   static const std::optional<std::string> matching = matchingPython();
-  const std::optional<std::string> python = backend != nullptr ? backend->target.python : matching;
+  const std::optional<std::string> python = backend != nullptr ? backend->spec.python : matching;
   return python ? runScript(record, *python, folder) : ScriptTrial{Result::noPython};
 }
 

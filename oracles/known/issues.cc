@@ -32,7 +32,7 @@ bool appliesTo(const KnownIssue& issue, const Scene& scene) {
 }  // namespace
 
 void KnownIssues::add(std::vector<KnownIssue> issues, std::string_view release) {
-  const Shape version = parseRelease(releaseIn(release));
+  const Version version = parseRelease(releaseIn(release));
   for (KnownIssue& issue : issues) {
     // "2.10" as the last release covers 2.10.1 too.
     const Shape prefix(version.begin(), version.begin() + std::min(std::ssize(version),

@@ -5,6 +5,9 @@
 
 namespace opdrift {
 
+// A release, as its numbers.
+using Version = std::vector<Index>;
+
 // What becomes of a program that meets an entry's condition.
 enum class Handling : std::uint8_t {
   run,
@@ -17,8 +20,8 @@ struct KnownIssue {
   std::string op;
   std::vector<FindingKind> kinds;
   std::vector<std::string> backends;
-  Shape firstRelease;
-  Shape lastRelease;
+  Version firstRelease;
+  Version lastRelease;
   Condition when;
   Condition symptom;
   Handling handling = Handling::run;
@@ -75,6 +78,6 @@ class KnownIssues {
 // A build may add to the number, as in 2.1.0.post103 or 2.14.1+cpu.
 std::string_view releaseIn(std::string_view version);
 // "2.14.1" as {2, 14, 1}.
-Shape parseRelease(std::string_view text);
+Version parseRelease(std::string_view text);
 
 }  // namespace opdrift

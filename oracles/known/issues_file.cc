@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "core/emit/target.h"
 #include "core/ir/parse.h"
 #include "core/ir/scanner.h"
 #include "core/ir/source.h"
@@ -50,14 +49,11 @@ Handling handlingOf(const json& entry) {
 KnownIssue readIssue(const json& entry, std::string_view name, int format) {
   const OpDef& op = findOperator(name);
   const ConditionTexts texts = conditionsOf(entry, op, format);
-  Words backends{"cpu", "cuda"};
-  for (const std::string_view framework : kFrameworkNames)
-    backends.insert(backends.end(), {strCat(framework), strCat(framework, ":cuda")});
   KnownIssue issue{
       text(entry, "id", true),
       std::string(op.name),
       {},
-      wordsAmong(entry, "backends", backends),
+      words(entry, "backends"),
       parseRelease(text(entry, "first_release")),
       parseRelease(text(entry, "last_release")),
       conditionIn("when", texts.when, op),
@@ -71,8 +67,8 @@ KnownIssue readIssue(const json& entry, std::string_view name, int format) {
   for (const std::string& kind : wordsAmong(entry, "kinds", {kKindNames.begin(), kKindNames.end()}))
     issue.kinds.push_back(*findKind(kind));
   flag(entry, "disputed");
-  Shape first = parseRelease(text(entry, "first_release"));
-  const Shape last = parseRelease(text(entry, "last_release"));
+  Version first = parseRelease(text(entry, "first_release"));
+  const Version last = parseRelease(text(entry, "last_release"));
   first.resize(last.size());
   require(format == 1 || first <= last, R"("first_release" is later than "last_release")");
   require(!issue.id.empty() && !issue.kinds.empty(),
@@ -124,8 +120,8 @@ json parseJson(std::string_view text) {
 
 }  // namespace
 
-Shape parseRelease(std::string_view text) {
-  Shape numbers;
+Version parseRelease(std::string_view text) {
+  Version numbers;
   if (text.empty()) return numbers;
   for (const std::string_view part : split(text, '.')) {
     Scanner scanner(part);

@@ -81,7 +81,7 @@ Tensor tensorOf(const TensorType& type, const Input* input, const HostTensor* ho
 std::optional<Tensor> findTensor(S s, std::string_view name) {
   const Graph::Value& node = s.graph[s.node];
   if (name == "result") {
-    const Input out = outTensorOf(s.graph, s.node);
+    const Input out{node.type, {.layout = s.graph.callOptionsOf(s.node).layout}};
     return tensorOf(node.type, &out, nullptr, {});
   }
   if (name == "cotangent") {

@@ -1,15 +1,9 @@
 """The backend torch, and what becomes of a Python that misbehaves."""
 
-import fcntl
-import os
-import re
-import time
 import venv
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
-from campaign import Campaign, wait_until
+from campaign import Campaign
 from support import (
     ELU,
     SEEDS,
@@ -76,18 +70,6 @@ def test_lost_worker_is_a_finding_and_the_next_program_runs(fault, signature, wo
     assert [finding["signature"] for finding in lost["findings"]] == [signature]
     assert words in lost["findings"][0]["message"]
     assert after["verdict"] == "agrees"
-
-
-def test_waiting_for_another_process_is_no_hang(backend, elu, tmp_path):
-    env = {**in_python("elu_waits_for_a_lock"), "OPDRIFT_LOCK": str(tmp_path / "lock")}
-    with ThreadPoolExecutor() as pool:
-        with open(env["OPDRIFT_LOCK"], "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            waiting = pool.submit(replay, elu, backend, "--hang-seconds=3", env=env)
-            waiter = rf"-> FLOCK.*:{os.fstat(lock.fileno()).st_ino} "
-            wait_until(lambda: re.search(waiter, Path("/proc/locks").read_text()))
-            time.sleep(5)
-        assert waiting.result()[0]["verdict"] == "agrees"
 
 
 def test_worker_that_is_killed_from_outside_is_no_finding(backend, elu, tmp_path):

@@ -16,8 +16,8 @@ constexpr Index kMaxElements = 3000;
 Check checkOfLastNode(const Graph& graph, const Trace& trace, bool ofGradient) {
   const ValueId last = graph.size() - 1;
   const SharedTensor& gradient = trace[last].operandGradients[0];
-  if (ofGradient && gradient) return {Check::Target::operandGradient, last, 0, gradient->values};
-  return {Check::Target::result, last, 0, trace[last].value->values};
+  if (ofGradient && gradient) return {TensorRole::operandGradient, last, 0, gradient->values};
+  return {TensorRole::result, last, 0, trace[last].value->values};
 }
 
 Graph withDirectBackward(Graph plain) {
@@ -48,7 +48,7 @@ int main(int argc, char** argv) {
       const ValueId latest = builder.graph().size() - 1;
       if (!builder.addNode(op, latest >= 0 ? std::optional(latest) : std::nullopt)) continue;
       const Graph graph = number == 0 ? withDirectBackward(builder.finish()) : builder.finish();
-      const Verdict verdict = harness.check(graph);
+      const Verdict verdict = harness.checkOnce(graph);
       if (graph.elements() > kMaxElements || verdict.runs.empty() ||
           verdict.runs[0].trace.failure || !verdict.findings.empty())
         continue;

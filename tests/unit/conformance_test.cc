@@ -1,5 +1,6 @@
 // Every registered operator is tested by being added.
 
+#include "core/emit/script.h"
 #include "core/generate/builder.h"
 #include "core/reduce/variants.h"
 #include "core/reference/reference.h"
@@ -37,7 +38,7 @@ TEST_P(Conformance, ShapeRuleAndReferenceAgreeWithLibTorch) {
   Harness harness(options, progress);
   forEachProgram(300, std::nullopt, [&](const Program& program, Rng& /*rng*/) {
     const Graph graph(program);
-    const Verdict verdict = harness.check(graph);
+    const Verdict verdict = harness.checkOnce(graph);
     ASSERT_EQ(verdict.firstNew(), nullptr) << explain(*verdict.firstNew(), graph);
     if (verdict.runs.empty() || verdict.runs[0].trace.failure || !verdict.findings.empty()) return;
     EXPECT_EQ(verdict.runs[0].trace[graph.size() - 1].value->type, graph[graph.size() - 1].type);
@@ -59,7 +60,7 @@ TEST_P(Conformance, EveryDeclaredWayToCallResolves) {
   std::set<CallVariant> untried{CallVariant::plain};
   if ((op.variants & kInPlace) != 0) untried.insert(CallVariant::inPlace);
   if ((op.variants & kOut) != 0) untried.insert(CallVariant::out);
-  if (!op.backward.empty()) untried.insert(CallVariant::backward);
+  if (op.hasBackwardOperator()) untried.insert(CallVariant::backward);
   Progress progress;
   Harness harness({.backends = {"cpu"}, .usesBuiltInIssues = false}, progress);
   const Program seed = parse(readFile(strCat(OPDRIFT_SOURCE "/corpus/seeds/", op.name, ".ops")));
@@ -74,7 +75,7 @@ TEST_P(Conformance, EveryDeclaredWayToCallResolves) {
       if (!graph ||
           (via == CallVariant::backward && !graph->reachedByBackward()[graph->lastNode()]))
         continue;
-      const std::string unsupported = harness.check(*graph).unsupported;
+      const std::string unsupported = harness.checkOnce(*graph).unsupported;
       ASSERT_FALSE(mentions(unsupported, "has no operator")) << unsupported;
       if (unsupported.empty()) untried.erase(via);
     }
@@ -95,7 +96,8 @@ Program smoothed(Program program, const OpDef& op) {
   last.cotangent->contents = {{FillKind::uniform, {0.5, 1.5}, 9}};
   for (Index k = 0; const ValueId id : last.node()->operands) {
     Input& tensor = *program[id].input();
-    if (isFloat(tensor.type.dtype) && (op.roleOf(k) != 'w' || op.operands[k] != "target")) {
+    if (isFloat(tensor.type.dtype) &&
+        (op.roleOf(k) != Role::constant || op.operands[k] != "target")) {
       tensor.contents = {
           {FillKind::uniform, tensor.requiresGrad && k == 0 ? range : Values{0.3, 0.9}, k + 1}};
     }
@@ -174,8 +176,7 @@ TEST_P(Conformance, TextReadsBackTheSame) {
     const Graph after(parse(print(program)));
     EXPECT_EQ(print(after.program()), print(program));
     const ValueId last = before.size() - 1;
-    const std::vector<std::string> names(before.operandIds(last).size(), "x");
-    EXPECT_EQ(after[last].boundOp->python(names), before[last].boundOp->python(names));
+    EXPECT_EQ(emitPython(after, {}), emitPython(before, {}));
     EXPECT_EQ(after[last].type, before[last].type);
     EXPECT_EQ(strCat(startingTrace(after.program())[0].value->values),
               strCat(startingTrace(program)[0].value->values));

@@ -65,7 +65,7 @@ void noteNode(const Graph& graph, ValueId id, std::set<std::string>& seen) {
       strCat("via ", kCallVariantNames[static_cast<std::size_t>(graph.callOptionsOf(id).via)]));
   if (graph[id].isInvalid) seen.emplace("invalid");
   const std::vector<ValueId>& operands = graph.operandIds(id);
-  if (operands.size() > 1 && graph[id].op->roleOf(1) == 'p' &&
+  if (operands.size() > 1 && graph[id].op->roleOf(1) == Role::promoted &&
       graph[operands[0]].type.dtype != graph[operands[1]].type.dtype)
     seen.emplace("mixed dtypes");
 }

@@ -23,8 +23,8 @@ class Forgery {
 
   Forgery& result(Values values) { return set(trace_.entries.back().value, std::move(values)); }
   Forgery& indices(Values values) {
-    trace_.entries.back().indices = std::make_shared<const HostTensor>(
-        HostTensor{{DType::i64, trace_.entries.back().value->type.shape}, std::move(values)});
+    trace_.entries.back().laterResults = {std::make_shared<const HostTensor>(
+        HostTensor{{DType::i64, trace_.entries.back().value->type.shape}, std::move(values)})};
     return *this;
   }
   Forgery& gradient(Values values) {
@@ -45,7 +45,7 @@ class Forgery {
   }
   Signatures signatures() {
     Signatures signatures;
-    for (const Finding& finding : findings({{"cpu", false, trace_}}))
+    for (const Finding& finding : findings({{linkedInfo("cpu"), trace_}}))
       signatures.push_back(finding.signature());
     return signatures;
   }
@@ -259,12 +259,14 @@ TEST(Oracle, TheVerdictSaysWhichSideIsWrong) {
   Forgery run("x = input f32[1] values=[1]\ny = relu(x)");
   const Trace right = run.trace();
   const Trace wrong = run.result({2}).trace();
-  const std::vector<Finding> one = run.findings({{"cpu", false, right}, {"cuda", true, wrong}});
+  const std::vector<Finding> one =
+      run.findings({{linkedInfo("cpu"), right}, {linkedInfo("cuda"), wrong}});
   ASSERT_EQ(one.size(), 1);
   EXPECT_EQ(one[0].signature(), "output:relu:cuda");
   EXPECT_EQ(one[0].right, Signatures{"cpu"});
   EXPECT_EQ(one[0].endToEnd.value_or(EndToEnd{}).output, 1);
-  const std::vector<Finding> both = run.findings({{"cpu", false, wrong}, {"cuda", true, wrong}});
+  const std::vector<Finding> both =
+      run.findings({{linkedInfo("cpu"), wrong}, {linkedInfo("cuda"), wrong}});
   ASSERT_EQ(both.size(), 1);
   EXPECT_EQ(both[0].signature(), "output:relu:cpu");
   EXPECT_EQ(both[0].alsoWrong, Signatures{"cuda"});
@@ -284,8 +286,8 @@ TEST(Oracles, OnlyCudaMayOverflowBeforeItScalesAQuotient) {
       "x = input f64[] values=[1]\nb = input f64[] values=[5]\nc = input f64[] "
       "values=[2.2250738585072014e-308]\ny = addcdiv(x, b, c) value=0.5");
   const Trace trace = forgery.result({kInf}).trace();
-  EXPECT_TRUE(forgery.findings({{"cuda", true, trace}}).empty());
-  EXPECT_EQ(forgery.findings({{"cpu", false, trace}}).size(), 1);
+  EXPECT_TRUE(forgery.findings({{linkedInfo("cuda"), trace}}).empty());
+  EXPECT_EQ(forgery.findings({{linkedInfo("cpu"), trace}}).size(), 1);
 }
 
 TEST(Oracles, ALongHalfScanOnCudaMayStallButNotVanish) {
@@ -293,7 +295,7 @@ TEST(Oracles, ALongHalfScanOnCudaMayStallButNotVanish) {
     Forgery forgery("x = input bf16[2000] fill=constant(1)\ny = cumsum(x) dim=0");
     Values sums(2000);
     for (Index i = 0; i < 2000; ++i) sums[i] = partialSum(static_cast<double>(i + 1));
-    return forgery.findings({{"cuda", true, forgery.result(sums).trace()}}).empty();
+    return forgery.findings({{linkedInfo("cuda"), forgery.result(sums).trace()}}).empty();
   };
   EXPECT_TRUE(isQuiet([](double count) { return std::min(count, 256.0); }));
   EXPECT_FALSE(
@@ -304,9 +306,9 @@ TEST(Oracles, BackendsThatAreWrongInDifferentWaysGetAFindingEach) {
   Forgery forgery("x = input f32[2] values=[1,2]\ny = relu(x)");
   const Trace first = forgery.result({1, 3}).trace();
   const Trace second = forgery.result({1, 4}).trace();
-  EXPECT_EQ(forgery.findings({{"cpu", false, first}, {"cuda", true, first}}).size(), 1);
+  EXPECT_EQ(forgery.findings({{linkedInfo("cpu"), first}, {linkedInfo("cuda"), first}}).size(), 1);
   const std::vector<Finding> both =
-      forgery.findings({{"cpu", false, first}, {"cuda", true, second}});
+      forgery.findings({{linkedInfo("cpu"), first}, {linkedInfo("cuda"), second}});
   ASSERT_EQ(both.size(), 2);
   EXPECT_TRUE(both[0].right.empty() && both[1].right.empty());
 }

@@ -57,7 +57,7 @@ void expectSeen(const Layer& layer, std::string_view dtype, std::string_view fil
   const Graph graph = graphOf(layer, dtype, fill);
   Progress progress;
   const Verdict stock =
-      Harness({.backends = {"cpu"}, .usesBuiltInIssues = false}, progress).check(graph);
+      Harness({.backends = {"cpu"}, .usesBuiltInIssues = false}, progress).checkOnce(graph);
   ASSERT_TRUE(stock.findings.empty());
   for (const double factor : {1 + error, 1 - error, 0.0}) {
     std::vector<opdrift::Run> runs = stock.runs;

@@ -3,7 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(opdrift_torch STATIC ${sources})
 # A LibTorch built with -fsanitize=fuzzer-no-link needs libFuzzer's hooks in every program. With
 # any other, nothing is taken from that archive.
-target_link_libraries(opdrift_torch PUBLIC opdrift_cuda opdrift_graph PRIVATE LibTorch::LibTorch "${OPDRIFT_FUZZER_HOOKS}")
+target_link_libraries(opdrift_torch PUBLIC opdrift_cuda opdrift_lower PRIVATE LibTorch::LibTorch "${OPDRIFT_FUZZER_HOOKS}")
 target_compile_definitions(opdrift_torch PRIVATE OPDRIFT_TORCH_VERSION="${LibTorch_VERSION}")
 # See release.cc.
 foreach(space 3c10 2at 5torch 6caffe2)

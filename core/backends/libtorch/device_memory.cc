@@ -1,7 +1,7 @@
 // On a GPU each transfer costs more than most kernels, so tensors travel together.
 
+#include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
-#include <ATen/ops/strCat.h>
 
 #include <cstring>
 

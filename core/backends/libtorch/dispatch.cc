@@ -3,6 +3,7 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 
 #include "core/backends/libtorch/transfer.h"
+#include "core/base/text.h"
 
 namespace opdrift::libtorch {
 namespace {
@@ -29,78 +30,76 @@ Handle findOutForm(const c10::OperatorHandle& plain) {
 }
 
 c10::OperatorHandle find(const AtenCall& call, bool hasOut) {
-  static auto& known = *new std::unordered_map<std::string, Handle>;
-  const auto [entry, isNew] =
-      known.try_emplace(strCat(call.name, hasOut ? '>' : '.', call.overload));
+  static auto& known = *new std::array<std::unordered_map<std::string, Handle>, 2>;
+  const auto [entry, isNew] = known[hasOut ? 1 : 0].try_emplace(call.name);
   if (isNew) {
-    const auto plain =
-        c10::Dispatcher::singleton().findSchema({"aten::" + call.name, call.overload});
+    const auto plain = c10::Dispatcher::singleton().findSchema(
+        {strCat("aten::", call.base()), strCat(call.overload())});
     if (plain) entry->second = hasOut ? findOutForm(*plain) : plain;
   }
-  if (!entry->second) throw std::runtime_error(strCat(kNoSuchOperator, entry->first));
+  if (!entry->second)
+    throw std::runtime_error(strCat(kNoSuchOperator, call.name, hasOut ? " with out=" : ""));
   return *entry->second;
 }
 
-// The results of each earlier step.
-using Steps = std::vector<std::vector<at::Tensor>>;
-
-std::vector<at::Tensor> dispatchOne(const AtenCall& call, const Tensors& tensors,
-                                    const Steps& steps) {
-  const auto tensorAt = [&](int number, int result = 0) -> const at::Tensor& {
-    constexpr int kFirstStep = AtenCall::Tensor::kFirstStep;
-    if (number >= kFirstStep) return steps[number - kFirstStep][result];
-    const std::array others{&tensors.cotangent, &tensors.result, &tensors.indices};
-    return number >= 0 ? tensors.operands[number] : *others[-1 - number];
-  };
-  const auto box = [&]<class Argument>(const Argument& argument) -> c10::IValue {
-    if constexpr (std::is_same_v<Argument, std::monostate>) {
+c10::IValue boxed(const Argument::Value& given, std::span<const at::Tensor> tensors) {
+  const auto box = [&]<class Value>(const Value& value) -> c10::IValue {
+    if constexpr (std::is_same_v<Value, std::monostate> || std::is_same_v<Value, From>) {
       return {};
-    } else if constexpr (std::is_same_v<Argument, AtenCall::Tensor>) {
-      return tensorAt(argument.operand, argument.result);
-    } else if constexpr (std::is_same_v<Argument, AtenCall::Mask>) {
+    } else if constexpr (std::is_same_v<Value, TensorRef>) {
+      return tensors[value.id];
+    } else if constexpr (std::is_same_v<Value, OutputMask>) {
       c10::List<bool> mask;
-      for (int k = 0; k < argument.gradients; ++k) mask.push_back(k == 0);
+      for (int k = 0; k < value.gradients; ++k) mask.push_back(k == 0);
       return mask;
-    } else if constexpr (std::is_same_v<Argument, AtenCall::Tensors>) {
-      std::vector<at::Tensor> list(argument.count);
-      for (int k = 0; k < argument.count; ++k) list[k] = tensorAt(argument.first + k);
-      if (argument.parts == 1) return list;
-      return list[0].as_strided({list[0].numel()}, {1}).tensor_split(argument.parts);
-    } else if constexpr (std::is_same_v<Argument, DType>) {
-      return scalarTypeOf(argument);
+    } else if constexpr (std::is_same_v<Value, TensorList>) {
+      std::vector<at::Tensor> list;
+      list.reserve(value.tensors.size());
+      for (const TensorRef each : value.tensors) list.push_back(tensors[each.id]);
+      if (value.parts == 1) return list;
+      return list[0].as_strided({list[0].numel()}, {1}).tensor_split(value.parts);
+    } else if constexpr (std::is_same_v<Value, DType>) {
+      return scalarTypeOf(value);
     } else {
-      return argument;
+      return value;
     }
   };
-  const c10::OperatorHandle op = find(call, tensors.out.defined());
-  const auto& wanted = op.schema().arguments();
+  return std::visit(box, given);
+}
+
+// As in Python, the first tensor answers to both names.
+bool answersTo(const c10::Argument& declared, std::string_view name) {
+  const auto isFirst = [](std::string_view each) { return each == "self" || each == "input"; };
+  return declared.name() == name || (isFirst(name) && isFirst(declared.name())) ||
+         (name == "out" && declared.is_out());
+}
+
+}  // namespace
+
+std::vector<at::Tensor> dispatch(const AtenCall& call, std::span<const at::Tensor> tensors) {
+  const c10::OperatorHandle op = find(call, call.arguments.back().name == "out");
   std::vector<c10::IValue> stack;
-  stack.reserve(wanted.size());
-  for (const AtenCall::Argument& argument : call.arguments) {
-    c10::IValue& value = stack.emplace_back(std::visit(box, argument));
-    if (value.isInt() && wanted[stack.size() - 1].type()->kind() == c10::TypeKind::FloatType)
-      value = static_cast<double>(value.toInt());
+  stack.reserve(op.schema().arguments().size());
+  auto given = call.arguments.begin();
+  for (const c10::Argument& declared : op.schema().arguments()) {
+    if (given != call.arguments.end() && answersTo(declared, given->name)) {
+      c10::IValue& value = stack.emplace_back(boxed((given++)->value, tensors));
+      if (value.isInt() && declared.type()->kind() == c10::TypeKind::FloatType)
+        value = static_cast<double>(value.toInt());
+    } else if (declared.default_value()) {
+      stack.push_back(*declared.default_value());
+    } else {
+      throw std::runtime_error(strCat(kNoSuchOperator, call.name, " without ", declared.name()));
+    }
   }
-  // Later releases add arguments, with defaults.
-  while (stack.size() < wanted.size()) {
-    const c10::Argument& next = wanted[stack.size()];
-    stack.push_back(next.is_out() ? tensors.out : next.default_value().value());
-  }
+  if (given != call.arguments.end())
+    throw std::runtime_error(strCat(kNoSuchOperator, call.name, " with ", given->name));
   op.callBoxed(stack);
   std::vector<at::Tensor> results;
   results.reserve(stack.size());
   for (c10::IValue& result : stack)
     results.push_back(result.isNone() ? at::Tensor() : std::move(result).toTensor());
   return results;
-}
-
-}  // namespace
-
-std::vector<at::Tensor> dispatch(const AtenCall& call, const Tensors& tensors) {
-  Steps steps;
-  steps.reserve(call.steps.size());
-  for (const AtenCall& step : call.steps) steps.push_back(dispatchOne(step, tensors, steps));
-  return dispatchOne(call, tensors, steps);
 }
 
 }  // namespace opdrift::libtorch

@@ -9,7 +9,7 @@
 #include "core/backends/libtorch/libtorch.h"
 #include "core/backends/libtorch/memory.h"
 #include "core/backends/libtorch/transfer.h"
-#include "core/ops/spelling.h"
+#include "core/lower/lower.h"
 
 namespace opdrift::libtorch {
 namespace {
@@ -24,6 +24,8 @@ class Run {
         progress_(progress),
         memory_(openMemory(syncMode)),
         reached_(graph.reachedByBackward()),
+        lowered_(lower(graph)),
+        tensors_(lowered_.tensors),
         slots_(graph.size()) {}
 
   void launch() {
@@ -44,14 +46,13 @@ class Run {
         fetch();
       });
     }
-    shareGradients();
+    shareLoneGradients(graph_, trace_);
     return std::move(trace_);
   }
 
  private:
   struct Slot {
     at::Tensor value;
-    at::Tensor indices;
     at::Tensor cotangent;
     at::Tensor gradient;
     std::vector<at::Tensor> operandGradients;
@@ -78,7 +79,10 @@ class Run {
       fail(error.what());
     }
     // Freeing a tensor checks its canaries, and the blame for those must still be at hand.
-    if (!waitsAtEnd_) slots_.clear();
+    if (!waitsAtEnd_) {
+      tensors_.clear();
+      slots_.clear();
+    }
     progress_.enter(-1, Phase::idle);
     reportOverrunsTo(nullptr);
   }
@@ -135,10 +139,6 @@ class Run {
 
   bool isLeaf(ValueId id) const { return reached_[id] && graph_[id].op == nullptr; }
 
-  bool hasSeveralConsumers(ValueId id) const {
-    return graph_[id].uses.size() + (graph_.program()[id].cotangent ? 1 : 0) > 1;
-  }
-
   void upload() {
     progress_.enter(0, Phase::transfer);
     std::vector<Upload> uploads;
@@ -159,6 +159,7 @@ class Run {
     for (ValueId id = 0; id < graph_.size(); ++id) {
       if (const Input* input = graph_.program()[id].input()) {
         if (input->requiresGrad) slots_[id].value.set_requires_grad(true);
+        tensors_[lowered_.values[id].tensor.id] = slots_[id].value;
       } else {
         if (graph_[id].isInvalid) {
           runInvalid(id);
@@ -198,13 +199,8 @@ class Run {
     }
     settleBackward();
     for (ValueId id = 0; id < graph_.size(); ++id) {
-      if (isDirect(id) && reached_[graph_.operandIds(id)[0]] && slots_[id].gradient.defined())
-        runBackwardOperator(id);
+      if (lowered_.values[id].gradOutput && slots_[id].gradient.defined()) runBackwardOperator(id);
     }
-  }
-
-  bool isDirect(ValueId id) const {
-    return graph_[id].op != nullptr && graph_.callOptionsOf(id).via == CallVariant::backward;
   }
 
   at::Tensor blank(const TensorType& type, const Layout& layout) {
@@ -212,60 +208,68 @@ class Run {
     return arrange(memory_->blank(type.dtype, placement.storageElements), type.shape, placement);
   }
 
-  AtenCall backwardCallOf(ValueId id) const {
-    const std::vector<Operand> operands = graph_.operandsOf(*graph_.program()[id].node());
-    return graph_[id].boundOp->atenBackward(operands, graph_[id].type);
+  void run(ValueId id, const Step& step) {
+    if (const auto* call = std::get_if<AtenCall>(&step.action)) {
+      std::vector<at::Tensor> results = dispatch(*call, tensors_);
+      for (int k = 0; k < step.results; ++k)
+        tensors_[step.result.id + k] = std::move(results.at(k));
+    } else if (const auto* empty = std::get_if<Step::Empty>(&step.action)) {
+      const at::Tensor& tensor = tensors_[step.result.id] = blank(empty->type, empty->layout);
+      if (empty->isZeroed) tensor.zero_();
+    } else if (const auto* copy = std::get_if<Step::WritableCopy>(&step.action)) {
+      tensors_[step.result.id] =
+          writableCopy(tensors_[copy->of.id], graph_[graph_.operandIds(id)[0]].op == nullptr);
+    } else if (const auto* alias = std::get_if<Step::Alias>(&step.action)) {
+      const at::Tensor& tensor = tensors_[step.result.id] = tensors_[alias->of.id].alias();
+      std::vector<at::Tensor>& kept = slots_[id].operandGradients;
+      kept.resize(graph_.operandIds(id).size());
+      if (tensor.requires_grad())
+        tensor.register_hook([kept = &kept[alias->operand]](const at::Tensor& g) { *kept = g; });
+    } else {
+      device_.seed(std::get<Step::Seed>(step.action).seed);
+    }
+  }
+
+  // Freeing a tensor checks its canaries, so each goes while its own node would get the blame.
+  void release(std::span<const Step> steps) {
+    for (const Step& step : steps)
+      std::fill_n(tensors_.begin() + step.result.id, step.results, at::Tensor());
   }
 
   // Autograd has carried the gradient on. What is judged is this call's.
   void runBackwardOperator(ValueId id) {
     progress_.enter(id, Phase::backward);
-    const Slot& slot = slots_[id];
-    const auto relaid = [&](const at::Tensor& saved) {
-      return saved.defined()
-                 ? blank(typeOf(saved), graph_.callOptionsOf(id).layout).copy_(saved.detach())
-                 : saved;
-    };
-    const Tensors tensors{detachedOperandsOf(id), slot.gradient, relaid(slot.value),
-                          relaid(slot.indices)};
+    const Lowered::Value& value = lowered_.values[id];
+    tensors_[value.gradOutput.id] = slots_[id].gradient;
     // After any download that autograd's own part of the gradient is waiting for.
     std::erase_if(downloads_,
                   [&](const Download& d) { return d.to == trace_[id].operandGradients.data(); });
-    record(dispatch(backwardCallOf(id), tensors)[0], trace_[id].operandGradients[0]);
+    for (const Step& step : lowered_.backwardOf(id)) run(id, step);
+    record(tensors_[value.directGradient.id], trace_[id].operandGradients[0]);
     settle();
+    release(lowered_.backwardOf(id));
   }
 
   // Any error is right, so only the canaries are left to check.
   void runInvalid(ValueId id) {
     progress_.enter(id, Phase::forward);
-    const Node& node = *graph_.program()[id].node();
     // An index or a probability that is out of range would trip a device-side assertion, which is
     // a clean error too.
     const OpDef& op = *graph_[id].op;
-    const bool mayAssert = op.roles.find_first_of("ic") != std::string_view::npos ||
-                           (op.isLoss() && std::isfinite(op.self.domainEnd));
+    const bool mayAssert =
+        std::ranges::count(op.roles, Role::index) + std::ranges::count(op.roles, Role::classes) >
+            0 ||
+        (op.isLoss() && std::isfinite(op.self.domainEnd));
     if (device_.handle().is_cuda() && mayAssert)
       decline("an invalid call that may trip a device-side assertion");
     // A GPU's allocator has no limit to set, and would keep what it got from other workers.
     if (device_.isRealGpu() && trace_[id].exhaustsMemory)
       decline("an invalid call that may take all of the GPU's memory");
-    Tensors tensors{detachedOperandsOf(id)};
     try {
       const AllocationLimit limit(trace_[id].exhaustsMemory);
-      const std::vector<at::Tensor> results = dispatch(callOf(node, *graph_[id].boundOp), tensors);
-      if (!node.callOptions.isInvalidForward()) {
-        const auto given = [&](const at::Tensor& like, Invalid when) {
-          const Shape& shape = node.callOptions.invalid == when ? node.callOptions.wrongShape
-                                                                : graph_[id].type.shape;
-          return node.callOptions.invalid == when || when == Invalid::gradient
-                     ? blank({typeOf(like).dtype, shape}, {}).zero_()
-                     : like;
-        };
-        tensors.cotangent = given(results[0], Invalid::gradient);
-        tensors.result = given(results[0], Invalid::saved);
-        if (results.size() > 1) tensors.indices = given(results[1], Invalid::saved);
-        progress_.enter(id, Phase::backward);
-        dispatch(backwardCallOf(id), tensors);
+      for (const Step& step : lowered_.forwardOf(id)) {
+        if (step.phase != progress_.phase) progress_.enter(id, step.phase);
+        run(id, step);
       }
       trace_[id].accepted = true;
     } catch (const c10::Error& error) {
@@ -276,23 +280,7 @@ class Run {
       trace_[id].accepted = false;
     }
     settle();
-  }
-
-  std::vector<at::Tensor> detachedOperandsOf(ValueId id) const {
-    std::vector<at::Tensor> operands;
-    for (const ValueId operand : graph_.operandIds(id))
-      operands.push_back(slots_[operand].value.detach());
-    return operands;
-  }
-
-  // A lone consumer adds all of its operand's gradient.
-  void shareGradients() {
-    for (ValueId id = 0; id < graph_.size(); ++id) {
-      const std::vector<Use>& uses = graph_[id].uses;
-      if (!uses.empty() && !hasSeveralConsumers(id) &&
-          (!isDirect(uses[0].node) || uses[0].operand > 0))
-        trace_[uses[0].node].operandGradients[uses[0].operand] = trace_[id].gradient;
-    }
+    release(lowered_.forwardOf(id));
   }
 
   // A copy that an operator may overwrite. It keeps the strides and the offset, unless they
@@ -308,60 +296,15 @@ class Run {
         .copy_(tensor);
   }
 
-  std::vector<at::Tensor> operandsOf(ValueId id) {
-    std::vector<at::Tensor> operands;
-    operands.reserve(graph_.operandIds(id).size());
-    for (const ValueId operand : graph_.operandIds(id)) {
-      at::Tensor tensor = slots_[operand].value;
-      if (!graph_[id].needsGrad && tensor.requires_grad()) tensor = tensor.detach();
-      // An alias of its own shows what this node alone adds to a shared operand's gradient.
-      if (reached_[id] && tensor.requires_grad() && hasSeveralConsumers(operand)) {
-        std::vector<at::Tensor>& kept = slots_[id].operandGradients;
-        kept.resize(graph_.operandIds(id).size());
-        tensor = tensor.alias();
-        tensor.register_hook([kept = &kept[operands.size()]](const at::Tensor& g) { *kept = g; });
-      }
-      operands.push_back(std::move(tensor));
-    }
-    return operands;
-  }
-
-  std::vector<at::Tensor> callWithLeadingZeroRows(ValueId id, Tensors tensors) const {
-    const Node& node = *graph_.program()[id].node();
-    const Index before = node.callOptions.leadingZeroRows;
-    for (int k = 0; k < graph_[id].boundOp->operandsWithRows(graph_.operandsOf(node)); ++k) {
-      const Shape padding = paddingForRows(graph_[node.operands[k]].type.rank(), before);
-      tensors.operands[k] =
-          dispatch({"constant_pad_nd", {AtenCall::Tensor{k}, padding}}, tensors)[0];
-    }
-    std::vector<at::Tensor> results = dispatch(callOf(node, *graph_[id].boundOp), tensors);
-    // A copy, so that a device sends back only these rows.
-    for (at::Tensor& result : results)
-      result = result.narrow(0, before, graph_[id].type.size(0)).clone();
-    return results;
-  }
-
   void runNode(ValueId id) {
     progress_.enter(id, Phase::forward);
-    const Node& node = *graph_.program()[id].node();
+    const Lowered::Value& value = lowered_.values[id];
+    for (const Step& step : lowered_.forwardOf(id)) run(id, step);
     Slot& slot = slots_[id];
-    Tensors tensors{operandsOf(id)};
-    at::Tensor& self = tensors.operands[0];
-    if (graph_.isInPlace(id)) self = writableCopy(self, graph_[node.operands[0]].op == nullptr);
-    if (node.callOptions.via == CallVariant::out)
-      tensors.out = blank(graph_[id].type, node.callOptions.layout);
-    if (const auto seed = graph_[id].boundOp->seed()) device_.seed(*seed);
-    const at::Tensor tracked = node.callOptions.via == CallVariant::detached
-                                   ? std::exchange(self, self.detach())
-                                   : at::Tensor();
-    const auto results = node.callOptions.leadingZeroRows > 0
-                             ? callWithLeadingZeroRows(id, tensors)
-                             : dispatch(callOf(node, *graph_[id].boundOp), tensors);
-    TORCH_CHECK(results[0].defined(), "the result is undefined");
+    slot.value = tensors_[value.tensor.id];
+    TORCH_CHECK(slot.value.defined(), "the result is undefined");
     // A view may return its operand itself, and two nodes cannot share one hook.
-    slot.value = results[0].is_same(self) && !graph_.isInPlace(id) ? self.alias() : results[0];
-    if (tracked.defined()) slot.value = tracked;
-    if (graph_[id].op->returnsIndices) slot.indices = results.at(1);
+    if (slot.value.is_same(tensors_[value.operands[0].id])) slot.value = slot.value.alias();
     if (reached_[id] && slot.value.requires_grad()) {
       slot.value.register_hook([this, id](const at::Tensor& gradient) {
         settleBackward();
@@ -372,9 +315,18 @@ class Run {
       });
     }
     record(slot.value, trace_[id].value);
-    record(slot.indices, trace_[id].indices);
+    std::vector<at::Tensor> later;
+    later.reserve(value.laterResults.size());
+    trace_[id].laterResults.resize(value.laterResults.size());
+    for (const TensorRef each : value.laterResults) {
+      record(tensors_[each.id], trace_[id].laterResults[later.size()]);
+      later.push_back(tensors_[each.id]);
+    }
     settle();
     if (!waitsAtEnd_) checkOperandsAreUnchanged(id);
+    release(lowered_.forwardOf(id));
+    tensors_[value.tensor.id] = slot.value;
+    for (std::size_t k = 0; k < later.size(); ++k) tensors_[value.laterResults[k].id] = later[k];
   }
 
   bool isUnchanged(ValueId id) {
@@ -403,6 +355,8 @@ class Run {
   Progress& progress_;
   std::unique_ptr<Memory> memory_;
   std::vector<bool> reached_;
+  Lowered lowered_;
+  std::vector<at::Tensor> tensors_;
   std::vector<Slot> slots_;
   std::vector<Download> downloads_;
   std::optional<ValueId> inBackward_;
@@ -413,11 +367,12 @@ class Run {
 
 class Executor : public Backend {
  public:
-  explicit Executor(std::string_view device) : device_(device) { installGuardAllocator(); }
+  explicit Executor(std::string_view device)
+      : device_(device), info_(linkedInfo(device_.name(), device_.isEmulated())) {
+    installGuardAllocator();
+  }
 
-  const char* name() const override { return device_.name(); }
-  bool isCuda() const override { return device_.handle().is_cuda(); }
-  bool isEmulated() const override { return device_.isEmulated(); }
+  const BackendInfo& info() const override { return info_; }
 
   std::function<Trace()> start(const Graph& graph, Trace trace, SyncMode syncMode,
                                Progress& progress) override {
@@ -428,6 +383,7 @@ class Executor : public Backend {
 
  private:
   Device device_;
+  BackendInfo info_;
 };
 
 }  // namespace

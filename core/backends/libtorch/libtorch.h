@@ -1,4 +1,5 @@
-// The linked LibTorch, for code that must not include its headers.
+// The linked LibTorch, for code that must not include its headers. A program that links none gets
+// these functions from no_libtorch.cc.
 #pragma once
 
 #include "core/backends/backend.h"

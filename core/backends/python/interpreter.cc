@@ -11,47 +11,32 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "core/backends/python/sources.h"
+#include "core/base/frames.h"
 #include "core/base/text.h"
 
-namespace opdrift {
-
-std::string_view workerSource();
-
-namespace python {
+namespace opdrift::python {
 namespace {
 
 // Waits are counted in ticks, so that the time of a suspended process does not count.
 constexpr std::chrono::milliseconds kTick(10);
-constexpr std::uint64_t kLongestMessage = 1U << 28U;
 constexpr off_t kMaxRead = 1 << 16;
 constexpr std::size_t kMaxOutput = 2000;
 
-// Jittor's processes take turns at one lock, and a busy one keeps the others out for minutes.
-constexpr double kShareOfTimeAtLock = 0.02;
-
 class Deadline {
  public:
-  Deadline(const Process& process, double seconds)
-      : process_(process), ticksLeft_(std::chrono::duration<double>(seconds) / kTick) {}
+  explicit Deadline(double seconds) : ticksLeft_(std::chrono::duration<double>(seconds) / kTick) {}
 
-  bool lastsAnotherTick() {
-    if (++ticks_ % kTicksPerLook == 0) isAtLock_ = process_.awaitsFileLock();
-    ticksLeft_ -= isAtLock_ ? kShareOfTimeAtLock : 1;
-    return ticksLeft_ >= 0;
-  }
+  bool lastsAnotherTick() { return --ticksLeft_ >= 0; }
 
  private:
-  static constexpr Index kTicksPerLook = 50;
-
-  const Process& process_;
   double ticksLeft_;
-  Index ticks_ = 0;
-  bool isAtLock_ = false;
 };
 
-int memoryFile(const char* name) {
+int memoryFile(const char* name, std::string_view content = {}) {
   const int file = memfd_create(name, MFD_CLOEXEC);
   if (file < 0) systemFailure("memfd_create");
+  if (pwrite(file, content.data(), content.size(), 0) < 0) systemFailure("write");
   return file;
 }
 
@@ -63,13 +48,16 @@ Interpreter::Interpreter(const std::string& python) : output_(memoryFile("output
     systemFailure("socketpair");
   socket_ = sockets[0];
   fcntl(output_, F_SETFL, O_APPEND);
-  // The source is compiled in, so a binary works wherever it is copied.
-  const int source = memoryFile("worker.py");
-  if (write(source, workerSource().data(), workerSource().size()) < 0) systemFailure("write");
+  nlohmann::json files;
+  for (const auto& [path, text] : pythonSources()) files[std::string(path)] = text;
+  const int main =
+      memoryFile("bootstrap.py", files.at("opdrift/worker/bootstrap.py").get<std::string>());
+  const int sources = memoryFile("sources.json", files.dump());
   process_ = std::make_unique<Process>(
-      std::vector{python, strCat("/proc/self/fd/", source), strCat(sockets[1])}, output_,
-      std::initializer_list<int>{source, sockets[1]});
-  close(source);
+      std::vector{python, strCat("/proc/self/fd/", main), strCat(sockets[1]), strCat(sources)},
+      output_, std::initializer_list<int>{main, sources, sockets[1]});
+  close(main);
+  close(sources);
   close(sockets[1]);
 }
 
@@ -78,22 +66,14 @@ Interpreter::~Interpreter() {
   close(output_);
 }
 
-void Interpreter::send(const nlohmann::json& request) {
+void Interpreter::send(const nlohmann::json& request, std::string_view buffers) {
   if (ftruncate(output_, 0) != 0) systemFailure("ftruncate");
   const std::string body = request.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-  const std::uint64_t length = body.size();
-  const std::string message =
-      std::string(reinterpret_cast<const char*>(&length), sizeof(length)) + body;
-  // If it is gone, the next receive() says how.
-  for (std::string_view rest = message; !rest.empty();) {
-    const ssize_t count = ::send(socket_, rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (count < 0 && errno != EINTR) return;
-    if (count > 0) rest.remove_prefix(count);
-  }
+  sendFrame(socket_, {body, {"\0", 1}, buffers});
 }
 
 std::optional<int> Interpreter::await(double seconds) {
-  for (Deadline deadline(*process_, seconds); !process_->poll() && deadline.lastsAnotherTick();)
+  for (Deadline deadline(seconds); !process_->poll() && deadline.lastsAnotherTick();)
     std::this_thread::sleep_for(kTick);
   return process_->poll();
 }
@@ -105,7 +85,7 @@ void Interpreter::throwDeath(double seconds) {
 }
 
 void Interpreter::read(char* bytes, std::size_t count, double seconds) {
-  for (Deadline deadline(*process_, seconds); count > 0;) {
+  for (Deadline deadline(seconds); count > 0;) {
     pollfd ready{socket_, POLLIN, 0};
     if (poll(&ready, 1, static_cast<int>(kTick.count())) <= 0) {
       // A child of the worker may hold the socket open after the worker has died.
@@ -120,13 +100,12 @@ void Interpreter::read(char* bytes, std::size_t count, double seconds) {
 }
 
 std::string Interpreter::receive(double seconds) {
-  std::uint64_t length = 0;
-  read(reinterpret_cast<char*>(&length), sizeof(length), seconds);
-  if (length > kLongestMessage)
-    throw WorkerDied{Failure::Cause::died, "sent rubbish in place of a reply"};
-  std::string body(length, '\0');
-  read(body.data(), length, seconds);
-  return body;
+  std::optional<std::string> body = receiveFrame([&](char* bytes, std::size_t count) {
+    read(bytes, count, seconds);
+    return true;
+  });
+  if (!body) throw WorkerDied{Failure::Cause::died, "sent rubbish in place of a reply"};
+  return std::move(*body);
 }
 
 void Interpreter::exit(double seconds) {
@@ -147,5 +126,4 @@ std::string Interpreter::output() const {
   return kept.substr(kept.size() - std::min(kept.size(), kMaxOutput));
 }
 
-}  // namespace python
-}  // namespace opdrift
+}  // namespace opdrift::python

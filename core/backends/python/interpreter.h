@@ -1,4 +1,4 @@
-// One Python process that runs worker.py.
+// One Python process that runs opdrift.worker.
 #pragma once
 
 #include <memory>
@@ -8,6 +8,9 @@
 #include "core/ir/trace.h"
 
 namespace opdrift::python {
+
+// Jittor compiles itself on its first start.
+inline constexpr double kStartSeconds = 1800;
 
 // The worker is of no more use. `what` completes "the process ...".
 struct WorkerDied {
@@ -23,10 +26,10 @@ class Interpreter {
   Interpreter(const Interpreter&) = delete;
   Interpreter& operator=(const Interpreter&) = delete;
 
-  void send(const nlohmann::json& request);
-  // Throws Lost.
+  void send(const nlohmann::json& request, std::string_view buffers = {});
+  // Throws WorkerDied.
   std::string receive(double seconds);
-  // Lets Python shut down. Throws Lost unless it does so cleanly.
+  // Lets Python shut down. Throws WorkerDied unless it does so cleanly.
   void exit(double seconds);
   // The end of what it has printed since the last request.
   std::string output() const;

@@ -44,8 +44,15 @@ DType dtypeNamed(const std::string& name) {
   refuse("a tensor has the dtype ", quote(name));
 }
 
+template <class Enum>
+Enum oneOf(const json& word, std::initializer_list<std::pair<std::string_view, Enum>> choices) {
+  const auto* found = std::ranges::find(choices, word.get<std::string>(),
+                                        [](const auto& each) { return each.first; });
+  require(found != choices.end(), "a word is unknown");
+  return found->second;
+}
+
 Reply::Tensor readTensor(const json& header, std::string_view& values) {
-  if (header.is_null()) return {};
   HostTensor host{{dtypeNamed(header.at("dtype")), integrals(header.at("shape"))}};
   checkShape(host.type.shape);
   const std::size_t bytes = host.type.elements() * sizeof(double);
@@ -61,50 +68,112 @@ Reply::Tensor readTensor(const json& header, std::string_view& values) {
     if (std::ranges::all_of(strides, isSane))
       layout = classify(host.type.shape, strides, integral(header.at("offset")));
   }
-  return {std::make_shared<const HostTensor>(std::move(host)), layout};
+  const auto role =
+      oneOf<TensorRole>(header.at("role"), {{"result", TensorRole::result},
+                                            {"later_result", TensorRole::laterResult},
+                                            {"operand_gradient", TensorRole::operandGradient},
+                                            {"gradient", TensorRole::totalGradient}});
+  return {role, integral(header.at("node")), integral(header.at("operand")),
+          std::make_shared<const HostTensor>(std::move(host)), layout};
+}
+
+RunStage readStage(const json& stage) {
+  using Role = RunStage::Role;
+  return {
+      stage.at("name"),
+      oneOf<Role>(stage.at("role"),
+                  {{"judged", Role::judged}, {"eager", Role::eager}, {"witness", Role::witness}}),
+      stage.value("gradients", true), stage.value("ran_nothing", false)};
+}
+
+Reply::Place readPlace(const json& place) {
+  return {place.contains("node") ? integral(place["node"]) : -1,
+          place.value("phase", "") == "backward" ? Phase::backward : Phase::forward,
+          place.value("stage", ""), place.value("slow", false), place.at("optional")};
+}
+
+Reply::Error readError(const json& error) {
+  using Cause = Failure::Cause;
+  const Index status = error.contains("command_status") ? integral(error["command_status"]) : 0;
+  return {oneOf<Cause>(error.at("cause"), {{"unsupported", Cause::unsupported},
+                                           {"refused", Cause::refused},
+                                           {"died", Cause::died},
+                                           {"leaked", Cause::leaked}}),
+          error.at("message"), static_cast<int>(std::clamp<Index>(status, -255, 255))};
+}
+
+void readDeclarations(const json& backend, Description& description) {
+  description.info = {
+      .label = backend.at("label"),
+      .isLinked = false,
+      .exposesIntermediates = backend.at("exposes_intermediates"),
+      .computesGradients = backend.at("computes_gradients"),
+      .usesTorch = backend.at("uses_torch"),
+      .exportsModel = backend.at("exports_model"),
+      .compilesSlowly = backend.at("compiles_slowly"),
+      .rounds = static_cast<int>(std::clamp<Index>(integral(backend.at("rounds")), 1, 1000))};
+  description.needsCommand = backend.at("needs_command");
+  description.compileSlowdown = backend.at("compile_slowdown");
+  description.operators = backend.at("operators");
+  description.dtypes = backend.at("dtypes");
 }
 
 }  // namespace
 
-std::string Inspection::versionOf(std::string_view module) const {
-  const auto found = std::ranges::find(versions, module, [](const auto& row) { return row.first; });
-  return found != versions.end() ? found->second : "";
-}
-
 Reply parseReply(std::string_view body) {
   return readHeader(body, [&](const json& header) {
-    Reply reply{integral(header.at("section"))};
-    if (header.contains("error")) {
-      const json& error = header["error"];
-      reply.error = {error.at("kinds"), error.at("message"),
-                     static_cast<int>(std::clamp<Index>(integral(error.at("status")), -255, 255))};
-      require(!reply.error->kinds.empty(), "an error has no class");
-      return reply;
-    }
+    Reply reply{.problem = header.value("problem", ""), .text = header.value("text", "")};
     std::string_view values = body.substr(std::min(body.find('\0'), body.size() - 1) + 1);
-    for (const json& tensor : header.at("tensors"))
-      reply.tensors.push_back(readTensor(tensor, values));
+    if (header.contains("tensors")) {
+      for (const json& tensor : header["tensors"])
+        reply.tensors.push_back(readTensor(tensor, values));
+    }
     require(values.empty(), "there are more values than tensors");
+    if (header.contains("stage")) reply.stage = readStage(header["stage"]);
+    if (header.contains("enter")) reply.next = readPlace(header["enter"]);
+    if (header.contains("failure")) reply.error = readError(header["failure"]);
+    require(!reply.next || !reply.error, "it goes on after a failure");
     return reply;
   });
 }
 
-Inspection parseInspection(std::string_view body) {
+Description parseDescription(std::string_view body) {
   return readHeader(body, [](const json& header) {
-    Inspection inspection{header.at("python")};
-    for (const auto& item : header.at("versions").items())
-      inspection.versions.emplace_back(
-          item.key(), item.value().is_null() ? "" : item.value().get<std::string>());
-    for (const json& pair : header.at("queries")) {
+    Description description{header.at("python"), header.at("has_torch"),
+                            header.value("problem", "")};
+    if (!description.problem.empty()) return description;
+    for (const json& pair : header.at("versions"))
+      description.versions.emplace_back(pair.at(0), pair.at(1).is_null() ? json("") : pair[1]);
+    require(!description.versions.empty(), "it names no framework");
+    for (const json& pair : header.at("leak_probes")) {
       const auto* owner = std::ranges::find(LeakProbe::kNames, pair.at(0).get<std::string>());
       const std::string name = pair.at(1);
       require(owner != LeakProbe::kNames.end() && Scanner(name).word("a name") == name,
-              "there is no query ", quote(name));
-      inspection.leakProbes.push_back(
+              "there is no member ", quote(name));
+      description.leakProbes.push_back(
           {static_cast<LeakProbe::Of>(owner - LeakProbe::kNames.begin()), name});
     }
-    return inspection;
+    readDeclarations(header.at("backend"), description);
+    return description;
   });
+}
+
+std::string plainText(std::string_view text) {
+  constexpr std::size_t kLongestMessage = 600;
+  std::string out;
+  bool isInTraceback = false;
+  for (const std::string_view line : split(trim(text), '\n')) {
+    isInTraceback = line.find("most recent call last") != std::string_view::npos ||
+                    (isInTraceback && line.starts_with(' '));
+    if (isInTraceback || trim(line).empty()) continue;
+    bool isInColour = false;
+    for (const char letter : line) {
+      if (!isInColour && letter != '\x1b') out += letter;
+      isInColour = letter == '\x1b' || (isInColour && letter != 'm');
+    }
+    out += '\n';
+  }
+  return std::string(trim(out.substr(0, kLongestMessage)));
 }
 
 }  // namespace opdrift::python

@@ -1,42 +1,66 @@
 // What a worker sends. None of it is trusted: a worker's memory may be corrupt.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 
+#include "core/backends/info.h"
 #include "core/ir/trace.h"
 
 namespace opdrift::python {
 
-struct PythonError {
-  std::vector<std::string> kinds;  // The classes of the exception and its causes, outermost first.
-  std::string message;
-  int status = 0;  // Of a command that failed, or minus the signal that ended it.
-};
-
-// The outcome of one section.
+// One message of a run: the tensors since the last, and what came next. With neither a place nor a
+// failure, the run is over.
 struct Reply {
   struct Tensor {
-    SharedTensor host;  // Null for None.
+    TensorRole role;
+    Index node;
+    Index operand;
+    SharedTensor host;
     LayoutKind layout = LayoutKind::contiguous;
   };
+  // The part of the run that starts now.
+  struct Place {
+    Index node = -1;
+    Phase phase = Phase::forward;
+    std::string stage;
+    bool isSlow = false;
+    bool isOptional = false;  // Whatever goes wrong in it is no finding.
+  };
+  struct Error {
+    Failure::Cause cause;
+    std::string message;
+    int commandStatus = 0;  // Of a command that failed, or minus the signal that ended it.
+  };
 
-  Index section = 0;
   std::vector<Tensor> tensors;
-  std::optional<PythonError> error;
+  std::optional<RunStage> stage;  // That the tensors belong to, if the run has several.
+  std::optional<Place> next;
+  std::optional<Error> error;
+  std::string problem;  // Why the backend did not start.
+  std::string text;     // The answer to a request for a reproducer.
 };
 
-// What an interpreter offers.
-struct Inspection {
+// What a backend's file declares, and what its Python offers.
+struct Description {
   std::string python;
-  std::vector<std::pair<std::string, std::string>> versions;  // Empty for a missing module.
+  bool hasTorch = false;
+  std::string problem;  // Why the file cannot be used. It completes "the backend NAME ...".
+  // The framework first. A missing module has an empty version.
+  std::vector<std::pair<std::string, std::string>> versions;
   std::vector<LeakProbe> leakProbes;
-
-  std::string versionOf(std::string_view module) const;
+  BackendInfo info;
+  bool needsCommand = false;
+  double compileSlowdown = 1;
+  // Defaults for --ops and --dtypes.
+  std::string operators;
+  std::string dtypes;
 };
 
 // Both throw BadInput for anything else.
 Reply parseReply(std::string_view body);
-Inspection parseInspection(std::string_view body);
+Description parseDescription(std::string_view body);
+
+// Without colours and tracebacks. ClusterFuzz would take a traceback for our own crash.
+std::string plainText(std::string_view text);
 
 }  // namespace opdrift::python

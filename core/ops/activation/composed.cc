@@ -7,22 +7,35 @@ namespace opdrift {
 namespace {
 
 struct Mapped : Formula {
-  Differentiable (*function)(const Differentiable&);
+  Mapped() : Formula(IntermediateRounding::always) {}
 
-  explicit Mapped(Differentiable (*each)(const Differentiable&))
-      : Formula(IntermediateRounding::always), function(each) {}
-
+  virtual Differentiable of(const Differentiable& x) const = 0;
   Shape resultShape(Operands operands) const override { return operands[0].type.shape; }
 
   Differentiables evaluate(const Inputs& in) const override {
     Differentiables results = in[0];
-    for (Differentiable& x : results) x = function(x);
+    for (Differentiable& x : results) x = of(x);
     return results;
   }
 };
 
-Differentiable softsign(const Differentiable& x) { return x / (abs(x) + 1); }
-Differentiable tanhshrink(const Differentiable& x) { return x - tanh(x); }
+struct Softsign : Mapped {
+  Differentiable of(const Differentiable& x) const override { return x / (abs(x) + 1); }
+
+  void lower(CallBuilder& calls) const override {
+    const TensorRef size = calls({"abs", {"self"}});
+    calls(
+        {"div.Tensor", {"self", {"other", calls({"add.Scalar", {{"self", size}, {"other", 1}}})}}});
+  }
+};
+
+struct Tanhshrink : Mapped {
+  Differentiable of(const Differentiable& x) const override { return x - tanh(x); }
+
+  void lower(CallBuilder& calls) const override {
+    calls({"sub.Tensor", {"self", {"other", calls({"tanh", {"self"}})}}});
+  }
+};
 
 struct Softmin : Formula {
   Index dim = 0;
@@ -35,6 +48,10 @@ struct Softmin : Formula {
   Shape resultShape(Operands operands) const override {
     checkedAxis("dim", dim, operands[0].type.rank());
     return operands[0].type.shape;
+  }
+
+  void lower(CallBuilder& calls) const override {
+    calls({"softmax.int", {{"self", calls({"neg", {"self"}})}, "dim"}});
   }
 
   std::vector<InnerCall> innerCalls(Operands /*operands*/) const override {
@@ -56,20 +73,12 @@ struct Softmin : Formula {
 };
 
 const std::array kRegistered{
-    registerOp<Mapped>({.name = "softsign",
-                        .family = "activation",
-                        .aten = "abs 0; add.Scalar $0 #1; div.Tensor 0 $1",
-                        .python = "F.softsign"},
-                       softsign),
-    registerOp<Mapped>({.name = "tanhshrink",
-                        .family = "activation",
-                        .aten = "tanh 0; sub.Tensor 0 $0",
-                        .python = "F.tanhshrink"},
-                       tanhshrink),
+    registerOp<Softsign>({.name = "softsign", .family = "activation", .python = "F.softsign"}),
+    registerOp<Tanhshrink>(
+        {.name = "tanhshrink", .family = "activation", .python = "F.tanhshrink"}),
     registerOp<Softmin>({.name = "softmin",
                          .family = "softmax",
                          .self = {.minRank = 1, .mayBeEmpty = false},
-                         .aten = "neg 0; softmax.int $0 dim",
                          .python = "F.softmin"}),
 };
 

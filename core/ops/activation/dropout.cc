@@ -1,4 +1,3 @@
-#include "core/ops/spelling.h"
 #include "core/ops/support/kit.h"
 
 namespace opdrift {
@@ -25,8 +24,10 @@ struct Dropout : BoundOp {
   std::optional<Index> seed() const override { return drawnFrom; }
   double scale() const { return p == 1 ? 0 : 1 / (1 - p); }
 
-  AtenCall atenBackward(Operands /*operands*/, const TensorType& /*result*/) const override {
-    return spell(strCat(definition->backward, " g indices #", scale()), *this, 1);
+  void lowerBackward(CallBuilder& calls, Operands /*operands*/,
+                     const TensorType& /*result*/) const override {
+    calls(AtenCall(definition->backward)
+              .with({"grad_output", {"mask", From{"indices"}}, {"scale", scale()}}));
   }
 
   bool keeps(const Evaluation& node, Index i) const {
@@ -52,7 +53,7 @@ struct Dropout : BoundOp {
 
   // A mask that keeps far too much or too little is shown against one that keeps its share. By
   // Hoeffding's bound a sound one strays so far once in 10^15 draws.
-  void selection(const Evaluation& node, ExpectedTensor& out) const override {
+  void laterResult(const Evaluation& node, int /*number*/, ExpectedTensor& out) const override {
     out.exact = true;
     const auto count = static_cast<double>(out.size());
     double kept = 0;
@@ -64,14 +65,14 @@ struct Dropout : BoundOp {
   }
 };
 
-const bool kRegistered = registerOp<Dropout>({.name = "dropout",
-                                              .family = "activation",
-                                              .self = {.mayBeEmpty = false},
-                                              .returnsIndices = true,
-                                              .indices = DType::boolean,
-                                              .aten = "native_dropout 0 p true",
-                                              .python = "torch.native_dropout 0 p true",
-                                              .backward = "native_dropout_backward"});
+const bool kRegistered =
+    registerOp<Dropout>({.name = "dropout",
+                         .family = "activation",
+                         .self = {.mayBeEmpty = false},
+                         .laterResults = {{"mask", DType::boolean}},
+                         .aten = {"native_dropout", {"input", "p", {"train", true}}},
+                         .python = {"torch.native_dropout", {"input", "p", {"train", true}}},
+                         .backward = "native_dropout_backward"});
 
 }  // namespace
 }  // namespace opdrift

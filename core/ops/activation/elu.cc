@@ -37,24 +37,12 @@ struct Elu : Unary<Elu> {
 
   bool inPlace() const override { return inplace; }
 
-  AtenCall aten(int /*operands*/) const override {
-    return {inplace ? "elu_" : "elu", {tensor(0), alpha, scale, inputScale}};
+  void lower(CallBuilder& calls) const override {
+    calls({inplace ? "elu_" : "elu", {"self", "alpha", "scale", "input_scale"}});
   }
-  std::string python(Names operands) const override {
-    if (scale == 1 && inputScale == 1) {
-      return PythonCall("F.elu", operands)
-          .with("alpha", alpha, 1.0)
-          .with("inplace", inplace, false);
-    }
-    return PythonCall("torch.ops.aten." + aten(1).name, operands)
-        .with(alpha)
-        .with(scale)
-        .with(inputScale);
-  }
-
-  std::string jittor(Names names, Operands /*operands*/) const override {
-    if (scale != 1 || inputScale != 1) return {};
-    return PythonCall("nn.elu", names).with("alpha", alpha, 1.0);
+  std::optional<PythonCall> python(const CallBuilder& /*calls*/) const override {
+    if (scale != 1 || inputScale != 1) return std::nullopt;
+    return PythonCall("F.elu", {"input"}).with("alpha", alpha, 1).with("inplace", inplace, false);
   }
 
   Bounded depth(const Precision& p) const { return p.scalar(alpha) * p.scalar(scale); }
@@ -91,12 +79,17 @@ struct Elu : Unary<Elu> {
   }
 };
 
-const bool kRegistered =
-    registerOp<Elu>({.name = "elu",
-                     .family = "activation",
-                     .core = true,
-                     .variants = kOut,
-                     .backward = "elu_backward g alpha scale input_scale false 0"});
+const bool kRegistered = registerOp<Elu>({.name = "elu",
+                                          .family = "activation",
+                                          .core = true,
+                                          .variants = kOut,
+                                          .backward = {"elu_backward",
+                                                       {"grad_output",
+                                                        "alpha",
+                                                        "scale",
+                                                        "input_scale",
+                                                        {"is_result", false},
+                                                        {"self_or_result", From{"self"}}}}});
 
 }  // namespace
 }  // namespace opdrift

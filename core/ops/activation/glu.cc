@@ -37,12 +37,13 @@ struct Glu : Formula {
   }
 };
 
-const bool kRegistered = registerOp<Glu>({.name = "glu",
-                                          .family = "activation",
-                                          .self = {1},
-                                          .variants = kOut,
-                                          .python = "F.glu",
-                                          .backward = "glu_backward g 0 dim"});
+const bool kRegistered =
+    registerOp<Glu>({.name = "glu",
+                     .family = "activation",
+                     .self = {1},
+                     .variants = kOut,
+                     .python = "F.glu",
+                     .backward = {"glu_backward", {"grad_output", "self", "dim"}}});
 
 }  // namespace
 }  // namespace opdrift

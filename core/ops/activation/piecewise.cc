@@ -36,7 +36,7 @@ const std::array kRegistered{
                 .family = "activation",
                 .variants = kOutAndInPlace,
                 .python = "F.hardtanh",
-                .backward = "hardtanh_backward g 0 min_val max_val"},
+                .backward = {"hardtanh_backward", {"grad_output", "self", "min_val", "max_val"}}},
                {.value =
                     [](const Element& e) {
                       return clamped(e, e.scalars[0].value(), e.scalars[1].value());
@@ -64,7 +64,7 @@ const std::array kRegistered{
          .family = "activation",
          .variants = kOut,
          .python = "F.threshold",
-         .backward = "threshold_backward g 0 threshold"},
+         .backward = {"threshold_backward", {"grad_output", "self", "threshold"}}},
         {.value =
              [](const Element& e) {
                return e.x.value() <= e.scalars[0].value() ? e.scalars[1] : e.x;
@@ -78,7 +78,8 @@ const std::array kRegistered{
          .family = "activation",
          .variants = kOut,
          .python = "F.leaky_relu",
-         .backward = "leaky_relu_backward g 0 negative_slope false"},
+         .backward = {"leaky_relu_backward",
+                      {"grad_output", "self", "negative_slope", {"self_is_result", false}}}},
         {.value = [](const Element& e) { return leaky(e, e.scalars[0]); },
          .gradient = [](const Element& e) { return e.above(0) ? e.grad : e.grad * e.scalars[0]; },
          .scalars = {{"negative_slope", 0.01}},
@@ -94,23 +95,24 @@ const std::array kRegistered{
          .scalars = {{"lower", 0.125, Kind::positive}, {"upper", 1.0 / 3, Kind::positive}},
          .stores = true,
          .ordersScalars = true}),
-    registerOp({.name = "hardshrink",
-                .family = "activation",
-                .variants = kOut,
-                .python = "F.hardshrink",
-                .backward = "hardshrink_backward g 0 lambd"},
-               {.value =
-                    [](const Element& e) {
-                      return std::abs(e.x.value()) <= e.scalars[0].value() ? e.exact(0) : e.x;
-                    },
-                .gradient = passesOutside,
-                .scalars = {{"lambd", 0.5, Kind::exactAndNotNegative}},
-                .exact = true}),
+    registerOp(
+        {.name = "hardshrink",
+         .family = "activation",
+         .variants = kOut,
+         .python = "F.hardshrink",
+         .backward = {"hardshrink_backward", {{"grad_out", From{"grad_output"}}, "self", "lambd"}}},
+        {.value =
+             [](const Element& e) {
+               return std::abs(e.x.value()) <= e.scalars[0].value() ? e.exact(0) : e.x;
+             },
+         .gradient = passesOutside,
+         .scalars = {{"lambd", 0.5, Kind::exactAndNotNegative}},
+         .exact = true}),
     registerOp({.name = "softshrink",
                 .family = "activation",
                 .variants = kOut,
                 .python = "F.softshrink",
-                .backward = "softshrink_backward g 0 lambd"},
+                .backward = {"softshrink_backward", {"grad_output", "self", "lambd"}}},
                {.value =
                     [](const Element& e) {
                       if (std::abs(e.x.value()) <= e.scalars[0].value()) return e.exact(0);
@@ -123,13 +125,13 @@ const std::array kRegistered{
          .family = "activation",
          .variants = kOutAndInPlace,
          .python = "F.hardsigmoid",
-         .backward = "hardsigmoid_backward g 0"},
+         .backward = {"hardsigmoid_backward", {"grad_output", "self"}}},
         {.value = gate, .gradient = [](const Element& e) { return passesBetween(e, -3, 3) / 6; }}),
     registerOp({.name = "hardswish",
                 .family = "activation",
                 .variants = kOutAndInPlace,
                 .python = "F.hardswish",
-                .backward = "hardswish_backward g 0"},
+                .backward = {"hardswish_backward", {"grad_output", "self"}}},
                {.value =
                     [](const Element& e) {
                       return (e.x * min(max(e.x + 3, 0), 6) / 6)

@@ -35,16 +35,6 @@ struct Prelu : BoundOp {
     return operands[0].type.shape;
   }
 
-  AtenCall aten(int /*operands*/) const override { return {"prelu", {tensor(0), tensor(1)}}; }
-  std::string python(Names operands) const override { return PythonCall("F.prelu", operands); }
-
-  std::string jittor(Names names, Operands operands) const override {
-    const Index weights = operands[1].type.elements();
-    if (weights > 1 && operands[0].type.rank() != 4) return {};
-    return strCat("layer = nn.PReLU(", weights, ")\nlayer.weight = ", names[1], "\nlayer(",
-                  names[0], ')');
-  }
-
   void forward(const Evaluation& node, ExpectedTensor& out) const override {
     const double* inputs = node.values().data();
     const double* weights = weightsOf(node);
@@ -83,7 +73,8 @@ const bool kRegistered = registerOp<Prelu>({.name = "prelu",
                                             .family = "activation",
                                             .core = true,
                                             .minOperands = 2,
-                                            .operands = {"input", "weight"}});
+                                            .operands = {"input", "weight"},
+                                            .python = "F.prelu"});
 
 }  // namespace
 }  // namespace opdrift

@@ -64,12 +64,12 @@ struct RandomSlope : BoundOp {
   }
 };
 
-const bool kRegistered =
-    registerOp<RandomSlope>({.name = "rrelu_with_noise",
-                             .family = "activation",
-                             .variants = kInPlace,
-                             .aten = "rrelu 0 lower upper true",
-                             .python = "F.rrelu 0 lower=lower upper=upper training=true"});
+const bool kRegistered = registerOp<RandomSlope>(
+    {.name = "rrelu_with_noise",
+     .family = "activation",
+     .variants = kInPlace,
+     .aten = {"rrelu", {"self", "lower", "upper", {"training", true}}},
+     .python = {"F.rrelu", {"input"}, {"lower", "upper", {"training", true}}}});
 
 }  // namespace
 }  // namespace opdrift

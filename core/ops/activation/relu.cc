@@ -11,16 +11,7 @@ struct Relu : Unary<Relu> {
   void draw(SampleContext& context) override { inplace = context.rng.chance(0.4); }
   bool inPlace() const override { return inplace; }
 
-  AtenCall aten(int /*operands*/) const override {
-    return {inplace ? "relu_" : "relu", {tensor(0)}};
-  }
-  std::string python(Names operands) const override {
-    return PythonCall("F.relu", operands).with("inplace", inplace, false);
-  }
-
-  std::string jittor(Names names, Operands /*operands*/) const override {
-    return PythonCall("nn.relu", names);
-  }
+  void lower(CallBuilder& calls) const override { calls({inplace ? "relu_" : "relu", {"self"}}); }
 
   static Bounded value(const Bounded& x) { return x.value < 0 ? x.precision->exact(0) : x; }
   static Bounded gradient(const Bounded& g, const Bounded& x, const Bounded& /*y*/) {
@@ -41,11 +32,14 @@ struct Relu : Unary<Relu> {
   }
 };
 
-const bool kRegistered = registerOp<Relu>({.name = "relu",
-                                           .family = "activation",
-                                           .core = true,
-                                           .self = {.dtypes = AcceptedDTypes::numbers},
-                                           .backward = "threshold_backward g y #0"});
+const bool kRegistered =
+    registerOp<Relu>({.name = "relu",
+                      .family = "activation",
+                      .core = true,
+                      .self = {.dtypes = AcceptedDTypes::numbers},
+                      .python = "F.relu",
+                      .backward = {"threshold_backward",
+                                   {"grad_output", {"self", From{"output"}}, {"threshold", 0}}}});
 
 }  // namespace
 }  // namespace opdrift

@@ -82,9 +82,9 @@ const std::array kRegistered{
     registerOp({.name = "gelu",
                 .family = "activation",
                 .variants = kOutAndInPlace,
-                .aten = "gelu 0 approximate=approximate",
+                .aten = {"gelu", {"self", "approximate"}},
                 .python = "F.gelu",
-                .backward = "gelu_backward g 0 approximate=approximate"},
+                .backward = {"gelu_backward", {"grad_output", "self", "approximate"}}},
                {.value = [](const Element& e) { return gated(e, geluGate(e)); },
                 .gradient = geluGradient,
                 .modeName = "approximate",
@@ -93,7 +93,7 @@ const std::array kRegistered{
                 .family = "activation",
                 .variants = kOutAndInPlace,
                 .python = "F.silu",
-                .backward = "silu_backward g 0"},
+                .backward = {"silu_backward", {"grad_output", "self"}}},
                {.value = [](const Element& e) { return gated(e, sigmoid(e.x)); },
                 .gradient =
                     [](const Element& e) {
@@ -103,7 +103,7 @@ const std::array kRegistered{
                 .family = "activation",
                 .variants = kOutAndInPlace,
                 .python = "F.mish",
-                .backward = "mish_backward g 0"},
+                .backward = {"mish_backward", {"grad_output", "self"}}},
                {.value = [](const Element& e) { return gated(e, tanh(softplus(e.x))); },
                 .gradient =
                     [](const Element& e) {
@@ -114,7 +114,7 @@ const std::array kRegistered{
                 .family = "activation",
                 .variants = kOut,
                 .python = "F.softplus",
-                .backward = "softplus_backward g 0 beta threshold"},
+                .backward = {"softplus_backward", {"grad_output", "self", "beta", "threshold"}}},
                {.value =
                     [](const Element& e) {
                       return softplusPieces(e, e.x, softplus(e.x * e.scalars[0]) / e.scalars[0]);
@@ -132,20 +132,25 @@ const std::array kRegistered{
          .family = "activation",
          .variants = kOut,
          .python = "F.logsigmoid",
-         .backward = "log_sigmoid_forward 0; log_sigmoid_backward g 0 $0.1"},
+         .backward = "log_sigmoid_backward"},
         {.value = [](const Element& e) { return -softplus(-e.x); },
          // Forward saves exp(-|x|) in the stored type, and backward takes a ratio of it from 1.
          .gradient =
              [](const Element& e) {
                const Differentiable small = exp(-abs(e.x));
                return e.grad * (e.x.value() < 0 ? 1 - small / (1 + small) : small / (1 + small));
+             },
+         .lowerBackward =
+             [](CallBuilder& calls) {
+               const TensorRef buffer = calls({"log_sigmoid_forward", {"self"}}, 2).later(1);
+               calls({"log_sigmoid_backward", {"grad_output", "self", {"buffer", buffer}}});
              }}),
     registerOp({.name = "sigmoid",
                 .family = "activation",
                 .self = kEverything,
                 .resultRule = ResultDTypeRule::floating,
                 .variants = kOutAndInPlace,
-                .backward = "sigmoid_backward g y"},
+                .backward = {"sigmoid_backward", {"grad_output", "output"}}},
                {.value = [](const Element& e) { return sigmoid(e.x); },
                 .gradient = [](const Element& e) { return e.grad * (1 - e.result) * e.result; }}),
     registerOp({.name = "tanh",
@@ -153,7 +158,7 @@ const std::array kRegistered{
                 .self = kEverything,
                 .resultRule = ResultDTypeRule::floating,
                 .variants = kOutAndInPlace,
-                .backward = "tanh_backward g y"},
+                .backward = {"tanh_backward", {"grad_output", "output"}}},
                {.value = [](const Element& e) { return tanh(e.x); },
                 .gradient = [](const Element& e) { return e.grad * (1 - square(e.result)); }}),
 };

@@ -13,7 +13,7 @@ bool comparison(std::string_view name) {
        .self = kEverything,
        .resultRule = ResultDTypeRule::boolean,
        .variants = kOut,
-       .aten = ".Tensor"},
+       .aten = strCat(name, ".Tensor")},
       {.value = [](const Element& e) { return e.exact(Holds()(e.x.value(), e.other.value())); },
        .scalarOverload = "Scalar"});
 }
@@ -43,7 +43,7 @@ bool bitwise(std::string_view name) {
                          .family = "compare",
                          .self = {.dtypes = AcceptedDTypes::integrals},
                          .variants = kOutAndInPlace,
-                         .aten = ".Tensor"},
+                         .aten = strCat(name, ".Tensor")},
                         {.value = value, .scalarOverload = "Scalar"});
 }
 

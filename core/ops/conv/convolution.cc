@@ -77,19 +77,20 @@ class Convolution : public Bilinear {
            static_cast<double>(weight.elements()) / static_cast<double>(weight.size(0));
   }
 
-  AtenCall atenBackward(Operands /*operands*/, const TensorType& /*result*/) const override {
-    return {definition->backward,
-            {tensor(AtenCall::Tensor::kCotangent),
-             tensor(0),
-             tensor(1),
-             {},
-             stride_,
-             padding_,
-             dilation_,
-             transposed_,
-             outputPadding_,
-             groups_,
-             AtenCall::Mask{3}}};
+  void lowerBackward(CallBuilder& calls, Operands /*operands*/,
+                     const TensorType& /*result*/) const override {
+    calls.firstGradientOf(AtenCall(definition->backward)
+                              .with({"grad_output",
+                                     "input",
+                                     "weight",
+                                     {"bias_sizes", kNone},
+                                     "stride",
+                                     "padding",
+                                     "dilation",
+                                     {"transposed", transposed_},
+                                     {"output_padding", outputPadding_},
+                                     "groups"}),
+                          3);
   }
 
  private:

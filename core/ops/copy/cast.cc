@@ -15,12 +15,14 @@ struct Cast : BoundOp {
     return operands[0].type.shape;
   }
 
-  AtenCall aten(int /*operands*/) const override {
-    return {"to", {tensor(0), resultDType().value_or(dtype), false, true}, "dtype", {}, true};
+  void lower(CallBuilder& calls) const override {
+    calls({"to.dtype",
+           {"self", {"dtype", *resultDType()}, {"non_blocking", false}, {"copy", true}},
+           CppApi::method});
   }
 
-  std::string python(Names operands) const override {
-    return strCat(operands[0], ".to(torch.", info(*resultDType()).torchName, ", copy=True)");
+  std::optional<PythonCall> python(const CallBuilder& /*calls*/) const override {
+    return PythonCall("Tensor.to", {"input", {"dtype", *resultDType()}}, {{"copy", true}});
   }
 
   // A double may go to a half type directly or through float32, and the two can differ at a tie.

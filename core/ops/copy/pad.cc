@@ -60,8 +60,10 @@ struct Pad : Movement {
   }
 
   // Here the value is a float whatever the dtype.
-  AtenCall aten(int /*operands*/) const override {
-    return {"pad", {tensor(0), amounts, mode, mode == "constant" ? value : AtenCall::Argument{}}};
+  void lower(CallBuilder& calls) const override {
+    calls(
+        {"pad",
+         {"self", "pad", "mode", {"value", mode == "constant" ? Argument::Value(value) : kNone}}});
   }
 
   double fill() const override { return value; }

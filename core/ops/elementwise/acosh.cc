@@ -8,13 +8,6 @@ struct Acosh : Unary<Acosh> {
     return {{"mul", {{0}, {0}}}, {"mul", {{InnerCall::kCotangent}, {0}}}};
   }
 
-  AtenCall aten(int /*operands*/) const override { return {"acosh", {tensor(0)}}; }
-  std::string python(Names operands) const override { return PythonCall("torch.acosh", operands); }
-
-  std::string jittor(Names names, Operands /*operands*/) const override {
-    return PythonCall("jt.acosh", names);
-  }
-
   static Bounded value(const Bounded& x) {
     return step(std::acosh(x.value), 0, x, x, kFunctionRoundoffs);
   }

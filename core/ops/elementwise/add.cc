@@ -19,11 +19,6 @@ struct Add : Binary<Add> {
     return Binary::resultShape(operands);
   }
 
-  std::string jittor(Names names, Operands /*operands*/) const override {
-    return strCat(names[0], " + ", alpha == 1 ? "" : toPython(alpha) + " * ",
-                  other_.in(names, dtype)[1]);
-  }
-
   // The CPU kernel rounds alpha, and then its product, to the stored type.
   Bounded value(const Bounded& a, const Bounded& b) const {
     return a + (alpha == 1 ? b : roundedToDType(roundedToDType(b.precision->scalar(alpha)) * b));
@@ -40,10 +35,10 @@ const bool kRegistered = registerOp<Add>({.name = "add",
                                           .core = true,
                                           .self = {.dtypes = AcceptedDTypes::everything},
                                           .operands = {"input", "other"},
-                                          .roles = "sp",
+                                          .roles = {Role::same, Role::promoted},
                                           .variants = kOutAndInPlace,
-                                          .aten = "add.Tensor 0 1 alpha=alpha",
-                                          .python = "torch.add 0 1 alpha=alpha"});
+                                          .aten = {"add.Tensor", {"self", "other", "alpha"}},
+                                          .python = {"torch.add", {"input", "other"}, {"alpha"}}});
 
 }  // namespace
 }  // namespace opdrift

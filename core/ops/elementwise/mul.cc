@@ -9,10 +9,6 @@ struct Mul : Binary<Mul> {
     return {{"mul", {{InnerCall::kCotangent}, {0}}}, {"mul", {{InnerCall::kCotangent}, {1}}}};
   }
 
-  std::string jittor(Names names, Operands /*operands*/) const override {
-    return join(other_.in(names, dtype), " * ");
-  }
-
   static Bounded value(const Bounded& a, const Bounded& b) { return a * b; }
   static Bounded gradient(int operand, const Bounded& g, const Bounded& a, const Bounded& b) {
     return roundedToDType(g * (operand == 0 ? b : a));
@@ -24,10 +20,10 @@ const bool kRegistered = registerOp<Mul>({.name = "mul",
                                           .core = true,
                                           .self = {.dtypes = AcceptedDTypes::everything},
                                           .operands = {"input", "other"},
-                                          .roles = "sp",
+                                          .roles = {Role::same, Role::promoted},
                                           .variants = kOutAndInPlace,
-                                          .aten = "mul.Tensor 0 1",
-                                          .python = "torch.mul 0 1"});
+                                          .aten = {"mul.Tensor", {"self", "other"}},
+                                          .python = {"torch.mul", {"input", "other"}}});
 
 }  // namespace
 }  // namespace opdrift

@@ -52,8 +52,8 @@ const std::array kRegistered{
         {.name = "sub",
          .self = kNumbers,
          .variants = kOutAndInPlace,
-         .aten = "sub.Tensor 0 1 alpha=alpha",
-         .python = "torch.sub 0 1 alpha=alpha"},
+         .aten = {"sub.Tensor", {"self", "other", "alpha"}},
+         .python = {"torch.sub", {"input", "other"}, {"alpha"}}},
         {.value =
              [](const Element& e) {
                return e.x - (e.scalars[0].value() == 1 ? e.other : e.scalars[0] * e.other);
@@ -83,7 +83,7 @@ const std::array kRegistered{
                       return orAs(e.grad * (own / e.result), e.grad * own / e.result);
                     }}),
     // Not every NaN keeps its sign on the way.
-    registerBinary({.name = "copysign", .variants = kOutAndInPlace, .aten = ".Tensor"},
+    registerBinary({.name = "copysign", .variants = kOutAndInPlace, .aten = "copysign.Tensor"},
                    {.value =
                         [](const Element& e) {
                           return e.exact(std::copysign(e.x.value(), e.other.value()))
@@ -98,7 +98,7 @@ const std::array kRegistered{
                         },
                     .exact = true}),
     registerBinary(
-        {.name = "xlogy", .variants = kOutAndInPlace, .aten = ".Tensor"},
+        {.name = "xlogy", .variants = kOutAndInPlace, .aten = "xlogy.Tensor"},
         {.value =
              [](const Element& e) {
                return e.x.value() == 0 && !std::isnan(e.other.value()) ? e.x : e.x * log(e.other);
@@ -112,7 +112,7 @@ const std::array kRegistered{
              },
          .stores = true,
          .takesLogarithm = true}),
-    registerBinary({.name = "logaddexp", .roles = "ss", .variants = kOut},
+    registerBinary({.name = "logaddexp", .roles = {Role::same, Role::same}, .variants = kOut},
                    {[](const Element& e) {
                       return call(logAddExp, e.x, e.other)
                           .widened(kFunctionRoundoffs * e.x.precision().workRoundoff);
@@ -140,7 +140,7 @@ const std::array kRegistered{
     ternary({.name = "addcmul",
              .self = kNumbers,
              .variants = kOutAndInPlace,
-             .aten = "addcmul 0 1 2 value=value"},
+             .aten = {"addcmul", {"self", "tensor1", "tensor2", "value"}}},
             {.value =
                  [](const Element& e) {
                    return scaledLastOnCuda(e.x + e.scalars[0] * e.other * e.third,
@@ -153,7 +153,9 @@ const std::array kRegistered{
                               : e.grad * ((e.operand == 1 ? e.third : e.other) * e.scalars[0]);
                  },
              .scalars = {{"value", 1}}}),
-    ternary({.name = "addcdiv", .variants = kOutAndInPlace, .aten = "addcdiv 0 1 2 value=value"},
+    ternary({.name = "addcdiv",
+             .variants = kOutAndInPlace,
+             .aten = {"addcdiv", {"self", "tensor1", "tensor2", "value"}}},
             {.value =
                  [](const Element& e) {
                    return scaledLastOnCuda(e.x + e.scalars[0] * e.other / e.third,
@@ -169,10 +171,10 @@ const std::array kRegistered{
     ternary({.name = "where",
              .self = kEverything,
              .operands = {"input", "condition", "other"},
-             .roles = "sms",
+             .roles = {Role::same, Role::mask, Role::same},
              .variants = kOut,
-             .aten = "where.self 1 0 2",
-             .python = "torch.where 1 0 2"},
+             .aten = {"where.self", {"condition", "self", "other"}},
+             .python = {"torch.where", {"condition", "input", "other"}}},
             {.value = [](const Element& e) { return e.other.value() != 0 ? e.x : e.third; },
              .gradient =
                  [](const Element& e) {

@@ -81,10 +81,14 @@ struct Lookup : Movement {
     return shape;
   }
 
-  AtenCall atenBackward(Operands operands, const TensorType& /*result*/) const override {
-    return {definition->backward,
-            {tensor(AtenCall::Tensor::kCotangent), tensor(1), operands[0].type.size(0), padding,
-             false}};
+  void lowerBackward(CallBuilder& calls, Operands operands,
+                     const TensorType& /*result*/) const override {
+    calls(AtenCall(definition->backward)
+              .with({"grad_output",
+                     {"indices", calls.operands()[1]},
+                     {"num_weights", operands[0].type.size(0)},
+                     {"padding_idx", padding},
+                     {"scale_grad_by_freq", false}}));
   }
 
   int locate(const Evaluation& node, Index i, Shape& at) const override {
@@ -142,25 +146,25 @@ const std::array kRegistered{
                              .self = kIndexed,
                              .minOperands = 2,
                              .operands = {"input", "index"},
-                             .roles = "si",
+                             .roles = {Role::same, Role::index},
                              .variants = kOut,
-                             .aten = "index_select 0 dim 1",
-                             .python = "torch.index_select 0 dim 1"}),
+                             .aten = {"index_select", {"self", "dim", "index"}},
+                             .python = {"torch.index_select", {"input", "dim", "index"}}}),
     registerOp<Gather>({.name = "gather",
                         .family = "index",
                         .self = kIndexed,
                         .minOperands = 2,
                         .operands = {"input", "index"},
-                        .roles = "si",
+                        .roles = {Role::same, Role::index},
                         .variants = kOut,
-                        .aten = "gather 0 dim 1",
-                        .python = "torch.gather 0 dim 1"}),
+                        .aten = {"gather", {"self", "dim", "index"}},
+                        .python = {"torch.gather", {"input", "dim", "index"}}}),
     registerOp<Lookup>({.name = "take",
                         .family = "index",
                         .self = kIndexed,
                         .minOperands = 2,
                         .operands = {"input", "index"},
-                        .roles = "si",
+                        .roles = {Role::same, Role::index},
                         .variants = kOut},
                        false),
     registerOp<Lookup>({.name = "embedding",
@@ -168,7 +172,7 @@ const std::array kRegistered{
                         .self = {.minRank = 2, .maxRank = 2, .mayBeEmpty = false},
                         .minOperands = 2,
                         .operands = {"weight", "indices"},
-                        .roles = "si",
+                        .roles = {Role::same, Role::index},
                         .backward = "embedding_dense_backward"},
                        true),
     registerOp<MaskedFill>({.name = "masked_fill",
@@ -176,7 +180,7 @@ const std::array kRegistered{
                             .self = kAnyTensor,
                             .minOperands = 2,
                             .operands = {"input", "mask"},
-                            .roles = "sm",
+                            .roles = {Role::same, Role::mask},
                             .variants = kInPlace,
                             .aten = "masked_fill.Scalar"}),
 };

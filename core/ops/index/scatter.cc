@@ -1,6 +1,5 @@
 // Operators that write where indices say.
 
-#include "core/ops/spelling.h"
 #include "core/ops/support/indices.h"
 #include "core/ops/support/movement.h"
 
@@ -143,14 +142,21 @@ struct Unpool : Scattering {
     return shape;
   }
 
-  AtenCall aten(int operands) const override {
-    if (axes == 1)
-      return spell(strCat("unsqueeze 0 #-1; unsqueeze 1 #-1; max_unpool2d $0 $1 #",
-                          Shape{size[0], 1}, "; squeeze.dim $2 #-1"),
-                   *this, operands);
-    AtenCall call{std::string(definition->name), {tensor(0), tensor(1), size}};
-    if (axes == 3) call.arguments.insert(call.arguments.end(), {Shape(3, 2), Shape(3, 0)});
-    return call;
+  void lower(CallBuilder& calls) const override {
+    if (axes == 3) {
+      calls(
+          {"max_unpool3d",
+           {"self", "indices", "output_size", {"stride", Shape(3, 2)}, {"padding", Shape(3, 0)}}});
+    } else if (axes == 2) {
+      BoundOp::lower(calls);
+    } else {
+      const TensorRef column = calls({"unsqueeze", {"self", {"dim", -1}}});
+      const TensorRef rows = calls({"unsqueeze", {{"self", From{"indices"}}, {"dim", -1}}});
+      const TensorRef plane =
+          calls({"max_unpool2d",
+                 {{"self", column}, {"indices", rows}, {"output_size", Shape{size[0], 1}}}});
+      calls({"squeeze.dim", {{"self", plane}, {"dim", -1}}});
+    }
   }
 
   Shape targetsOf(const Evaluation& node) const override {
@@ -169,10 +175,11 @@ bool scatter(std::string_view name, std::string_view overload, bool adds, bool b
        .self = {.minRank = 1, .dtypes = AcceptedDTypes::everything, .mayBeEmpty = false},
        .minOperands = 3,
        .operands = {"input", "index", "source"},
-       .roles = "sis",
+       .roles = {Role::same, Role::index, Role::same},
        .variants = kOutAndInPlace,
-       .aten = strCat(name, overload, " 0 dim 1 2"),
-       .python = strCat("torch.", name, " 0 dim 1 2")},
+       .aten = {strCat(name, overload),
+                {"self", "dim", "index", {bySlice ? "source" : "src", From{"source"}}}},
+       .python = {strCat("torch.", name), {"input", "dim", "index", "source"}}},
       adds, bySlice);
 }
 
@@ -183,9 +190,9 @@ bool unpool(std::string_view name, int axes) {
        .self = {.minRank = axes + 1, .maxRank = axes + 2, .isImage = true, .mayBeEmpty = false},
        .minOperands = 2,
        .operands = {"input", "indices"},
-       .roles = "si",
+       .roles = {Role::same, Role::index},
        .variants = axes == 2 ? kOut : kNoVariants,
-       .python = strCat("F.", name, " 0 1 #2 output_size=output_size")},
+       .python = {strCat("F.", name), {"input", "indices", {"kernel_size", 2}}, {"output_size"}}},
       axes);
 }
 

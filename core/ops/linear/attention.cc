@@ -233,15 +233,22 @@ struct Attention : BoundOp {
   }
 };
 
-const bool kRegistered = registerOp<Attention>(
-    {.name = "scaled_dot_product_attention",
-     .family = "linear",
-     .self = {.minRank = 3, .maxRank = 4, .mayBeEmpty = false},
-     .minOperands = 3,
-     .operands = {"query", "key", "value", "attn_mask"},
-     .roles = "sssw",
-     .aten = "scaled_dot_product_attention 0 1 2 3 #0.0 is_causal scale=scale",
-     .python = "F.scaled_dot_product_attention"});
+const bool kRegistered =
+    registerOp<Attention>({.name = "scaled_dot_product_attention",
+                           .family = "linear",
+                           .self = {.minRank = 3, .maxRank = 4, .mayBeEmpty = false},
+                           .minOperands = 3,
+                           .operands = {"query", "key", "value", "attn_mask"},
+                           .roles = {Role::same, Role::same, Role::same, Role::constant},
+                           .aten = {"scaled_dot_product_attention",
+                                    {{"query", From{"self"}},
+                                     "key",
+                                     "value",
+                                     "attn_mask",
+                                     {"dropout_p", 0.0},
+                                     "is_causal",
+                                     "scale"}},
+                           .python = "F.scaled_dot_product_attention"});
 
 }  // namespace
 }  // namespace opdrift

@@ -47,15 +47,6 @@ struct Linear : BoundOp {
             {"linear", {{0, true}, {kG, true}}}};
   }
 
-  AtenCall aten(int operands) const override {
-    return {"linear", {tensor(0), tensor(1), optionalTensor(2, operands)}};
-  }
-  std::string python(Names operands) const override { return PythonCall("F.linear", operands); }
-
-  std::string jittor(Names names, Operands /*operands*/) const override {
-    return PythonCall("nn.linear", names);
-  }
-
   void forward(const Evaluation& node, ExpectedTensor& out) const override {
     const MatrixView weight = asMatrix(*node.operands[1]);
     const bool hasBias = node.operands.size() == 3;
@@ -97,7 +88,8 @@ const bool kRegistered = registerOp<Linear>({.name = "linear",
                                              .core = true,
                                              .self = {.minRank = 1},
                                              .minOperands = 2,
-                                             .operands = {"input", "weight", "bias"}});
+                                             .operands = {"input", "weight", "bias"},
+                                             .python = "F.linear"});
 
 }  // namespace
 }  // namespace opdrift

@@ -170,7 +170,8 @@ struct IntegerProduct : Product {
   std::optional<DType> resultDType() const override { return DType::i32; }
 };
 
-bool plain(std::string_view name, Form form) {
+// `other` is the schema's name for the second factor.
+bool plain(std::string_view name, const char* other, Form form) {
   const bool isAny = form.leftRank == kAnyRank;
   return registerOp<Product>({.name = name,
                               .family = "linear",
@@ -179,11 +180,13 @@ bool plain(std::string_view name, Form form) {
                                        .dtypes = AcceptedDTypes::numbers},
                               .minOperands = 2,
                               .operands = {"input", "other"},
-                              .variants = kOut},
+                              .variants = kOut,
+                              .aten = {strCat(name), {"self", {other, From{"other"}}}}},
                              form);
 }
 
-bool withBias(std::string_view name, Form form) {
+// `left` and `right` are the schema's names for the factors.
+bool withBias(std::string_view name, const char* left, const char* right, Form form) {
   form.hasBias = true;
   return registerOp<Product>(
       {.name = name,
@@ -192,17 +195,18 @@ bool withBias(std::string_view name, Form form) {
        .minOperands = 3,
        .operands = {"input", "left", "right"},
        .variants = kOutAndInPlace,
-       .aten = strCat(name, " 0 1 2 beta=beta alpha=alpha")},
+       .aten = {strCat(name),
+                {"self", {left, From{"left"}}, {right, From{"right"}}, "beta", "alpha"}}},
       form);
 }
 
 const std::array kRegistered{
-    plain("matmul", {kAnyRank, kAnyRank}),
-    plain("mm", {2, 2}),
-    plain("bmm", {3, 3}),
-    plain("mv", {2, 1}),
-    plain("dot", {1, 1}),
-    plain("outer", {.leftRank = 1, .rightRank = 1, .isOuter = true}),
+    plain("matmul", "other", {kAnyRank, kAnyRank}),
+    plain("mm", "mat2", {2, 2}),
+    plain("bmm", "mat2", {3, 3}),
+    plain("mv", "vec", {2, 1}),
+    plain("dot", "tensor", {1, 1}),
+    plain("outer", "vec2", {.leftRank = 1, .rightRank = 1, .isOuter = true}),
     registerOp<IntegerProduct>({.name = "int_mm",
                                 .family = "linear",
                                 .self = {.minRank = 2,
@@ -212,12 +216,12 @@ const std::array kRegistered{
                                 .minOperands = 2,
                                 .operands = {"input", "other"},
                                 .differentiable = false,
-                                .aten = "_int_mm",
+                                .aten = {"_int_mm", {"self", {"mat2", From{"other"}}}},
                                 .python = "torch._int_mm"}),
-    withBias("addmm", {2, 2}),
-    withBias("addmv", {2, 1}),
-    withBias("baddbmm", {3, 3}),
-    withBias("addr", {.leftRank = 1, .rightRank = 1, .isOuter = true}),
+    withBias("addmm", "mat1", "mat2", {2, 2}),
+    withBias("addmv", "mat", "vec", {2, 1}),
+    withBias("baddbmm", "batch1", "batch2", {3, 3}),
+    withBias("addr", "vec1", "vec2", {.leftRank = 1, .rightRank = 1, .isOuter = true}),
 };
 
 }  // namespace

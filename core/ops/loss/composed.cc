@@ -1,14 +1,18 @@
 // Losses that Python composes of other operators.
 
-#include "core/ops/spelling.h"
 #include "core/ops/support/loss.h"
 
 namespace opdrift {
 namespace {
 
 struct Gaussian : Loss {
-  AtenCall aten(int operands) const override {
-    return spell(withReduction(definition->aten), *this, operands);
+  void lower(CallBuilder& calls) const override {
+    const TensorRef logVariance = calls({"log", {{"self", From{"var"}}}});
+    TensorRef terms = calls({"sub.Tensor", {"self", {"other", From{"target"}}}});
+    terms = calls({"pow.Tensor_Scalar", {{"self", terms}, {"exponent", 2}}});
+    terms = calls({"div.Tensor", {{"self", terms}, {"other", From{"var"}}}});
+    terms = calls({"add.Tensor", {{"self", logVariance}, {"other", terms}}});
+    reduce(calls, calls({"mul.Scalar", {{"self", terms}, {"other", 0.5}}}));
   }
 
   void drawOwn(SampleContext& context) override {
@@ -36,9 +40,17 @@ struct Gaussian : Loss {
 struct MultilabelSoftMargin : Loss {
   mutable Index classes = 1;  // Noted when the node is checked.
 
-  AtenCall aten(int operands) const override {
-    return spell(withReduction(strCat(definition->aten, "; div.Scalar $8 #", classes)), *this,
-                 operands);
+  void lower(CallBuilder& calls) const override {
+    const TensorRef target = calls.operands()[1];
+    const TensorRef present =
+        calls({"mul.Tensor", {{"self", target}, {"other", calls({"log_sigmoid", {"self"}})}}});
+    const TensorRef rest = calls({"rsub.Scalar", {{"self", target}, {"other", 1}}});
+    const TensorRef negated = calls({"log_sigmoid", {{"self", calls({"neg", {"self"}})}}});
+    const TensorRef absent = calls({"mul.Tensor", {{"self", rest}, {"other", negated}}});
+    TensorRef terms = calls({"add.Tensor", {{"self", present}, {"other", absent}}});
+    terms = calls({"neg", {{"self", terms}}});
+    terms = calls({"sum.dim_IntList", {{"self", terms}, {"dim", Shape{1}}}});
+    reduce(calls, calls({"div.Scalar", {{"self", terms}, {"other", classes}}}));
   }
 
   void drawOwn(SampleContext& context) override {
@@ -72,20 +84,14 @@ const std::array kRegistered{
                           .family = "loss",
                           .minOperands = 3,
                           .operands = {"input", "target", "var"},
-                          .aten =
-                              "log 2; sub.Tensor 0 1; pow.Tensor_Scalar $1 #2; div.Tensor $2 2; "
-                              "add.Tensor $0 $3; mul.Scalar $4 #0.5",
                           .python = "F.gaussian_nll_loss"}),
-    registerOp<MultilabelSoftMargin>(
-        {.name = "multilabel_soft_margin_loss",
-         .family = "loss",
-         .self = {.minRank = 2, .maxRank = 2, .mayBeEmpty = false},
-         .minOperands = 2,
-         .operands = {"input", "target"},
-         .roles = "sw",
-         .aten = "log_sigmoid 0; mul.Tensor 1 $0; rsub.Scalar 1 #1; neg 0; log_sigmoid $3; "
-                 "mul.Tensor $2 $4; add.Tensor $1 $5; neg $6; sum.dim_IntList $7 #[1]",
-         .python = "F.multilabel_soft_margin_loss"}),
+    registerOp<MultilabelSoftMargin>({.name = "multilabel_soft_margin_loss",
+                                      .family = "loss",
+                                      .self = {.minRank = 2, .maxRank = 2, .mayBeEmpty = false},
+                                      .minOperands = 2,
+                                      .operands = {"input", "target"},
+                                      .roles = {Role::same, Role::constant},
+                                      .python = "F.multilabel_soft_margin_loss"}),
 };
 
 }  // namespace

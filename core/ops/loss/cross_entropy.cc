@@ -220,26 +220,6 @@ struct CrossEntropy : BoundOp, Settings {
     return {{"log_softmax", {{0}}, {{"dim", Index{classAxisOf(operands[0].type)}}}}};
   }
 
-  AtenCall aten(int operands) const override {
-    return {"cross_entropy_loss",
-            {tensor(0), tensor(1), optionalTensor(2, operands), reduction.code(), ignoreIndex,
-             smoothing}};
-  }
-  std::string python(Names operands) const override {
-    return PythonCall("F.cross_entropy", operands)
-        .with("ignore_index", ignoreIndex, kDefaultIgnoreIndex)
-        .with("reduction", reduction.name(), "mean")
-        .with("label_smoothing", smoothing, 0.0);
-  }
-
-  std::string jittor(Names names, Operands operands) const override {
-    const int rank = operands[0].type.rank();
-    if (smoothing != 0 || isFloat(operands[1].type.dtype) || (rank != 2 && rank != 4)) return {};
-    return PythonCall("nn.cross_entropy_loss", names)
-        .with("ignore_index", ignoreIndex)
-        .with("reduction", reduction.name(), "mean");
-  }
-
   const Terms& termsOf(const Evaluation& node) const {
     return node.remembered([&] { return Terms(*this, node); });
   }
@@ -254,13 +234,16 @@ struct CrossEntropy : BoundOp, Settings {
   }
 };
 
-const bool kRegistered = registerOp<CrossEntropy>({.name = "cross_entropy",
-                                                   .family = "loss",
-                                                   .core = true,
-                                                   .self = {.minRank = 1},
-                                                   .minOperands = 2,
-                                                   .operands = {"input", "target", "weight"},
-                                                   .roles = "scw"});
+const bool kRegistered =
+    registerOp<CrossEntropy>({.name = "cross_entropy",
+                              .family = "loss",
+                              .core = true,
+                              .self = {.minRank = 1},
+                              .minOperands = 2,
+                              .operands = {"input", "target", "weight"},
+                              .roles = {Role::same, Role::classes, Role::constant},
+                              .aten = "cross_entropy_loss",
+                              .python = "F.cross_entropy"});
 
 }  // namespace
 }  // namespace opdrift

@@ -123,15 +123,22 @@ struct CtcLoss : Loss {
   }
 };
 
-const bool kRegistered = registerOp<CtcLoss>(
-    {.name = "ctc_loss",
-     .family = "loss",
-     .self = {.minRank = 3, .maxRank = 3, .mayBeEmpty = false},
-     .minOperands = 2,
-     .operands = {"log_probs", "targets"},
-     .roles = "si",
-     .aten = "ctc_loss.IntList 0 1 input_lengths target_lengths #0 reduction zero_infinity",
-     .python = "F.ctc_loss"});
+const bool kRegistered =
+    registerOp<CtcLoss>({.name = "ctc_loss",
+                         .family = "loss",
+                         .self = {.minRank = 3, .maxRank = 3, .mayBeEmpty = false},
+                         .minOperands = 2,
+                         .operands = {"log_probs", "targets"},
+                         .roles = {Role::same, Role::index},
+                         .aten = {"ctc_loss.IntList",
+                                  {{"log_probs", From{"self"}},
+                                   "targets",
+                                   "input_lengths",
+                                   "target_lengths",
+                                   {"blank", 0},
+                                   "reduction",
+                                   "zero_infinity"}},
+                         .python = "F.ctc_loss"});
 
 }  // namespace
 }  // namespace opdrift

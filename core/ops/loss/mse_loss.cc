@@ -20,18 +20,6 @@ struct MseLoss : BoundOp {
     return reduction.resultShape(shape);
   }
 
-  AtenCall aten(int /*operands*/) const override {
-    return {"mse_loss", {tensor(0), tensor(1), reduction.code()}};
-  }
-  std::string python(Names operands) const override {
-    return PythonCall("F.mse_loss", operands).with("reduction", reduction.name(), "mean");
-  }
-
-  std::string jittor(Names names, Operands /*operands*/) const override {
-    if (reduction.isNone()) return {};
-    return PythonCall("nn.mse_loss", names).with("reduction", reduction.name(), "mean");
-  }
-
   // The kernels compute in the stored type, so every step rounds.
   void forward(const Evaluation& node, ExpectedTensor& out) const override {
     const double* x = node.values(0).data();
@@ -62,13 +50,15 @@ struct MseLoss : BoundOp {
   }
 };
 
-const bool kRegistered = registerOp<MseLoss>({.name = "mse_loss",
-                                              .family = "loss",
-                                              .core = true,
-                                              .minOperands = 2,
-                                              .operands = {"input", "target"},
-                                              .variants = kOut,
-                                              .backward = "mse_loss_backward g 0 1 reduction"});
+const bool kRegistered = registerOp<MseLoss>(
+    {.name = "mse_loss",
+     .family = "loss",
+     .core = true,
+     .minOperands = 2,
+     .operands = {"input", "target"},
+     .variants = kOut,
+     .python = "F.mse_loss",
+     .backward = {"mse_loss_backward", {"grad_output", "self", "target", "reduction"}}});
 
 }  // namespace
 }  // namespace opdrift

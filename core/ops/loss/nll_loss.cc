@@ -60,14 +60,15 @@ struct NllLoss : Loss {
   }
 };
 
-const bool kRegistered = registerOp<NllLoss>({.name = "nll_loss",
-                                              .family = "loss",
-                                              .self = {.minRank = 2, .mayBeEmpty = false},
-                                              .minOperands = 2,
-                                              .operands = {"input", "target", "weight"},
-                                              .roles = "siw",
-                                              .aten = "nll_loss_nd 0 1 2 reduction ignore_index",
-                                              .python = "F.nll_loss"});
+const bool kRegistered = registerOp<NllLoss>(
+    {.name = "nll_loss",
+     .family = "loss",
+     .self = {.minRank = 2, .mayBeEmpty = false},
+     .minOperands = 2,
+     .operands = {"input", "target", "weight"},
+     .roles = {Role::same, Role::index, Role::constant},
+     .aten = {"nll_loss_nd", {"self", "target", "weight", "reduction", "ignore_index"}},
+     .python = "F.nll_loss"});
 
 }  // namespace
 }  // namespace opdrift

@@ -1,6 +1,5 @@
 // Losses with one term for each row of a matrix.
 
-#include "core/ops/spelling.h"
 #include "core/ops/support/groups.h"
 #include "core/ops/support/indices.h"
 #include "core/ops/support/loss.h"
@@ -84,10 +83,9 @@ struct TripletMargin : RowLoss {
     return rowsOf(operands);
   }
 
-  AtenCall aten(int /*operands*/) const override {
-    return {"triplet_margin_loss",
-            {tensor(0), tensor(1), tensor(2), margin(), static_cast<double>(p), kEps, swap,
-             reduction().code()}};
+  void lower(CallBuilder& calls) const override {
+    calls({"triplet_margin_loss",
+           {"anchor", "positive", "negative", "margin", "p", {"eps", kEps}, "swap", "reduction"}});
   }
 
   Differentiable term(const Inputs& in, Index row) const override {
@@ -114,11 +112,17 @@ struct TripletWithDistance : TripletMargin {
     p = 2;
   }
 
-  AtenCall aten(int operands) const override {
-    std::string calls = "pairwise_distance 0 1; add.Scalar $0 margin; pairwise_distance 0 2; ";
-    calls += swap ? "pairwise_distance 1 2; minimum $2 $3; sub.Tensor $1 $4; clamp_min $5 #0"
-                  : "sub.Tensor $1 $2; clamp_min $3 #0";
-    return spell(withReduction(calls), *this, operands);
+  void lower(CallBuilder& calls) const override {
+    const auto distance = [&](int a, int b) {
+      return calls(
+          {"pairwise_distance", {{"x1", calls.operands()[a]}, {"x2", calls.operands()[b]}}});
+    };
+    const TensorRef near =
+        calls({"add.Scalar", {{"self", distance(0, 1)}, {"other", From{"margin"}}}});
+    TensorRef far = distance(0, 2);
+    if (swap) far = calls({"minimum", {{"self", far}, {"other", distance(1, 2)}}});
+    const TensorRef excess = calls({"sub.Tensor", {{"self", near}, {"other", far}}});
+    reduce(calls, calls({"clamp_min", {{"self", excess}, {"min", 0}}}));
   }
 };
 
@@ -224,7 +228,7 @@ const std::array kRegistered{
                                  .self = kMatrix,
                                  .minOperands = 3,
                                  .operands = {"input1", "input2", "target"},
-                                 .roles = "ssw",
+                                 .roles = {Role::same, Role::same, Role::constant},
                                  .python = "F.cosine_embedding_loss"}),
     registerOp<TripletMargin>({.name = "triplet_margin_loss",
                                .family = "loss",
@@ -244,17 +248,20 @@ const std::array kRegistered{
          .self = kMatrix,
          .minOperands = 2,
          .operands = {"input", "target", "weight"},
-         .roles = "siw",
+         .roles = {Role::same, Role::index, Role::constant},
          .variants = kOut,
-         .aten = "multi_margin_loss 0 1 p margin 2 reduction",
-         .python = "F.multi_margin_loss 0 1 p=p margin=margin weight=2 reduction=reduction",
-         .backward = "multi_margin_loss_backward g 0 1 p margin 2 reduction"}),
+         .aten = {"multi_margin_loss", {"self", "target", "p", "margin", "weight", "reduction"}},
+         .python = {"F.multi_margin_loss",
+                    {"input", "target"},
+                    {"p", "margin", "weight", "reduction"}},
+         .backward = {"multi_margin_loss_backward",
+                      {"grad_output", "self", "target", "p", "margin", "weight", "reduction"}}}),
     registerOp<MultilabelMargin>({.name = "multilabel_margin_loss",
                                   .family = "loss",
                                   .self = kMatrix,
                                   .minOperands = 2,
                                   .operands = {"input", "target"},
-                                  .roles = "si",
+                                  .roles = {Role::same, Role::index},
                                   .variants = kOut,
                                   .python = "F.multilabel_margin_loss"}),
 };

@@ -133,6 +133,20 @@ struct LayerNorm : Normalisation {
 
   Fields fields() override { return {{"normalized_shape", &normalized, true}, epsField()}; }
 
+  void lowerBackward(CallBuilder& calls, Operands /*operands*/,
+                     const TensorType& /*result*/) const override {
+    const TensorRef output = calls({"native_layer_norm", definition->aten.arguments}, 3);
+    calls.firstGradientOf(AtenCall(definition->backward)
+                              .with({{"grad_out", From{"grad_output"}},
+                                     "input",
+                                     "normalized_shape",
+                                     {"mean", output.later(1)},
+                                     {"rstd", output.later(2)},
+                                     "weight",
+                                     "bias"}),
+                          3);
+  }
+
   void draw(SampleContext& context) override {
     const Shape& shape = context.self.shape;
     normalized.assign(
@@ -254,23 +268,43 @@ struct BatchNorm : Normalisation {
     return Normalisation::resultShape(operands);
   }
 
-  AtenCall aten(int operands) const override {
-    AtenCall call = Normalisation::aten(operands);
-    call.arguments[5] = operands < 5;
-    return call;
+  void lower(CallBuilder& calls) const override {
+    if (perSample) return Normalisation::lower(calls);
+    calls(batchNorm("batch_norm", calls).with({{"cudnn_enabled", true}}));
   }
 
-  AtenCall atenBackward(Operands operands, const TensorType& result) const override {
-    AtenCall call = Normalisation::atenBackward(operands, result);
-    call.steps[0].arguments[5] = call.arguments[7] = operands.size() < 5;
-    return call;
+  static bool isTraining(const CallBuilder& calls) { return calls.operands().size() < 5; }
+
+  static AtenCall batchNorm(const char* name, const CallBuilder& calls) {
+    return {name,
+            {"input",
+             "weight",
+             "bias",
+             "running_mean",
+             "running_var",
+             {"training", isTraining(calls)},
+             {"momentum", 0.1},
+             "eps"}};
   }
 
-  std::string python(Names operands) const override {
-    const std::string call = Normalisation::python(operands);
-    return perSample || operands.size() == 5
-               ? call
-               : strCat(call.substr(0, call.size() - 1), ", training=True)");
+  void lowerBackward(CallBuilder& calls, Operands /*operands*/,
+                     const TensorType& /*result*/) const override {
+    const TensorRef output = calls(batchNorm("native_batch_norm", calls), 3);
+    calls.firstGradientOf(AtenCall(definition->backward)
+                              .with({{"grad_out", From{"grad_output"}},
+                                     "input",
+                                     "weight",
+                                     "running_mean",
+                                     "running_var",
+                                     {"save_mean", output.later(1)},
+                                     {"save_invstd", output.later(2)},
+                                     {"train", isTraining(calls)},
+                                     "eps"}),
+                          3);
+  }
+
+  std::optional<PythonCall> python(const CallBuilder& calls) const override {
+    return PythonCall(definition->python).with("training", !perSample && isTraining(calls), false);
   }
 
   Groups groupsOf(const TensorType& input) const override {
@@ -353,39 +387,49 @@ const std::array kRegistered{
          .family = "norm",
          .self = ofRank(1),
          .operands = {"input", "weight", "bias"},
-         .aten = "layer_norm 0 normalized_shape 1 2 eps",
-         .python = "F.layer_norm 0 normalized_shape weight=1 bias=2 eps=eps",
-         .backward = "native_layer_norm 0 normalized_shape 1 2 eps; "
-                     "native_layer_norm_backward g 0 normalized_shape $0.1 $0.2 1 2 mask3"}),
-    registerOp<RmsNorm>({.name = "rms_norm",
-                         .family = "norm",
-                         .self = ofRank(1),
-                         .operands = {"input", "weight"},
-                         .aten = "rms_norm 0 normalized_shape 1 eps",
-                         .python = "F.rms_norm 0 normalized_shape weight=1 eps=eps"}),
-    registerOp<GroupNorm>({.name = "group_norm",
-                           .family = "norm",
-                           .self = ofRank(2),
-                           .operands = {"input", "weight", "bias"},
-                           .aten = "group_norm 0 num_groups 1 2 eps",
-                           .python = "F.group_norm 0 num_groups weight=1 bias=2 eps=eps"}),
+         .aten = {"layer_norm", {"input", "normalized_shape", "weight", "bias", "eps"}},
+         .python = {"F.layer_norm", {"input", "normalized_shape"}, {"weight", "bias", "eps"}},
+         .backward = "native_layer_norm_backward"}),
+    registerOp<RmsNorm>(
+        {.name = "rms_norm",
+         .family = "norm",
+         .self = ofRank(1),
+         .operands = {"input", "weight"},
+         .aten = {"rms_norm", {"input", "normalized_shape", "weight", "eps"}},
+         .python = {"F.rms_norm", {"input", "normalized_shape"}, {"weight", "eps"}}}),
+    registerOp<GroupNorm>(
+        {.name = "group_norm",
+         .family = "norm",
+         .self = ofRank(2),
+         .operands = {"input", "weight", "bias"},
+         .aten = {"group_norm", {"input", "num_groups", "weight", "bias", "eps"}},
+         .python = {"F.group_norm", {"input", "num_groups"}, {"weight", "bias", "eps"}}}),
     registerOp<BatchNorm>(
         {.name = "batch_norm",
          .family = "norm",
          .self = ofRank(2),
          .operands = {"input", "weight", "bias", "running_mean", "running_var"},
-         .roles = "sssww",
-         .aten = "batch_norm 0 1 2 3 4 true #0.1 eps true",
-         .python = "F.batch_norm 0 3 4 weight=1 bias=2 eps=eps",
-         .backward = "native_batch_norm 0 1 2 3 4 true #0.1 eps; "
-                     "native_batch_norm_backward g 0 1 3 4 $0.1 $0.2 true eps mask3"},
+         .roles = {Role::same, Role::same, Role::same, Role::constant, Role::constant},
+         .python = {"F.batch_norm",
+                    {"input", "running_mean", "running_var"},
+                    {"weight", "bias", "eps"}},
+         .backward = "native_batch_norm_backward"},
         false),
     registerOp<BatchNorm>({.name = "instance_norm",
                            .family = "norm",
                            .self = ofRank(3),
                            .operands = {"input", "weight", "bias"},
-                           .aten = "instance_norm 0 1 2 None None true #0.1 eps true",
-                           .python = "F.instance_norm 0 weight=1 bias=2 eps=eps"},
+                           .aten = {"instance_norm",
+                                    {"input",
+                                     "weight",
+                                     "bias",
+                                     {"running_mean", kNone},
+                                     {"running_var", kNone},
+                                     {"use_input_stats", true},
+                                     {"momentum", 0.1},
+                                     "eps",
+                                     {"cudnn_enabled", true}}},
+                           .python = {"F.instance_norm", {"input"}, {"weight", "bias", "eps"}}},
                           true),
     registerOp<WeightNorm>({.name = "weight_norm",
                             .family = "norm",

@@ -1,7 +1,6 @@
 // One step of an optimizer, by the calls that torch.optim makes. The result stacks the new
 // parameter and the new buffers.
 
-#include "core/ops/spelling.h"
 #include "core/ops/support/formula.h"
 
 namespace opdrift {
@@ -57,17 +56,22 @@ class Optimizer : public Formula {
 
   // The parameter and its buffers come first, and then the gradient. All have one layout, which
   // autograd and torch.optim see to.
-  AtenCall aten(int operands) const override {
-    const int kept = operands - 1;
-    std::string calls = "clone 0; ";
-    for (int k = 1; k <= kept; ++k) calls += "empty_like $0; ";
-    for (int k = 1; k <= kept; ++k) calls += strCat(".copy_ $", k, ' ', k < kept ? k + 1 : 1, "; ");
-    if (maximize && !isFused()) calls += call("neg_", kept);
-    return spell(strCat(calls, isFused() ? fusedCall() : composedCalls(), "stack [$0:", kept, ']'),
-                 *this, operands);
+  void lower(CallBuilder& calls) const override {
+    const std::vector<TensorRef> given = calls.operands();
+    // Copies of the parameter and the state, in that order, and then of the gradient.
+    std::vector<TensorRef> own{calls({"clone", {"self"}})};
+    while (own.size() < given.size()) own.push_back(calls({"empty_like", {{"self", own[0]}}}));
+    for (std::size_t k = 1; k < own.size(); ++k)
+      copy(calls, own[k], given[k + 1 < own.size() ? k + 1 : 1]);
+    if (maximize && !isFused()) update(calls, "neg_", own.back());
+    isFused() ? stepFused(calls, own) : stepComposed(calls, own);
+    own.pop_back();
+    calls({"stack", {{"tensors", TensorList{own}}}});
   }
 
-  std::string python(Names /*operands*/) const override { return {}; }
+  std::optional<PythonCall> python(const CallBuilder& /*calls*/) const override {
+    return std::nullopt;
+  }
   bool needsEagerMode() const override { return parts > 1; }
 
  protected:
@@ -76,22 +80,34 @@ class Optimizer : public Formula {
   }
 
   bool isFused() const { return impl == "fused"; }
-  std::string listOf(int k) const { return strCat(" [$", k, '/', parts, ']'); }
+  TensorList listOf(TensorRef tensor) const { return {{tensor}, static_cast<int>(parts)}; }
+
+  static void copy(CallBuilder& calls, TensorRef to, TensorRef from) {
+    calls({"copy_", {{"self", to}, {"src", from}}, CppApi::method});
+  }
 
   // An in-place call on tensors of the optimizer's own, alone or each as a list.
-  std::string call(std::string_view name, int target, std::initializer_list<int> others = {},
-                   std::string_view keyword = "", std::optional<double> scalar = {}) const {
-    const bool isAlone = impl == "single";
-    std::string text = strCat(isAlone ? "." : "_foreach_", name);
-    if (name == "add_" && others.size() > 0) {
-      text += isAlone ? ".Tensor" : ".List";
-    } else if (scalar && (!isAlone || others.size() < 2)) {
-      text += ".Scalar";
+  void update(CallBuilder& calls, std::string_view name, TensorRef target,
+              Arguments others = {}) const {
+    others.insert(others.begin(), {"self", target});
+    if (impl == "single") {
+      calls({std::string(name), std::move(others), CppApi::method});
+      return;
     }
-    const auto add = [&](int k) { text += isAlone ? strCat(" $", k) : listOf(k); };
-    add(target);
-    for (const int other : others) add(other);
-    return strCat(text, scalar ? strCat(' ', keyword, '#', *scalar) : "", "; ");
+    // The list overloads have other names for themselves and for some arguments.
+    const bool takesNumber = others.size() == 2 && std::holds_alternative<double>(others[1].value);
+    for (Argument& argument : others) {
+      if (const auto* tensor = std::get_if<TensorRef>(&argument.value))
+        argument.value = listOf(*tensor);
+      if (argument.name == "end") argument.name = "tensors1";
+      if (argument.name == "other" && takesNumber) argument.name = "scalar";
+    }
+    const std::string_view overload =
+        name == "add_.Tensor" ? ".List" : (others.size() > 1 ? ".Scalar" : "");
+    calls({strCat("_foreach_", name.substr(0, name.find('.')), overload), std::move(others)}, 0);
+  }
+  void addScaled(CallBuilder& calls, TensorRef target, TensorRef other, double alpha) const {
+    update(calls, "add_.Tensor", target, {{"other", other}, {"alpha", alpha}});
   }
 
   Differentiable gradientOf(const Inputs& in, Index i, bool decays) const {
@@ -105,8 +121,8 @@ class Optimizer : public Formula {
   }
 
   virtual void checkOwn() const = 0;
-  virtual std::string fusedCall() const = 0;
-  virtual std::string composedCalls() const = 0;
+  virtual void stepFused(CallBuilder& calls, std::span<const TensorRef> own) const = 0;
+  virtual void stepComposed(CallBuilder& calls, std::span<const TensorRef> own) const = 0;
 
   double lr = 0.001;
   double decay = 0;
@@ -144,40 +160,32 @@ struct Sgd : Optimizer {
             "nesterov needs a momentum and no dampening");
   }
 
-  std::string fusedCall() const override {
-    return strCat("_fused_sgd_", listOf(0), listOf(kGradient),
-                  momentum != 0 ? listOf(kBuffer) : " []",
-                  " weight_decay=weight_decay momentum=momentum lr=lr dampening=dampening "
-                  "nesterov=nesterov maximize=maximize is_first_step=",
-                  step == 1 ? "true; " : "false; ");
+  void stepFused(CallBuilder& calls, std::span<const TensorRef> own) const override {
+    calls({"_fused_sgd_",
+           {{"self", listOf(own[0])},
+            {"grads", listOf(own[kGradient])},
+            {"momentum_buffer_list", momentum != 0 ? listOf(own[kBuffer]) : TensorList{}},
+            "weight_decay",
+            "momentum",
+            "lr",
+            "dampening",
+            "nesterov",
+            "maximize",
+            {"is_first_step", step == 1}}},
+          0);
   }
 
-  std::string composedCalls() const override {
-    std::string calls = decay != 0 ? call("add_", kGradient, {0}, "alpha=", decay) : "";
-    if (momentum != 0) {
-      calls += step == 1 ? ".copy_ $1 $2; "
-                         : call("mul_", kBuffer, {}, "", momentum) +
-                               call("add_", kBuffer, {kGradient}, "alpha=", 1 - dampening);
+  void stepComposed(CallBuilder& calls, std::span<const TensorRef> own) const override {
+    const TensorRef buffer = own[kBuffer];
+    const TensorRef gradient = own[kGradient];
+    if (decay != 0) addScaled(calls, gradient, own[0], decay);
+    if (momentum != 0 && step == 1) copy(calls, buffer, gradient);
+    if (momentum != 0 && step != 1) {
+      update(calls, "mul_.Scalar", buffer, {{"other", momentum}});
+      addScaled(calls, buffer, gradient, 1 - dampening);
     }
-    if (nesterov) calls += call("add_", kGradient, {kBuffer}, "alpha=", momentum);
-    return calls +
-           call("add_", 0, {momentum != 0 && !nesterov ? kBuffer : kGradient}, "alpha=", -lr);
-  }
-
-  std::string jittor(Names names, Operands /*operands*/) const override {
-    // Jittor's first step is like any other, and it keeps a buffer even with no momentum.
-    if (maximize || (momentum != 0 && step == 1) || (momentum == 0 && dampening != 0)) return {};
-    const std::string optimizer =
-        PythonCall("jt.optim.SGD", std::array<std::string, 1>{"[parameter]"})
-            .with(lr)
-            .with("momentum", momentum, 0.0)
-            .with("weight_decay", decay, 0.0)
-            .with("dampening", dampening, 0.0)
-            .with("nesterov", nesterov, false);
-    return strCat("parameter = jt.array(", names[0], ".numpy())\noptimizer = ", optimizer,
-                  "\nvelocity = optimizer.param_groups[0][\"values\"][0].assign(", names[2],
-                  ".detach())\noptimizer.step((parameter * ", names[1],
-                  ").sum())\njt.stack([parameter, ", momentum != 0 ? "velocity" : names[2], "])");
+    if (nesterov) addScaled(calls, gradient, buffer, momentum);
+    addScaled(calls, own[0], momentum != 0 && !nesterov ? buffer : gradient, -lr);
   }
 
   Differentiables evaluate(const Inputs& in) const override {
@@ -237,28 +245,47 @@ struct Adam : Optimizer {
 
   double powerOf(double beta) const { return std::pow(beta, static_cast<double>(step)); }
 
-  std::string fusedCall() const override {
-    constexpr int kSteps = 7;
-    return strCat(".new_full $0 #[", parts > 1 ? strCat(parts) : "",
-                  "] step dtype=@f32; _fused_adam", decoupled ? "w_" : "_", listOf(0),
-                  listOf(kGradient), listOf(kMean), listOf(kSquares), " []", listOf(kSteps),
-                  " lr=lr beta1=beta1 beta2=beta2 "
-                  "weight_decay=weight_decay eps=eps amsgrad=false maximize=maximize; ");
+  void stepFused(CallBuilder& calls, std::span<const TensorRef> own) const override {
+    const TensorRef steps = calls({"new_full",
+                                   {{"self", own[0]},
+                                    {"size", parts > 1 ? Shape{parts} : Shape{}},
+                                    {"fill_value", step},
+                                    {"dtype", DType::f32}},
+                                   CppApi::method});
+    calls({decoupled ? "_fused_adamw_" : "_fused_adam_",
+           {{"self", listOf(own[0])},
+            {"grads", listOf(own[kGradient])},
+            {"exp_avgs", listOf(own[kMean])},
+            {"exp_avg_sqs", listOf(own[kSquares])},
+            {"max_exp_avg_sqs", TensorList{}},
+            {"state_steps", listOf(steps)},
+            "lr",
+            "beta1",
+            "beta2",
+            "weight_decay",
+            "eps",
+            {"amsgrad", false},
+            "maximize"}},
+          0);
   }
 
-  std::string composedCalls() const override {
-    std::string calls;
-    if (decay != 0)
-      calls = decoupled ? call("mul_", 0, {}, "", 1 - lr * decay)
-                        : call("add_", kGradient, {0}, "alpha=", decay);
-    // The gradient's tensor then holds the denominator.
-    return strCat(calls, call("lerp_", kMean, {kGradient}, "", 1 - beta1),
-                  call("mul_", kSquares, {}, "", beta2),
-                  call("addcmul_", kSquares, {kGradient, kGradient}, "value=", 1 - beta2),
-                  ".copy_ $3 $2; ", call("sqrt_", kGradient),
-                  call("div_", kGradient, {}, "", std::sqrt(1 - powerOf(beta2))),
-                  call("add_", kGradient, {}, "", eps),
-                  call("addcdiv_", 0, {kMean, kGradient}, "value=", -lr / (1 - powerOf(beta1))));
+  void stepComposed(CallBuilder& calls, std::span<const TensorRef> own) const override {
+    const TensorRef gradient = own[kGradient];
+    const TensorRef squares = own[kSquares];
+    if (decay != 0 && decoupled) update(calls, "mul_.Scalar", own[0], {{"other", 1 - lr * decay}});
+    if (decay != 0 && !decoupled) addScaled(calls, gradient, own[0], decay);
+    update(calls, "lerp_.Scalar", own[kMean], {{"end", gradient}, {"weight", 1 - beta1}});
+    update(calls, "mul_.Scalar", squares, {{"other", beta2}});
+    update(calls, "addcmul_", squares,
+           {{"tensor1", gradient}, {"tensor2", gradient}, {"value", 1 - beta2}});
+    const TensorRef denominator = gradient;
+    copy(calls, denominator, squares);
+    update(calls, "sqrt_", denominator);
+    update(calls, "div_.Scalar", denominator, {{"other", std::sqrt(1 - powerOf(beta2))}});
+    update(calls, "add_.Scalar", denominator, {{"other", eps}});
+    update(
+        calls, "addcdiv_", own[0],
+        {{"tensor1", own[kMean]}, {"tensor2", denominator}, {"value", -lr / (1 - powerOf(beta1))}});
   }
 
   Differentiable correctionOf(const Inputs& in, double beta) const {

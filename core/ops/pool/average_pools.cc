@@ -34,33 +34,27 @@ struct AvgPool : Pooling<SlidingWindow> {
     return Pooling::resultShape(operands);
   }
 
-  AtenCall aten(int /*operands*/) const override {
-    AtenCall call{strCat(definition->name), window().atenArguments()};
-    call.arguments.emplace_back(divisor.countsPadding);
+  Arguments arguments() const {
+    Arguments all = window().arguments();
+    all.emplace_back("count_include_pad");
     if (axes > 1)
-      call.arguments.push_back(divisor.fixed != 0 ? divisor.fixed : AtenCall::Argument{});
-    return call;
+      all.emplace_back("divisor_override",
+                       divisor.fixed != 0 ? Argument::Value(divisor.fixed) : kNone);
+    return all;
   }
 
-  AtenCall atenBackward(Operands /*operands*/, const TensorType& /*result*/) const override {
-    AtenCall call = aten(1);
-    call.name = definition->backward;
-    call.arguments.insert(call.arguments.begin(), tensor(AtenCall::Tensor::kCotangent));
-    return call;
+  void lower(CallBuilder& calls) const override { calls({strCat(definition->name), arguments()}); }
+
+  void lowerBackward(CallBuilder& calls, Operands /*operands*/,
+                     const TensorType& /*result*/) const override {
+    calls(AtenCall(definition->backward).with(arguments()));
   }
 
-  std::string python(Names operands) const override {
+  std::optional<PythonCall> python(const CallBuilder& /*calls*/) const override {
     return window()
-        .python(strCat("F.", definition->name), operands)
+        .python(strCat("F.", definition->name))
         .with("count_include_pad", divisor.countsPadding, true)
-        .with("divisor_override", divisor.fixed, Index{0});
-  }
-
-  std::string jittor(Names names, Operands operands) const override {
-    if (!window().suitsJittor(operands[0].type) || divisor.fixed != 0) return {};
-    return window()
-        .python("nn.avg_pool2d", names)
-        .with("count_include_pad", divisor.countsPadding, true);
+        .with("divisor_override", divisor.fixed, 0);
   }
 
   void forward(const Evaluation& node, ExpectedTensor& out) const override {
@@ -75,15 +69,11 @@ struct AvgPool : Pooling<SlidingWindow> {
 struct AdaptiveAvgPool : Pooling<AdaptiveWindow> {
   explicit AdaptiveAvgPool(int axes) : Pooling(AdaptiveWindow(axes)) {}
 
-  AtenCall aten(int /*operands*/) const override {
-    return {strCat(definition->name), window().atenArguments()};
+  void lower(CallBuilder& calls) const override {
+    calls({strCat(definition->name), window().arguments()});
   }
-  std::string python(Names operands) const override {
-    return window().python(strCat("F.", definition->name), operands);
-  }
-
-  std::string jittor(Names names, Operands operands) const override {
-    return window().jittor("nn.AdaptiveAvgPool2d", names, operands[0].type);
+  std::optional<PythonCall> python(const CallBuilder& /*calls*/) const override {
+    return window().python(strCat("F.", definition->name));
   }
 
   void forward(const Evaluation& node, ExpectedTensor& out) const override {
@@ -97,7 +87,7 @@ struct AdaptiveAvgPool : Pooling<AdaptiveWindow> {
 
 // In 1-D these are views round the 2-D kernels, with no other forms.
 template <class Definition>
-bool pool(std::string_view name, int axes, std::string backward) {
+bool pool(std::string_view name, int axes, AtenCall backward = {}) {
   OpSchema info = poolInfo(name, axes);
   info.variants = axes > 1 ? kOut : kNoVariants;
   info.backward = std::move(backward);
@@ -105,12 +95,14 @@ bool pool(std::string_view name, int axes, std::string backward) {
 }
 
 const std::array kRegistered{
-    pool<AvgPool>("avg_pool1d", 1, ""),
-    pool<AvgPool>("avg_pool2d", 2, "avg_pool2d_backward"),
-    pool<AvgPool>("avg_pool3d", 3, "avg_pool3d_backward"),
-    pool<AdaptiveAvgPool>("adaptive_avg_pool1d", 1, ""),
-    pool<AdaptiveAvgPool>("adaptive_avg_pool2d", 2, "_adaptive_avg_pool2d_backward g 0"),
-    pool<AdaptiveAvgPool>("adaptive_avg_pool3d", 3, "_adaptive_avg_pool3d_backward g 0"),
+    pool<AvgPool>("avg_pool1d", 1),
+    pool<AvgPool>("avg_pool2d", 2, {"avg_pool2d_backward", {"grad_output"}}),
+    pool<AvgPool>("avg_pool3d", 3, {"avg_pool3d_backward", {"grad_output"}}),
+    pool<AdaptiveAvgPool>("adaptive_avg_pool1d", 1),
+    pool<AdaptiveAvgPool>("adaptive_avg_pool2d", 2,
+                          {"_adaptive_avg_pool2d_backward", {"grad_output", "self"}}),
+    pool<AdaptiveAvgPool>("adaptive_avg_pool3d", 3,
+                          {"_adaptive_avg_pool3d_backward", {"grad_output", "self"}}),
 };
 
 }  // namespace

@@ -124,7 +124,7 @@ struct FractionalPool : BoundOp {
     for (Index i = 0; const Index chosen : choices(node)) out.value[i++] = node.values()[chosen];
   }
 
-  void selection(const Evaluation& node, ExpectedTensor& out) const override {
+  void laterResult(const Evaluation& node, int /*number*/, ExpectedTensor& out) const override {
     out.exact = true;
     const Index plane = product(std::span(node.type().shape).last(axes));
     for (Index i = 0; const Index chosen : choices(node))
@@ -145,11 +145,22 @@ bool fractional(std::string_view name, int axes) {
        .self = {.minRank = axes + 1, .maxRank = axes + 2, .isImage = true, .mayBeEmpty = false},
        .minOperands = 2,
        .operands = {"input", "samples"},
-       .roles = "sw",
-       .returnsIndices = true,
-       .aten = strCat(name, " 0 kernel size 1"),
-       .python = strCat("F.", name, " 0 kernel size return_indices=true _random_samples=1"),
-       .backward = strCat(name, "_backward g 0 kernel size indices")},
+       .roles = {Role::same, Role::constant},
+       .laterResults = {kIndices},
+       .aten = {strCat(name),
+                {"self",
+                 {"kernel_size", From{"kernel"}},
+                 {"output_size", From{"size"}},
+                 {"random_samples", From{"samples"}}}},
+       .python = {strCat("F.", name),
+                  {"input", "kernel", "size"},
+                  {{"return_indices", true}, {"_random_samples", From{"samples"}}}},
+       .backward = {strCat(name, "_backward"),
+                    {"grad_output",
+                     "self",
+                     {"kernel_size", From{"kernel"}},
+                     {"output_size", From{"size"}},
+                     "indices"}}},
       axes);
 }
 

@@ -1,6 +1,5 @@
 // Power-average pooling, as Python composes it.
 
-#include "core/ops/spelling.h"
 #include "core/ops/support/formula.h"
 #include "core/ops/support/window.h"
 
@@ -40,22 +39,32 @@ struct LpPool : Formula {
     return 3 * kFormulaWork * window.work(operands[0].type, result);
   }
 
-  AtenCall aten(int operands) const override {
+  void lower(CallBuilder& calls) const override {
     double area = 1;
     for (const Index length : window.kernel()) area *= static_cast<double>(length);
-    return spell(strCat("pow.Tensor_Scalar 0 norm_type; avg_pool", axes, "d $0 kernel stride #",
-                        Shape(axes, 0),
-                        " ceil_mode; sign $1; abs $1; relu $3; mul.Tensor $2 $4; mul.Scalar $5 #",
-                        area, "; pow.Tensor_Scalar $6 #", 1 / order),
-                 *this, operands);
+    const TensorRef powers = calls({"pow.Tensor_Scalar", {"self", {"exponent", order}}});
+    const TensorRef mean = calls({strCat("avg_pool", axes, 'd'),
+                                  {{"self", powers},
+                                   {"kernel_size", From{"kernel"}},
+                                   "stride",
+                                   {"padding", Shape(axes, 0)},
+                                   "ceil_mode"}});
+    const TensorRef sign = calls({"sign", {{"self", mean}}});
+    TensorRef sum = calls({"relu", {{"self", calls({"abs", {{"self", mean}}})}}});
+    sum = calls({"mul.Tensor", {{"self", sign}, {"other", sum}}});
+    sum = calls({"mul.Scalar", {{"self", sum}, {"other", area}}});
+    calls({"pow.Tensor_Scalar", {{"self", sum}, {"exponent", 1 / order}}});
   }
 
   // In one axis Python takes the kernel as a lone number.
-  std::string python(Names operands) const override {
-    if (axes > 1) return Formula::python(operands);
-    const std::string call = Formula::python(operands);
-    const std::string kernel = toPython(window.kernel());
-    return std::string(call).replace(call.find(kernel), kernel.size(), strCat(window.kernel()[0]));
+  std::optional<PythonCall> python(const CallBuilder& /*calls*/) const override {
+    const Shape& kernel = window.kernel();
+    return PythonCall(strCat("F.", definition->name),
+                      {"input",
+                       "norm_type",
+                       {"kernel_size", axes > 1 ? Argument::Value(kernel) : kernel[0]}},
+                      {"ceil_mode"})
+        .with("stride", window.stride(), {});
   }
 
   Differentiables evaluate(const Inputs& in) const override {
@@ -94,16 +103,14 @@ struct LpPool : Formula {
 };
 
 bool lpPool(std::string_view name, int axes) {
-  return registerOp<LpPool>(
-      {.name = name,
-       .family = "pool",
-       .self = {.minRank = axes + 1,
-                .maxRank = axes + 2,
-                .isImage = true,
-                .domainStart = 0,
-                .mayBeEmpty = false},
-       .python = strCat("F.", name, " 0 norm_type kernel stride=stride? ceil_mode=ceil_mode")},
-      axes);
+  return registerOp<LpPool>({.name = name,
+                             .family = "pool",
+                             .self = {.minRank = axes + 1,
+                                      .maxRank = axes + 2,
+                                      .isImage = true,
+                                      .domainStart = 0,
+                                      .mayBeEmpty = false}},
+                            axes);
 }
 
 const std::array kRegistered{lpPool("lp_pool1d", 1), lpPool("lp_pool2d", 2),

@@ -6,50 +6,48 @@ namespace {
 struct MaxPool : MaxPooling<SlidingWindow> {
   explicit MaxPool(int axes) : MaxPooling({axes, /*dilates=*/true}) {}
 
-  AtenCall aten(int /*operands*/) const override {
-    return {strCat(definition->name, "_with_indices"), window().atenArguments()};
+  void lower(CallBuilder& calls) const override {
+    calls({strCat(definition->name, "_with_indices"), window().arguments()});
   }
 
-  std::string python(Names operands) const override {
-    return window().python(strCat("F.", definition->name), operands).with("return_indices", true);
-  }
-
-  std::string jittor(Names names, Operands operands) const override {
-    if (!window().suitsJittor(operands[0].type)) return {};
-    return window().python("nn.max_pool2d", names);
+  std::optional<PythonCall> python(const CallBuilder& /*calls*/) const override {
+    return window().python(strCat("F.", definition->name)).with({"return_indices", true});
   }
 };
 
 struct AdaptiveMaxPool : MaxPooling<AdaptiveWindow> {
   explicit AdaptiveMaxPool(int axes) : MaxPooling(AdaptiveWindow(axes)) {}
 
-  AtenCall aten(int /*operands*/) const override {
-    return {strCat(definition->name), window().atenArguments()};
+  void lower(CallBuilder& calls) const override {
+    calls({strCat(definition->name), window().arguments()});
   }
 
-  std::string python(Names operands) const override {
-    return window().python(strCat("F.", definition->name), operands).with("return_indices", true);
-  }
-
-  std::string jittor(Names names, Operands operands) const override {
-    return window().jittor("nn.AdaptiveMaxPool2d", names, operands[0].type);
+  std::optional<PythonCall> python(const CallBuilder& /*calls*/) const override {
+    return window().python(strCat("F.", definition->name)).with({"return_indices", true});
   }
 };
 
 bool sliding(std::string_view name, int axes) {
   OpSchema info = poolInfo(name, axes);
   info.self.dtypes = axes > 1 ? AcceptedDTypes::numbers : AcceptedDTypes::floats;
-  info.returnsIndices = true;
+  info.laterResults = {kIndices};
   if (axes > 1)
-    info.backward =
-        strCat(name, "_with_indices_backward g 0 kernel stride padding dilation ceil_mode indices");
+    info.backward = {strCat(name, "_with_indices_backward"),
+                     {"grad_output",
+                      "self",
+                      {"kernel_size", From{"kernel"}},
+                      "stride",
+                      "padding",
+                      "dilation",
+                      "ceil_mode",
+                      "indices"}};
   return registerOp<MaxPool>(info, axes);
 }
 
 bool adaptive(std::string_view name, int axes) {
   OpSchema info = poolInfo(name, axes);
-  info.returnsIndices = true;
-  if (axes > 1) info.backward = strCat(name, "_backward g 0 indices");
+  info.laterResults = {kIndices};
+  if (axes > 1) info.backward = {strCat(name, "_backward"), {"grad_output", "self", "indices"}};
   return registerOp<AdaptiveMaxPool>(info, axes);
 }
 

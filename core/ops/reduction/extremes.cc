@@ -30,13 +30,13 @@ class Selecting : public Base {
   using Base::Base;
 
   void forward(const Evaluation& node, ExpectedTensor& out) const override {
-    if (this->definition->resultRule == ResultDTypeRule::index) return selection(node, out);
+    if (this->definition->resultRule == ResultDTypeRule::index) return laterResult(node, 0, out);
     out.exact = true;
     for (Index i = 0; const Choice& choice : choices(node))
       out.value[i++] = node.values()[choice.element];
   }
 
-  void selection(const Evaluation& node, ExpectedTensor& out) const override {
+  void laterResult(const Evaluation& node, int /*number*/, ExpectedTensor& out) const override {
     out.exact = true;
     for (Index i = 0; const Choice& choice : choices(node))
       out.value[i++] = static_cast<double>(choice.position);
@@ -68,7 +68,7 @@ struct Extreme : Selecting<Reducing<BoundOp>> {
       for (Index k = 1; k < std::ssize(lane); ++k)
         best = beats(lane[k], lane[best], largest) ? k : best;
       best = follow(lane, best, std::ssize(lane) - 1,
-                    definition->returnsIndices ? node.indices : node.result, i);
+                    definition->laterResults.empty() ? node.result : node.indices, i);
       found.push_back({best, all[i][best]});
     }
     return found;
@@ -131,13 +131,13 @@ const std::array kRegistered{
     registerOp<Extreme>({.name = "max",
                          .family = "reduction",
                          .self = kNumbers,
-                         .returnsIndices = true,
+                         .laterResults = {kIndices},
                          .aten = "max.dim"},
                         true),
     registerOp<Extreme>({.name = "min",
                          .family = "reduction",
                          .self = kNumbers,
-                         .returnsIndices = true,
+                         .laterResults = {kIndices},
                          .aten = "min.dim"},
                         false),
     registerOp<Extreme>({.name = "argmax",
@@ -153,9 +153,9 @@ const std::array kRegistered{
                          .variants = kOut},
                         false),
     registerOp<RunningExtreme>(
-        {.name = "cummax", .family = "scan", .self = kAny, .returnsIndices = true}, true),
+        {.name = "cummax", .family = "scan", .self = kAny, .laterResults = {kIndices}}, true),
     registerOp<RunningExtreme>(
-        {.name = "cummin", .family = "scan", .self = kAny, .returnsIndices = true}, false),
+        {.name = "cummin", .family = "scan", .self = kAny, .laterResults = {kIndices}}, false),
     registerOp<Truth>({.name = "all",
                        .family = "reduction",
                        .self = kAny,

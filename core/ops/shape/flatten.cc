@@ -28,23 +28,13 @@ struct Flatten : Reshaping {
     shape.erase(shape.begin() + first + 1, shape.begin() + last + 1);
     return shape;
   }
-
-  AtenCall aten(int /*operands*/) const override {
-    return {"flatten", {tensor(0), startDim, endDim}, "using_ints"};
-  }
-  std::string jittor(Names names, Operands /*operands*/) const override {
-    return PythonCall("jt.flatten", names).with(startDim).with("end_dim", endDim, Index{-1});
-  }
-
-  std::string python(Names operands) const override {
-    return PythonCall("torch.flatten", operands).with(startDim).with("end_dim", endDim, Index{-1});
-  }
 };
 
 const bool kRegistered = registerOp<Flatten>({.name = "flatten",
                                               .family = "shape",
                                               .core = true,
-                                              .self = {.dtypes = AcceptedDTypes::everything}});
+                                              .self = {.dtypes = AcceptedDTypes::everything},
+                                              .aten = "flatten.using_ints"});
 
 }  // namespace
 }  // namespace opdrift

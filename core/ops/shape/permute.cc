@@ -24,16 +24,6 @@ struct Permute : BoundOp {
     return permuted(input.shape);
   }
 
-  AtenCall aten(int /*operands*/) const override { return {"permute", {tensor(0), dims}}; }
-  std::string jittor(Names names, Operands /*operands*/) const override {
-    if (dims.empty()) return {};
-    return PythonCall("jt.transpose", names).with(dims);
-  }
-
-  std::string python(Names operands) const override {
-    return PythonCall(operands[0] + ".permute", {}).with(dims);
-  }
-
   void forward(const Evaluation& node, ExpectedTensor& out) const override {
     out.exact = true;
     forEachOffset(node.resultType.shape, permuted(contiguousStrides(node.type().shape)),
@@ -50,7 +40,8 @@ struct Permute : BoundOp {
 const bool kRegistered = registerOp<Permute>({.name = "permute",
                                               .family = "shape",
                                               .core = true,
-                                              .self = {.dtypes = AcceptedDTypes::everything}});
+                                              .self = {.dtypes = AcceptedDTypes::everything},
+                                              .python = {"Tensor.permute", {"input", "dims"}}});
 
 }  // namespace
 }  // namespace opdrift

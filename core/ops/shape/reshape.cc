@@ -31,22 +31,13 @@ struct Reshape : Reshaping {
             " elements");
     return result;
   }
-
-  AtenCall aten(int /*operands*/) const override { return {"reshape", {tensor(0), shape}}; }
-  std::string jittor(Names names, Operands /*operands*/) const override {
-    if (shape.empty()) return {};
-    return PythonCall("jt.reshape", names).with(shape);
-  }
-
-  std::string python(Names operands) const override {
-    return PythonCall("torch.reshape", operands).with(shape);
-  }
 };
 
 const bool kRegistered = registerOp<Reshape>({.name = "reshape",
                                               .family = "shape",
                                               .core = true,
-                                              .self = {.dtypes = AcceptedDTypes::everything}});
+                                              .self = {.dtypes = AcceptedDTypes::everything},
+                                              .python = {"torch.reshape", {"input", "shape"}}});
 
 }  // namespace
 }  // namespace opdrift

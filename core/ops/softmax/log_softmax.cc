@@ -22,12 +22,11 @@ struct LogSoftmax : AlongAxis {
   }
 };
 
-const bool kRegistered =
-    registerOp<LogSoftmax>({.name = "log_softmax",
-                            .family = "softmax",
-                            .core = true,
-                            .variants = kOut,
-                            .backward = "_log_softmax_backward_data g y dim @dtype"});
+const bool kRegistered = registerOp<LogSoftmax>({.name = "log_softmax",
+                                                 .family = "softmax",
+                                                 .core = true,
+                                                 .variants = kOut,
+                                                 .backward = "_log_softmax_backward_data"});
 
 }  // namespace
 }  // namespace opdrift

@@ -63,10 +63,20 @@ struct GumbelSoftmax : Softmax {
 
   std::optional<Index> seed() const override { return drawnFrom; }
   int operandsWithRows(Operands /*operands*/) const override { return 0; }
-  // NOLINTBEGIN(bugprone-parent-virtual-call): this one has spellings.
-  AtenCall aten(int operands) const override { return BoundOp::aten(operands); }
-  std::string python(Names operands) const override { return BoundOp::python(operands); }
-  // NOLINTEND(bugprone-parent-virtual-call)
+
+  void lower(CallBuilder& calls) const override {
+    const TensorRef dense = calls({"contiguous", {"self"}, CppApi::method});
+    TensorRef noise = calls({"empty_like", {{"self", dense}}});
+    calls({"exponential_", {{"self", noise}}, CppApi::method});
+    noise = calls({"neg", {{"self", calls({"log", {{"self", noise}}})}}});
+    const TensorRef noisy = calls({"add.Tensor", {"self", {"other", noise}}});
+    calls({"softmax.int",
+           {{"self", calls({"div.Scalar", {{"self", noisy}, {"other", tau}}})}, "dim"}});
+  }
+
+  std::optional<PythonCall> python(const CallBuilder& /*calls*/) const override {
+    return PythonCall("F.gumbel_softmax", {"input"}, {"tau", "dim"});
+  }
 
   void forward(const Evaluation& node, ExpectedTensor& out) const override {
     // Beyond the logarithm of any exponential draw.
@@ -112,14 +122,10 @@ const std::array kRegistered{
                          .family = "softmax",
                          .core = true,
                          .variants = kOut,
-                         .backward = "_softmax_backward_data g y dim @dtype"}),
-    registerOp<GumbelSoftmax>(
-        {.name = "gumbel_softmax",
-         .family = "activation",
-         .self = {.minRank = 1, .mayBeEmpty = false},
-         .aten = ".contiguous 0; empty_like $0; .exponential_ $1; log $1; neg $3; "
-                 "add.Tensor 0 $4; div.Scalar $5 tau; softmax.int $6 dim",
-         .python = "F.gumbel_softmax 0 tau=tau dim=dim"}),
+                         .backward = "_softmax_backward_data"}),
+    registerOp<GumbelSoftmax>({.name = "gumbel_softmax",
+                               .family = "activation",
+                               .self = {.minRank = 1, .mayBeEmpty = false}}),
 };
 
 }  // namespace

@@ -20,18 +20,9 @@ void OtherNumber::check(Operands operands, DType dtype) const {
   checkExact("other", value_[0], dtype);
 }
 
-AtenCall OtherNumber::in(AtenCall call, std::string_view overload, DType dtype) const {
-  if (!isGiven()) return call;
-  call.overload = overload;
-  call.arguments[1] =
-      isFloat(dtype) ? AtenCall::Argument(value_[0]) : static_cast<Index>(value_[0]);
+AtenCall OtherNumber::in(AtenCall call, std::string_view overload) const {
+  if (isGiven()) call.name = strCat(call.base(), '.', overload);
   return call;
-}
-
-std::vector<std::string> OtherNumber::in(Names operands, DType dtype) const {
-  if (!isGiven()) return {operands.begin(), operands.end()};
-  return {operands[0],
-          toPython(isFloat(dtype) ? Literal(value_[0]) : static_cast<Index>(value_[0]))};
 }
 
 Shape broadcastStrides(const Shape& operand, const Shape& result) {

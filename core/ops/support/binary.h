@@ -49,9 +49,8 @@ class OtherNumber {
   bool draw(SampleContext& context, std::optional<double> safeInteger = {});
   void check(Operands operands, DType dtype) const;
 
-  // Takes the call with two tensors.
-  AtenCall in(AtenCall call, std::string_view overload, DType dtype) const;
-  std::vector<std::string> in(Names operands, DType dtype) const;
+  // Takes the call with two tensors. `overload` is the one that takes a number.
+  AtenCall in(AtenCall call, std::string_view overload) const;
 
  private:
   Values value_;
@@ -73,12 +72,7 @@ class Binary : public BoundOp {
     return broadcastShape(operands.front().type.shape, operands.back().type.shape);
   }
 
-  AtenCall aten(int /*operands*/) const override {
-    return other_.in(BoundOp::aten(2), "Scalar", dtype);
-  }
-  std::string python(Names operands) const override {
-    return BoundOp::python(other_.in(operands, dtype));
-  }
+  void lower(CallBuilder& calls) const override { calls(other_.in(definition->aten, "Scalar")); }
 
   void forward(const Evaluation& node, ExpectedTensor& out) const override {
     const double* a = operandsOf(node)[0].data();

@@ -75,12 +75,14 @@ class Elementwise : public BoundOp {
 
   int operandsWithRows(Operands operands) const override { return operands.size() == 1 ? 1 : 0; }
 
-  AtenCall aten(int operands) const override {
-    return other_.in(BoundOp::aten(other_.isGiven() ? 2 : operands), rule_.scalarOverload, dtype);
+  void lower(CallBuilder& calls) const override {
+    calls(other_.in(calls.completed(definition->aten), rule_.scalarOverload));
   }
 
-  std::string python(Names operands) const override {
-    return BoundOp::python(other_.in(operands, dtype));
+  void lowerBackward(CallBuilder& calls, Operands operands,
+                     const TensorType& result) const override {
+    rule_.lowerBackward != nullptr ? rule_.lowerBackward(calls)
+                                   : BoundOp::lowerBackward(calls, operands, result);
   }
 
   void forward(const Evaluation& node, ExpectedTensor& out) const override {
@@ -156,8 +158,9 @@ class Elementwise : public BoundOp {
 
   void drawOperands(SampleContext& context) const {
     const DType self = context.self.dtype;
-    OperandSpec spec{drawPartner(context), definition->roleOf(1) == 'p' ? OperandSpec::Kind::partner
-                                                                        : OperandSpec::Kind::data};
+    OperandSpec spec{drawPartner(context), definition->roleOf(1) == Role::promoted
+                                               ? OperandSpec::Kind::partner
+                                               : OperandSpec::Kind::data};
     if (rule_.divides && !isFloat(self)) {
       spec.kind = OperandSpec::Kind::given;
       spec.fill = {FillKind::choice, {1, 2, 3, 7, info(self).largest}};
@@ -165,7 +168,7 @@ class Elementwise : public BoundOp {
         spec.fill.arguments.insert(spec.fill.arguments.end(), {-1, -1, -3, lowest(self)});
     }
     if (rule_.takesLogarithm) spec.kind = OperandSpec::Kind::probabilities;
-    if (definition->roleOf(1) == 'm') spec.kind = OperandSpec::Kind::mask;
+    if (definition->roleOf(1) == Role::mask) spec.kind = OperandSpec::Kind::mask;
     context.operandSpecs.push_back(spec);
     if (definition->maxOperands() > 2)
       context.operandSpecs.push_back(
@@ -229,9 +232,10 @@ bool registerOp(OpSchema info, Rule rule) {
 bool registerBinary(OpSchema info, Rule rule) {
   info.operands = {"input", "other"};
   info.minOperands = rule.scalarOverload.empty() ? 2 : 1;
-  if (info.roles.empty()) info.roles = "sp";
-  if (info.aten.find(' ') == std::string::npos) info.aten = strCat(info.name, info.aten, " 0 1");
-  if (info.python.empty()) info.python = strCat("torch.", info.name, " 0 1");
+  if (info.roles.empty()) info.roles = {Role::same, Role::promoted};
+  if (info.aten.name.empty()) info.aten.name = info.name;
+  if (info.aten.arguments.empty()) info.aten.arguments = {"self", "other"};
+  if (info.python.positional.empty()) info.python.positional = {"input", "other"};
   return registerOp(std::move(info), std::move(rule));
 }
 

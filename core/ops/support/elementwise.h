@@ -63,6 +63,8 @@ struct Rule {
   bool ordersScalars = false;   // The first may not exceed the second.
   // If set, a number may stand in for the second operand, as `other`, and calls this overload.
   std::string_view scalarOverload;
+  // For a backward operator that needs more than the one call.
+  void (*lowerBackward)(CallBuilder&) = nullptr;
 };
 
 bool registerOp(OpSchema info, Rule rule);

@@ -19,12 +19,8 @@ double Interpolation::work(Operands /*operands*/, const TensorType& result) cons
   return static_cast<double>(result.elements()) * std::pow(2 * radius(), axes());
 }
 
-AtenCall Interpolation::aten(int /*operands*/) const {
-  return {definition->aten, {tensor(0), sizeArgument(), alignCorners_, scaleArgument()}, "vec"};
-}
-
-std::string Interpolation::python(Names operands) const {
-  return interpolate(operands, mode_).with("align_corners", alignCorners_);
+std::optional<PythonCall> Interpolation::python(const CallBuilder& /*calls*/) const {
+  return interpolate(mode_).with({"align_corners", alignCorners_});
 }
 
 double Interpolation::sourcePosition(const Stretch& stretch, Index to) const {

@@ -48,15 +48,15 @@ class AlongAxis : public BoundOp {
   int operandsWithRows(Operands operands) const override {
     return axisOf(operands[0].type) > 0 ? 1 : 0;
   }
-  AtenCall aten(int /*operands*/) const override {
-    return {std::string(name_), {tensor(0), dim_, {}}, "int"};
+  void lowerBackward(CallBuilder& calls, Operands /*operands*/,
+                     const TensorType& /*result*/) const override {
+    calls(AtenCall(definition->backward)
+              .with({"grad_output", "output", "dim", {"input_dtype", dtype}}));
   }
-  std::string python(Names operands) const override {
-    return PythonCall(strCat("F.", name_), operands).with("dim", dim_);
-  }
-  std::string jittor(Names names, Operands operands) const override {
-    if (!definition->core) return {};
-    return PythonCall(strCat("nn.", name_), names).with("dim", Index{axisOf(operands[0].type)});
+
+  void lower(CallBuilder& calls) const override { calls({strCat(name_, ".int"), {"self", "dim"}}); }
+  std::optional<PythonCall> python(const CallBuilder& /*calls*/) const override {
+    return PythonCall(strCat("F.", name_), {"input"}, {"dim"});
   }
 
  protected:

@@ -41,9 +41,8 @@ class Loss : public Formula {
   const Reduction& reduction() const { return reduction_; }
 
   // Takes the spelling of the terms.
-  std::string withReduction(const std::string& calls) const {
-    if (reduction_.isNone()) return calls;
-    return strCat(calls, "; ", reduction_.name(), " $", std::ranges::count(calls, ';'));
+  void reduce(CallBuilder& calls, TensorRef terms) const {
+    if (!reduction_.isNone()) calls({reduction_.name(), {{"self", terms}}});
   }
 
   static void checkShapes(Operands operands, const Shape& shape) {

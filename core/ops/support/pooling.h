@@ -52,7 +52,7 @@ class MaxPooling : public Pooling<Window> {
   void forward(const Evaluation& node, ExpectedTensor& out) const override {
     windowMaxima(this->windowsOf(node), node, out);
   }
-  void selection(const Evaluation& node, ExpectedTensor& out) const override {
+  void laterResult(const Evaluation& node, int /*number*/, ExpectedTensor& out) const override {
     windowMaximaSelection(this->windowsOf(node), node, out);
   }
   void backward(const Evaluation& node, int /*operand*/, ExpectedTensor& out) const override {

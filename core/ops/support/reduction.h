@@ -13,8 +13,6 @@ class Reduction {
   bool isNone() const { return std::string_view(name_) == "none"; }
   bool isMean() const { return std::string_view(name_) == "mean"; }
   const std::string& name() const { return name_; }
-  // The value of at::Reduction.
-  Index code() const { return isNone() ? 0 : 2 - static_cast<Index>(isMean()); }
 
   Shape resultShape(const Shape& unreduced) const {
     if (!isNone() && !isMean() && name_ != "sum") {

@@ -65,15 +65,23 @@ int Resize::conventions(const Evaluation& node) const {
 }
 
 // Forward takes a size or a list of scales. Backward takes both sizes, and the scales one by one.
-AtenCall Resize::atenBackward(Operands operands, const TensorType& result) const {
-  const AtenCall forward = aten(1);
-  AtenCall call{definition->backward,
-                {tensor(AtenCall::Tensor::kCotangent),
-                 Shape(result.shape.end() - axes_, result.shape.end()), operands[0].type.shape}};
-  call.arguments.insert(call.arguments.end(), forward.arguments.begin() + 2,
-                        forward.arguments.end() - 1);
-  call.arguments.insert(call.arguments.end(), scale_.begin(), scale_.end());
-  return call;
+void Resize::lower(CallBuilder& calls) const {
+  calls(AtenCall(definition->aten)
+            .with({"input", {"output_size", size_.empty() ? kNone : Argument::Value(size_)}})
+            .with(ownArguments())
+            .with({{"scale_factors", scale_.empty() ? kNone : Argument::Value(scale_)}}));
+}
+
+void Resize::lowerBackward(CallBuilder& calls, Operands operands, const TensorType& result) const {
+  constexpr std::array<std::string_view, 3> kScales{"scales_d", "scales_h", "scales_w"};
+  AtenCall call = definition->backward;
+  call.with({"grad_output",
+             {"output_size", Shape(result.shape.end() - axes_, result.shape.end())},
+             {"input_size", operands[0].type.shape}})
+      .with(ownArguments());
+  for (int axis = 0; axis < std::ssize(scale_); ++axis)
+    call.arguments.emplace_back(axes_ == 1 ? "scales" : kScales.at(3 - axes_ + axis), scale_[axis]);
+  calls(std::move(call));
 }
 
 OpSchema resizeInfo(std::string_view name, int axes) {
@@ -84,39 +92,15 @@ OpSchema resizeInfo(std::string_view name, int axes) {
           .family = "upsample",
           .core = axes == 2 && !isLater,
           .self = {axes + 2, axes + 2, true},
-          .aten = aten,
+          .aten = aten + ".vec",
           .backward = aten + "_backward"};
 }
 
-AtenCall::Argument Resize::sizeArgument() const {
-  return size_.empty() ? AtenCall::Argument{} : size_;
-}
-
-AtenCall::Argument Resize::scaleArgument() const {
-  return scale_.empty() ? AtenCall::Argument{} : scale_;
-}
-
-// Jittor takes the ratio from the two sizes, and never from a scale.
-std::string Resize::resizeInJittor(Names names, const TensorType& input, std::string_view mode,
-                                   bool alignsCorners) const {
-  Shape sizes;
-  for (const Stretch& stretch : stretches(input, 0)) {
-    const double bySize =
-        static_cast<double>(stretch.fromSize) / static_cast<double>(stretch.toSize);
-    if (!definition->core || (!alignsCorners && stretch.ratio != bySize)) return {};
-    sizes.push_back(stretch.toSize);
-  }
-  return PythonCall("nn.interpolate", names)
-      .with("size", sizes)
-      .with("mode", std::string(mode))
-      .with("align_corners", alignsCorners, false);
-}
-
-PythonCall Resize::interpolate(Names operands, std::string_view mode) const {
-  return PythonCall("F.interpolate", operands)
-      .with("size", size_, Shape{})
-      .with("scale_factor", scale_, Values{})
-      .with("mode", std::string(mode));
+PythonCall Resize::interpolate(std::string_view mode) const {
+  return PythonCall("F.interpolate", {"input"})
+      .with("size", size_, {})
+      .with("scale_factor", scale_, {})
+      .with({"mode", std::string(mode)});
 }
 
 }  // namespace opdrift

@@ -24,7 +24,9 @@ class Resize : public BoundOp {
   Shape resultShape(Operands operands) const override;
   int operandsWithRows(Operands /*operands*/) const override { return 1; }
   int conventions(const Evaluation& node) const override;
-  AtenCall atenBackward(Operands operands, const TensorType& result) const override;
+  void lower(CallBuilder& calls) const override;
+  void lowerBackward(CallBuilder& calls, Operands operands,
+                     const TensorType& result) const override;
   std::vector<Stretch> stretches(const TensorType& input, int convention) const;
   bool mayIgnoreScale(const TensorType& input) const;
 
@@ -33,11 +35,10 @@ class Resize : public BoundOp {
   virtual bool hasShortcut(Index fromSize, Index toSize) const { return fromSize == toSize; }
 
   int axes() const { return axes_; }
-  AtenCall::Argument sizeArgument() const;
-  AtenCall::Argument scaleArgument() const;
-  PythonCall interpolate(Names operands, std::string_view mode) const;
-  std::string resizeInJittor(Names names, const TensorType& input, std::string_view mode,
-                             bool alignsCorners) const;
+  // Between the size and the scale, an operator may take one argument of its own.
+  virtual Arguments ownArguments() const { return {}; }
+
+  PythonCall interpolate(std::string_view mode) const;
 
  private:
   Index resultSize(const TensorType& input, int axis) const;
@@ -57,11 +58,9 @@ class Interpolation : public Resize {
   Fields fields() override;
   void draw(SampleContext& context) override;
   double work(Operands operands, const TensorType& result) const override;
-  AtenCall aten(int operands) const override;
-  std::string python(Names operands) const override;
-  std::string jittor(Names names, Operands operands) const override {
-    return resizeInJittor(names, operands[0].type, mode_, alignCorners_);
-  }
+  Arguments ownArguments() const override { return {{"align_corners", alignCorners_}}; }
+  std::optional<PythonCall> python(const CallBuilder& calls) const override;
+
   void forward(const Evaluation& node, ExpectedTensor& out) const override;
   void backward(const Evaluation& node, int operand, ExpectedTensor& out) const override;
   double sourcePosition(const Stretch& stretch, Index to) const;

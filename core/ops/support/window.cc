@@ -140,17 +140,16 @@ Windows SlidingWindow::windows(const TensorType& input) const {
   return windows;
 }
 
-std::vector<AtenCall::Argument> SlidingWindow::atenArguments() const {
-  std::vector<AtenCall::Argument> arguments{tensor(0), kernel_, stride_, padding_};
-  if (dilates_) arguments.emplace_back(dilation_);
-  arguments.emplace_back(ceilMode_);
+Arguments SlidingWindow::arguments() const {
+  Arguments arguments{"self", {"kernel_size", kernel_}, "stride", "padding"};
+  if (dilates_) arguments.emplace_back("dilation");
+  arguments.emplace_back("ceil_mode");
   return arguments;
 }
 
-PythonCall SlidingWindow::python(std::string_view function, Names operands) const {
-  return PythonCall(function, operands)
-      .with(kernel_)
-      .with("stride", stride_, Shape{})
+PythonCall SlidingWindow::python(std::string function) const {
+  return PythonCall(std::move(function), {"input", "kernel"})
+      .with("stride", stride_, {})
       .with("padding", padding_, Shape(axes_, 0))
       .with("dilation", dilation_, Shape(axes_, 1))
       .with("ceil_mode", ceilMode_, false);

@@ -35,13 +35,10 @@ class SlidingWindow {
     return std::equal(kernel_.rbegin(), kernel_.rend(), input.shape.rbegin(), std::less_equal());
   }
 
-  // The operand and the window's attributes, in the order that ATen and Python both take.
-  std::vector<AtenCall::Argument> atenArguments() const;
-  PythonCall python(std::string_view function, Names operands) const;
-  // Jittor has no dilation, and its ceil_mode keeps a last window that lies in the padding.
-  bool suitsJittor(const TensorType& input) const {
-    return axes_ == 2 && input.rank() == 4 && !ceilMode_ && dilation_ == Shape(axes_, 1);
-  }
+  const Shape& stride() const { return stride_; }
+  // The operand and the window's attributes, as ATen takes them.
+  Arguments arguments() const;
+  PythonCall python(std::string function) const;
 
  private:
   Index strideAt(int axis) const { return stride_.empty() ? kernel_[axis] : stride_[axis]; }
@@ -68,15 +65,9 @@ class AdaptiveWindow {
   double work(const TensorType& input, const TensorType& result) const;
   Windows windows(const TensorType& input) const;
 
-  std::vector<AtenCall::Argument> atenArguments() const { return {tensor(0), size_}; }
-  PythonCall python(std::string_view function, Names operands) const {
-    return PythonCall(function, operands).with(size_);
-  }
-  // Jittor's windows all have one size, and so are PyTorch's only where they tile the input.
-  std::string jittor(std::string_view layer, Names names, const TensorType& input) const {
-    if (axes_ != 2 || input.rank() != 4 || input.size(2) % size_[0] + input.size(3) % size_[1] > 0)
-      return {};
-    return strCat(layer, '(', toPython(size_), ")(", names[0], ')');
+  Arguments arguments() const { return {"self", {"output_size", size_}}; }
+  PythonCall python(std::string function) const {
+    return {std::move(function), {"input", {"output_size", size_}}};
   }
 
  private:

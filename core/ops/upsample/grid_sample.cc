@@ -61,18 +61,20 @@ struct GridSample : Formula {
     return (mode == "bicubic" ? 60 : 20) * kFormulaWork * static_cast<double>(result.elements());
   }
 
-  AtenCall aten(int /*operands*/) const override {
-    return {"grid_sampler",
-            {tensor(0), tensor(1), Index{std::ranges::find(kModes, mode) - kModes.begin()},
-             Index{std::ranges::find(kPaddings, padding) - kPaddings.begin()}, alignCorners}};
+  Arguments arguments() const {
+    return {"input",
+            "grid",
+            {"interpolation_mode", Index{std::ranges::find(kModes, mode) - kModes.begin()}},
+            {"padding_mode", Index{std::ranges::find(kPaddings, padding) - kPaddings.begin()}},
+            "align_corners"};
   }
 
-  AtenCall atenBackward(Operands operands, const TensorType& /*result*/) const override {
-    AtenCall call = aten(2);
-    call.name = strCat("grid_sampler_", operands[0].type.rank() - 2, "d_backward");
-    call.arguments.insert(call.arguments.begin(), tensor(AtenCall::Tensor::kCotangent));
-    call.arguments.emplace_back(AtenCall::Mask{2});
-    return call;
+  void lower(CallBuilder& calls) const override { calls({"grid_sampler", arguments()}); }
+
+  void lowerBackward(CallBuilder& calls, Operands operands,
+                     const TensorType& /*result*/) const override {
+    const std::string name = strCat("grid_sampler_", operands[0].type.rank() - 2, "d_backward");
+    calls.firstGradientOf(AtenCall(name, {"grad_output"}).with(arguments()), 2);
   }
 
   Differentiable unnormalised(const Differentiable& coordinate, double size) const {

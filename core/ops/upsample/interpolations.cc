@@ -43,9 +43,8 @@ struct Antialiased : Filter {
     return Filter::work(operands, result) + 16 * static_cast<double>(operands[0].type.elements());
   }
 
-  std::string python(Names operands) const override {
-    const std::string call = Filter::python(operands);
-    return strCat(call.substr(0, call.size() - 1), ", antialias=True)");
+  std::optional<PythonCall> python(const CallBuilder& calls) const override {
+    return Filter::python(calls)->with({"antialias", true});
   }
 
   // CUDA stores the product of the two weights, which can underflow.

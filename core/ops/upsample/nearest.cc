@@ -116,15 +116,8 @@ struct Nearest : Resize {
     return toSize == fromSize || toSize == 2 * fromSize;
   }
 
-  AtenCall aten(int /*operands*/) const override {
-    return {definition->aten, {tensor(0), sizeArgument(), scaleArgument()}, "vec"};
-  }
-  std::string python(Names operands) const override {
-    return interpolate(operands, shift > 0 ? "nearest-exact" : "nearest");
-  }
-
-  std::string jittor(Names names, Operands operands) const override {
-    return resizeInJittor(names, operands[0].type, "nearest", false);
+  std::optional<PythonCall> python(const CallBuilder& /*calls*/) const override {
+    return interpolate(shift > 0 ? "nearest-exact" : "nearest");
   }
 
   const Copies& copiesOf(const Evaluation& node) const {

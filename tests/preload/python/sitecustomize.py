@@ -1,7 +1,6 @@
 """Plants the fault that OPDRIFT_PLANT_PYTHON names in a real framework, as Python starts."""
 
 import atexit
-import fcntl
 import importlib
 import inspect
 import os
@@ -71,14 +70,6 @@ def elu_aborts():
 
 def elu_hangs():
     in_elu(lambda: time.sleep(1000))
-
-
-def elu_waits_for_a_lock():
-    def take_turn():
-        with open(os.environ["OPDRIFT_LOCK"], "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-
-    in_elu(take_turn)
 
 
 def elu_sends_rubbish():

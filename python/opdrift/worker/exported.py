@@ -1,0 +1,76 @@
+"""Exports a program to ONNX, and runs the model on a backend."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from .compiled import EAGER, FunctionRunner
+from .errors import Errors
+from .program import Program
+from .source import model_source, names, obtain, quoted
+from .tensors import from_numpy
+
+EXPORTER = "exporter"
+RUNTIME = "runtime"
+
+
+def export(model: Any, inputs: dict[str, Any], path: str) -> list[str]:
+    import onnx
+    import torch
+
+    class Model(torch.nn.Module):
+        def forward(self, *tensors: Any) -> Any:
+            return model(*tensors)
+
+    tensors = tuple(inputs.values())
+    torch.onnx.export(Model().eval(), tensors, path, input_names=list(inputs), verbose=False)
+    onnx.checker.check_model(path, full_check=True)
+    return [each.name for each in onnx.load(path).graph.input]
+
+
+class OnnxRunner(FunctionRunner):
+    def report_arrays(self, program: Program, outputs: Any) -> None:
+        for value, output in zip(program.outputs, outputs):
+            self.channel.add("result", value.node, from_numpy(output))
+
+    def run(self, program: Program, data: memoryview, with_witness: bool) -> None:
+        if any(value.dtype == "bfloat16" for value in [*program.inputs, *program.outputs]):
+            raise NotImplementedError("NumPy cannot carry bfloat16")
+        tensors = self.run_eagerly(program, data, with_gradients=False)
+        inputs = {x.name: tensors[x.name] for x in program.inputs}
+        path = os.path.join(self.folder, "model.onnx")
+        if EXPORTER not in self.kept:
+            self.enter(EXPORTER)
+            self.kept[EXPORTER] = export(self.kept["model"], inputs, path)
+        feeds = {name: inputs[name].detach().cpu().numpy().copy() for name in self.kept[EXPORTER]}
+        if RUNTIME not in self.kept:
+            self.enter(RUNTIME, self.errors_of_compiling())
+            self.kept[RUNTIME] = self.adapter.call(self.adapter.backend, path, feeds)
+        self.enter(RUNTIME)
+        outputs = self.kept[RUNTIME](feeds)
+        self.report_arrays(program, [] if outputs is None else outputs)
+        self.channel.name_stage(RUNTIME, gradients=False, ran_nothing=outputs is None)
+        if with_witness:
+            self.enter(EXPORTER, Errors.IGNORED)
+            import onnx.reference
+
+            self.report_arrays(program, onnx.reference.ReferenceEvaluator(path).run(None, feeds))
+            self.channel.name_stage(EXPORTER, "witness")
+
+    def reproducer(self, program: Program, stage: str) -> str:
+        """Only the runtime's values are judged, whoever is to blame for them."""
+        if stage == EAGER:
+            return super().reproducer(program, stage)
+        lines, call = obtain(self.adapter, "", "path", "feeds")
+        inputs = names(f"{x.name!r}: {x}" for x in program.inputs)
+        return (
+            f"\n{model_source(program)}\n{quoted(export)}\n{lines}\n"
+            "import os\n"
+            'folder = os.path.dirname(os.path.abspath(globals().get("__file__", "repro.py")))\n'
+            'path = os.path.join(folder, "model.onnx")\n'
+            f"inputs = {{{inputs}}}\n"
+            "used = export(model, inputs, path)\n"
+            "feeds = {name: inputs[name].detach().cpu().numpy().copy() for name in used}\n"
+            f"outputs = [torch.as_tensor(each) for each in {call}(feeds) or []]\n"
+        )

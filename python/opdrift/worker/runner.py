@@ -1,0 +1,54 @@
+"""What the ways to run a program share."""
+
+from __future__ import annotations
+
+import abc
+import os
+from typing import Any
+
+from .adapter import Adapter
+from .channel import Channel
+from .errors import Errors
+from .program import Program
+from .tensors import to_torch
+
+
+def forget_output() -> None:
+    """A finding quotes the output, which should be only that of the part that failed."""
+    if os.readlink("/proc/self/fd/1").startswith("/memfd:"):  # And not a wrapper's log.
+        os.ftruncate(1, 0)
+
+
+class Runner(abc.ABC):
+    def __init__(self, adapter: Adapter, channel: Channel) -> None:
+        self.adapter = adapter
+        self.channel = channel
+        self.folder = ""
+        # What was compiled. It is kept while the same nodes come with other values.
+        self.kept: dict[str, Any] = {}
+
+    @abc.abstractmethod
+    def run(self, program: Program, data: memoryview, with_witness: bool) -> None:
+        """Sends every tensor that is to be judged. Raises what the framework raises."""
+
+    def reproducer(self, program: Program, stage: str) -> str:
+        """The lines of a script that turn its inputs into `outputs` and `grads`, up to a stage."""
+        return ""
+
+    def enter(self, stage: str, errors: Errors = Errors.REPORTED) -> None:
+        forget_output()
+        is_slow = self.adapter.compiles_slowly and stage != "eager"
+        self.channel.enter(errors, stage=stage, slow=is_slow)
+
+    def errors_of_compiling(self) -> Errors:
+        return Errors.INTERNAL_ONLY if self.adapter.may_refuse else Errors.REPORTED
+
+    def torch_tensors(self, program: Program, data: memoryview) -> dict[str, Any]:
+        """The inputs and the cotangents, by name."""
+        import torch
+
+        self.channel.errors = Errors.UNSUPPORTED
+        if torch.get_num_threads() != program.threads:
+            torch.set_num_threads(program.threads)
+        device = self.adapter.device
+        return {x.name: to_torch(x, buffer, data, device) for x, buffer in program.given()}

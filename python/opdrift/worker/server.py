@@ -1,0 +1,100 @@
+"""Answers opdrift's requests, one at a time."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import warnings
+from typing import Any
+
+from . import startup
+from .adapter import Adapter
+from .channel import Channel
+from .compiled import FunctionRunner, FxRunner
+from .eager import EagerRunner
+from .errors import Errors, causes_of, failure_of
+from .exported import OnnxRunner
+from .foreign import ForeignRunner
+from .program import Program
+from .runner import Runner
+from .scratch import claim_folder
+
+RUNNERS: dict[str, type[Runner]] = {
+    "calls": EagerRunner,
+    "function": FunctionRunner,
+    "fx": FxRunner,
+    "onnx": OnnxRunner,
+    "program": ForeignRunner,
+}
+
+
+def set_environment() -> None:
+    warnings.simplefilter("ignore")
+    for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS"):
+        os.environ.setdefault(variable, "1")
+    # With these, torch.compile and TorchScript would run in eager mode and say nothing.
+    for variable in ("TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE", "PYTORCH_JIT"):
+        os.environ.pop(variable, None)
+
+
+class Server:
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self.runner: Runner
+        self.folder = ""
+        self.last_program = ""
+
+    def open(self, spec: dict[str, Any]) -> Runner:
+        adapter = Adapter(spec)
+        return RUNNERS[adapter.takes](adapter, self.channel)
+
+    def start(self, spec: dict[str, Any]) -> None:
+        self.folder = claim_folder()
+        # Else each program would stay in the user's own cache for good.
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", os.path.join(self.folder, "inductor"))
+        try:
+            self.runner = self.open(spec)
+            self.runner.folder = self.folder
+            startup.start(self.runner.adapter)
+        except Exception as error:
+            cause = causes_of(error)[-1]
+            advice = "; install it with pip" if isinstance(cause, ModuleNotFoundError) else ""
+            self.channel.send(problem=(str(cause) or type(cause).__name__) + advice)
+        else:
+            self.channel.send()
+
+    def run(self, request: dict[str, Any], data: memoryview) -> None:
+        # The values come apart, so two programs that compile to the same thing are equal.
+        key = json.dumps(request["program"]) if self.runner.adapter.compiles_slowly else ""
+        if not key or key != self.last_program:
+            self.runner.kept.clear()
+        self.last_program = key
+        self.channel.errors = Errors.REPORTED
+        try:
+            self.runner.run(Program(request["program"]), data, request["witness"])
+        except Exception as error:
+            self.last_program = ""
+            self.channel.discard()
+            self.channel.send(failure=failure_of(error, self.channel.errors))
+        else:
+            self.channel.send()
+
+    def answer(self, request: dict[str, Any], data: memoryview) -> None:
+        if "run" in request:
+            self.run(request["run"], data)
+        elif "start" in request:
+            self.start(request["start"])
+        elif "describe" in request:
+            self.channel.send(**startup.describe(request["describe"]))
+        else:
+            runner = self.open(request["reproduce"])
+            self.channel.send(text=runner.reproducer(Program(request["program"]), request["stage"]))
+
+
+def serve(descriptor: int) -> None:
+    set_environment()
+    server = Server(Channel(descriptor))
+    while message := server.channel.receive():
+        server.answer(json.loads(message[0]), message[1])
+    shutil.rmtree(server.folder, ignore_errors=True)
