@@ -57,6 +57,8 @@ void CallBuilder::resolve(Arguments& arguments) const {
 
 TensorRef CallBuilder::operator()(AtenCall call, int results) {
   resolve(call.arguments);
+  // Schemas use both names for it, and a backend should need only one.
+  if (call.arguments[0].name == "input") call.arguments[0].name = "self";
   for (Argument& argument : call.arguments) {
     const auto* word = std::get_if<std::string>(&argument.value);
     if (word != nullptr && argument.name == "reduction") argument.value = reductionCode(*word);

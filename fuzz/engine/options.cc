@@ -216,8 +216,6 @@ void Options::addPython(python::Spec spec) {
   spec.imports = imports;
   const python::Description& offers = pythons.emplace_back(inspected(std::move(spec))).offers;
   const BackendInfo& backend = offers.info;
-  require(!offers.needsCommand || !command.empty(), "the backend ", quote(backend.name),
-          " needs --command, as in --command='my-compiler {model}'");
   BackendCapabilities& capabilities = generator.capabilities;
   capabilities.rawCalls = false;
   capabilities.outVariants = capabilities.outVariants && backend.exposesIntermediates;

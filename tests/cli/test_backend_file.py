@@ -79,7 +79,11 @@ def backend(tmp_path):
 def test_sound_compile_backend_is_judged_and_quiet(text, backend, chain):
     backend(SOUND, "beside.py")
     (result,) = replay(chain, backend(text))
-    assert (result["verdict"], result["comparisons"], result["not_comparable"]) == ("agrees", 2, {})
+    assert (result["verdict"], result["comparisons"], result["not_comparable"]) == (
+        "agrees",
+        32,
+        {},
+    )
 
 
 def test_fault_is_attributed_and_reduced_and_its_script_passes_once_it_is_fixed(
@@ -116,7 +120,7 @@ def test_failure_in_one_operator_is_named_and_a_refusal_is_counted(
 ):
     text = SOUND.replace(
         "    return",
-        f"    for node in graph_module.graph.nodes:\n        if 'tanh' in node.name: {effect}\n"
+        f"    for node in graph_module.graph.nodes:\n        if 'tanh' in str(node.target): {effect}\n"
         "    return",
     )
     result = opdrift("replay", chain, backend(text))
@@ -180,7 +184,7 @@ def test_file_may_take_an_onnx_model(backend, chain):
 @pytest.mark.parametrize(("slowdown", "found"), [(1, ["hang:relu:mine"]), (600, [])])
 def test_file_says_how_long_compiling_may_take(slowdown, found, backend, tmp_path):
     text = NUMPY.format(relu="lambda x: (__import__('time').sleep(2), np.maximum(x, 0))[1]")
-    text += f"compile_slowdown = {slowdown}\n"
+    text += f"compile_slowdown = {slowdown}\nrounds = 1\n"
     program = write_program(tmp_path / "p.ops", X, "y = relu(x)")
     assert tokens(opdrift("replay", program, backend(text), "--hang-seconds=1")) == found
 

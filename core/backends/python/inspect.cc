@@ -34,6 +34,8 @@ Installed inspect(const Spec& spec) {
         !isOfFile);
   }
   if (!offers.problem.empty()) throw Unusable(spec, printable(offers.problem), !offers.hasTorch);
+  if (offers.needsCommand && spec.command.empty())
+    throw Unusable(spec, "needs --command, as in --command='my-compiler {model}'", false);
   std::vector<std::string> missing;
   for (const auto& [module, version] : offers.versions) {
     if (version.empty())

@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cmath>
+#include <cstring>
 #include <nlohmann/json.hpp>
 #include <thread>
 
@@ -27,7 +29,7 @@ class Deadline {
  public:
   explicit Deadline(double seconds) : ticksLeft_(std::chrono::duration<double>(seconds) / kTick) {}
 
-  bool lastsAnotherTick() { return --ticksLeft_ >= 0; }
+  bool lastsAnotherTick(double slowdown = 1) { return (ticksLeft_ -= 1 / slowdown) >= 0; }
 
  private:
   double ticksLeft_;
@@ -42,6 +44,17 @@ int memoryFile(const char* name, std::string_view content = {}) {
 
 }  // namespace
 
+// The worker writes it, as PLACE in python/opdrift/worker/channel.py.
+struct Interpreter::SharedPlace {
+  std::atomic<std::uint64_t> steps;  // 0 until it has started on the request.
+  std::int32_t node;
+  std::uint8_t isBackward;
+  std::atomic<std::uint8_t> isSlow;
+  std::uint8_t isOptional;
+  std::uint8_t unused;
+  std::array<char, 64> stage;
+};
+
 Interpreter::Interpreter(const std::string& python) : output_(memoryFile("output")) {
   std::array<int, 2> sockets{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0)
@@ -53,21 +66,30 @@ Interpreter::Interpreter(const std::string& python) : output_(memoryFile("output
   const int main =
       memoryFile("bootstrap.py", files.at("opdrift/worker/bootstrap.py").get<std::string>());
   const int sources = memoryFile("sources.json", files.dump());
+  const int shared = memoryFile("place", std::string(sizeof(SharedPlace), 0));
+  void* memory = mmap(nullptr, sizeof(SharedPlace), PROT_READ | PROT_WRITE, MAP_SHARED, shared, 0);
+  if (memory == MAP_FAILED) systemFailure("mmap");
+  place_ = static_cast<SharedPlace*>(memory);
   process_ = std::make_unique<Process>(
-      std::vector{python, strCat("/proc/self/fd/", main), strCat(sockets[1]), strCat(sources)},
-      output_, std::initializer_list<int>{main, sources, sockets[1]});
+      std::vector{python, strCat("/proc/self/fd/", main), strCat(sockets[1]), strCat(sources),
+                  strCat(shared)},
+      output_, std::initializer_list<int>{main, sources, shared, sockets[1]});
   close(main);
   close(sources);
+  close(shared);
   close(sockets[1]);
 }
 
 Interpreter::~Interpreter() {
   close(socket_);
   close(output_);
+  munmap(place_, sizeof(SharedPlace));
 }
 
 void Interpreter::send(const nlohmann::json& request, std::string_view buffers) {
   if (ftruncate(output_, 0) != 0) systemFailure("ftruncate");
+  place_->steps = 0;
+  place_->isSlow = 0;
   const std::string body = request.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   sendFrame(socket_, {body, {"\0", 1}, buffers});
 }
@@ -84,12 +106,16 @@ void Interpreter::throwDeath(double seconds) {
   throw WorkerDied{Failure::Cause::died, describeDeath(*status), *status};
 }
 
-void Interpreter::read(char* bytes, std::size_t count, double seconds) {
+void Interpreter::read(char* bytes, std::size_t count, double seconds, double slowdown) {
+  std::uint64_t steps = place_->steps;
   for (Deadline deadline(seconds); count > 0;) {
     pollfd ready{socket_, POLLIN, 0};
     if (poll(&ready, 1, static_cast<int>(kTick.count())) <= 0) {
+      if (const std::uint64_t now = place_->steps; now != std::exchange(steps, now))
+        deadline = Deadline(seconds);
       // A child of the worker may hold the socket open after the worker has died.
-      if (!deadline.lastsAnotherTick() || process_->poll()) throwDeath(0);
+      if (!deadline.lastsAnotherTick(place_->isSlow != 0 ? slowdown : 1) || process_->poll())
+        throwDeath(0);
       continue;
     }
     const ssize_t got = ::read(socket_, bytes, count);
@@ -99,9 +125,16 @@ void Interpreter::read(char* bytes, std::size_t count, double seconds) {
   }
 }
 
-std::string Interpreter::receive(double seconds) {
+Place Interpreter::place() const {
+  if (place_->steps == 0) return {};
+  const char* stage = place_->stage.data();
+  return {place_->node, place_->isBackward != 0 ? Phase::backward : Phase::forward,
+          printable({stage, strnlen(stage, place_->stage.size())}), place_->isOptional != 0};
+}
+
+std::string Interpreter::receive(double seconds, double slowdown) {
   std::optional<std::string> body = receiveFrame([&](char* bytes, std::size_t count) {
-    read(bytes, count, seconds);
+    read(bytes, count, seconds, slowdown);
     return true;
   });
   if (!body) throw WorkerDied{Failure::Cause::died, "sent rubbish in place of a reply"};

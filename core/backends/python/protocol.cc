@@ -86,12 +86,6 @@ RunStage readStage(const json& stage) {
       stage.value("gradients", true), stage.value("ran_nothing", false)};
 }
 
-Reply::Place readPlace(const json& place) {
-  return {place.contains("node") ? integral(place["node"]) : -1,
-          place.value("phase", "") == "backward" ? Phase::backward : Phase::forward,
-          place.value("stage", ""), place.value("slow", false), place.at("optional")};
-}
-
 Reply::Error readError(const json& error) {
   using Cause = Failure::Cause;
   const Index status = error.contains("command_status") ? integral(error["command_status"]) : 0;
@@ -130,9 +124,8 @@ Reply parseReply(std::string_view body) {
     }
     require(values.empty(), "there are more values than tensors");
     if (header.contains("stage")) reply.stage = readStage(header["stage"]);
-    if (header.contains("enter")) reply.next = readPlace(header["enter"]);
     if (header.contains("failure")) reply.error = readError(header["failure"]);
-    require(!reply.next || !reply.error, "it goes on after a failure");
+    require(!reply.stage || !reply.error, "it goes on after a failure");
     return reply;
   });
 }

@@ -8,8 +8,7 @@
 
 namespace opdrift::python {
 
-// One message of a run: the tensors since the last, and what came next. With neither a place nor a
-// failure, the run is over.
+// One message of a run. Unless it ends a stage, the run is over.
 struct Reply {
   struct Tensor {
     TensorRole role;
@@ -17,14 +16,6 @@ struct Reply {
     Index operand;
     SharedTensor host;
     LayoutKind layout = LayoutKind::contiguous;
-  };
-  // The part of the run that starts now.
-  struct Place {
-    Index node = -1;
-    Phase phase = Phase::forward;
-    std::string stage;
-    bool isSlow = false;
-    bool isOptional = false;  // Whatever goes wrong in it is no finding.
   };
   struct Error {
     Failure::Cause cause;
@@ -34,7 +25,6 @@ struct Reply {
 
   std::vector<Tensor> tensors;
   std::optional<RunStage> stage;  // That the tensors belong to, if the run has several.
-  std::optional<Place> next;
   std::optional<Error> error;
   std::string problem;  // Why the backend did not start.
   std::string text;     // The answer to a request for a reproducer.

@@ -167,9 +167,8 @@ class PythonBackend : public Backend {
            printable(failure->message));
   }
 
-  Failure failureOf(const Reply::Error& error, const Reply::Place& place) {
-    Failure failure{error.cause, static_cast<ValueId>(place.node), place.phase,
-                    plainText(error.message), place.stage};
+  Failure failureOf(const Reply::Error& error, const Place& place) {
+    Failure failure{error.cause, place.node, place.phase, plainText(error.message), place.stage};
     if (error.cause == Cause::refused) failure.message.insert(0, "a valid program was refused: ");
     if (error.cause == Cause::died) failure.message.insert(0, "Python lost its device: ");
     if (error.cause == Cause::died || error.cause == Cause::leaked) interpreter_.reset();
@@ -192,9 +191,8 @@ class PythonBackend : public Backend {
   }
 
   // Returns whether the run goes on.
-  bool follow(const Graph& graph, const Trace& start, Reply::Place& place, Trace& trace) {
-    const std::string body =
-        interpreter_->receive(hangSeconds_ * (place.isSlow ? backend_.offers.compileSlowdown : 1));
+  bool follow(const Graph& graph, const Trace& start, Place& place, Trace& trace) {
+    const std::string body = interpreter_->receive(hangSeconds_, backend_.offers.compileSlowdown);
     try {
       Reply reply = parseReply(body);
       Trace& filled = reply.stage ? trace.stages.emplace_back(start) : trace;
@@ -202,12 +200,11 @@ class PythonBackend : public Backend {
       if (reply.stage) {
         filled.stage = *reply.stage;
         attributeInputGradients(graph, filled);
+        return true;
       }
+      place = interpreter_->place();
       if (reply.error) trace.failure = failureOf(*reply.error, place);
-      if (!reply.next) return false;
-      require(reply.next->node >= -1 && reply.next->node < graph.size(), "it is at no node");
-      place = std::move(*reply.next);
-      return true;
+      return false;
     } catch (const BadInput& error) {
       throw WorkerDied{Cause::died, strCat("sent rubbish in place of a reply: ", error.what())};
     }
@@ -215,19 +212,21 @@ class PythonBackend : public Backend {
 
   Trace collect(const Graph& graph, const Trace& start) {
     Trace trace = start;
-    Reply::Place place{.phase = Phase::transfer};
+    Place place;
     try {
       while (follow(graph, start, place, trace)) {
       }
     } catch (const WorkerDied& died) {
+      place = interpreter_->place();
       const std::string output = died.cause == Cause::died ? plainText(interpreter_->output()) : "";
-      trace.failure = {died.cause, static_cast<ValueId>(place.node), place.phase,
+      trace.failure = {died.cause, place.node, place.phase,
                        strCat(trim(strCat("Python ", died.what, '\n', output))), place.stage};
       interpreter_.reset();
       if (WIFSIGNALED(died.status)) trace.failure->signal = WTERMSIG(died.status);
       wasKilled_ = wasKilledFromOutside(died.status);
     }
     if (place.isOptional) trace.failure.reset();
+    if (trace.failure && (place.node < 0 || place.node >= graph.size())) trace.failure->node = -1;
     if (trace.failure && trace.failure->node < 0 && trace.failure->cause != Cause::unsupported)
       trace.failure->node = graph.lastNode();
     if (info().exposesIntermediates) {

@@ -67,6 +67,8 @@ class Adapter:
         self.may_refuse: bool = self.setting("may_refuse", False)
         self.runs_without_grad: bool = self.setting("runs_without_grad", False)
         self.variants: dict[str, Any] = {"": self.backend, **self.setting("variants", {})}
+        if not all(name.isidentifier() and len(name) < 40 for name in list(self.variants)[1:]):
+            raise BadBackendError("must name each of its `variants` by one short word")
         self.slowdown: int = self.setting("compile_slowdown", 20)
         if min(self.rounds, self.calls, self.slowdown) < 1:
             raise BadBackendError("must give rounds, calls and compile_slowdown as 1 or more")

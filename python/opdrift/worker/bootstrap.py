@@ -30,4 +30,4 @@ if __name__ == "__main__":
     sys.path[:] = [path for path in sys.path if path != "/"]
     with open(int(sys.argv[2]), encoding="utf-8") as file:
         sys.meta_path.insert(0, Sources(json.load(file)))
-    importlib.import_module("opdrift.worker.server").serve(int(sys.argv[1]))
+    importlib.import_module("opdrift.worker.server").serve(int(sys.argv[1]), int(sys.argv[3]))

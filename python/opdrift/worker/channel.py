@@ -1,11 +1,13 @@
 """Messages to and from opdrift. core/backends/python/protocol.h is the other end.
 
 A message is its length in eight bytes, then JSON, a zero byte, and its tensors as float64.
+Where a run is goes through shared memory, which costs less and outlives a crash.
 """
 
 from __future__ import annotations
 
 import json
+import mmap
 import os
 import socket
 import struct
@@ -14,10 +16,15 @@ from typing import Any
 from .errors import Errors
 
 LENGTH = struct.Struct("<Q")
+# As SharedPlace in core/backends/python/interpreter.cc.
+PLACE = struct.Struct("<Qi???x64s")
 
 
 class Channel:
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, descriptor: int, place: int) -> None:
+        self.place = mmap.mmap(place, PLACE.size)
+        os.close(place)
+        self.steps = 0
         os.set_inheritable(descriptor, False)
         self.socket = socket.socket(fileno=descriptor)
         self.reader = self.socket.makefile("rb")
@@ -45,10 +52,19 @@ class Channel:
         self.pending = {}
         self.buffers = []
 
-    def enter(self, errors: Errors = Errors.REPORTED, **place: Any) -> None:
-        """Says where the run now is, so that a death or a hang there can be attributed."""
+    def enter(
+        self,
+        errors: Errors = Errors.REPORTED,
+        node: int = -1,
+        stage: str = "",
+        backward: bool = False,
+        slow: bool = False,
+    ) -> None:
+        """Says where the run now is, so that a failure, a death or a hang can be attributed."""
         self.errors = errors
-        self.send(enter={**place, "optional": errors is Errors.IGNORED})
+        self.steps += 1
+        optional = errors is Errors.IGNORED
+        PLACE.pack_into(self.place, 0, self.steps, node, backward, slow, optional, stage.encode())
 
     def add(
         self, role: str, node: int, tensor: tuple[dict[str, Any], bytes], operand: int = 0
@@ -58,6 +74,6 @@ class Channel:
         self.pending.setdefault("tensors", []).append(header)
         self.buffers.append(values)
 
-    def name_stage(self, name: str, role: str = "judged", **flags: bool) -> None:
-        """Marks the tensors of the next message as one stage's."""
-        self.pending["stage"] = {"name": name, "role": role, **flags}
+    def send_stage(self, name: str, role: str = "judged", **flags: bool) -> None:
+        """Sends the tensors so far as one stage's. The run goes on."""
+        self.send(stage={"name": name, "role": role, **flags})

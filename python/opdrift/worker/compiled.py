@@ -54,7 +54,7 @@ class FunctionRunner(Runner):
             self.kept["model"] = define_model(program)
         self.enter(EAGER, Errors.UNSUPPORTED)
         self.report(program, *self.call(self.kept["model"], program, tensors, with_gradients))
-        self.channel.name_stage(EAGER, "eager")
+        self.channel.send_stage(EAGER, "eager")
         return tensors
 
     def run_stage(self, stage: str, function: Any, program: Program, tensors: Any) -> None:
@@ -62,7 +62,7 @@ class FunctionRunner(Runner):
         for _ in range(self.adapter.calls):
             results = self.call(function, program, tensors, stage != NO_GRAD)
         self.report(program, *results)
-        self.channel.name_stage(stage, gradients=stage != NO_GRAD)
+        self.channel.send_stage(stage, gradients=stage != NO_GRAD)
 
     def run(self, program: Program, data: memoryview, with_witness: bool) -> None:
         import torch

@@ -68,7 +68,7 @@ class EagerRunner(Runner):
     def run_backward(self, program: Program, tensors: dict[str, Any]) -> None:
         import torch
 
-        self.channel.enter(phase="backward")
+        self.channel.enter(backward=True)
         wanted = [("gradient", value.node, 0, value.name) for value in program.reached]
         for node in program.nodes:
             wanted += [

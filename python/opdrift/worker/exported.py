@@ -50,13 +50,13 @@ class OnnxRunner(FunctionRunner):
         self.enter(RUNTIME)
         outputs = self.kept[RUNTIME](feeds)
         self.report_arrays(program, [] if outputs is None else outputs)
-        self.channel.name_stage(RUNTIME, gradients=False, ran_nothing=outputs is None)
+        self.channel.send_stage(RUNTIME, gradients=False, ran_nothing=outputs is None)
         if with_witness:
             self.enter(EXPORTER, Errors.IGNORED)
             import onnx.reference
 
             self.report_arrays(program, onnx.reference.ReferenceEvaluator(path).run(None, feeds))
-            self.channel.name_stage(EXPORTER, "witness")
+            self.channel.send_stage(EXPORTER, "witness")
 
     def reproducer(self, program: Program, stage: str) -> str:
         """Only the runtime's values are judged, whoever is to blame for them."""

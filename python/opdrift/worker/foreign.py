@@ -45,7 +45,7 @@ class ForeignRunner(Runner):
         for (role, value), array in zip(roles, results):
             if array is not None:
                 self.channel.add(role, value.node, from_numpy(array))
-        self.channel.name_stage("")
+        self.channel.send_stage("")
 
     def reproducer(self, program: Program, stage: str) -> str:
         given = names(value for value, _ in program.given())

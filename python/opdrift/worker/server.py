@@ -75,7 +75,8 @@ class Server:
             self.runner.run(Program(request["program"]), data, request["witness"])
         except Exception as error:
             self.last_program = ""
-            self.channel.discard()
+            if self.runner.adapter.takes != "calls":
+                self.channel.discard()  # Half of a stage means nothing.
             self.channel.send(failure=failure_of(error, self.channel.errors))
         else:
             self.channel.send()
@@ -92,9 +93,9 @@ class Server:
             self.channel.send(text=runner.reproducer(Program(request["program"]), request["stage"]))
 
 
-def serve(descriptor: int) -> None:
+def serve(descriptor: int, place: int) -> None:
     set_environment()
-    server = Server(Channel(descriptor))
+    server = Server(Channel(descriptor, place))
     while message := server.channel.receive():
         server.answer(json.loads(message[0]), message[1])
     shutil.rmtree(server.folder, ignore_errors=True)

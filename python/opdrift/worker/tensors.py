@@ -11,12 +11,11 @@ from .program import Buffer, Value
 def to_torch(value: Value, buffer: Buffer, data: memoryview, device: str) -> Any:
     import torch
 
-    part = data[8 * buffer.start : 8 * (buffer.start + buffer.length)]
-    wide = torch.empty(
-        value.shape if buffer.strides is None else buffer.length, dtype=torch.float64
-    )
-    if part:
-        ctypes.memmove(wide.data_ptr(), (ctypes.c_char * len(part)).from_buffer(part), len(part))
+    size = value.shape if buffer.strides is None else buffer.length
+    wide = torch.empty(size, dtype=torch.float64)
+    if buffer.length:
+        first = ctypes.c_char.from_buffer(data, 8 * buffer.start)
+        ctypes.memmove(wide.data_ptr(), ctypes.addressof(first), 8 * buffer.length)
     tensor = wide.to(device, getattr(torch, value.dtype))
     if buffer.strides is not None:
         tensor = tensor.as_strided(value.shape, buffer.strides, buffer.offset)
