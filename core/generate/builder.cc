@@ -112,7 +112,7 @@ ValueId Builder::supply(const OperandSpec& spec, const TensorType& self) {
     for (ValueId id = 0; id < graph_.size(); ++id) {
       if (graph_[id].type == type && !graph_[id].isInvalid) candidates.push_back(id);
     }
-    // A lone candidate is usually the subject itself, and x - x tests little.
+    // A lone candidate is usually the first operand itself, and x - x tests little.
     if (candidates.size() > 1 || (!candidates.empty() && rng_.chance(0.15)))
       return rng_.pick(candidates);
   }

@@ -18,7 +18,7 @@ class Builder {
   ValueId addInput(Input input);
   // Adds the node as it is, if it is valid, selected and affordable.
   std::optional<ValueId> tryAdd(Node node);
-  // Draws the attributes and the other operands. A subject that does not suit is reshaped or
+  // Draws the attributes and the other operands. A first operand that does not suit is reshaped or
   // replaced. Attributes in `inherited` are kept if they can be.
   std::optional<ValueId> addNode(const OpDef& op, std::optional<ValueId> self,
                                  const Attributes& inherited = {});

@@ -1,5 +1,5 @@
-// Some operators are made of others, and a fault inside them is better laid on the part that has
-// it.
+// Some operators are made of others, and a fault inside them is better attributed to the part that
+// has it.
 #pragma once
 
 #include "core/graph/graph.h"

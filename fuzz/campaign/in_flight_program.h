@@ -26,7 +26,7 @@ class InFlightProgram {
   InFlightProgram(const InFlightProgram&) = delete;
   InFlightProgram& operator=(const InFlightProgram&) = delete;
 
-  // Whether a file is a slot, and not something that the user left among them.
+  // Whether a file is one of these, and not something that the user left among them.
   static bool isOne(const fs::path& path);
 
   // For the worker.

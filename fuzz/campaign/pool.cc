@@ -63,7 +63,7 @@ Pool::Pool(CampaignFolder folder, CampaignSettings settings, const Options& opti
     if (!InFlightProgram::isOne(path)) continue;
     InFlightProgram inFlight(path);
     salvage(inFlight);
-    // A worker of the last run that is not quite dead yet must not share a slot with a new one.
+    // A worker of the last run that is not quite dead yet must not share this file with a new one.
     fs::remove(path);
   }
   sweepCorpus();

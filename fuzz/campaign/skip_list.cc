@@ -9,7 +9,7 @@ namespace opdrift {
 
 using nlohmann::json;
 
-// Each sighting of a crash costs a worker, and one of a hang costs seconds as well.
+// Each crash costs a worker, and each hang costs seconds as well.
 constexpr int kMaxFatalInvestigations = 3;
 constexpr int kMaxInvestigations = 8;
 constexpr std::chrono::seconds kFirstMuting(60);
@@ -111,7 +111,7 @@ void SkipList::noteInvestigation(const Finding& finding, const std::optional<Con
   skipRule.pending = false;
   ++skipRule.answers;
   if (trigger) skipRule.triggers.push_back(*trigger);
-  // One case is enough for a known issue, which workers go on counting.
+  // One report is enough for a known issue, which workers go on counting.
   if (!finding.known.empty() && !skipRule.fatal) skipRule.isMuted = true;
   if (skipRule.isMuted ||
       ++skipRule.investigations < (skipRule.fatal ? kMaxFatalInvestigations : kMaxInvestigations))

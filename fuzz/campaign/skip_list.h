@@ -1,5 +1,5 @@
-// What workers know of the faults on record, so that one which fires often does not starve the
-// rest.
+// What workers know of the faults that are already reported, so that one which fires often does not
+// starve the rest.
 #pragma once
 
 #include <chrono>
@@ -18,9 +18,10 @@ class SkipList {
   static SkipList load(const CampaignFolder& folder);
   void save(const CampaignFolder& folder) const;
 
-  // Whether running this graph would probably end the worker, for a reason on record.
+  // Whether running this graph would probably end the worker, for a reason that is already
+  // reported.
   bool avoids(const Graph& graph) const;
-  // Whether this finding is one on record again.
+  // Whether this finding is already reported.
   bool explains(const Finding& finding, const Graph& graph) const;
   int timesAnswered(const Finding& finding) const;
 

@@ -96,7 +96,7 @@ class Campaign {
   void skipReportedFaults() {
     for (const BugReport& record : store_.reports()) {
       Finding finding = record.finding;
-      // The ledger may have added a detail, which workers do not know of.
+      // The report store may have added a detail, which workers do not know of.
       if (keyOf(finding) != record.key) finding.detail.clear();
       if (!record.isMinimal || (finding.isFatal() && !triager_.stillShows(record))) continue;
       skipList_.noteInvestigation(finding, record.when(true));
@@ -146,11 +146,12 @@ class Campaign {
     skipList_.save(folder_);
   }
 
-  // Each step is on disk before the sighting is let go, so a kill at any point only repeats work.
+  // Each step is on disk before the pending finding is let go, so a kill at any point only repeats
+  // work.
   void triage(const fs::path& path) {
     const PendingFinding pending = loadPendingFinding(path);
     const Graph graph(parseAnySize(pending.program));
-    // Workers must be steered round this program's operator, which reduction may leave behind.
+    // Workers must skip this program's operator, which reduction may leave behind.
     const std::optional<Finding> seen = pending.finding ? pending.finding : triager_.sight(graph);
     if (seen && seen->isFatal()) onDeath({pending.program, seen});
     if (seen && skipList_.explains(*seen, graph) && store_.holds(keyOf(*seen))) {

@@ -1,4 +1,4 @@
-// A case in words, for the issue, the page and the terminal.
+// A report in words, for the issue, the page and the terminal.
 #pragma once
 
 #include "fuzz/report/bug_report.h"

@@ -11,7 +11,7 @@
 namespace opdrift {
 namespace {
 
-// The aspect that sets `record` apart from a case and from every variant of it.
+// The aspect that sets `record` apart from a report and from every variant of it.
 std::optional<std::string> conflictBetween(const BugReport& record, const BugReport& old) {
   const bool withAll = std::ranges::all_of(old.variants, [&](const Variant& variant) {
     return record.trigger.conflictWith(variant.trigger).has_value();
@@ -60,7 +60,7 @@ bool mayBeSameFault(const BugReport& record, const BugReport& old) {
          covers(old, record);
 }
 
-// Which of two cases makes the better report.
+// Which of two reports makes the better report.
 auto meritOf(const BugReport& record) {
   return std::tuple(record.reproduced > 0, record.reproduced == record.attempts, record.isMinimal,
                     record.innerKeys.empty(), !record.overran(), -record.graph().nodeCount());

@@ -1,4 +1,4 @@
-// The short list: one case for each fault.
+// The short list: one report for each fault.
 #pragma once
 
 #include <filesystem>
@@ -9,18 +9,18 @@ namespace opdrift {
 
 class ReportStore {
  public:
-  // Reads the cases that are already in the folder.
+  // Reads the reports that are already in the folder.
   explicit ReportStore(std::filesystem::path folder);
 
-  // New cases first.
+  // New reports first.
   const std::vector<BugReport>& reports() const { return reports_; }
   int countNew() const;
   bool holds(const std::string& key) const;
 
-  // Files the case on its own, or as a variant of one that may be the same fault. Returns whether
+  // Files the report on its own, or as a variant of one that may be the same fault. Returns whether
   // the list has grown.
   bool add(BugReport record);
-  // Marks the cases that the list has come to cover since they were found.
+  // Marks the reports that the list has come to cover since they were found.
   void markKnown(const KnownIssues& known);
   void setScriptOutcome(std::size_t position, ScriptTrial trial);
 

@@ -1,4 +1,4 @@
-// What happened when a case's repro.py was run.
+// What happened when a report's repro.py was run.
 #pragma once
 
 #include <cstdint>

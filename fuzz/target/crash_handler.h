@@ -8,7 +8,7 @@
 namespace opdrift::crash_handler {
 
 // Call once libFuzzer has set its own handlers. They run next, and save the input. In a campaign
-// the cause goes into the worker's slot as well.
+// the cause goes into the worker's in-flight file as well.
 void install(Progress& progress, const Options& options, InFlightProgram* inFlight);
 
 // Marks the program that is running, for as long as it lives.

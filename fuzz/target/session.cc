@@ -188,7 +188,7 @@ void Session::handOver(const Verdict& verdict, const Graph& graph, std::string_v
       if (!finding.wasIsolated || finding.known.empty()) worker_->offer(finding, graph, training);
     }
   } catch (const BadInput& error) {
-    // The program stays in the slot, for the supervisor or the next run to take.
+    // The program stays in the in-flight file, for the supervisor or the next run to take.
     logError(error.what());
     std::_Exit(1);
   }

@@ -1,4 +1,4 @@
-// Turns a program with a finding into a case: reproduced, reduced, and with its trigger learnt.
+// Turns a program with a finding into a report: reproduced, reduced, and with its trigger learnt.
 #pragma once
 
 #include "fuzz/engine/sandbox.h"
@@ -13,13 +13,13 @@ class Triager {
   explicit Triager(const Options& options, std::function<bool()> whileBusy = {});
 
   const Sandbox& sandbox() const { return sandbox_; }
-  // What was not checked of the last program, if it gave no case.
+  // What was not checked of the last program, if it gave no report.
   const Gaps& gaps() const { return gaps_; }
   bool stillShows(const BugReport& record);
 
   // What the program itself shows, for a worker that was killed before it could say.
   std::optional<Finding> sight(const Graph& graph);
-  // `sighted` is what a worker reported. It makes a case even if it never shows again.
+  // `sighted` is what a worker reported. It makes a report even if it never shows again.
   std::optional<BugReport> investigate(const Graph& original,
                                        const std::optional<Finding>& sighted = {});
 

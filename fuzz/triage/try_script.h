@@ -7,13 +7,14 @@
 
 namespace opdrift {
 
-// Runs a case's script with this Python, in a scratch folder. An ONNX model that it exports goes
-// to the case's `folder`, if one is given.
+// Runs a report's script with this Python, in a scratch folder. An ONNX model that it exports goes
+// to the report's `folder`, if one is given.
 ScriptTrial runScript(BugReport record, const std::string& python,
                       const std::filesystem::path& folder = {});
 
-// The same, with the Python that suits the case. It stays untried if the case is from a backend
-// that these options lack. The script depends on the outcome, so the caller writes the case again.
+// The same, with the Python that suits the report. It stays untried if the report is from a backend
+// that these options lack. The script depends on the outcome, so the caller writes the report
+// again.
 ScriptTrial tryScript(const BugReport& record, const std::filesystem::path& folder,
                       const Options& options);
 

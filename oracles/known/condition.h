@@ -1,4 +1,4 @@
-// The language in which known issues, learnt triggers and steering say what a node is like:
+// The language in which known issues, learnt triggers and the skip list say what a node is like:
 //   dtype in ['f16', 'bf16'] and weight.size[1] > 1024
 // docs/known-issues.md lists its words.
 #pragma once

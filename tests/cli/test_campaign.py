@@ -65,7 +65,7 @@ def test_overrun_that_also_spoils_a_gradient_gives_one_report(tmp_path):
 def test_campaign_goes_on_past_a_sticky_error_a_hang_and_a_kill(tmp_path):
     plant = "cuda_prelu_illegal_access,bicubic_wide_channels_last_hangs,softmax_gets_killed"
     arguments = ["--ops=prelu,upsample_bicubic2d,softmax", "--hang-seconds=2"]
-    # With two of the three operators steered round, a blind search can take minutes.
+    # With two of the three operators skipped, a blind search can take minutes.
     corpus = tmp_path / "seeds"
     corpus.mkdir()
     image = "x = input f32[1,2,2,2] fill=constant(1) layout=channels_last"
@@ -83,10 +83,10 @@ def test_campaign_goes_on_past_a_sticky_error_a_hang_and_a_kill(tmp_path):
         "crash:softmax:cpu",
         "hang:upsample_bicubic2d:cpu",
     ]
-    assert campaign.summary()["skipped"]["steered round a crash or hang on record"] > 0
+    assert campaign.summary()["skipped"]["may meet a crash or hang that is already reported"] > 0
 
 
-def test_workers_are_steered_round_a_kill_inside_another_operator(tmp_path):
+def test_workers_skip_a_kill_inside_another_operator(tmp_path):
     (tmp_path / "in").mkdir()
     write_program(
         tmp_path / "in/p.ops", "x = input f32[1,1,2] values=[1,2]", "y = softmin(x) dim=2"

@@ -116,7 +116,7 @@ def test_a_finding_whose_folder_was_moved_is_reported_again(tmp_path):
         shutil.move(folder, tmp_path / attempt)
 
 
-def test_a_crash_that_is_fixed_is_no_longer_steered_round(tmp_path):
+def test_a_crash_that_is_fixed_is_no_longer_skipped(tmp_path):
     (tmp_path / "in").mkdir()
     write_program(
         tmp_path / "in/p.ops", "x = input f32[1,1,2] values=[1,2]", "y = softmax(x) dim=2"

@@ -9,7 +9,7 @@ Shape broadcastShape(const Shape& a, const Shape& b);
 // The strides under which a row-major operand has the result's shape.
 Shape broadcastStrides(const Shape& operand, const Shape& result);
 
-// A shape that broadcasts against the draft's subject.
+// A shape that broadcasts against the first operand.
 Shape drawPartner(SampleContext& context);
 // An operand's values, repeated to the shape of a result.
 class Broadcast {

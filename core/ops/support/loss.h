@@ -40,7 +40,6 @@ class Loss : public Formula {
   }
   const Reduction& reduction() const { return reduction_; }
 
-  // Takes the spelling of the terms.
   void reduce(CallBuilder& calls, TensorRef terms) const {
     if (!reduction_.isNone()) calls({reduction_.name(), {{"self", terms}}});
   }

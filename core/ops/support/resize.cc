@@ -40,7 +40,7 @@ Shape Resize::resultShape(Operands operands) const {
   return withLastAxes(operands[0].type.shape, sizes);
 }
 
-// Bit `axis` of the reading says that the kernel took its shortcut on that axis.
+// Bit `axis` of the convention says that the kernel took its shortcut on that axis.
 std::vector<Stretch> Resize::stretches(const TensorType& input, int convention) const {
   std::vector<Stretch> stretches;
   for (int axis = 0; axis < axes_; ++axis) {

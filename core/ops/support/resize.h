@@ -6,7 +6,7 @@
 
 namespace opdrift {
 
-// One resized axis, under one reading.
+// One resized axis, under one convention.
 struct Stretch {
   Index fromSize;
   Index toSize;

@@ -75,7 +75,7 @@ class AdaptiveWindow {
   Shape size_;
 };
 
-// New sizes for the subject's last axes: equal, multiples, fractions or unrelated.
+// New sizes for the first operand's last axes: equal, multiples, fractions or unrelated.
 Shape drawResizedAxes(SampleContext& context, int axes);
 // The shape with its last axes replaced, each of which must be 1 or more.
 Shape withLastAxes(Shape shape, const Shape& sizes);
