@@ -53,16 +53,28 @@ class Judgement {
     return compare(expected(end), actual.values, bounds_.precisionOf(end.id));
   }
 
-  // The stage of this role, if one ran and is wrong there as well.
-  const RunStage* alsoWrong(RunStage::Role role, End end) const {
-    for (const Trace& stage : run_.trace.stages) {
-      if (stage.stage.role != role) continue;
-      const HostTensor* actual = tensorAt(stage, end);
-      if (actual == nullptr || actual->type != graph_[end.id].type ||
-          comparisonOf(*actual, end).differs())
-        return &stage.stage;
-    }
-    return nullptr;
+  const Trace* stageOf(RunStage::Role role) const {
+    const auto found = std::ranges::find(run_.trace.stages, role,
+                                         [](const Trace& each) { return each.stage.role; });
+    return found != run_.trace.stages.end() ? &*found : nullptr;
+  }
+
+  bool isWrong(const HostTensor* actual, End end) const {
+    return actual == nullptr || actual->type != graph_[end.id].type ||
+           comparisonOf(*actual, end).differs();
+  }
+
+  // A witness has faults of its own, so it counts only if it is wrong in the same way.
+  bool isWrongAlike(const HostTensor* own, const HostTensor* witness, End end) const {
+    if (own == nullptr || witness == nullptr || own->type != witness->type ||
+        !isWrong(witness, end))
+      return false;
+    if (own->type != graph_[end.id].type) return true;
+    const Index worst = comparisonOf(*own, end).worst;
+    const double value = own->values[worst];
+    return sameValue(value, witness->values[worst]) ||
+           std::abs(value - witness->values[worst]) <
+               std::abs(value - expected(end).value[worst]) / 2;
   }
 
   Finding blank(const Trace& stage, End end) const {
@@ -101,14 +113,16 @@ class Judgement {
       }
     }
     // That is for the backends cpu and torch to report, which can name the node.
-    if (alsoWrong(RunStage::Role::eager, end) != nullptr) {
+    if (const Trace* eager = stageOf(RunStage::Role::eager);
+        eager != nullptr && isWrong(tensorAt(*eager, end), end)) {
       counts.skip("eager mode is wrong too");
       return std::nullopt;
     }
     ++counts.comparisons;
     // If ONNX's own evaluator is wrong as well, so is the model.
-    if (const RunStage* witness = alsoWrong(RunStage::Role::witness, end))
-      finding.detail = witness->name;
+    const Trace* witness = stageOf(RunStage::Role::witness);
+    if (witness != nullptr && isWrongAlike(actual, tensorAt(*witness, end), end))
+      finding.detail = witness->stage.name;
     if (isTyped) {
       finding.worst =
           worstOf(expected(end), *actual, comparison, bounds_.precisionOf(end.id), run_.name());

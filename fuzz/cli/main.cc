@@ -207,7 +207,7 @@ class Tool {
       if (command->get_name() != "bisect") options_.settle();
       if (command->get_name() == "fuzz" || command->get_name() == "selftest" ||
           command->get_name() == "audit")
-        options_.fitToEmulator();
+        options_.fitForFuzzing();
       const int status = action();
       require(std::cout.flush().good(), "cannot write to standard output");
       return status;

@@ -94,6 +94,19 @@ void checkBackendNames(const KnownIssue& issue, const std::vector<python::Instal
   }
 }
 
+void applyDefaults(const python::Installed& backend, const Options& options,
+                   GeneratorConfig& generator) {
+  const python::Description& offers = backend.offers;
+  try {
+    if (!offers.operators.empty() && !options.wasGiven("--ops="))
+      generator.selectOperators(offers.operators);
+    if (!offers.dtypes.empty() && !options.wasGiven("--dtypes="))
+      generator.selectDTypes(offers.dtypes);
+  } catch (const BadInput& error) {
+    refuse("in the backend ", quote(backend.info().name), ": ", error.what());
+  }
+}
+
 bool isListedFor(const KnownIssue& issue, const python::Spec& spec) {
   const std::string name = spec.nameInSignatures();
   const std::string asFile = strCat(spec.name, ".py", name.substr(spec.name.size()));
@@ -222,13 +235,9 @@ void Options::addPython(python::Spec spec) {
   capabilities.compiles =
       capabilities.compiles || (!backend.exposesIntermediates && backend.usesTorch);
   if (backend.exposesIntermediates) capabilities.leakProbes = offers.leakProbes;
-  try {
-    if (!offers.operators.empty() && !wasGiven("--ops="))
-      generator.selectOperators(offers.operators);
-    if (!offers.dtypes.empty() && !wasGiven("--dtypes=")) generator.selectDTypes(offers.dtypes);
-  } catch (const BadInput& error) {
-    refuse("in the backend ", quote(backend.name), ": ", error.what());
-  }
+  // Only to refuse a slip in the file at once.
+  GeneratorConfig unused;
+  applyDefaults(pythons.back(), *this, unused);
 }
 
 void Options::settle() {
@@ -255,7 +264,8 @@ void Options::settle() {
     generator.capabilities.layers = isCore ? 1.0 / 1500 : 1.0 / 150;
 }
 
-void Options::fitToEmulator() {
+void Options::fitForFuzzing() {
+  for (const python::Installed& each : pythons) applyDefaults(each, *this, generator);
   keepsToCoreKernels =
       isEmulated() && !wasGiven("--ops=") && !cuda::loadEmulator().manifest().hasAllKernels;
   if (keepsToCoreKernels) generator.selectOperators("core");

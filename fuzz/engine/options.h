@@ -42,8 +42,9 @@ struct Options {
   // Call it after the last option. It asks each Python what it offers, and fits the generator to
   // that. Throws BadInput if a framework is missing.
   void settle();
-  // Then, before fuzzing: unless --ops says otherwise, draws no operator that the emulator lacks.
-  void fitToEmulator();
+  // Then, before fuzzing: unless --ops and --dtypes say otherwise, draws nothing that the emulator
+  // or a backend lacks.
+  void fitForFuzzing();
   bool isEmulated() const;
   bool wasGiven(std::string_view option) const;
   const python::Installed* findPython(std::string_view backend) const;

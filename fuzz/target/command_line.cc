@@ -108,7 +108,7 @@ CommandLine readCommandLine(const std::vector<std::string_view>& arguments) {
   require(line.recordFile.empty() || line.recordFile != line.options.statisticsFile,
           "--record and --stats name the same file");
   line.options.settle();
-  if (line.files.empty()) line.options.fitToEmulator();
+  if (line.files.empty()) line.options.fitForFuzzing();
 #ifdef OPDRIFT_FOR_CLUSTERFUZZ
   // Every file that it gives is the fuzzer's own, and it reads any status but 0 as a crash.
   line.onlyTends = line.onlyTends || !line.files.empty();

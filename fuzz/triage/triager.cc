@@ -143,6 +143,18 @@ void Triager::moveInside(Candidate& specimen, Finding& finding) {
   }
 }
 
+// An inner call's fault may itself lie in a call inside that one, as a product's gradient does.
+void Triager::noteInnerFindings(const Graph& graph, ValueId culprit, BugReport& record) {
+  for (const Graph& inner : innerPrograms(graph, culprit)) {
+    const std::optional<Finding> inside = firstFinding(inner, waitFor(record.finding));
+    if (!inside || keyOf(*inside) == keyOf(record.finding) ||
+        std::ranges::count(record.innerKeys, keyOf(*inside)) > 0)
+      continue;
+    record.innerKeys.push_back(keyOf(*inside));
+    noteInnerFindings(inner, inside->node, record);
+  }
+}
+
 void Triager::shrink(const Graph& graph, BugReport& record) {
   Finding wanted = record.finding;
   const bool hangs = wanted.kind == FindingKind::hang;
@@ -179,11 +191,7 @@ void Triager::shrink(const Graph& graph, BugReport& record) {
   if (reduced.reproduced == 0 ||
       (hangs && !stopped && !sameFinding(specimen.graph, wanted, hangSeconds_)))
     return;
-  for (const Graph& inner :
-       python != nullptr ? std::vector<Graph>{} : innerPrograms(specimen.graph, specimen.culprit)) {
-    const std::optional<Finding> inside = firstFinding(inner, waitFor(wanted));
-    if (inside && keyOf(*inside) != keyOf(wanted)) reduced.innerKeys.push_back(keyOf(*inside));
-  }
+  if (python == nullptr) noteInnerFindings(specimen.graph, specimen.culprit, reduced);
   record = std::move(reduced);
 }
 

@@ -35,6 +35,7 @@ class Triager {
   void moveInside(Candidate& specimen, Finding& finding);
   bool dependsOnNewMemory(const BugReport& record) const;
   void nameKnownCause(BugReport& record) const;
+  void noteInnerFindings(const Graph& graph, ValueId culprit, BugReport& record);
   void shrink(const Graph& graph, BugReport& record);
 
   Sandbox sandbox_;

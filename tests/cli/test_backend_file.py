@@ -118,11 +118,8 @@ def test_campaign_finds_the_fault_through_a_relative_path(tmp_path, monkeypatch)
 def test_failure_in_one_operator_is_named_and_a_refusal_is_counted(
     effect, signature, backend, chain
 ):
-    text = SOUND.replace(
-        "    return",
-        f"    for node in graph_module.graph.nodes:\n        if 'tanh' in str(node.target): {effect}\n"
-        "    return",
-    )
+    loop = "    for node in graph_module.graph.nodes:\n        if 'tanh' in str(node.target): "
+    text = SOUND.replace("    return", f"{loop}{effect}\n    return")
     result = opdrift("replay", chain, backend(text))
     assert (tokens(result), result.returncode) == (([signature], 1) if signature else ([], 3))
 

@@ -6,7 +6,7 @@ import pty
 import shutil
 
 from campaign import Campaign, processes_of
-from support import ELU, ROOT, case_in, opdrift, planted_faults, replay, write_program
+from support import ELU, ROOT, case_in, opdrift, planted_faults, replay, report, write_program
 
 FIVE = [
     "avg_pool_ceil_uncounted_padding",
@@ -48,6 +48,20 @@ def test_triggers_that_exclude_each_other_give_two_reports(tmp_path):
     assert campaign.new() in (
         ["output:elu:cpu", f"output:elu:cpu:{dtype}"] for dtype in ("float32", "float64")
     )
+
+
+def test_a_fault_two_calls_deep_is_traced_to_the_innermost(tmp_path):
+    program = write_program(
+        tmp_path / "p.ops",
+        "x = input f32[] fill=constant(1)",
+        "a = input f32[1,1] fill=constant(1) grad",
+        "b = input f32[1,3] fill=constant(1)",
+        "y = addmm(x, a, b)",
+        "z = relu(y)",
+        "backward z f32[1,3] fill=constant(1)",
+    )
+    case = case_in(report(program, tmp_path / "out", plant="matrix_product")[1])
+    assert "output:mm:cpu" in [case["signature"], *case["inner_keys"]]
 
 
 def test_fault_that_forward_and_backward_share_gives_one_report(tmp_path):

@@ -99,6 +99,12 @@ def test_wrong_model_is_laid_on_the_exporter_or_the_runtime(fault, side, chain):
     assert signatures(result) == [f"output:relu:onnxruntime:{side}"]
 
 
+def test_an_evaluator_that_is_wrong_in_another_way_does_not_blame_the_exporter(chain):
+    planted = in_python("runtime_and_evaluator_are_wrong_apart")
+    (result,) = replay(chain, f"--backends=onnxruntime@{python_with('onnx')}", env=planted)
+    assert signatures(result) == ["output:relu:onnxruntime:runtime"]
+
+
 def test_compilers_abort_on_the_bert_block_reduces_to_one_node(tmp_path):
     onnx = python_with("onnx")
     command = f"--command='{onnx}' '{ROOT}/tests/tools/abort_on_batched_matmul.py' {{model}}"

@@ -133,6 +133,13 @@ def runtime_runs_relu_as_abs():
     onnxruntime.InferenceSession = lambda path, *args, **kw: session(relu_as_abs(path), *args, **kw)
 
 
+def runtime_and_evaluator_are_wrong_apart():
+    runtime_runs_relu_as_abs()
+    import onnx.reference
+
+    wrap(onnx.reference.ReferenceEvaluator, "run", lambda ys, *_: [y + 100 for y in ys])
+
+
 def jittor_elu_drifts():
     os.environ.update(use_mkl="0", use_mpi="0", nvcc_path="")
     import jittor.nn
