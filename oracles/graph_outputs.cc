@@ -123,12 +123,13 @@ class Judgement {
     const Trace* witness = stageOf(RunStage::Role::witness);
     if (witness != nullptr && isWrongAlike(actual, tensorAt(*witness, end), end))
       finding.detail = witness->stage.name;
-    if (isTyped) {
+    if (isTyped && actual != &zeros) {
       finding.worst =
           worstOf(expected(end), *actual, comparison, bounds_.precisionOf(end.id), run_.name());
     } else {
-      finding.message = strCat("it is ", actual != nullptr ? toString(actual->type) : "missing",
-                               ", and should be ", toString(type));
+      finding.message = strCat(
+          "it is ", actual != nullptr && actual != &zeros ? toString(actual->type) : "missing",
+          ", and should be ", toString(type));
     }
     return finding;
   }

@@ -40,6 +40,8 @@ class Backend {
   // waits for the result, and may be called once.
   virtual std::function<Trace()> start(const Graph& graph, Trace trace, SyncMode syncMode,
                                        Progress& progress) = 0;
+  // The next run compiles anew, even if it has the same nodes as the last.
+  virtual void forgetCompilation() {}
   // Lets a backend's own process end, and says so if it does not end well. The next run starts
   // another.
   virtual std::optional<Failure> shutDown() { return std::nullopt; }

@@ -46,7 +46,7 @@ class NumpyWriter : public PythonWriter {
 
 }  // namespace
 
-std::string emitNumpyAround(const Graph& graph, const Check& check, std::string_view lines) {
+std::string emitNumpyAround(const Graph& graph, const Check& check, const BackendLines& lines) {
   return NumpyWriter(graph, check).scriptAround(lines);
 }
 

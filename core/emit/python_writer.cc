@@ -46,7 +46,7 @@ std::string PythonWriter::script() {
   return takeLines();
 }
 
-std::string PythonWriter::scriptAround(std::string_view lines) {
+std::string PythonWriter::scriptAround(const BackendLines& lines) {
   writeImports();
   const std::vector<std::string> names = plainNames(graph());
   const std::vector<bool> reached = graph().reachedByBackward();
@@ -56,16 +56,25 @@ std::string PythonWriter::scriptAround(std::string_view lines) {
   int position = 0;  // Of the checked tensor, among the outputs or the gradients.
   for (ValueId id = 0; id < graph().size(); ++id) {
     const Statement& statement = graph().program()[id];
-    if (const Input* input = statement.input()) writeTensor(names[id], *input);
-    if (statement.cotangent) writeTensor("grad_" + names[id], *statement.cotangent);
     if (id < checked &&
         (isOfGradient ? statement.input() != nullptr && reached[id] : graph().isEnd(id)))
       ++position;
   }
-  std::string start = strCat(takeLines(), lines);
+  const auto inputsOf = [&](const Graph& values) {
+    for (ValueId id = 0; const Statement& statement : values.program()) {
+      if (const Input* input = statement.input()) writeTensor(names[id], *input);
+      if (statement.cotangent) writeTensor("grad_" + names[id], *statement.cotangent);
+      ++id;
+    }
+    return takeLines();
+  };
+  std::string start = strCat(inputsOf(graph()), lines.compiling, lines.running);
+  if (lines.otherValues != nullptr)
+    start += strCat("\n# It shows only on other values than the first.\n",
+                    inputsOf(*lines.otherValues), lines.running);
   if (!check().role) return start;
   const std::string tensor = strCat(isOfGradient ? "grads[" : "outputs[", position, ']');
-  if (isOfGradient) line(strCat("assert ", tensor, " is not None"));
+  if (isOfGradient || check().expected.empty()) line(strCat("assert ", tensor, " is not None"));
   writeCheckOf(tensor);
   return start + takeLines();
 }
@@ -312,7 +321,7 @@ std::string emitPython(const Graph& graph, const Check& check) {
   return PythonWriter(graph, check).script();
 }
 
-std::string emitPythonAround(const Graph& graph, const Check& check, std::string_view lines) {
+std::string emitPythonAround(const Graph& graph, const Check& check, const BackendLines& lines) {
   return PythonWriter(graph, check).scriptAround(lines);
 }
 

@@ -10,7 +10,7 @@ class PythonWriter : public Writer {
   PythonWriter(const Graph& graph, const Check& check) : Writer(graph, check, true) {}
 
   std::string script();
-  std::string scriptAround(std::string_view lines);
+  std::string scriptAround(const BackendLines& lines);
 
  protected:
   virtual std::vector<std::string_view> modules() const {

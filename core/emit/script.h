@@ -48,9 +48,17 @@ inline constexpr std::string_view kMemcheckCommand =
     "PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1";
 
 std::string emitPython(const Graph& graph, const Check& check);
-// The inputs, then a backend's own `lines`, which leave `outputs` and `grads`, and then the check.
-std::string emitPythonAround(const Graph& graph, const Check& check, std::string_view lines);
-std::string emitNumpyAround(const Graph& graph, const Check& check, std::string_view lines);
+
+// The part of a script that a compiling backend writes.
+struct BackendLines {
+  std::string_view compiling;
+  std::string_view running;            // They leave `outputs` and `grads`.
+  const Graph* otherValues = nullptr;  // The same nodes, to run on after the first values.
+};
+
+// The inputs, then those lines, and then the check.
+std::string emitPythonAround(const Graph& graph, const Check& check, const BackendLines& lines);
+std::string emitNumpyAround(const Graph& graph, const Check& check, const BackendLines& lines);
 std::string emitCpp(const Graph& graph, const Check& check);
 
 }  // namespace opdrift

@@ -245,7 +245,9 @@ void Graph::setCotangent(ValueId id, Input cotangent) {
     require(value.op != nullptr, "backward starts from the result of an operator, not an input");
     require(callOptionsOf(id).via != CallVariant::out && !value.isInvalid,
             "no gradient flows through via=out or an invalid call; remove this line");
-    require(value.needsGrad, "backward needs an input marked 'grad' that this tensor depends on");
+    require(value.needsGrad,
+            "backward needs an input marked 'grad' that this tensor depends on, through operators "
+            "that have a gradient");
     if (cotangent.type != value.type) {
       refuse("the cotangent is ", toString(cotangent.type), "; it must be ", toString(value.type),
              " like its tensor");

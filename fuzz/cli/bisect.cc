@@ -89,7 +89,10 @@ Attempt tryIn(const std::string& python, const Graph& graph, const std::optional
     versions.push_back(strCat(module, ' ', releaseIn(version)));
   Attempt trial{python, strCat(releaseIn(options.pythons[0].version())), join(versions, ", ")};
   Sandbox sandbox(options);
-  const Verdict verdict = sandbox.check(graph, {.narrows = false, .exits = true});
+  const Verdict verdict =
+      sandbox.check(graph, {.narrows = false,
+                            .exits = true,
+                            .triesOtherValues = !record || !record->otherValues.empty()});
   const Gaps gaps = gapsInProgram(graph, verdict, sandbox.statistics(), sandbox.backends());
   const auto wanted =
       std::ranges::find_if(verdict.findings, [&](const Finding& f) { return isWanted(f, record); });

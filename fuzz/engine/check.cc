@@ -14,6 +14,8 @@ Verdict check(Harness& harness, const Graph& graph, const CheckOptions& options,
     };
     return around ? around(program, round, run) : run();
   };
+  // So that a fault which needs other values than those it was compiled with shows each time.
+  if (options.triesOtherValues) harness.forgetCompilations();
   Verdict verdict = make(graph, Round::first);
   const bool ranToEnd = !verdict.runs.empty() && !verdict.runs.back().trace.failure;
   const auto goOnWith = [&](Graph program, Round round) {

@@ -129,6 +129,10 @@ std::optional<Graph> Harness::nextStep(Trainer& trainer, const Verdict& last) {
   }
 }
 
+void Harness::forgetCompilations() {
+  for (const auto& backend : backends_) backend->forgetCompilation();
+}
+
 int Harness::rounds() const {
   int most = 1;
   for (const auto& backend : backends_) most = std::max(most, backend->info().rounds);

@@ -51,6 +51,7 @@ class Harness {
   Verdict checkOnce(const Graph& graph) { return checkOnce(graph, {.narrows = true}); }
   // How many sets of values a program is worth running on.
   int rounds() const;
+  void forgetCompilations();
   // Lets each Python shut down. An unclean exit is attributed to this program, which was its last.
   Verdict shutDownPythons(const Graph& graph);
 

@@ -30,9 +30,11 @@ std::string plainNameOf(std::string_view backend) {
     return strCat(backend.substr(0, 4));
   std::vector<std::string> names{"cpu", "cuda", "cuda:0", strCat(cuda::kEmulatedDevice)};
   names.insert(names.end(), python::builtInBackends().begin(), python::builtInBackends().end());
-  refuse("there is no backend ", quote(backend), "; ",
-         suggest(backend.substr(0, backend.find('@')), names),
-         " A file of your own must end in .py.");
+  const std::string_view name = backend.substr(0, backend.find('@'));
+  const std::string file = strCat(name, ".py");
+  if (std::error_code ignored; std::filesystem::exists(file, ignored)) names = {file};
+  refuse("there is no backend ", quote(backend), " (a file's name must end in .py); ",
+         suggest(name, names));
 }
 
 void setBackends(Options& options, std::string_view names) {

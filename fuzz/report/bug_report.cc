@@ -118,7 +118,9 @@ json toJson(const BugReport& record) {
               {"python_backends", record.pythons},
               {"backend_file", record.backendFile},
               {"imports", record.imports},
-              {"reproducer_lines", record.reproducerLines},
+              {"compiling_lines", record.compilingLines},
+              {"running_lines", record.runningLines},
+              {"other_values", record.otherValues},
               {"environment", json::array()}});
   for (const auto& [label, text] : record.environment)
     out["environment"].push_back(json::array({label, text}));
@@ -155,7 +157,9 @@ BugReport reportFromJson(const json& json) {
                    json.value("python_backends", std::vector<BackendInfo>{}),
                    json.value("backend_file", ""),
                    json.value("imports", std::vector<std::string>{}),
-                   json.value("reproducer_lines", "")};
+                   json.value("compiling_lines", ""),
+                   json.value("running_lines", ""),
+                   json.value("other_values", "")};
   for (const auto& variant : json.at("variants")) {
     record.variants.push_back(
         {variant.at("signature"), variant.at("program"), triggerFromJson(variant.at("trigger"))});

@@ -45,7 +45,10 @@ struct BugReport {
   std::vector<std::string> imports;
   // A compiling backend's own part of repro.py. A folder from before that was stored keeps its
   // script.
-  std::string reproducerLines;
+  std::string compilingLines;
+  std::string runningLines;
+  // The same program with the values that show it, if only a second run of what was compiled does.
+  std::string otherValues;
   std::string earlierScript;
 
   bool isKnown() const { return !finding.known.empty(); }

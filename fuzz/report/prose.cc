@@ -75,7 +75,8 @@ class Wording {
     if (aspect == "threads") return need.value == "one" ? "" : "several threads";
     if (aspect == "within") return need.value == "nothing" ? "" : "a " + need.value;
     if (aspect == "way") return isSaid ? "" : callOptionsInWords(need.value);
-    if (aspect == "dtype") return need.showing.size() < 3 ? listOf(need.showing, "or") : "";
+    if (aspect == "dtype")
+      return need.showing.size() < 3 ? listOf(showing(aspect, need), "or") : "";
     if (aspect.starts_with("layout")) {
       const bool any =
           need.hiding == std::set<std::string>{"contiguous", "offset"} && need.showing.size() > 1;
@@ -102,7 +103,7 @@ class Wording {
                     listOf(need.showing, "and"), ", and not with ", listOf(need.hiding, "or"), '.');
     if (aspect == "dtype" || aspect.starts_with("layout")) {
       return strCat(aspect == "dtype" ? "The dtype" : strCat("The layout of the ", role(aspect)),
-                    ": it shows with ", listOf(need.showing, "and"), ", and not with ",
+                    ": it shows with ", listOf(showing(aspect, need), "and"), ", and not with ",
                     listOf(need.hiding, "or"), '.');
     }
     return strCat(setting(aspect, need), ". With ",
@@ -113,6 +114,15 @@ class Wording {
   }
 
  private:
+  // A trigger has the dtype that the call computes in, which need not be that of an integer input.
+  std::set<std::string> showing(const std::string& aspect, const RequiredProperty& need) const {
+    std::set<std::string> values = need.showing;
+    if (aspect != "dtype" || isFloat(selfType().dtype) || !mixedDTypes().empty()) return values;
+    values.erase(need.value);
+    values.emplace(info(selfType().dtype).torchName);
+    return values;
+  }
+
   std::string role(const std::string& aspect) const {
     if (aspect.ends_with("result"))
       return graph_.callOptionsOf(node_).via == CallVariant::out
@@ -192,7 +202,8 @@ std::string titleOf(const BugReport& record) {
   }
   if (wording.hasCulprit() && record.isMinimal && !wording.mixedDTypes().empty())
     conditions.push_back(wording.mixedDTypes());
-  if (wording.hasCulprit() && (conditions.empty() || wording.isLarge())) {
+  if (wording.hasCulprit() &&
+      ((conditions.empty() && wording.selfType().elements() != 1) || wording.isLarge())) {
     conditions.push_back(strCat("an input of shape ", wording.selfType().shape));
   }
   // An attribute that cannot be left out is no need, but the fault often turns on its value.
@@ -214,6 +225,8 @@ std::vector<std::string> describeTrigger(const BugReport& record) {
   sentences.reserve(record.trigger.needs.size());
   for (const auto& [aspect, need] : record.trigger.needs)
     sentences.push_back(wording.sentence(aspect, need));
+  if (!record.otherValues.empty())
+    sentences.emplace_back("A second run of what was compiled, on other values than the first.");
   if (!wording.hasCulprit()) return sentences;
   if (const std::vector<std::string> others = wording.otherAttributes(); !others.empty()) {
     sentences.push_back(

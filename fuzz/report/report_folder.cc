@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "core/ir/parse.h"
 #include "fuzz/campaign/folder.h"
 #include "fuzz/engine/json_file.h"
 #include "fuzz/report/check.h"
@@ -52,9 +53,12 @@ std::string pythonScript(const BugReport& record) {
   const Check check = checkFor(record, graph);
   const BackendInfo backend = record.backend();
   if (backend.exposesIntermediates) return emitPython(graph, check);
-  if (record.reproducerLines.empty()) return record.earlierScript;
-  return (backend.usesTorch ? emitPythonAround : emitNumpyAround)(graph, check,
-                                                                  record.reproducerLines);
+  if (record.runningLines.empty()) return record.earlierScript;
+  const Graph other =
+      record.otherValues.empty() ? Graph() : Graph(parseAnySize(record.otherValues));
+  const BackendLines lines{record.compilingLines, record.runningLines,
+                           record.otherValues.empty() ? nullptr : &other};
+  return (backend.usesTorch ? emitPythonAround : emitNumpyAround)(graph, check, lines);
 }
 
 void writeReportFolder(const BugReport& record, const fs::path& parent) {
@@ -75,7 +79,7 @@ void writeReportFolder(const BugReport& record, const fs::path& parent) {
 BugReport readReport(const fs::path& folder) {
   BugReport record = readJson(folder / "finding.json", reportFromJson);
   record.name = folder.filename().string();
-  if (!record.backend().exposesIntermediates && record.reproducerLines.empty() &&
+  if (!record.backend().exposesIntermediates && record.runningLines.empty() &&
       fs::exists(folder / "repro.py"))
     record.earlierScript = readFile(folder / "repro.py", INT32_MAX);
   return record;

@@ -58,6 +58,10 @@ double Triager::waitFor(const Finding& wanted) const {
   return std::min(hangSeconds_, wanted.backend == "cuda" ? 2.0 : 0.3);
 }
 
+Verdict Triager::checkWhole(const Graph& graph, double hangSeconds, bool exits) {
+  return sandbox_.check(graph, {hangSeconds, false, exits, needsOtherValues_});
+}
+
 std::optional<Finding> Triager::sight(const Graph& graph) {
   Verdict verdict = sandbox_.check(graph, {.narrows = false});
   if (verdict.findings.empty() || verdict.step) return std::nullopt;
@@ -65,7 +69,7 @@ std::optional<Finding> Triager::sight(const Graph& graph) {
 }
 
 std::optional<Finding> Triager::firstFinding(const Graph& graph, double hangSeconds, bool exits) {
-  Verdict verdict = sandbox_.check(graph, {hangSeconds, false, exits});
+  Verdict verdict = checkWhole(graph, hangSeconds, exits);
   gaps_ = gapsInProgram(graph, verdict, sandbox_.statistics(), sandbox_.backends());
   if (verdict.findings.empty()) return std::nullopt;
   return std::move(verdict.findings.front());
@@ -74,15 +78,15 @@ std::optional<Finding> Triager::firstFinding(const Graph& graph, double hangSeco
 std::optional<Finding> Triager::sameFinding(const Graph& graph, const Finding& wanted,
                                             double hangSeconds) {
   // Another fault of the same program may come first.
-  for (Finding& finding :
-       sandbox_.check(graph, {hangSeconds, false, wanted.detail == kExitStage}).findings) {
+  for (Finding& finding : checkWhole(graph, hangSeconds, wanted.detail == kExitStage).findings) {
     if (isSameFinding(finding, wanted)) return std::move(finding);
   }
   return std::nullopt;
 }
 
 bool Triager::stillShows(const BugReport& record) {
-  const Verdict verdict = sandbox_.check(record.graph(), {waitFor(record.finding), false});
+  const Verdict verdict = sandbox_.check(
+      record.graph(), {waitFor(record.finding), false, false, !record.otherValues.empty()});
   return std::ranges::count(verdict.findings, record.finding.kind, &Finding::kind) > 0;
 }
 
@@ -216,32 +220,61 @@ void Triager::preferValidCall(Graph& graph, Finding& finding) {
   finding = *found;
 }
 
-std::optional<BugReport> Triager::investigate(const Graph& original,
-                                              const std::optional<Finding>& sighted) {
-  Graph graph = culpableStep(original, sighted.has_value());
-  std::optional<Finding> seen = sighted;
-  if (seen && seen->detail == kInvalidBackwardDetail) preferValidCall(graph, *seen);
+bool Triager::reproduce(const Graph& graph, const std::optional<Finding>& seen, BugReport& record) {
   sandbox_.restart();
-  BugReport record{.program = print(graph.program())};
-  record.original = print(original.program());
+  record.program = print(graph.program());
   if (seen) {
     record.finding = *seen;
     measureReproduction(graph, record);
+    if (record.reproduced > 0) return true;
   }
-  if (record.reproduced == 0) {
-    // What a corrupt heap made of it in the worker may differ from what it is. And a worker that
-    // died could not ask the known issues.
-    if (const std::optional<Finding> found = firstFinding(graph, hangSeconds_, true);
-        found &&
-        (!seen || found->known.empty() ||
-         (seen->isCrashOrHang() && found->signature() == seen->signature() &&
-          found->isInBackward() == seen->isInBackward() && found->ending == seen->ending))) {
-      record.finding = *found;
-      measureReproduction(graph, record);
-    } else if (!seen) {
-      return std::nullopt;
-    }
+  // What a corrupt heap made of it in the worker may differ from what it is. And a worker that
+  // died could not ask the known issues.
+  const std::optional<Finding> found = firstFinding(graph, hangSeconds_, true);
+  if (!found) return false;
+  const bool isSameDeath =
+      seen && seen->isCrashOrHang() && found->signature() == seen->signature() &&
+      found->isInBackward() == seen->isInBackward() && found->ending == seen->ending;
+  if (seen && !found->known.empty() && !isSameDeath) return false;
+  record.finding = *found;
+  measureReproduction(graph, record);
+  return true;
+}
+
+void Triager::describeBackend(BugReport& record) {
+  const python::Installed* python = sandbox_.options().findPython(record.finding.backend);
+  record.environment = describeEnvironment(python);
+  for (const python::Installed& each : sandbox_.options().pythons)
+    record.pythons.push_back(each.info());
+  if (python == nullptr) return;
+  if (python->offers.needsCommand) record.command = python->spec.command;
+  record.backendFile = python->spec.file;
+  record.imports = python->spec.imports;
+  if (python->info().exposesIntermediates) return;
+  python::ReproducerLines lines =
+      python::reproducerLines(*python, record.graph(), record.finding.detail);
+  record.compilingLines = std::move(lines.compiling);
+  record.runningLines = std::move(lines.running);
+  if (!needsOtherValues_) return;
+  if (const std::optional<Graph> other = checkWhole(record.graph(), hangSeconds_).step)
+    record.otherValues = print(other->program());
+}
+
+std::optional<BugReport> Triager::investigate(const Graph& original,
+                                              const std::optional<Finding>& sighted) {
+  needsOtherValues_ = false;
+  Graph graph = culpableStep(original, sighted.has_value());
+  std::optional<Finding> seen = sighted;
+  if (seen && seen->detail == kInvalidBackwardDetail) preferValidCall(graph, *seen);
+  BugReport record{.original = print(original.program())};
+  bool isFound = reproduce(graph, seen, record);
+  const auto& pythons = sandbox_.options().pythons;
+  if (!isFound &&
+      std::ranges::any_of(pythons, [](const auto& each) { return each.info().rounds > 1; })) {
+    needsOtherValues_ = true;
+    isFound = reproduce(graph, seen, record);
   }
+  if (!isFound && !seen) return std::nullopt;
   if (record.reproduced > 0) shrink(graph, record);
   // A worker that died could not say so.
   if (sandbox_.options().isEmulated() && !record.finding.emulation)
@@ -249,17 +282,7 @@ std::optional<BugReport> Triager::investigate(const Graph& original,
   record.key = keyOf(record.finding);
   record.isUnwritten = dependsOnNewMemory(record);
   nameKnownCause(record);
-  const python::Installed* python = sandbox_.options().findPython(record.finding.backend);
-  record.environment = describeEnvironment(python);
-  for (const python::Installed& each : sandbox_.options().pythons)
-    record.pythons.push_back(each.info());
-  if (python == nullptr) return record;
-  if (python->offers.needsCommand) record.command = python->spec.command;
-  record.backendFile = python->spec.file;
-  record.imports = python->spec.imports;
-  if (!python->info().exposesIntermediates)
-    record.reproducerLines =
-        python::reproducerLines(*python, record.graph(), record.finding.detail);
+  describeBackend(record);
   return record;
 }
 

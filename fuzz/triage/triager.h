@@ -25,6 +25,10 @@ class Triager {
 
  private:
   double waitFor(const Finding& wanted) const;
+  Verdict checkWhole(const Graph& graph, double hangSeconds, bool exits = false);
+  // Fills in how often the finding shows on `graph`. False if there is none.
+  bool reproduce(const Graph& graph, const std::optional<Finding>& seen, BugReport& record);
+  void describeBackend(BugReport& record);
   // The one plain program that has the finding: a step of training, or a part of the graph.
   Graph culpableStep(const Graph& graph, bool isFirst);
   // A crash that also comes with the right shapes is no missing check.
@@ -42,6 +46,8 @@ class Triager {
   std::function<bool()> whileBusy_;
   double hangSeconds_;
   Gaps gaps_;
+  // The fault in hand shows only when what was compiled runs again, on other values.
+  bool needsOtherValues_ = false;
 };
 
 }  // namespace opdrift

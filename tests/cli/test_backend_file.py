@@ -122,6 +122,8 @@ def test_failure_in_one_operator_is_named_and_a_refusal_is_counted(
     text = SOUND.replace("    return", f"{loop}{effect}\n    return")
     result = opdrift("replay", chain, backend(text))
     assert (tokens(result), result.returncode) == (([signature], 1) if signature else ([], 3))
+    if signature == "error:tanh:mine":
+        assert "at mine.py:3" in result.stdout
 
 
 @pytest.mark.parametrize(
@@ -166,6 +168,37 @@ def test_framework_that_is_not_torch_gets_the_calls_as_data(backend, tmp_path):
     assert "import torch" not in (folder / "repro.py").read_text()
     backend(sound)
     assert run(python(), folder / "repro.py").returncode == 0
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "takes = 'program'\ndef backend(_, inputs):\n    return lambda x: [-inputs[0]]\n",
+        "def backend(graph, inputs):\n    ys = graph(*inputs)\n    return lambda *_: ys\n",
+    ],
+)
+def test_backend_that_keeps_its_example_inputs_is_reported_like_any_other(text, backend, tmp_path):
+    program = write_program(tmp_path / "p.ops", X, "y = neg(x)")
+    result, folder = report(program, tmp_path / "out", backend(text))
+    case = case_in(folder)
+    assert (result.returncode, case["signature"]) == (1, "output:neg:mine")
+    assert (case["reproduced"], case["elements"]) == (case["attempts"], 2)
+    assert "fails as it should" in result.stdout
+    assert "on other values than the first" in (folder / "issue.md").read_text()
+
+
+def test_report_says_only_what_was_seen(backend, tmp_path):
+    def issue(lines, results):
+        text = f"takes = 'program'\ndef backend(*_):\n    return lambda x, *_: {results}\n"
+        program = write_program(tmp_path / "p.ops", *lines)
+        result, folder = report(program, tmp_path / "out", backend(text))
+        assert "fails as it should" in result.stdout
+        return (folder / "issue.md").read_text()
+
+    lost = issue([X + " grad", "y = neg(x)", "backward y f32[4,6] fill=constant(1)"], "[-x, None]")
+    assert ("missing" in lost, "shape []" in lost) == (True, False)
+    wide = issue(["x = input i64[1] values=[1]", "y = exp(x)"], "[__import__('numpy').exp(x)]")
+    assert wide.splitlines()[0].endswith("with int64")
 
 
 def test_file_may_take_an_onnx_model(backend, chain):

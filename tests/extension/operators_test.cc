@@ -2,7 +2,7 @@
 // registered operator of the unit tests needs a seed.
 
 #include "core/emit/script.h"
-#include "core/ops/support/kit.h"
+#include "core/ops/support/elementwise.h"
 #include "fuzz/engine/check.h"
 #include "tests/unit/support.h"
 
@@ -45,6 +45,12 @@ struct SameShape : BoundOp {
 };
 
 const std::array kRegistered{
+    registerBinary(
+        {.name = "subtract", .aten = "subtract.Tensor"},
+        {.value = [](const Element& e) { return e.x - e.scalars[0] * e.other; },
+         .gradient =
+             [](const Element& e) { return e.operand == 0 ? e.grad : -(e.grad * e.scalars[0]); },
+         .scalars = {{"alpha", 1}}}),
     registerOp<NativeLayerNorm>(layerNorm("three_results"), 0.0),
     registerOp<NativeLayerNorm>(layerNorm("third_result_differs"), 0.25),
     registerOp<SameShape>({.name = "digamma", .family = "elementwise", .hasReference = false}),
@@ -79,6 +85,15 @@ TEST_F(OwnOperators, WithoutAReferenceValuesAreCountedAndTypesAreJudged) {
   EXPECT_TRUE(check(harness, call("digamma", "backward y f32[2] values=[1,1]")).findings.empty());
   EXPECT_EQ(harness.statistics().total().reasons.at("no reference"), 2);
   EXPECT_EQ(check(harness, call("other_shape")).findings.size(), 1);
+}
+
+TEST_F(OwnOperators, ABinaryOperatorsAttributesReachBothCalls) {
+  const Graph graph = graphOf(
+      "x = input f32[2] values=[1,5] grad\ny = subtract(x, x) alpha=3\nbackward y f32[2] "
+      "values=[1,2]");
+  EXPECT_TRUE(check(harness, graph).findings.empty());
+  EXPECT_EQ(harness.statistics().of("subtract").comparisons, 3);
+  EXPECT_TRUE(mentions(emitPython(graph, {}), "torch.subtract(x, x, alpha=3.0)"));
 }
 
 TEST_F(OwnOperators, AnArgumentThatTheSchemaLacksIsNamed) {

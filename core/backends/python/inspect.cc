@@ -55,13 +55,14 @@ Installed inspect(const Spec& spec) {
   return {spec, std::move(offers)};
 }
 
-std::string reproducerLines(const Installed& backend, const Graph& graph, std::string_view stage) {
+ReproducerLines reproducerLines(const Installed& backend, const Graph& graph,
+                                std::string_view stage) {
   Interpreter interpreter(backend.spec.python);
   interpreter.send({{"reproduce", toJson(backend.spec)},
                     {"program", programFor(graph, backend.offers)},
                     {"stage", stage}});
   try {
-    return parseReply(interpreter.receive(kStartSeconds)).text;
+    return parseReply(interpreter.receive(kStartSeconds)).lines;
   } catch (const WorkerDied& died) {
     refuse("the backend ", quote(backend.info().name), " wrote no reproducer: Python ", died.what,
            '\n', printable(interpreter.output()));

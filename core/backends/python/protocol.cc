@@ -116,7 +116,8 @@ void readDeclarations(const json& backend, Description& description) {
 
 Reply parseReply(std::string_view body) {
   return readHeader(body, [&](const json& header) {
-    Reply reply{.problem = header.value("problem", ""), .text = header.value("text", "")};
+    Reply reply{.problem = header.value("problem", ""),
+                .lines = {header.value("compiling", ""), header.value("running", "")}};
     std::string_view values = body.substr(std::min(body.find('\0'), body.size() - 1) + 1);
     if (header.contains("tensors")) {
       for (const json& tensor : header["tensors"])

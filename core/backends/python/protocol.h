@@ -8,6 +8,12 @@
 
 namespace opdrift::python {
 
+// A backend's own part of a script.
+struct ReproducerLines {
+  std::string compiling;
+  std::string running;  // They leave `outputs` and `grads`.
+};
+
 // One message of a run. Unless it ends a stage, the run is over.
 struct Reply {
   struct Tensor {
@@ -27,7 +33,7 @@ struct Reply {
   std::optional<RunStage> stage;  // That the tensors belong to, if the run has several.
   std::optional<Error> error;
   std::string problem;  // Why the backend did not start.
-  std::string text;     // The answer to a request for a reproducer.
+  ReproducerLines lines;
 };
 
 // What a backend's file declares, and what its Python offers.

@@ -111,6 +111,8 @@ class PythonBackend : public Backend {
     };
   }
 
+  void forgetCompilation() override { compilesAnew_ = true; }
+
   std::optional<Failure> shutDown() override {
     const std::unique_ptr<Interpreter> leaving = std::move(interpreter_);
     try {
@@ -145,6 +147,7 @@ class PythonBackend : public Backend {
     nlohmann::json request;
     request["run"]["program"] = programFor(graph, backend_.offers);
     request["run"]["witness"] = syncMode == SyncMode::nodeByNode;
+    request["run"]["anew"] = std::exchange(compilesAnew_, false);
     interpreter_->send(request, buffersOf(graph, start));
   }
 
@@ -243,6 +246,7 @@ class PythonBackend : public Backend {
   Installed backend_;
   double hangSeconds_;
   std::unique_ptr<Interpreter> interpreter_;
+  bool compilesAnew_ = false;
   bool wasKilled_ = false;
   bool hasTriedSimplest_ = false;
 };

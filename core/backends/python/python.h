@@ -36,6 +36,7 @@ std::unique_ptr<Backend> open(const Installed& backend, double hangSeconds);
 
 // For a backend that shows only a graph's ends: the lines of a script that take its inputs through
 // `stage`, and leave `outputs` and `grads`.
-std::string reproducerLines(const Installed& backend, const Graph& graph, std::string_view stage);
+ReproducerLines reproducerLines(const Installed& backend, const Graph& graph,
+                                std::string_view stage);
 
 }  // namespace opdrift::python

@@ -230,12 +230,18 @@ bool registerOp(OpSchema info, Rule rule) {
 }
 
 bool registerBinary(OpSchema info, Rule rule) {
-  info.operands = {"input", "other"};
+  if (info.operands.size() < 2) info.operands = {"input", "other"};
   info.minOperands = rule.scalarOverload.empty() ? 2 : 1;
   if (info.roles.empty()) info.roles = {Role::same, Role::promoted};
+  // The usual default would also pass the attribute that stands in for the second operand.
+  const Argument second(info.operands[1], From{info.operands[1]});
+  Arguments attributes;
+  for (const Scalar& scalar : rule.scalars) attributes.emplace_back(scalar.name, From{scalar.name});
+  if (!rule.modeName.empty()) attributes.emplace_back(rule.modeName, From{rule.modeName});
   if (info.aten.name.empty()) info.aten.name = info.name;
-  if (info.aten.arguments.empty()) info.aten.arguments = {"self", "other"};
-  if (info.python.positional.empty()) info.python.positional = {"input", "other"};
+  if (info.aten.arguments.empty()) info.aten.with({"self", second}).with(attributes);
+  if (info.python.positional.empty())
+    info.python = {info.python.function, {"input", second}, attributes};
   return registerOp(std::move(info), std::move(rule));
 }
 

@@ -33,11 +33,10 @@ template <class Filter>
 struct Antialiased : Filter {
   using Filter::Filter;
 
-  // It has no align_corners.
-  Fields fields() override { return Resize::fields(); }  // NOLINT(bugprone-parent-virtual-call)
-  void draw(SampleContext& context) override {
-    Resize::draw(context);
-  }  // NOLINT(bugprone-parent-virtual-call)
+  // NOLINTBEGIN(bugprone-parent-virtual-call): it has no align_corners.
+  Fields fields() override { return Resize::fields(); }
+  void draw(SampleContext& context) override { Resize::draw(context); }
+  // NOLINTEND(bugprone-parent-virtual-call)
 
   double work(Operands operands, const TensorType& result) const override {
     return Filter::work(operands, result) + 16 * static_cast<double>(operands[0].type.elements());

@@ -50,8 +50,10 @@ class Adapter:
         self.imports: list[str] = spec["imports"]
         self.names = load(spec["name"], self.path)
         self.takes: str = self.setting("takes", "fx")
-        if self.takes not in MODULES:
-            raise BadBackendError(f"takes {self.takes!r}; it must be one of {', '.join(MODULES)}")
+        if self.takes not in MODULES or (self.takes == "calls" and self.path):
+            raise BadBackendError(
+                f"takes {self.takes!r}; it must be one of fx, function, onnx, program"
+            )
         self.backend = self.names.get("backend")
         if not callable(self.backend) and not (self.takes == "fx" and type(self.backend) is str):
             raise BadBackendError(
@@ -76,7 +78,9 @@ class Adapter:
     def setting(self, name: str, default: Any) -> Any:
         value = self.names.get(name, default)
         if type(value) is not type(default):
-            raise BadBackendError(f"has `{name} = {value!r}`, which must be like {default!r}")
+            raise BadBackendError(
+                f"has `{name} = {value!r}`, which must be a {type(default).__name__}"
+            )
         return value
 
     def modules(self) -> list[str]:

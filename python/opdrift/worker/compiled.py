@@ -90,16 +90,16 @@ class FunctionRunner(Runner):
             return lines
         return [f"for _ in range({self.adapter.calls}):", *("    " + line for line in lines)]
 
-    def reproducer(self, program: Program, stage: str) -> str:
+    def reproducer(self, program: Program, stage: str) -> tuple[str, str]:
         text = f"\n{model_source(program)}\n"
         if stage == EAGER:
-            return text + "\n".join([*self.calling_lines("model", program, True), ""])
+            return text, "\n".join([*self.calling_lines("model", program, True), ""])
         text += self.compiling_lines(program, stage if stage in self.adapter.variants else "")
         lines = self.calling_lines("compiled", program, True)
         if stage == NO_GRAD:
             again = self.calling_lines("compiled", program, False)
             lines += ["with torch.no_grad():", *("    " + line for line in again)]
-        return text + "\n".join([*lines, ""])
+        return text, "\n".join([*lines, ""])
 
 
 class FxRunner(FunctionRunner):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import enum
+import os
 import subprocess
+import traceback
 from typing import Any
 
 
@@ -90,11 +92,15 @@ def classify(chain: list[BaseException], errors: Errors) -> str:
     return "refused" if is_reported and not mentions(UNSUPPORTED) else "unsupported"
 
 
-def failure_of(error: BaseException, errors: Errors) -> dict[str, Any]:
+def failure_of(error: BaseException, errors: Errors, path: str) -> dict[str, Any]:
     chain = causes_of(error)
     cause = chain[-1]
     if isinstance(cause, LeakError):
         return {"cause": "leaked", "message": str(cause)}
     if isinstance(cause, subprocess.CalledProcessError):
         return {"cause": "refused", "message": "", "command_status": cause.returncode}
-    return {"cause": classify(chain, errors), "message": gist_of(cause)}
+    frames = [f for f in traceback.extract_tb(cause.__traceback__) if f.filename == path]
+    where = (
+        f"\nat {os.path.basename(path)}:{frames[-1].lineno}: {frames[-1].line}" if frames else ""
+    )
+    return {"cause": classify(chain, errors), "message": gist_of(cause)[:450] + where}

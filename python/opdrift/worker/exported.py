@@ -58,19 +58,20 @@ class OnnxRunner(FunctionRunner):
             self.report_arrays(program, onnx.reference.ReferenceEvaluator(path).run(None, feeds))
             self.channel.send_stage(EXPORTER, "witness")
 
-    def reproducer(self, program: Program, stage: str) -> str:
+    def reproducer(self, program: Program, stage: str) -> tuple[str, str]:
         """Only the runtime's values are judged, whoever is to blame for them."""
         if stage == EAGER:
             return super().reproducer(program, stage)
-        lines, call = obtain(self.adapter, "", "path", "feeds")
+        lines, call = obtain(self.adapter, "", "path", "feeds()")
         inputs = names(f"{x.name!r}: {x}" for x in program.inputs)
-        return (
+        compiling = (
             f"\n{model_source(program)}\n{quoted(export)}\n{lines}\n"
             "import os\n"
             'folder = os.path.dirname(os.path.abspath(globals().get("__file__", "repro.py")))\n'
             'path = os.path.join(folder, "model.onnx")\n'
-            f"inputs = {{{inputs}}}\n"
-            "used = export(model, inputs, path)\n"
-            "feeds = {name: inputs[name].detach().cpu().numpy().copy() for name in used}\n"
-            f"outputs = [torch.as_tensor(each) for each in {call}(feeds) or []]\n"
+            f"inputs = lambda: {{{inputs}}}\n"
+            "used = export(model, inputs(), path)\n"
+            "feeds = lambda: {k: inputs()[k].detach().cpu().numpy().copy() for k in used}\n"
+            f"compiled = {call}\n"
         )
+        return compiling, "outputs = [torch.as_tensor(each) for each in compiled(feeds()) or []]\n"

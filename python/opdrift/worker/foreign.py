@@ -42,12 +42,15 @@ class ForeignRunner(Runner):
             *(("result", y) for y in program.outputs),
             *(("gradient", x) for x in program.leaves),
         ]
+        if not isinstance(results, (list, tuple)) or len(results) != len(roles):
+            wanted = f"{len(program.outputs)} outputs and then {len(program.leaves)} gradients"
+            raise TypeError(f"the compiled function must return a list of {wanted}")
         for (role, value), array in zip(roles, results):
             if array is not None:
                 self.channel.add(role, value.node, from_numpy(array))
         self.channel.send_stage("")
 
-    def reproducer(self, program: Program, stage: str) -> str:
+    def reproducer(self, program: Program, stage: str) -> tuple[str, str]:
         given = names(value for value, _ in program.given())
         if "source" in self.adapter.names:
             text: str = self.adapter.call(self.adapter.names["source"], program)
@@ -60,8 +63,9 @@ class ForeignRunner(Runner):
                 f"{kinds}\nprogram = SimpleNamespace({spelt_out(program)})\n"
                 f"{lines}compiled = {call}\n"
             )
-        count = len(program.outputs)
-        return (
-            f"\n{text}\nresults = compiled({given})\n"
+        count, most = len(program.outputs), len(program.outputs) + len(program.leaves)
+        return f"\n{text}\n", (
+            f"results = [r if r is None else np.asarray(r) for r in compiled({given})]\n"
+            f"assert len(results) == {most}, len(results)\n"
             f"outputs, grads = results[:{count}], results[{count}:]\n"
         )

@@ -31,9 +31,9 @@ class Runner(abc.ABC):
     def run(self, program: Program, data: memoryview, with_witness: bool) -> None:
         """Sends every tensor that is to be judged. Raises what the framework raises."""
 
-    def reproducer(self, program: Program, stage: str) -> str:
-        """The lines of a script that turn its inputs into `outputs` and `grads`, up to a stage."""
-        return ""
+    def reproducer(self, program: Program, stage: str) -> tuple[str, str]:
+        """The lines of a script that compile, and those that then leave `outputs` and `grads`."""
+        return "", ""
 
     def enter(self, stage: str, errors: Errors = Errors.REPORTED) -> None:
         forget_output()

@@ -67,7 +67,7 @@ class Server:
     def run(self, request: dict[str, Any], data: memoryview) -> None:
         # The values come apart, so two programs that compile to the same thing are equal.
         key = json.dumps(request["program"]) if self.runner.adapter.compiles_slowly else ""
-        if not key or key != self.last_program:
+        if request["anew"] or not key or key != self.last_program:
             self.runner.kept.clear()
         self.last_program = key
         self.channel.errors = Errors.REPORTED
@@ -77,7 +77,9 @@ class Server:
             self.last_program = ""
             if self.runner.adapter.takes != "calls":
                 self.channel.discard()  # Half of a stage means nothing.
-            self.channel.send(failure=failure_of(error, self.channel.errors))
+            self.channel.send(
+                failure=failure_of(error, self.channel.errors, self.runner.adapter.path)
+            )
         else:
             self.channel.send()
 
@@ -90,7 +92,9 @@ class Server:
             self.channel.send(**startup.describe(request["describe"]))
         else:
             runner = self.open(request["reproduce"])
-            self.channel.send(text=runner.reproducer(Program(request["program"]), request["stage"]))
+            program, stage = Program(request["program"]), request["stage"]
+            compiling, running = runner.reproducer(program, stage)
+            self.channel.send(compiling=compiling, running=running)
 
 
 def serve(descriptor: int, place: int) -> None:
