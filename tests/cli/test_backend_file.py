@@ -189,13 +189,16 @@ def test_backend_that_keeps_its_example_inputs_is_reported_like_any_other(text, 
 
 def test_report_says_only_what_was_seen(backend, tmp_path):
     def issue(lines, results):
-        text = f"takes = 'program'\ndef backend(*_):\n    return lambda x, *_: {results}\n"
+        text = f"takes = 'program'\ndef backend(p, _):\n    return lambda x, *_: {results}\n"
         program = write_program(tmp_path / "p.ops", *lines)
         result, folder = report(program, tmp_path / "out", backend(text))
         assert "fails as it should" in result.stdout
         return (folder / "issue.md").read_text()
 
-    lost = issue([X + " grad", "y = neg(x)", "backward y f32[4,6] fill=constant(1)"], "[-x, None]")
+    lost = issue(
+        [X + " grad", "y = neg(x)", "backward y f32[4,6] fill=constant(1)"],
+        "[-x] + [None] * len(p.leaves)",
+    )
     assert ("missing" in lost, "shape []" in lost) == (True, False)
     wide = issue(["x = input i64[1] values=[1]", "y = exp(x)"], "[__import__('numpy').exp(x)]")
     assert wide.splitlines()[0].endswith("with int64")

@@ -23,7 +23,7 @@ from support import SEEDS, opdrift, report, run
             "2.1.0",
             "2.4.0",
             "change by -1",
-            "First bad: torch 2.1.0. Good again: torch 2.4.0.",
+            "Oldest seen to fail: torch 2.1.0. Good again: torch 2.4.0.",
         ),
     ],
 )
