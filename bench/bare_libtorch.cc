@@ -15,6 +15,7 @@
 #include "core/graph/graph.h"
 #include "core/ir/parse.h"
 #include "core/lower/lower.h"
+#include "fuzz/engine/outputs.h"
 
 using namespace opdrift;
 using namespace opdrift::libtorch;
@@ -99,7 +100,11 @@ std::vector<Job> readJobs(std::istream& file) {
   std::string text;
   for (std::string line; jobs.size() < kProgramsAtATime && std::getline(file, line);) {
     text += line + '\n';
-    if (line == "end") jobs.push_back({Graph(parse(std::exchange(text, {})))});
+    if (line != "end") continue;
+    // It might corrupt the heap, so it counts as a program that costs nothing.
+    const bool isRisky = text.find(kRecordedRisk) != std::string::npos;
+    jobs.push_back({isRisky ? Graph() : Graph(parse(text))});
+    text.clear();
   }
   return jobs;
 }

@@ -137,7 +137,8 @@ Verdict Session::judge(const Graph& graph, std::string_view text, Round round,
   const crash_handler::Watch watch(graph, text, isLaterStep);
   // Flushed first, so that the file ends with the program that a crash came in.
   if (record_.is_open() && harness_.reasonToSkip(graph).empty())
-    record_ << (isLaterStep ? print(graph.program()) : text) << std::flush;
+    record_ << (harness_.known().riskIn(graph, "cpu") != nullptr ? kRecordedRisk : "")
+            << (isLaterStep ? print(graph.program()) : text) << std::flush;
   Verdict verdict = run();
   time().enter(Stage::engine);
   locateDeviceError(verdict, graph, text);

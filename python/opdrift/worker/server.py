@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import shutil
@@ -57,6 +58,7 @@ class Server:
             self.runner = self.open(spec)
             self.runner.folder = self.folder
             startup.start(self.runner.adapter)
+            gc.freeze()  # Or each collection would go through all that the framework imported.
         except Exception as error:
             cause = causes_of(error)[-1]
             advice = "; install it with pip" if isinstance(cause, ModuleNotFoundError) else ""
