@@ -1,6 +1,7 @@
 #include "core/ops/registry.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 namespace opdrift {
 namespace {
@@ -29,8 +30,13 @@ bool InputConstraint::accepts(const TensorType& type) const {
 const std::vector<OpDef>& allOperators() { return table(); }
 
 const OpDef& findOperator(std::string_view name) {
-  const auto found = std::ranges::lower_bound(table(), name, {}, &OpDef::name);
-  if (found != table().end() && found->name == name) return *found;
+  // Every operator has registered before main() starts.
+  static const auto& byName = *[] {
+    auto* index = new std::unordered_map<std::string_view, const OpDef*>;
+    for (const OpDef& op : table()) index->emplace(op.name, &op);
+    return index;
+  }();
+  if (const auto found = byName.find(name); found != byName.end()) return *found->second;
   std::vector<std::string> names;
   for (const OpDef& op : table()) names.emplace_back(op.name);
   refuse("there is no operator ", quote(name), "; ", suggest(name, names));

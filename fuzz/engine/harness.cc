@@ -106,6 +106,7 @@ std::string Harness::describe() const {
 
 std::string Harness::reasonToSkip(const Graph& graph) const {
   if (!options_.generator.admits(graph)) return "outside --ops or --dtypes";
+  if (!avoidsAny_) return {};
   const KnownIssue* issue = nullptr;
   for (const auto& backend : backends_) {
     issue = options_.isIsolated ? nullptr : known().riskIn(graph, backend->info().name);

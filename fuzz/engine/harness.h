@@ -95,6 +95,7 @@ class Harness {
   Progress& progress_;
   std::optional<Isolator> isolator_;
   Judge judge_;
+  bool avoidsAny_ = std::ranges::count(known().all(), Handling::avoid, &KnownIssue::handling) > 0;
   std::vector<std::unique_ptr<Backend>> backends_;
   Statistics statistics_;
   std::string whyNoKernelNames_;

@@ -76,6 +76,13 @@ void writeElements(const HostTensor& host, const Placement& placement, void* sto
 }
 
 SharedTensor readElements(const at::Tensor& tensor, const void* storage) {
+  // The usual tensor needs no zeros first.
+  if (tensor.scalar_type() == at::kFloat && tensor.is_contiguous() && !tensor._is_zerotensor() &&
+      tensor.numel() > 0) {
+    const float* first = static_cast<const float*>(storage) + tensor.storage_offset();
+    return std::make_shared<HostTensor>(HostTensor{
+        typeOf(tensor), vectorized([&] { return Values(first, first + tensor.numel()); })});
+  }
   auto host = std::make_shared<HostTensor>(HostTensor{typeOf(tensor), Values(tensor.numel())});
   // Autograd stands in for some gradients with zeros that have no memory.
   if (tensor._is_zerotensor()) return host;
