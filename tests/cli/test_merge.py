@@ -34,6 +34,19 @@ def test_each_fault_is_kept_once_and_merging_again_changes_nothing(tmp_path):
     assert summary_of(out)["programs"] >= merged["programs"]
 
 
+def test_a_compilers_finding_of_format_1_keeps_its_script(tmp_path):
+    source = shutil.copytree(GOLDEN, tmp_path / "source")
+    folder = source / "findings/output-elu-cpu"
+    stored = (folder / "finding.json").read_text()
+    (folder / "finding.json").write_text(stored.replace('"cpu"', '"torchscript"'))
+    (folder / "repro.py").write_text("scripted = torch.jit.script(model)\n")
+    assert opdrift("merge", source, "--out", tmp_path / "all").returncode == 1
+    (issue,) = tmp_path.glob("all/findings/output-elu-*/issue.md")
+    assert (issue.parent / "repro.py").read_text() == (folder / "repro.py").read_text()
+    assert "on TorchScript" in issue.read_text()
+    assert "torch.jit.script" in issue.read_text()
+
+
 def test_a_moved_finding_is_followed_and_a_missing_one_does_not_pass(tmp_path):
     source = shutil.copytree(GOLDEN, tmp_path / "source")
     (source / "findings/triaged").mkdir()
