@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import ELU, SEEDS, fuzz_ops, opdrift, tokens, write_program
+from support import BIN, ELU, SEEDS, fuzz_ops, opdrift, run, tokens, write_program
 
 
 def test_stock_library_is_quiet_and_the_corpus_is_text(tmp_path):
@@ -112,3 +112,8 @@ def test_fork_mode_stops_at_a_finding(tmp_path):
 def test_small_size_limit_is_respected(tmp_path):
     assert fuzz_ops("-max_len=100", "-runs=1000", "-seed=1", tmp_path).returncode == 0
     assert max(entry.stat().st_size for entry in tmp_path.iterdir()) <= 100
+
+
+def test_what_a_killed_process_left_of_openmp_does_not_crash_the_next():
+    script = 'file=/dev/shm/__KMP_REGISTERED_LIB_$$_$(id -u); : > "$file"; exec "$@"'
+    assert run("sh", "-c", script, "sh", BIN / "fuzz_ops", SEEDS / "relu.ops").returncode == 0

@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <glob.h>
 #include <torch/cuda.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
@@ -20,6 +21,12 @@
 namespace opdrift::libtorch {
 namespace {
 
+// LLVM's OpenMP notes each process in a file, which stays behind when we kill a sandbox. If it is
+// still empty then, the next process to get that id dies of SIGBUS as OpenMP starts.
+void removeOpenMpRegistration() {
+  unlink(strCat("/dev/shm/__KMP_REGISTERED_LIB_", getpid(), '_', getuid()).c_str());
+}
+
 // The same on both sides of every comparison: full float32, and a fixed order of summation.
 void configure() {
   // oneDNN and cuDNN would otherwise keep a kernel for every shape that they have seen.
@@ -27,7 +34,9 @@ void configure() {
   setenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0", 0);
   // OpenMP's idle threads would spin for longer than a program takes.
   setenv("KMP_BLOCKTIME", "0", 0);
+  removeOpenMpRegistration();
   at::set_num_threads(1);
+  removeOpenMpRegistration();
   // Deprecation notices and hints would repeat for as long as the fuzzer runs.
   struct Silence : c10::WarningHandler {
     void process(const c10::Warning& /*warning*/) override {}
