@@ -21,14 +21,18 @@ backward y f32[2,4] fill=uniform(-1,1) seed=3
 end)";
 
 void row(std::string_view label, std::string_view text) {
-  std::cout << std::left << std::setw(14) << label << text << '\n' << std::flush;
+  std::cout << std::left << std::setw(13) << label << ' ' << text << '\n' << std::flush;
 }
 
 // Runs a small program, which is the only sure test. Throws BadInput if the backend is not usable.
 bool probe(const std::string& backend, const Options& given = {}) {
   Options options{.backends = {backend}};
-  if (python::parseSpec(backend)) options.imports = given.imports;
-  if (backend.starts_with("command")) options.command = given.command;
+  if (const std::optional<python::Spec> spec = python::parseSpec(backend)) {
+    options.imports = given.imports;
+    for (const python::Installed& each : given.pythons) {
+      if (each.spec.name == spec->name && each.offers.needsCommand) options.command = given.command;
+    }
+  }
   options.settle();
   Sandbox sandbox(options);
   const Graph graph(parse(kProbe));

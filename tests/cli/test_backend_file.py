@@ -250,3 +250,15 @@ def test_engine_checks_a_program_with_no_libtorch_linked(tmp_path):
     assert int(run(tool, SEEDS / "report_e.ops", backend).stdout.split()[0]) > 10
     program = write_program(tmp_path / "elu.ops", *ELU)
     assert run(tool, program, backend, env=in_python("elu_drifts")).stdout.startswith("output:elu:")
+
+
+def test_doctor_gives_the_command_to_a_file_that_asks_for_it(backend):
+    text = """takes = "program"
+
+def backend(program, inputs, command):
+    raise NotImplementedError("given " + command[0])
+"""
+    result = opdrift("doctor", backend(text), "--command=my-compiler {model}")
+    assert result.returncode == 0, result.stderr
+    assert " starts, but" in result.stdout
+    assert "given my-compiler" in result.stdout
