@@ -111,6 +111,10 @@ std::string Finding::signature() const {
   return strCat(nameOf(kind), ':', op, ':', backend, detail.empty() ? "" : ":", detail);
 }
 
+void putNewFirst(std::vector<Finding>& findings) {
+  std::ranges::stable_partition(findings, [](const Finding& f) { return f.known.empty(); });
+}
+
 bool hasSameSymptom(const Finding& a, const Finding& b) {
   // Sizes and names change as a program shrinks, and the opening words of an error do not.
   const auto symptomOf = [](const Finding& finding) {

@@ -113,6 +113,9 @@ struct Finding {
 // Whatever the operator. A backend that fuses nodes attributes a fault to whichever comes last.
 bool hasSameSymptom(const Finding& a, const Finding& b);
 
+// Keeps the order among the new findings, and among the known ones.
+void putNewFirst(std::vector<Finding>& findings);
+
 // JSON has no NaN or infinity, so those are written as strings.
 nlohmann::json realToJson(double value);
 double realFromJson(const nlohmann::json& json);

@@ -133,8 +133,7 @@ std::vector<Finding> Judge::findings(const Graph& graph, Runs runs, const Trace&
     }
   }
   for (Finding& finding : findings) addOtherSides(finding, runs, findings);
-  std::stable_partition(findings.begin(), findings.end(),
-                        [](const Finding& f) { return f.known.empty(); });
+  putNewFirst(findings);
 
   countProgram(graph, runs.front().trace, statistics);
   consult(ofAllRuns_, {graph, start, runs, statistics}, findings);

@@ -152,7 +152,6 @@ void Writer::indented(std::string_view indent, const std::function<void()>& body
 
 std::string Writer::writeBackward() {
   if (check_.role == TensorRole::result || check_.role == TensorRole::laterResult) return {};
-  const std::vector<bool> reached = graph_.reachedByBackward();
   const bool isDirect = check_.node >= 0 && lowered_.values[check_.node].gradOutput &&
                         check_.operand == 0 && check_.role != TensorRole::totalGradient;
   std::vector<std::string> inputs;
@@ -164,7 +163,8 @@ std::string Writer::writeBackward() {
   std::vector<std::string> outputs;
   std::vector<std::string> cotangents;
   for (ValueId id = 0; id < graph_.size(); ++id) {
-    if (reached[id] && graph_[id].op == nullptr && std::ranges::count(inputs, nameOf(id)) == 0)
+    if (lowered_.reached[id] && graph_[id].op == nullptr &&
+        std::ranges::count(inputs, nameOf(id)) == 0)
       inputs.push_back(nameOf(id));
     if (const auto& cotangent = graph_.program()[id].cotangent) {
       outputs.push_back(nameOf(id));

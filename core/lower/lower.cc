@@ -20,8 +20,8 @@ void makeInPlace(AtenCall& call, const OpDef& op) {
 
 class Lowering {
  public:
-  Lowering(const Graph& graph, const LoweringOptions& options)
-      : graph_(graph), options_(options), reached_(graph.reachedByBackward()) {
+  Lowering(const Graph& graph, const LoweringOptions& options) : graph_(graph), options_(options) {
+    out_.reached = graph.reachedByBackward();
     out_.values.resize(graph.size());
     out_.steps.reserve(2 * graph.size());
   }
@@ -76,16 +76,16 @@ class Lowering {
   }
 
   bool isDirect(ValueId id) const {
-    return graph_[id].op != nullptr && !graph_[id].isInvalid && reached_[id] &&
+    return graph_[id].op != nullptr && !graph_[id].isInvalid && out_.reached[id] &&
            graph_.callOptionsOf(id).via == CallVariant::backward &&
-           reached_[graph_.operandIds(id)[0]];
+           out_.reached[graph_.operandIds(id)[0]];
   }
 
   TensorRef operandOf(ValueId id, int k) {
     const ValueId operand = graph_.operandIds(id)[k];
     const TensorRef tensor = out_.values[operand].tensor;
     if (graph_[operand].needsGrad && !graph_[id].needsGrad) return detach(tensor);
-    const bool isRead = reached_[id] && reached_[operand] &&
+    const bool isRead = out_.reached[id] && out_.reached[operand] &&
                         (!options_.readsGradientOf || options_.readsGradientOf({id, k}));
     if (!isRead || !graph_.isShared(operand)) return tensor;
     out_.values[id].aliasedOperands.push_back(k);
@@ -270,7 +270,6 @@ class Lowering {
 
   const Graph& graph_;
   const LoweringOptions& options_;
-  std::vector<bool> reached_;
   Phase phase_ = Phase::forward;
   Lowered out_;
 };

@@ -58,6 +58,7 @@ struct Lowered {
   }
 
   std::vector<Value> values;  // One for each of the graph's.
+  std::vector<bool> reached;  // Graph::reachedByBackward().
   std::vector<Step> steps;
   int tensors = 0;
 };

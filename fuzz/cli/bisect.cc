@@ -62,17 +62,18 @@ std::optional<BugReport> linkedCrash(const Graph& graph, Options options) {
   return seen && seen->kind == FindingKind::crash ? triager.investigate(graph, seen) : std::nullopt;
 }
 
-void tryScriptIn(const BugReport& record, Attempt& trial) {
+void tryScriptIn(const BugReport& record, Attempt& attempt) {
   using Outcome = ScriptTrial::Outcome;
-  const ScriptTrial run = runScript(record, trial.python);
+  const ScriptTrial run = runScript(record, attempt.python);
   if (run.outcome == Outcome::fails) {
-    trial.result = Attempt::Result::fails;
-    trial.words = "fails: " + run.sentence();
+    attempt.result = Attempt::Result::fails;
+    attempt.words = "fails: " + run.sentence();
   } else if (run.outcome != Outcome::passes || !record.script.failsEachTime()) {
-    trial.result = Attempt::Result::unknown;
-    trial.words = run.outcome == Outcome::passes
-                      ? "cannot tell: repro.py passes, but is not known to show the fault anywhere"
-                      : "cannot tell: " + run.sentence();
+    attempt.result = Attempt::Result::unknown;
+    attempt.words =
+        run.outcome == Outcome::passes
+            ? "cannot tell: repro.py passes, but is not known to show the fault anywhere"
+            : "cannot tell: " + run.sentence();
   }
 }
 
@@ -87,7 +88,7 @@ Attempt tryIn(const std::string& python, const Graph& graph, const std::optional
   std::vector<std::string> versions;
   for (const auto& [module, version] : options.pythons[0].offers.versions)
     versions.push_back(strCat(module, ' ', releaseIn(version)));
-  Attempt trial{python, strCat(releaseIn(options.pythons[0].version())), join(versions, ", ")};
+  Attempt attempt{python, strCat(releaseIn(options.pythons[0].version())), join(versions, ", ")};
   Sandbox sandbox(options);
   const Verdict verdict =
       sandbox.check(graph, {.narrows = false,
@@ -101,54 +102,55 @@ Attempt tryIn(const std::string& python, const Graph& graph, const std::optional
   const auto other = std::ranges::find_if(
       verdict.findings, [&](const Finding& f) { return f.endsRun() || !seeksError; });
   if (wanted != verdict.findings.end()) {
-    trial.result = Attempt::Result::fails;
-    trial.words = "fails with " + wanted->signature();
+    attempt.result = Attempt::Result::fails;
+    attempt.words = "fails with " + wanted->signature();
   } else if (other != verdict.findings.end()) {
-    trial.words = "cannot tell: it fails in another way, with " + other->signature();
+    attempt.words = "cannot tell: it fails in another way, with " + other->signature();
   } else if (!gaps.empty() && (!seeksError || !(verdict.skipped + verdict.unsupported).empty())) {
-    trial.words = "cannot tell: " + gaps.front();
+    attempt.words = "cannot tell: " + gaps.front();
   } else {
-    trial.result = Attempt::Result::passes;
-    trial.hasOtherFault = !verdict.findings.empty();
-    trial.words = verdict.findings.empty()
-                      ? "passes"
-                      : "passes, but has another fault, " + verdict.findings.front().signature();
+    attempt.result = Attempt::Result::passes;
+    attempt.hasOtherFault = !verdict.findings.empty();
+    attempt.words = verdict.findings.empty()
+                        ? "passes"
+                        : "passes, but has another fault, " + verdict.findings.front().signature();
   }
-  return trial;
+  return attempt;
 }
 
-std::string conclusionOf(const std::vector<Attempt>& trials) {
+std::string conclusionOf(const std::vector<Attempt>& attempts) {
   using Result = Attempt::Result;
-  const auto bad = std::ranges::find(trials, Result::fails, &Attempt::result);
-  const Index unknown = std::ranges::count(trials, Result::unknown, &Attempt::result);
-  if (bad == trials.end()) {
+  const auto bad = std::ranges::find(attempts, Result::fails, &Attempt::result);
+  const Index unknown = std::ranges::count(attempts, Result::unknown, &Attempt::result);
+  if (bad == attempts.end()) {
     return unknown == 0 ? "None of these fails."
-                        : strCat("None is shown to fail, but ", unknown, " of ", trials.size(),
+                        : strCat("None is shown to fail, but ", unknown, " of ", attempts.size(),
                                  " could not be checked.");
   }
   std::string good;
   std::string fixed;
   std::string caveats;
-  for (auto trial = trials.begin(); trial != trials.end(); ++trial) {
-    if (trial->result == Result::fails) fixed.clear();
-    if (trial->result != Result::passes) continue;
-    if (trial->hasOtherFault)
-      caveats += strCat(" On ", trial->versions, " this program has another fault.");
-    if (trial < bad) good = trial->versions;
-    if (trial > bad && fixed.empty()) fixed = trial->versions;
+  for (auto attempt = attempts.begin(); attempt != attempts.end(); ++attempt) {
+    if (attempt->result == Result::fails) fixed.clear();
+    if (attempt->result != Result::passes) continue;
+    if (attempt->hasOtherFault)
+      caveats += strCat(" On ", attempt->versions, " this program has another fault.");
+    if (attempt < bad) good = attempt->versions;
+    if (attempt > bad && fixed.empty()) fixed = attempt->versions;
   }
   // A release is the first bad one only if the one before it was seen to be good.
-  const bool isFirst = bad != trials.begin() && bad[-1].result == Result::passes;
+  const bool isFirst = bad != attempts.begin() && bad[-1].result == Result::passes;
   return strCat("Last good: ", good.empty() ? "none of these" : good,
                 isFirst ? ". First bad: " : ". Oldest seen to fail: ", bad->versions, '.',
                 fixed.empty() ? "" : strCat(" Good again: ", fixed, '.'), caveats);
 }
 
 // issue.md may hold the user's edits, so only this section of it is touched.
-void noteInFolder(BugReport record, const fs::path& folder, const std::vector<Attempt>& trials) {
-  std::string section = strCat("### Releases\n\n", conclusionOf(trials), "\n\n");
-  for (const Attempt& trial : trials) {
-    if (!trial.release.empty()) section += strCat("- ", trial.versions, ": ", trial.words, '\n');
+void noteInFolder(BugReport record, const fs::path& folder, const std::vector<Attempt>& attempts) {
+  std::string section = strCat("### Releases\n\n", conclusionOf(attempts), "\n\n");
+  for (const Attempt& attempt : attempts) {
+    if (!attempt.release.empty())
+      section += strCat("- ", attempt.versions, ": ", attempt.words, '\n');
   }
   section += '\n';
   const std::string old = std::exchange(record.bisection, section);
@@ -184,26 +186,26 @@ int bisect(const std::string& path, const std::vector<std::string>& pythons,
   if (scripted && !needsScript(*scripted)) scripted.reset();
   if (scripted && scripted->script.outcome == ScriptTrial::Outcome::untried)
     scripted->script = tryScript(*scripted, {}, options);
-  std::vector<Attempt> trials;
-  trials.reserve(pythons.size());
+  std::vector<Attempt> attempts;
+  attempts.reserve(pythons.size());
   for (const std::string& python : pythons) {
     try {
-      Attempt& trial = trials.emplace_back(tryIn(python, graph, record, options));
-      if (scripted && trial.result != Attempt::Result::fails) tryScriptIn(*scripted, trial);
+      Attempt& attempt = attempts.emplace_back(tryIn(python, graph, record, options));
+      if (scripted && attempt.result != Attempt::Result::fails) tryScriptIn(*scripted, attempt);
     } catch (const BadInput& error) {
-      trials.push_back(
+      attempts.push_back(
           {python, "", "unknown", Attempt::Result::unknown, strCat("cannot tell: ", error.what())});
     }
   }
-  std::ranges::stable_sort(trials, {},
-                           [](const Attempt& trial) { return parseRelease(trial.release); });
-  for (const Attempt& trial : trials)
-    std::cout << std::left << std::setw(14) << trial.versions << ' ' << printable(trial.words)
-              << " (" << printable(trial.python) << ")\n";
-  std::cout << conclusionOf(trials) << '\n';
-  if (record) noteInFolder(*record, folder, trials);
+  std::ranges::stable_sort(attempts, {},
+                           [](const Attempt& attempt) { return parseRelease(attempt.release); });
+  for (const Attempt& attempt : attempts)
+    std::cout << std::left << std::setw(14) << attempt.versions << ' ' << printable(attempt.words)
+              << " (" << printable(attempt.python) << ")\n";
+  std::cout << conclusionOf(attempts) << '\n';
+  if (record) noteInFolder(*record, folder, attempts);
   const auto some = [&](Attempt::Result result) {
-    return std::ranges::count(trials, result, &Attempt::result) > 0;
+    return std::ranges::count(attempts, result, &Attempt::result) > 0;
   };
   if (some(Attempt::Result::fails)) return kFoundSomething;
   return some(Attempt::Result::unknown) ? kUnchecked : kNothingNew;

@@ -105,7 +105,7 @@ void Harness::explainByStrayWrite(const Graph& graph, Verdict& verdict) {
     finding.known = issue->id;
     ++statistics_.known[issue->id];
   }
-  std::ranges::stable_partition(verdict.findings, [](const Finding& f) { return f.known.empty(); });
+  putNewFirst(verdict.findings);
 }
 
 }  // namespace opdrift

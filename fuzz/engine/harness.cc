@@ -164,7 +164,7 @@ void Harness::checkApart(const Graph& graph, const std::string& backend, Verdict
     for (auto& [name, op] : own.operators) op.programs = 0;
   }
   std::ranges::move(result.findings, std::back_inserter(verdict.findings));
-  std::ranges::stable_partition(verdict.findings, [](const Finding& f) { return f.known.empty(); });
+  putNewFirst(verdict.findings);
   if (!result.unsupported.empty()) verdict.unsupported = result.unsupported;
   statistics_.add(own);
 }

@@ -39,10 +39,10 @@ class Harness {
   Harness(const Options& options, Progress& progress, KnownIssues::StillShows tryWitness = {});
 
   struct RoundOptions {
-    bool narrows =
-        true;  // Otherwise a finding stays on this program, even where a part of it would do.
-    bool isNodeByNode =
-        false;              // Whatever the options say, so that an error is attributed to its node.
+    // Otherwise a finding stays on this program, even where a part of it would do.
+    bool narrows = true;
+    // Whatever the options say, so that an error is attributed to its node.
+    bool isNodeByNode = false;
     IsReported isReported;  // A finding for which it holds is returned without a closer look.
   };
 

@@ -15,7 +15,6 @@
 #include "core/backends/cuda/emulator_library.h"
 #include "core/backends/libtorch/libtorch.h"
 #include "core/base/process.h"
-
 #include "core/ir/parse.h"
 #include "core/ir/print.h"
 #include "fuzz/engine/channel.h"

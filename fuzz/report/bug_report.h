@@ -43,12 +43,12 @@ struct BugReport {
   std::vector<BackendInfo> pythons;
   std::string backendFile;
   std::vector<std::string> imports;
-  // A compiling backend's own part of repro.py. A folder from before that was stored keeps its
-  // script.
+  // A compiling backend's own part of repro.py.
   std::string compilingLines;
   std::string runningLines;
   // The same program with the values that show it, if only a second run of what was compiled does.
   std::string otherValues;
+  // The whole script of a folder that does not store those lines.
   std::string earlierScript;
 
   bool isKnown() const { return !finding.known.empty(); }

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "core/generate/decode.h"
-
 #include "core/ir/print.h"
 #include "fuzz/engine/files.h"
 #include "fuzz/engine/locate_device_error.h"

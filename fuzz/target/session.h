@@ -48,7 +48,6 @@ class Session {
   Verdict judgeEachStep(const Graph& graph, std::string_view text);
   Verdict judge(const Graph& graph, std::string_view text, Round round,
                 const std::function<Verdict()>& run);
-  // Compiling is slow, so a compiled program is run on more inputs than its own.
 
   void report(const Verdict& verdict, const Graph& graph, std::string_view training);
   void locateDeviceError(Verdict& verdict, const Graph& graph, std::string_view text);

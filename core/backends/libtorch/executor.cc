@@ -23,7 +23,6 @@ class Run {
         waitsAtEnd_(syncMode == SyncMode::together && device.isRealGpu()),
         progress_(progress),
         memory_(openMemory(syncMode)),
-        reached_(graph.reachedByBackward()),
         lowered_(lower(graph)),
         tensors_(lowered_.tensors),
         slots_(graph.size()) {}
@@ -137,7 +136,7 @@ class Run {
     if (inBackward_ && device_.handle().is_cpu()) checkOperandsAreUnchanged(*inBackward_);
   }
 
-  bool isLeaf(ValueId id) const { return reached_[id] && graph_[id].op == nullptr; }
+  bool isLeaf(ValueId id) const { return lowered_.reached[id] && graph_[id].op == nullptr; }
 
   void upload() {
     progress_.enter(0, Phase::transfer);
@@ -305,7 +304,7 @@ class Run {
     TORCH_CHECK(slot.value.defined(), "the result is undefined");
     // A view may return its operand itself, and two nodes cannot share one hook.
     if (slot.value.is_same(tensors_[value.operands[0].id])) slot.value = slot.value.alias();
-    if (reached_[id] && slot.value.requires_grad()) {
+    if (lowered_.reached[id] && slot.value.requires_grad()) {
       slot.value.register_hook([this, id](const at::Tensor& gradient) {
         settleBackward();
         progress_.enter(id, Phase::backward);
@@ -354,7 +353,6 @@ class Run {
   bool waitsAtEnd_;
   Progress& progress_;
   std::unique_ptr<Memory> memory_;
-  std::vector<bool> reached_;
   Lowered lowered_;
   std::vector<at::Tensor> tensors_;
   std::vector<Slot> slots_;

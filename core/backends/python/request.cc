@@ -116,7 +116,6 @@ json programFor(const Graph& graph, const Description& backend) {
                     .readsGradientOf = [&](Use /*use*/) { return isEager; }});
   const Names plain = plainNames(graph);
   const Names names = tensorNames(graph, lowered);
-  const std::vector<bool> reached = graph.reachedByBackward();
   json program{{"threads", graph.threads()}};
   for (const char* key : {"inputs", "outputs", "reached", "cotangents", "nodes"})
     program[key] = json::array();
@@ -124,7 +123,7 @@ json programFor(const Graph& graph, const Description& backend) {
     const TensorType& type = graph[id].type;
     program["values"].push_back(json::array({plain[id], info(type.dtype).torchName, type.shape}));
     if (graph.isEnd(id)) program["outputs"].push_back(id);
-    if (reached[id]) program["reached"].push_back(id);
+    if (lowered.reached[id]) program["reached"].push_back(id);
     if (graph[id].op == nullptr) continue;
     json& node = program["nodes"].emplace_back(nodeOf(graph, lowered, id, names));
     if (!backend.info.usesTorch) node["attributes"] = attributesOf(*graph[id].boundOp);
