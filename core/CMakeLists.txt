@@ -35,12 +35,15 @@ target_compile_definitions(opdrift_cuda PRIVATE ${places})
 opdrift_library(ops OBJECT opdrift_numerics)
 target_link_libraries(opdrift_ops PRIVATE Eigen3::Eigen INTERFACE $<TARGET_OBJECTS:opdrift_ops>)
 
+opdrift_embed(opdrift_ops constraintsText "${CMAKE_CURRENT_SOURCE_DIR}/ops/generic/constraints.txt")
+
 opdrift_library(graph STATIC opdrift_ops)
 opdrift_library(generate STATIC opdrift_graph)
 opdrift_library(reference STATIC opdrift_graph)
 opdrift_library(reduce STATIC opdrift_reference)
 opdrift_library(lower STATIC opdrift_graph)
 opdrift_library(emit STATIC opdrift_lower)
+opdrift_embed(opdrift_emit crossChecksSource "${PROJECT_SOURCE_DIR}/python/opdrift/cross_checks.py")
 
 opdrift_library(backends/python STATIC opdrift_lower nlohmann_json::nlohmann_json)
 opdrift_precompile(opdrift_python <nlohmann/json.hpp>)

@@ -4,5 +4,6 @@ target_link_libraries(opdrift_oracles PUBLIC opdrift_cuda opdrift_reduce nlohman
 opdrift_precompile(opdrift_oracles <nlohmann/json.hpp>)
 opdrift_embed(opdrift_oracles builtInKnownIssues "${CMAKE_CURRENT_SOURCE_DIR}/known/cpu.json")
 opdrift_embed(opdrift_oracles builtInCudaIssues "${CMAKE_CURRENT_SOURCE_DIR}/known/cuda.json")
+opdrift_embed(opdrift_oracles builtInGenericIssues "${CMAKE_CURRENT_SOURCE_DIR}/known/generic.json")
 opdrift_embed(opdrift_oracles builtInOldIssues "${CMAKE_CURRENT_SOURCE_DIR}/known/old_releases.json")
 opdrift_embed(opdrift_oracles builtInPythonIssues "${CMAKE_CURRENT_SOURCE_DIR}/known/python.json")

@@ -67,7 +67,7 @@ std::optional<Finding> judgeFailure(const Graph& graph, const Run& run) {
   if (failure->cause == Failure::Cause::overwrote) {
     Finding finding =
         stoppedAt(FindingKind::crash, graph, run.name(), failure->node, failure->phase,
-                  strCat("changed its ", graph[failure->node].op->operands[failure->operand]));
+                  strCat("changed its ", graph.operandName(failure->node, failure->operand)));
     finding.detail = kOverwriteDetail;
     finding.operand = failure->operand;
     return finding;

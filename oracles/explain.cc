@@ -51,6 +51,17 @@ std::string roughly(double value) {
 std::string describePart(const Finding& finding, const Graph& graph) {
   const Program& program = graph.program();
   const std::string& name = program[finding.node].name;
+  if (graph[finding.node].isGeneric()) {
+    const std::string_view order = finding.detail == kSecondDetail ? "second " : "";
+    if (finding.kind == FindingKind::gradient)
+      return strCat("the ", order, "derivative of ", name, " in reverse mode, along one direction");
+    if (finding.against == Against::definition)
+      return strCat("equation ", finding.operand, " that defines ", name);
+    return strCat(finding.kind == FindingKind::tangent
+                      ? strCat("the ", order, "derivative in forward mode of ")
+                      : "",
+                  "result ", finding.operand, " of ", name);
+  }
   if (finding.part == TensorRole::result)
     return (finding.kind == FindingKind::loss ? "the loss " : "the result ") + name;
   if (finding.part == TensorRole::laterResult)
@@ -58,6 +69,14 @@ std::string describePart(const Finding& finding, const Graph& graph) {
                   name);
   if (finding.part == TensorRole::totalGradient) return "the summed gradient of " + name;
   return "the gradient of " + program[graph.operandIds(finding.node)[finding.operand]].name;
+}
+
+std::string_view describeWitness(const Finding& finding) {
+  // In the order of Against.
+  constexpr std::array<std::string_view, 5> kWitnesses{
+      "the float64 reference", "the plain call on contiguous tensors", "the same call in float64",
+      "what the definition requires", "finite differences"};
+  return kWitnesses[static_cast<std::size_t>(finding.against)];
 }
 
 std::string describeSides(const Finding& finding) {
@@ -85,9 +104,9 @@ std::string explain(const Finding& finding, const Graph& graph, const KnownIssue
   if (finding.endsRun()) {
     out += row("What", message);
   } else if (finding.worst && message.empty()) {
-    out +=
-        row("What", strCat(describePart(finding, graph), ": ", finding.worst->wrong, " of ",
-                           finding.worst->elements, " elements differ from the float64 reference"));
+    out += row("What",
+               strCat(describePart(finding, graph), ": ", finding.worst->wrong, " of ",
+                      finding.worst->elements, " elements differ from ", describeWitness(finding)));
   } else {
     out += row("What", strCat(describePart(finding, graph), ": ", message));
   }

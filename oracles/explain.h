@@ -8,6 +8,8 @@ namespace opdrift {
 // Such as "the gradient of x0".
 std::string describePart(const Finding& finding, const Graph& graph);
 // Such as "cuda is wrong; cpu is right".
+// What the wrong tensor was held against.
+std::string_view describeWitness(const Finding& finding);
 std::string describeSides(const Finding& finding);
 // Rounded for reading.
 std::string roughly(double value);

@@ -16,6 +16,12 @@ NLOHMANN_JSON_SERIALIZE_ENUM(TensorRole, {{TensorRole::result, "result"},
                                           {TensorRole::operandGradient, "operand_gradient"},
                                           {TensorRole::totalGradient, "total_gradient"}})
 
+NLOHMANN_JSON_SERIALIZE_ENUM(Against, {{Against::reference, "reference"},
+                                       {Against::plain, "plain"},
+                                       {Against::float64, "float64"},
+                                       {Against::definition, "definition"},
+                                       {Against::differences, "differences"}})
+
 NLOHMANN_JSON_SERIALIZE_ENUM(Ending::Cause, {{Ending::Cause::other, "other"},
                                              {Ending::Cause::signal, "signal"},
                                              {Ending::Cause::exit, "exit"},
@@ -172,6 +178,8 @@ json toJson(const Finding& finding) {
                         {"doubts", emulation->uncertainties}};
   }
   if (finding.isCrashOrHang()) out["ending"] = finding.ending;
+  if (finding.against != Against::reference)
+    out.update({{"against", finding.against}, {"right_nearby", finding.isRightNearby}});
   if (!finding.kernels.empty()) out["kernels"] = finding.kernels;
   if (finding.worst) out["worst"] = toJson(*finding.worst);
   if (finding.endToEnd) {
@@ -198,6 +206,8 @@ Finding findingFromJson(const json& json) {
                   json.at("message")};
   finding.ending = json.value("ending", endingInFormat1(finding.message));
   finding.known = json.at("known_issue");
+  finding.against = json.value("against", Against::reference);
+  finding.isRightNearby = json.value("right_nearby", false);
   finding.kernels = json.value("kernels", finding.kernels);
   if (json.contains("emulation")) {
     const auto& from = json["emulation"];

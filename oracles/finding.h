@@ -8,13 +8,29 @@
 
 namespace opdrift {
 
-enum class FindingKind : std::uint8_t { crash, hang, error, output, loss, gradient, leak, race };
-inline constexpr std::array<std::string_view, 8> kKindNames{"crash", "hang",     "error", "output",
-                                                            "loss",  "gradient", "leak",  "race"};
+enum class FindingKind : std::uint8_t {
+  crash,
+  hang,
+  error,
+  output,
+  loss,
+  gradient,
+  leak,
+  race,
+  tangent
+};
+inline constexpr std::array<std::string_view, 9> kKindNames{
+    "crash", "hang", "error", "output", "loss", "gradient", "leak", "race", "tangent"};
 inline std::string_view nameOf(FindingKind kind) {
   return kKindNames[static_cast<std::size_t>(kind)];
 }
 std::optional<FindingKind> findKind(std::string_view name);
+
+// What says that a tensor is wrong. Only a generic call has other witnesses than the reference.
+enum class Against : std::uint8_t { reference, plain, float64, definition, differences };
+inline constexpr std::array<std::string_view, 5> kAgainstNames{"reference", "plain", "float64",
+                                                               "definition", "differences"};
+inline constexpr std::string_view kSecondDetail = "second";
 
 struct Sample {
   Index index = 0;
@@ -89,6 +105,8 @@ struct Finding {
   std::optional<EmulationNotes> emulation;
   bool wasIsolated = false;  // It came from a process of its own. Not stored.
   Ending ending;
+  Against against = Against::reference;
+  bool isRightNearby = false;  // A derivative that is right once its operands move a little.
 
   std::string signature() const;
   // Whether only the emulated GPU has shown it.

@@ -4,6 +4,8 @@
 
 #include "oracles/crash.h"
 #include "oracles/fixed_tolerance.h"
+#include "oracles/generic/consistency.h"
+#include "oracles/generic/derivatives.h"
 #include "oracles/graph_outputs.h"
 
 namespace opdrift {
@@ -88,6 +90,8 @@ Judge::Judge(Rules rules) : rules_(std::move(rules)) {
   perNode_ = perNode.get();
   ofEachRun_.push_back(std::move(perNode));
   ofEachRun_.push_back(std::make_unique<GraphOutputsOracle>(rules_.strict));
+  ofEachRun_.push_back(std::make_unique<ConsistencyOracle>(rules_.strict));
+  ofEachRun_.push_back(std::make_unique<DerivativeOracle>());
   ofEachRun_.push_back(std::make_unique<CrashOracle>());
   ofEachRun_.push_back(std::make_unique<HazardOracle>());
   if (rules_.tolerance)
@@ -108,7 +112,7 @@ std::vector<Finding> Judge::findings(const Graph& graph, Runs runs, const Trace&
     if (runner.await) runner.await(&run - runs.data());
     statistics.time.enter(Stage::judge);
     std::vector<Finding> own;
-    consult(ofEachRun_, {graph, start, {&run, 1}, statistics, runner.rerun}, own);
+    consult(ofEachRun_, {graph, start, {&run, 1}, statistics, runner.rerun, runner.observe}, own);
     for (Finding& finding : own) {
       statistics.of(finding.op).noteComparedOn(run.name());
       std::function<bool()> isRightIfContiguous;

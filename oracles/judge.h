@@ -21,6 +21,7 @@ struct Runner {
   std::function<void(std::size_t)> await;
   Rerun rerun;
   std::function<bool(const Run&, const Finding&)> isRightIfContiguous;
+  Observe observe;
 };
 
 class Judge {

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "core/graph/graph.h"
+#include "core/ir/experiment.h"
 #include "oracles/finding.h"
 #include "oracles/run.h"
 #include "oracles/statistics.h"
@@ -17,6 +18,8 @@ struct JudgedRun {
 };
 using Rerun = std::function<JudgedRun(Variation variation, Pass varied)>;
 
+using Observe = std::function<Observation(const Run& run, const Experiment& experiment)>;
+
 inline constexpr std::string_view kNoReference = "no reference";
 
 struct Trial {
@@ -24,7 +27,8 @@ struct Trial {
   const Trace& start;
   Runs runs;  // One, unless the oracle compares backends.
   Statistics& statistics;
-  Rerun rerun;  // Empty where nothing may be run again.
+  Rerun rerun;      // Empty where nothing may be run again.
+  Observe observe;  // Likewise.
 
   const Run& run() const { return runs.back(); }
 };

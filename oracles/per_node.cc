@@ -25,7 +25,7 @@ class Judgement {
   std::vector<Finding> findings() && {
     bool finished = !trace_.failure;
     for (ValueId id = 0; id < graph_.size(); ++id) {
-      if (graph_[id].op == nullptr) continue;
+      if (graph_[id].op == nullptr || graph_[id].isGeneric()) continue;
       if (graph_[id].isInvalid && !trace_.failure) {
         // A clean error is right. What a call that went through should give, nobody has said.
         OperatorStatistics& counts = statistics_.of(graph_[id].op->name);

@@ -6,7 +6,7 @@
 
 #include "core/backends/info.h"
 #include "core/graph/graph.h"
-#include "core/ir/trace.h"
+#include "core/ir/experiment.h"
 
 namespace opdrift {
 
@@ -40,6 +40,11 @@ class Backend {
   // waits for the result, and may be called once.
   virtual std::function<Trace()> start(const Graph& graph, Trace trace, SyncMode syncMode,
                                        Progress& progress) = 0;
+  // Makes one more call of a generic node.
+  virtual Observation observe(const Graph& /*graph*/, const Experiment& /*experiment*/,
+                              Progress& /*progress*/) {
+    return {Observation::Status::unsupported};
+  }
   // The next run compiles anew, even if it has the same nodes as the last.
   virtual void forgetCompilation() {}
   // Lets a backend's own process end, and says so if it does not end well. The next run starts

@@ -43,7 +43,6 @@ class PythonWriter : public Writer {
   std::string drawnList(const Fill& fill, Index count) const;
   void writeLeakProbe(ValueId id, const std::string& call) override;
 
- private:
   std::string argumentText(const Argument::Value& given) const;
 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/graph/graph.h"
-#include "core/ir/trace.h"
+#include "core/ir/experiment.h"
 
 namespace opdrift {
 
@@ -48,6 +48,16 @@ inline constexpr std::string_view kMemcheckCommand =
     "PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1";
 
 std::string emitPython(const Graph& graph, const Check& check);
+
+// What the script of a generic call compares it with.
+struct GenericCheck {
+  enum class Witness : std::uint8_t { plain, float64, definition, differences };
+
+  Witness witness = Witness::plain;
+  std::vector<Transform> modes;  // Of a derivative, from the inside out.
+};
+
+std::string emitGenericPython(const Graph& graph, const Check& check, const GenericCheck& generic);
 
 // The part of a script that a compiling backend writes.
 struct BackendLines {

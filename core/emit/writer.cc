@@ -202,6 +202,8 @@ void Writer::writeBody() {
   for (ValueId id = 0; id < graph_.size(); ++id) {
     if (const Input* input = graph_.program()[id].input()) {
       writeTensor(nameOf(id), *input);
+    } else if (graph_[id].isGeneric()) {
+      continue;  // generic_script.cc writes the one that a finding is about.
     } else if (graph_[id].isInvalid) {
       expectingError([&] { writeSteps(id, lowered_.forwardOf(id)); });
     } else {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/ops/generic/operators.h"
+
 namespace opdrift {
 namespace {
 
@@ -10,6 +12,11 @@ std::size_t positionOf(const OpDef& op) { return &op - allOperators().data(); }
 }  // namespace
 
 bool answersTo(const OpDef& op, std::string_view name) {
+  if (op.generic != nullptr) {
+    const OpDef* own = op.generic->own;
+    if (name == "aten" || (own != nullptr && name == own->family)) return true;
+    if (name.starts_with(kGenericPrefix)) return name.substr(kGenericPrefix.size()) == op.name;
+  }
   return name == op.name || name == op.family || name == "all" || (name == "core" && op.core);
 }
 
@@ -26,7 +33,24 @@ void GeneratorConfig::add(const OpDef& op) {
   tickets_.insert(tickets_.end(), weight, &op);
 }
 
+void GeneratorConfig::add(const GenericOperator& op) {
+  if (!selectedGeneric_.insert(&op).second || !op.isSampled()) return;
+  const std::size_t arguments = op.overloads[0].arguments.size();
+  genericTickets_.insert(genericTickets_.end(),
+                         op.isCovered() ? 2 : 2 + std::min<std::size_t>(arguments, 4), &op);
+}
+
+double GeneratorConfig::genericShare() const {
+  if (tickets_.empty()) return 1;
+  if (genericTickets_.empty() || !capabilities.genericCalls || isGiant_) return 0;
+  // The operators with a reference keep most of the time, however many others there are.
+  return std::min(0.4, static_cast<double>(genericTickets_.size()) /
+                           static_cast<double>(tickets_.size() + genericTickets_.size()));
+}
+
 void GeneratorConfig::selectOperators(std::string_view names) {
+  genericTickets_.clear();
+  selectedGeneric_.clear();
   tickets_.clear();
   operatorNames_.clear();
   selected_.assign(allOperators().size(), false);
@@ -42,8 +66,17 @@ void GeneratorConfig::selectOperators(std::string_view names) {
       found = true;
       add(op);
     }
-    if (!found)
-      refuse("there is no operator or family ", quote(name), "; ", suggest(name, choices));
+    for (const GenericOperator& op : genericOperators()) {
+      if (!answersTo(op.definition, name)) continue;
+      require(op.isSampled() || op.own != nullptr || !name.ends_with(op.name) || name == "aten",
+              op.name, " is not drawn: ", op.constraints.leftOut, ". A program may still call it");
+      found = true;
+      add(op);
+    }
+    if (found) continue;
+    for (const GenericOperator& op : genericOperators())
+      choices.insert(choices.end(), {op.name, strCat(op.definition.family)});
+    refuse("there is no operator or family ", quote(name), "; ", suggest(name, choices));
   }
 }
 
@@ -65,7 +98,7 @@ void GeneratorConfig::check() const {
     const auto accepts = [&](DType dtype) { return op->self.accepts(dtype); };
     return std::ranges::any_of(floats_, accepts) || std::ranges::any_of(integrals_, accepts);
   };
-  require(std::ranges::any_of(tickets_, takesOne),
+  require(std::ranges::any_of(tickets_, takesOne) || (tickets_.empty() && !genericTickets_.empty()),
           "no operator of --ops takes a dtype of --dtypes");
 }
 
@@ -78,6 +111,7 @@ void GeneratorConfig::selectSize(double times) {
 }
 
 bool GeneratorConfig::admits(const OpDef& op) const {
+  if (op.generic != nullptr) return selectedGeneric_.contains(op.generic);
   return op.isView() || selected_[positionOf(op)];
 }
 
@@ -88,9 +122,9 @@ bool GeneratorConfig::admits(DType dtype) const {
 bool GeneratorConfig::admits(const Graph& graph) const {
   for (ValueId id = 0; id < graph.size(); ++id) {
     const Graph::Value& value = graph[id];
-    if (value.op != nullptr &&
-        !(admits(*value.op) && admits(graph[graph.operandIds(id)[0]].type.dtype)))
-      return false;
+    if (value.op == nullptr) continue;
+    const DType dtype = graph[value.isGeneric() ? id : graph.operandIds(id)[0]].type.dtype;
+    if (!admits(*value.op) || !admits(dtype)) return false;
   }
   return true;
 }

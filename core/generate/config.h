@@ -1,6 +1,8 @@
 // Which operators and dtypes a run is about.
 #pragma once
 
+#include <set>
+
 #include "core/graph/graph.h"
 
 namespace opdrift {
@@ -16,6 +18,7 @@ struct BackendCapabilities {
   // The share of fresh programs that are a layer of a real model.
   double layers = 0;
   std::vector<LeakProbe> leakProbes;
+  bool genericCalls = true;  // Otherwise they are drawn only where nothing else is selected.
 };
 
 // Whether a name of --ops stands for this operator.
@@ -46,6 +49,9 @@ class GeneratorConfig {
 
   // Operators with more attributes and operands have more to explore, and come up more often.
   const OpDef& drawOperator(Rng& rng) const { return *rng.pick(tickets_); }
+  const GenericOperator& drawGenericOperator(Rng& rng) const { return *rng.pick(genericTickets_); }
+  // The share of programs that are one generic call.
+  double genericShare() const;
   // A float type, unless none is selected.
   DType drawDType(Rng& rng) const { return rng.pick(floats_.empty() ? integrals_ : floats_); }
   // An integer type or bool, unless none is selected.
@@ -57,10 +63,13 @@ class GeneratorConfig {
 
  private:
   void add(const OpDef& op);
+  void add(const GenericOperator& op);
 
   std::vector<std::string> operatorNames_;
   std::vector<const OpDef*> tickets_;
   std::vector<bool> selected_;
+  std::vector<const GenericOperator*> genericTickets_;
+  std::set<const GenericOperator*> selectedGeneric_;
   std::vector<DType> floats_;
   std::vector<DType> integrals_;
   Index size_ = 1;

@@ -1,6 +1,7 @@
 #include "core/generate/decode.h"
 
 #include "core/generate/builder.h"
+#include "core/generate/generic/sample.h"
 #include "core/ir/parse.h"
 #include "core/ir/source.h"
 
@@ -10,7 +11,7 @@ Graph decode(std::string_view bytes, const GeneratorConfig& config) {
   if (looksLikeProgram(bytes)) return Graph(parse(bytes));
   config.check();
   Rng rng(bytes);
-  return generate(config, rng);
+  return config.genericShare() == 1 ? generateGenericCall(config, rng) : generate(config, rng);
 }
 
 }  // namespace opdrift

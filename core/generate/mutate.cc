@@ -201,6 +201,12 @@ Graph crossOver(const Graph& first, const Graph& second, const GeneratorConfig& 
 
 Graph trimmed(const Graph& graph, const GeneratorConfig& config, Rng& rng) {
   Program program = graph.program();
+  if (hasGenericCall(program)) {
+    Input& input = pickTensor(program, rng);
+    if (input.contents.layout.expanded.empty()) input.contents.layout = {};
+    input.contents.patches.clear();
+    return Graph(std::move(program));
+  }
   if (std::ranges::count(graph.reachedByBackward(), true) == 0 || rng.chance(0.2)) {
     for (Statement& statement : program) {
       if (Input* input = statement.input()) input->requiresGrad = false;

@@ -5,6 +5,7 @@
 
 namespace opdrift {
 
+// These two take no program with a generic call, whose operands are valid only as they were drawn.
 Graph mutate(const Graph& graph, const GeneratorConfig& config, Rng& rng);
 
 // Feeds a value from the start of `first` into the nodes of `second`.

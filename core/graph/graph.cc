@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "core/graph/generic_call.h"
 #include "core/ops/attributes.h"
 #include "core/ops/call_builder.h"
 
@@ -171,12 +172,24 @@ std::vector<Operand> Graph::operandsOf(const Node& node) const {
   return operands;
 }
 
+std::string_view Graph::operandName(ValueId id, int operand) const {
+  if (values_[id].isGeneric()) return program_[id].node()->bindings[operand].argument;
+  return values_[id].op->operands[operand];
+}
+
 Graph::Value Graph::check(const Node& node) const {
-  const OpDef& op = findOperator(node.op);
   const std::vector<Operand> operands = operandsOf(node);
-  checkOperands(op, operands);
-  for (const ValueId id : node.operands)
+  for (const ValueId id : node.operands) {
     require(!values_[id].isInvalid, "an invalid call has no result");
+    require(!values_[id].isGeneric(), "the results of a generic call cannot be operands");
+  }
+  if (node.isGeneric()) return checkGenericCall(node, operands);
+  const OpDef& op = findOperator(node.op);
+  require(op.generic == nullptr, op.name, " is called by its schema, as in aten.", op.name,
+          "(self=x)");
+  require(node.callOptions.check == CrossCheck::none,
+          "check= is for a generic call, such as aten.sin(self=x)");
+  checkOperands(op, operands);
   std::unique_ptr<BoundOp> boundOp = bindAttributes(op, node.attributes);
   boundOp->checkLimits();
   boundOp->dtype = commonDType(op, operands);
@@ -243,6 +256,7 @@ void Graph::setCotangent(ValueId id, Input cotangent) {
   onLine(program_[id].cotangentLine, [&] {
     const Value& value = values_[id];
     require(value.op != nullptr, "backward starts from the result of an operator, not an input");
+    require(!value.isGeneric(), "a generic call takes check=reverse in place of this line");
     require(callOptionsOf(id).via != CallVariant::out && !value.isInvalid,
             "no gradient flows through via=out or an invalid call; remove this line");
     require(value.needsGrad,
@@ -372,7 +386,8 @@ std::vector<std::string> plainNames(const Graph& graph) {
   for (ValueId id = 0; id < graph.size(); ++id) {
     const std::vector<Use>& uses = graph[id].uses;
     std::string_view stem = graph[id].op != nullptr ? "y" : "x";
-    if (graph[id].op == nullptr && !uses.empty() && uses[0].operand > 0)
+    if (graph[id].op == nullptr && !uses.empty() && uses[0].operand > 0 &&
+        !graph[uses[0].node].isGeneric())
       stem = graph[uses[0].node].op->operands[uses[0].operand];
     const int number = ++taken[stem];
     names[id] = strCat(stem, number > 1 ? strCat(number) : "");

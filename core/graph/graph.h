@@ -6,6 +6,8 @@
 
 namespace opdrift {
 
+struct Overload;
+
 // One operand of one node.
 struct Use {
   ValueId node;
@@ -22,6 +24,11 @@ class Graph {
     bool needsGrad = false;
     bool isInvalid = false;  // On purpose. It has no result.
     double work = 0;
+    // Of a generic call. Only a run can tell what that returns, so `type` is just a stand-in, for
+    // the layout of its out= tensors to refer to.
+    const Overload* overload = nullptr;
+
+    bool isGeneric() const { return overload != nullptr; }
   };
 
   Graph() = default;
@@ -47,6 +54,8 @@ class Graph {
     return callOptionsOf(id).isInPlace() || values_[id].boundOp->inPlace();
   }
   std::vector<Operand> operandsOf(const Node& node) const;
+  // What its operator calls it.
+  std::string_view operandName(ValueId id, int operand) const;
 
   const Training* training() const { return program_[0].training.get(); }
   // The inputs that the backward pass reaches, and that are not empty.

@@ -40,6 +40,12 @@ Program keepAncestors(Program program, ValueId id) {
   return keepOnly(std::move(program), keep);
 }
 
+bool hasGenericCall(const Program& program) {
+  return std::ranges::any_of(program, [](const Statement& statement) {
+    return statement.node() != nullptr && statement.node()->isGeneric();
+  });
+}
+
 std::string unusedName(const Program& program) {
   for (std::size_t number = program.size();; ++number) {
     std::string name = strCat('v', number);

@@ -11,6 +11,7 @@ Program withoutUnusedInputs(Program program);
 // One statement and all that it depends on.
 Program keepAncestors(Program program, ValueId id);
 
+bool hasGenericCall(const Program& program);
 std::string unusedName(const Program& program);
 // Contiguous, with ordinary values that all differ.
 Input plainInput(TensorType type);

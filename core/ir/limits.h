@@ -8,6 +8,7 @@ namespace opdrift::limits {
 inline constexpr std::int64_t kFileBytes = 1 << 20;
 inline constexpr std::int64_t kNodes = 64;
 inline constexpr std::int64_t kInputs = 192;
+inline constexpr std::int64_t kOperands = 64;
 inline constexpr std::int64_t kRank = 8;
 inline constexpr std::int64_t kTensorElements = 1 << 22;
 inline constexpr std::int64_t kProgramElements = 1 << 24;

@@ -28,7 +28,7 @@ class Settings {
 };
 
 void readHeader(Scanner line) {
-  const std::string header = strCat("the header 'opdrift ", kFormatVersion, '\'');
+  const std::string header = "the header 'opdrift 1'";
   if (Scanner start = line; line.word(header) != "opdrift") start.unexpected(header);
   const Index version = line.integer("the format's version, a whole number");
   require(version <= kFormatVersion, "the program is in format ", version,
@@ -164,6 +164,8 @@ bool readCallOptions(std::string_view name, Scanner& line, CallOptions& callOpti
             "threads must be from 1 to ", limits::kThreads);
   } else if (name == "within") {
     callOptions.within = readChoice<ControlFlow>(name, line, kControlFlowNames);
+  } else if (name == "check") {
+    callOptions.check = readChoice<CrossCheck>(name, line, kCrossCheckNames);
   } else if (name == "ask") {
     callOptions.ask = readLeakProbe(line);
   } else if (name == "layout") {
@@ -234,17 +236,76 @@ class Parser {
     program_.push_back(std::move(statement));
   }
 
+  // Such as x, None or conj(complex(x, y)).
+  void readBoundOperand(Scanner& line, Binding binding, Node& node) {
+    Scanner ahead = line;
+    const std::string_view word = ahead.word("the name of a tensor");
+    if (word == "None" && find(word) == program_.end()) {
+      line = ahead;
+      return;
+    }
+    if (!ahead.accept('(')) {
+      require(std::ssize(node.operands) < limits::kOperands, "a call has at most ",
+              limits::kOperands, " operands");
+      node.operands.push_back(readReference(line));
+      node.bindings.push_back(std::move(binding));
+      return;
+    }
+    require(binding.wrappers.size() < kWrapperNames.size(), "an operand is wrapped too often");
+    const auto wrapper = readChoice<Wrapper>("what wraps an operand", line, kWrapperNames);
+    line.accept('(');
+    binding.wrappers.insert(binding.wrappers.begin(), wrapper);
+    if (wrapper == Wrapper::complex) {
+      node.operands.push_back(readReference(line));
+      line.expect(',', "between the real and the imaginary part");
+      node.operands.push_back(readReference(line));
+      node.bindings.insert(node.bindings.end(),
+                           {binding, {binding.argument, binding.position, {}, true}});
+    } else {
+      readBoundOperand(line, std::move(binding), node);
+    }
+    line.expect(')', "after the operand");
+  }
+
+  void readBoundOperands(Scanner& line, Node& node) {
+    Settings names;
+    line.list('(', ')', [&] {
+      const std::string_view name = line.word("an argument such as self=x");
+      names.add(name);
+      line.expect('=', "after the argument's name, as in self=x");
+      if (Scanner ahead = line; !ahead.accept('[')) {
+        readBoundOperand(line, {std::string(name)}, node);
+        return 0;
+      }
+      int position = 0;
+      line.list('[', ']', [&] {
+        require(position < limits::kOperands, "a list has at most ", limits::kOperands, " tensors");
+        readBoundOperand(line, {std::string(name), position}, node);
+        return position++;
+      });
+      return position;
+    });
+  }
+
   Node readNode(std::string_view op, Scanner& line) {
+    Node node{std::string(op)};
+    for (int parts = 0; op == "aten" && parts < 2 && line.accept('.'); ++parts)
+      node.op += strCat('.', line.word("the name of an operator or of its overload"));
     if (Scanner ahead = line; !ahead.accept('(')) {
       refuse("expected 'input' or an operator with its operands, as in relu(x), but found ",
-             quote(op));
+             quote(node.op));
     }
-    Node node{std::string(op), line.list('(', ')', [&] { return readReference(line); })};
+    if (node.isGeneric()) {
+      readBoundOperands(line, node);
+    } else {
+      node.operands = line.list('(', ')', [&] { return readReference(line); });
+    }
     Settings settings;
     while (!line.atEnd()) {
       const std::string_view name = readName(line, settings);
-      if (!readCallOptions(name, line, node.callOptions))
-        node.attributes.push_back({std::string(name), line.literal()});
+      if (readCallOptions(name, line, node.callOptions)) continue;
+      const std::optional<std::string_view> text = node.isGeneric() ? line.quoted() : std::nullopt;
+      node.attributes.push_back({std::string(name), text ? std::string(*text) : line.literal()});
     }
     return node;
   }
@@ -289,8 +350,7 @@ Program parse(std::string_view bytes) {
 
 Program parseAnySize(std::string_view bytes) {
   const std::vector<SourceLine> lines = sourceLines(bytes);
-  require(!lines.empty(), "line 1: there is no program; expected the header 'opdrift ",
-          kFormatVersion, '\'');
+  require(!lines.empty(), "line 1: there is no program; expected the header 'opdrift 1'");
   onLine(lines[0].number, [&] { readHeader(Scanner(lines[0].text)); });
   // Whatever else is wrong with the last line of a cut-off file, the cut is its cause.
   if (std::ranges::find(lines, "end", &SourceLine::text) == lines.end()) {

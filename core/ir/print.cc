@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/base/text.h"
+#include "core/ir/edit.h"
 
 namespace opdrift {
 namespace {
@@ -52,8 +53,33 @@ void writeTensor(std::string& out, const Input& input) {
 }
 
 void writeAttributes(std::string& out, const Attributes& attributes) {
-  for (const Attribute& attribute : attributes)
-    write(out, ' ', attribute.name, '=', print(attribute.value));
+  for (const Attribute& attribute : attributes) {
+    const auto* text = std::get_if<std::string>(&attribute.value);
+    const bool isWord =
+        text == nullptr || (!text->empty() && text->find_first_of(",.->") == std::string::npos);
+    write(out, ' ', attribute.name, isWord ? "=" : "=\"", print(attribute.value),
+          isWord ? "" : "\"");
+  }
+}
+
+void writeBoundOperands(std::string& out, const Program& program, const Node& node) {
+  const std::vector<Binding>& bindings = node.bindings;
+  for (std::size_t k = 0; k < bindings.size(); ++k) {
+    const Binding& binding = bindings[k];
+    const bool continues = k > 0 && bindings[k - 1].argument == binding.argument;
+    if (k > 0) out += ", ";
+    if (!continues) write(out, binding.argument, binding.position < 0 ? "=" : "=[");
+    for (int gap = continues ? bindings[k - 1].position + 1 : 0; gap < binding.position; ++gap)
+      out += "None, ";
+    for (auto wrapper = binding.wrappers.rbegin(); wrapper != binding.wrappers.rend(); ++wrapper)
+      write(out, kWrapperNames[static_cast<std::size_t>(*wrapper)], '(');
+    out += program[node.operands[k]].name;
+    if (k + 1 < bindings.size() && bindings[k + 1].isImaginary)
+      write(out, ", ", program[node.operands[++k]].name);
+    out.append(binding.wrappers.size(), ')');
+    const bool ends = k + 1 == bindings.size() || bindings[k + 1].argument != binding.argument;
+    if (ends && binding.position >= 0) out += ']';
+  }
 }
 
 void writeStatement(std::string& out, const Program& program, ValueId id) {
@@ -62,8 +88,11 @@ void writeStatement(std::string& out, const Program& program, ValueId id) {
   if (const Input* input = statement.input()) return writeTensor(out += "input ", *input);
   const Node& node = *statement.node();
   write(out, node.op, '(');
-  for (std::string_view before; const ValueId operand : node.operands) {
-    write(out, std::exchange(before, ", "), program[operand].name);
+  if (node.isGeneric()) {
+    writeBoundOperands(out, program, node);
+  } else {
+    for (std::string_view before; const ValueId operand : node.operands)
+      write(out, std::exchange(before, ", "), program[operand].name);
   }
   out += ')';
   writeAttributes(out, node.attributes);
@@ -76,6 +105,8 @@ void writeStatement(std::string& out, const Program& program, ValueId id) {
   if (callOptions.invalid >= Invalid::gradient) write(out, " wrong_shape=", callOptions.wrongShape);
   if (callOptions.leadingZeroRows > 0) write(out, " rows_before=", callOptions.leadingZeroRows);
   if (callOptions.threads > 1) write(out, " threads=", callOptions.threads);
+  if (callOptions.check != CrossCheck::none)
+    write(out, " check=", kCrossCheckNames[static_cast<std::size_t>(callOptions.check)]);
   if (callOptions.within != ControlFlow::nothing)
     write(out, " within=", kControlFlowNames[static_cast<std::size_t>(callOptions.within)]);
   if (callOptions.ask != LeakProbe{})
@@ -106,7 +137,7 @@ std::string print(const Program& program) {
   constexpr std::size_t kUsualLine = 100;
   std::string out;
   out.reserve(kUsualLine * program.size());
-  write(out, "opdrift ", kFormatVersion, '\n');
+  write(out, "opdrift ", hasGenericCall(program) ? kFormatVersion : 1, '\n');
   for (ValueId id = 0; id < std::ssize(program); ++id) {
     writeStatement(out, program, id);
     out += '\n';

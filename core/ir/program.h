@@ -9,7 +9,10 @@
 
 namespace opdrift {
 
-inline constexpr int kFormatVersion = 1;
+// A program is written in the earliest format that can say it.
+inline constexpr int kFormatVersion = 2;
+// Starts the name of an operator that is called by its schema, as in aten.sort.stable.
+inline constexpr std::string_view kGenericPrefix = "aten.";
 
 using Literal = std::variant<bool, Index, double, std::string, Shape, Values>;
 
@@ -58,6 +61,28 @@ enum class Invalid : std::uint8_t { no, attributes, shapes, gradient, saved };
 inline constexpr std::array<std::string_view, 5> kInvalidNames{"no", "attributes", "shapes",
                                                                "gradient", "saved"};
 
+// A further way to judge a generic call. "A over B" is the derivative in mode A of that in mode B.
+enum class CrossCheck : std::uint8_t {
+  none,
+  meta,
+  vmap,
+  reverse,
+  forward,
+  reverseOverReverse,
+  forwardOverReverse,
+  reverseOverForward,
+  forwardOverForward,
+};
+inline constexpr std::array<std::string_view, 9> kCrossCheckNames{"none",
+                                                                  "meta",
+                                                                  "vmap",
+                                                                  "reverse",
+                                                                  "forward",
+                                                                  "reverse_over_reverse",
+                                                                  "forward_over_reverse",
+                                                                  "reverse_over_forward",
+                                                                  "forward_over_forward"};
+
 struct CallOptions {
   CallVariant via = CallVariant::plain;
   Layout layout;  // Of the out= tensor, or of the results that the backward operator is given.
@@ -69,10 +94,39 @@ struct CallOptions {
   LeakProbe ask;
   Index threads = 1;  // The CPU runs the whole program on the most that any node asks for.
 
+  CrossCheck check = CrossCheck::none;
+
+  bool checksDerivative() const { return check >= CrossCheck::reverse; }
   bool isInPlace() const { return via == CallVariant::inPlace || via == CallVariant::detached; }
   bool isInvalid() const { return invalid != Invalid::no; }
   bool isInvalidForward() const { return isInvalid() && invalid < Invalid::gradient; }
   bool operator==(const CallOptions&) const = default;
+};
+
+// What is made of an operand on its way into a generic call. Those from `conj` on keep its values,
+// and change only how it is stored.
+enum class Wrapper : std::uint8_t {
+  complex,
+  hermitian,
+  positiveDefinite,
+  tril,
+  triu,
+  sorted,
+  conj,
+  neg,
+  coo,
+  csr
+};
+inline constexpr std::array<std::string_view, 10> kWrapperNames{
+    "complex", "hermitian", "positive_definite", "tril", "triu", "sorted", "conj", "neg",
+    "coo",     "csr"};
+
+// Which argument of a generic call an operand is.
+struct Binding {
+  std::string argument;
+  int position = -1;              // In a list of tensors, where None fills the gaps.
+  std::vector<Wrapper> wrappers;  // From the inside out.
+  bool isImaginary = false;       // The second part of the operand before it, which is complex.
 };
 
 // One operator applied to earlier values.
@@ -81,6 +135,9 @@ struct Node {
   std::vector<ValueId> operands;
   Attributes attributes;
   CallOptions callOptions;
+  std::vector<Binding> bindings;  // Of a generic call: one for each operand.
+
+  bool isGeneric() const { return op.starts_with(kGenericPrefix); }
 };
 
 // The program is repeated, and each input with a gradient is updated in between.

@@ -78,6 +78,17 @@ double Scanner::real(std::string_view expected) {
   return *number;
 }
 
+std::optional<std::string_view> Scanner::quoted() {
+  if (!accept('"')) return std::nullopt;
+  const auto end = std::ranges::find_if_not(rest_, [](char c) {
+    return isLetter(c) || std::string_view(",.->").find(c) != std::string_view::npos;
+  });
+  const std::string_view text = rest_.substr(0, end - rest_.begin());
+  rest_.remove_prefix(text.size());
+  expect('"', "to close the text, which holds only letters and , . - >");
+  return text;
+}
+
 Literal Scanner::literal() {
   require(!accept('('), "a list goes in square brackets, as in kernel=[2,2]");
   if (!atEnd() && rest_[0] == '[') {

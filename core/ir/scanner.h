@@ -16,6 +16,8 @@ class Scanner {
   Index integer(std::string_view expected);
   double real(std::string_view expected);
   Literal literal();
+  // An equation such as "ij,jk->ik", if one comes next.
+  std::optional<std::string_view> quoted();
   [[noreturn]] void unexpected(std::string_view expected);
 
   // Reads `open item, item... close`.

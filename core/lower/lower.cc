@@ -31,7 +31,7 @@ class Lowering {
       Lowered::Value& value = out_.values[id];
       phase_ = Phase::forward;
       value.firstStep = stepCount();
-      if (graph_[id].op == nullptr) {
+      if (graph_[id].op == nullptr || graph_[id].isGeneric()) {
         value.tensor = {out_.tensors++};
       } else {
         graph_[id].isInvalid ? lowerInvalid(id) : lowerValid(id);

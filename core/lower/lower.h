@@ -1,5 +1,6 @@
 // A graph as a flat list of calls. The executor runs the list, the scripts print it, and a Python
-// worker receives it, so what a way of calling means is decided here alone.
+// worker receives it, so what a way of calling means is decided here alone. A generic call has no
+// steps here: see generic_call.h.
 #pragma once
 
 #include "core/graph/graph.h"

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/ops/generic/operators.h"
+
 namespace opdrift {
 namespace {
 
@@ -29,15 +31,22 @@ bool InputConstraint::accepts(const TensorType& type) const {
 
 const std::vector<OpDef>& allOperators() { return table(); }
 
-const OpDef& findOperator(std::string_view name) {
+const OpDef* findOwnOperator(std::string_view name) {
   // Every operator has registered before main() starts.
   static const auto& byName = *[] {
     auto* index = new std::unordered_map<std::string_view, const OpDef*>;
     for (const OpDef& op : table()) index->emplace(op.name, &op);
     return index;
   }();
-  if (const auto found = byName.find(name); found != byName.end()) return *found->second;
+  const auto found = byName.find(name);
+  return found != byName.end() ? found->second : nullptr;
+}
+
+const OpDef& findOperator(std::string_view name) {
+  if (const OpDef* own = findOwnOperator(name)) return *own;
+  if (const GenericOperator* generic = findGenericOperator(name)) return generic->definition;
   std::vector<std::string> names;
+  for (const GenericOperator& op : genericOperators()) names.push_back(op.name);
   for (const OpDef& op : table()) names.emplace_back(op.name);
   refuse("there is no operator ", quote(name), "; ", suggest(name, names));
 }

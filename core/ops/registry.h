@@ -80,8 +80,11 @@ struct OpSchema {
   AtenCall backward;  // The backward operator, if it may be called directly.
 };
 
+struct GenericOperator;
+
 struct OpDef : OpSchema {
   std::function<std::unique_ptr<BoundOp>()> make;
+  const GenericOperator* generic = nullptr;  // For one that is defined by its schemas alone.
 
   Role roleOf(Index operand) const {
     return operand < std::ssize(roles) ? roles[operand] : Role::same;
@@ -95,8 +98,10 @@ struct OpDef : OpSchema {
   bool isWritableView() const { return (isView() || family == "view") && !overlaps; }
 };
 
-// Sorted by name.
+// Those with a definition of our own, sorted by name.
 const std::vector<OpDef>& allOperators();
+const OpDef* findOwnOperator(std::string_view name);
+// Our own definition if there is one, and otherwise the generic one. Throws BadInput.
 const OpDef& findOperator(std::string_view name);
 
 bool registerOp(OpDef op);

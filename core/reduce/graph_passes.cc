@@ -109,6 +109,13 @@ bool dropOperands(const Candidate& specimen, const Attempt& attempt) {
     Program program = specimen.graph.program();
     Node* node = program[id].node();
     if (node == nullptr) continue;
+    if (node->isGeneric()) {
+      for (Node& plainer : withPlainerBindings(*node)) {
+        *node = std::move(plainer);
+        if (attempt(program)) return true;
+      }
+      continue;
+    }
     node->operands.pop_back();
     if (attempt(std::move(program))) return true;
   }

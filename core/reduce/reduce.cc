@@ -83,6 +83,8 @@ Cost costOf(const Graph& graph) {
                          (callOptions.within == ControlFlow::nothing ? 0 : 1) +
                          (callOptions.ask == LeakProbe{} ? 0 : 1);
       cost.layouts += costOf(node->callOptions.layout);
+      cost.attributes += static_cast<std::size_t>(callOptions.check);
+      for (const Binding& binding : node->bindings) cost.attributes += binding.wrappers.size();
       if (graph[id].op->roleOf(1) == Role::promoted && node->operands.size() > 1)
         cost.promotions +=
             graph[node->operands[0]].type.dtype != graph[node->operands[1]].type.dtype;

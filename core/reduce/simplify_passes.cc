@@ -157,6 +157,10 @@ bool simplifyCallOptions(const Candidate& specimen, const Attempt& attempt) {
     ways.emplace_back(callOptions).threads = 2;
     ways.emplace_back(callOptions).within = ControlFlow::nothing;
     ways.emplace_back(callOptions).ask = {};
+    for (const CrossCheck check :
+         {CrossCheck::reverse, CrossCheck::forward, CrossCheck::reverseOverReverse}) {
+      if (callOptions.checksDerivative()) ways.emplace_back(callOptions).check = check;
+    }
     for (const Layout& layout : simpleLayouts(graph[id].type.rank()))
       ways.emplace_back(callOptions).layout = layout;
     for (const Literal& shape : plainer(Literal(callOptions.wrongShape)))

@@ -5,10 +5,13 @@
 #include "core/ir/edit.h"
 #include "core/ir/print.h"
 #include "core/ops/attributes.h"
+#include "core/ops/generic/operators.h"
 #include "core/reduce/variants.h"
 
 namespace opdrift {
 namespace {
+
+constexpr std::string_view kArgument = "argument ";
 
 std::string nameOf(const CallOptions& callOptions) {
   return callOptions.isInvalid()
@@ -70,6 +73,14 @@ std::vector<Program> neighboursOf(const Candidate& specimen, bool triesLayouts) 
   const auto nodeOfNew = [&]() -> Node& {
     return *neighbours.emplace_back(program)[specimen.culprit].node();
   };
+  if (specimen.graph[specimen.culprit].isGeneric()) {
+    const Node& node = *program[specimen.culprit].node();
+    for (Node& plainer : withPlainerBindings(node)) nodeOfNew() = std::move(plainer);
+    for (std::size_t i = 0; i < node.attributes.size(); ++i) {
+      Attributes& attributes = nodeOfNew().attributes;
+      attributes.erase(attributes.begin() + static_cast<Index>(i));
+    }
+  }
   nodeOfNew().operands.pop_back();
   nodeOfNew().callOptions = {};
   nodeOfNew().callOptions.layout = {};
@@ -87,7 +98,36 @@ std::vector<Program> neighboursOf(const Candidate& specimen, bool triesLayouts) 
   return neighbours;
 }
 
+Facts genericFactsOf(const Graph& graph, ValueId id) {
+  const Node& node = *graph.program()[id].node();
+  const CallOptions& call = node.callOptions;
+  Facts facts{{"dtype", std::string(info(graph[id].boundOp->dtype).torchName)},
+              {"way", nameOf(call)},
+              {"check", strCat(kCrossCheckNames[static_cast<std::size_t>(call.check)])},
+              {"threads", graph.threads() > 1 ? "several" : "one"}};
+  std::set<std::string_view> wrappers;
+  for (const ArgumentSchema& argument : graph[id].overload->arguments) {
+    const bool isGiven = std::ranges::count(node.attributes, argument.name, &Attribute::name) > 0;
+    if (!argument.takesTensors()) facts.try_emplace(argument.name, isGiven ? "set" : "default");
+  }
+  for (std::size_t k = 0; k < node.operands.size(); ++k) {
+    const Binding& binding = node.bindings[k];
+    for (const Wrapper wrapper : binding.wrappers)
+      wrappers.insert(kWrapperNames[static_cast<std::size_t>(wrapper)]);
+    const Input* input = graph.program()[node.operands[k]].input();
+    const bool isFirst = k == 0 || node.bindings[k - 1].argument != binding.argument;
+    if (input != nullptr && isFirst && binding.argument != "dtype")
+      addTensorFacts(*input, strCat(kArgument, binding.argument), facts);
+  }
+  facts["wrappers"] = wrappers.empty() ? "none" : join(wrappers, " and ");
+
+  if (call.via == CallVariant::out)
+    facts["layout of the result"] = nameOfLayout(call.layout, graph[id].type.shape);
+  return facts;
+}
+
 Facts factsOf(const Graph& graph, ValueId id) {
+  if (graph[id].isGeneric()) return genericFactsOf(graph, id);
   const Statement& statement = graph.program()[id];
   const Node& node = *statement.node();
   Facts facts{
@@ -129,6 +169,15 @@ std::string_view nameOfLayout(const Layout& layout, const Shape& shape) {
   const bool isChannelsLast =
       shape.size() > 2 && layout.order == channelsLastOrder(static_cast<int>(shape.size()));
   return nameOf(isChannelsLast ? LayoutKind::channelsLast : LayoutKind::permuted);
+}
+
+std::string_view operandIn(std::string_view aspect, const OpDef& op) {
+  if (const std::size_t at = aspect.find(kArgument); at != std::string_view::npos)
+    return aspect.substr(at + kArgument.size());
+  for (int k = 0; k < op.maxOperands(); ++k) {
+    if (aspect.ends_with(strCat("operand ", k + 1))) return op.operands[k];
+  }
+  return {};
 }
 
 std::optional<std::string> Trigger::conflictWith(const Trigger& other) const {

@@ -35,6 +35,32 @@ std::optional<Graph> repaired(Program program) {
   return graph;
 }
 
+std::vector<Node> withPlainerBindings(const Node& node) {
+  std::vector<Node> nodes;
+  const auto erase = [](Node& from, Index k, Index count) {
+    from.operands.erase(from.operands.begin() + k, from.operands.begin() + k + count);
+    from.bindings.erase(from.bindings.begin() + k, from.bindings.begin() + k + count);
+  };
+  for (Index k = 0; k < std::ssize(node.bindings); ++k) {
+    const Binding& binding = node.bindings[k];
+    if (binding.isImaginary) continue;
+    const bool isComplex = k + 1 < std::ssize(node.bindings) && node.bindings[k + 1].isImaginary;
+    erase(nodes.emplace_back(node), k, isComplex ? 2 : 1);
+    for (const Wrapper wrapper : binding.wrappers) {
+      // The others are what the operator requires of the operand.
+      if (wrapper != Wrapper::complex && wrapper < Wrapper::conj) continue;
+      std::erase(nodes.emplace_back(node).bindings[k].wrappers, wrapper);
+      if (wrapper == Wrapper::complex) erase(nodes.back(), k + 1, 1);
+    }
+  }
+  Node& real = nodes.emplace_back(node);
+  for (Index k = std::ssize(real.bindings) - 1; k >= 0; --k) {
+    std::erase(real.bindings[k].wrappers, Wrapper::complex);
+    if (real.bindings[k].isImaginary) erase(real, k, 1);
+  }
+  return nodes;
+}
+
 Input spelledOut(Input input) {
   input.contents.fill = {FillKind::values, materialize(input.contents, input.type).values};
   input.contents.patches.clear();

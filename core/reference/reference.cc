@@ -143,7 +143,7 @@ Trace runReference(const Graph& graph, Trace trace) {
     return std::make_shared<const HostTensor>(HostTensor{graph[id].type, estimate.value});
   };
   for (ValueId id = 0; id < graph.size(); ++id) {
-    if (graph[id].op == nullptr || graph[id].isInvalid) continue;
+    if (graph[id].op == nullptr || graph[id].isInvalid || graph[id].isGeneric()) continue;
     const DType dtype = graph[id].boundOp->dtype;
     const Precision own = isFloat(dtype) ? precision : Precision(dtype, false, false);
     trace[id].value = keep(id, NodeReference(graph, trace, id, own, buffer).result());

@@ -33,6 +33,7 @@ int bisect(const std::string& path, const std::vector<std::string>& pythons,
 int show(const std::string& path, const Options& options);
 int listCoverage(const std::vector<std::string>& paths, Options options);
 int audit(const AuditSettings& settings, Options options);
+int reach(const AuditSettings& settings, Options options);
 int listOperators(bool asJson, const Options& options);
 int doctor(const Options& options);
 int printCompletion(const std::map<std::string, std::vector<std::string>>& optionsByCommand);

@@ -167,6 +167,13 @@ class Tool {
     command->add_option("--seed", audit_.seed, "Seeds the programs. Default: 1");
     command->add_flag("--json", audit_.asJson, "Print a JSON array");
 
+    command = add("reach", "Say what share of each generic operator's calls are compared",
+                  "--ops=linalg", [this] { return reach(reach_, options_); });
+    command->add_option("--programs", reach_.programs, "For each operator. Default: 50")
+        ->check(CLI::Range(1, 1000000).description(""));
+    command->add_option("--seed", reach_.seed, "Seeds the programs. Default: 1");
+    command->add_flag("--json", reach_.asJson, "Print a JSON array");
+
     command = add("ops", "List the operators", "--ops=pool",
                   [this] { return listOperators(asJson_, options_); });
     command->add_flag("--json", asJson_, "Print a JSON array");
@@ -269,6 +276,7 @@ class Tool {
   CampaignSettings campaign_;
   CampaignSettings selftest_{.seconds = 120, .jobs = 1, .out = "opdrift-out-selftest"};
   AuditSettings audit_;
+  AuditSettings reach_{.programs = 50};
   bool asJson_ = false;
   bool sanitizes_ = false;
 };

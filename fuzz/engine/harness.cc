@@ -282,8 +282,14 @@ Verdict Harness::run(const Graph& graph, SyncMode syncMode, Statistics& statisti
   const auto ifContiguous = [&](const Run& run, const Finding& finding) {
     return isRightIfContiguous(graph, run, finding);
   };
+  const auto observe = [&, isFirst = true](const Run& run, const Experiment& experiment) mutable {
+    Observation seen = backendNamed(run.name()).observe(graph, experiment, progress_);
+    if (std::exchange(isFirst, false) && !seen.hasReturned())
+      verdict.unsupported = strCat(run.name(), ": ", seen.message);
+    return seen;
+  };
   verdict.findings = judge_.findings(graph, verdict.runs, start, statistics,
-                                     {collect, rerunner(graph), ifContiguous});
+                                     {collect, rerunner(graph), ifContiguous, observe});
   verdict.launches = cuda::takeLaunches();
   for (Finding& finding : verdict.findings) nameKernels(finding, verdict.launches);
   for (const Run& run : verdict.runs) {

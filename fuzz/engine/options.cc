@@ -157,7 +157,7 @@ void Options::addPython(python::Spec spec) {
   const python::Description& offers = pythons.emplace_back(inspected(std::move(spec))).offers;
   const BackendInfo& backend = offers.info;
   BackendCapabilities& capabilities = generator.capabilities;
-  capabilities.rawCalls = false;
+  capabilities.rawCalls = capabilities.genericCalls = false;
   capabilities.outVariants = capabilities.outVariants && backend.exposesIntermediates;
   capabilities.compiles =
       capabilities.compiles || (!backend.exposesIntermediates && backend.usesTorch);
@@ -169,6 +169,7 @@ void Options::addPython(python::Spec spec) {
 
 void Options::settle() {
   pythons.clear();
+  generator.capabilities.genericCalls = !isEmulated();
   generator.capabilities.longRows = std::ranges::count(backends, "cuda", plainNameOf) > 0;
   if (isEmulated()) cuda::loadEmulator();
   if (isEmulated() && !wasGiven("--feedback=")) feedback = Feedback::kernels;

@@ -38,9 +38,9 @@ std::vector<KnownIssue> issuesFor(const python::Installed& python,
 }
 
 // Parsed once, as each sandbox that is forked needs them.
-template <std::string_view (*File)()>
+template <std::string_view (*File)(), auto Parse = parseKnownIssues>
 const std::vector<KnownIssue>& builtIn() {
-  static const auto& issues = *new std::vector(parseKnownIssues(File()));
+  static const auto& issues = *new std::vector(Parse(File()));
   return issues;
 }
 
@@ -63,6 +63,7 @@ Rules Options::rules() const {
   };
   if (usesBuiltInIssues) {
     addAll(builtIn<builtInKnownIssues>());
+    addAll(builtIn<builtInGenericIssues, parseIssuesAtHand>());
     addAll(builtIn<builtInCudaIssues>());
     addAll(builtIn<builtInOldIssues>());
     if (!pythons.empty()) addAll(builtIn<builtInPythonIssues>());

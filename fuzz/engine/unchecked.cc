@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/ops/generic/operators.h"
+
 namespace opdrift {
 namespace {
 
@@ -15,11 +17,14 @@ std::string commonest(const std::map<std::string, Index>& counts) {
 // The views that come with any selection do not stand for "all".
 OperatorStatistics totalOf(std::string_view name, const Statistics& statistics) {
   OperatorStatistics total;
-  for (const OpDef& op : allOperators()) {
-    const auto found = statistics.operators.find(op.name);
-    const bool isGlue = op.isView() && name != op.name && name != op.family;
-    if (found != statistics.operators.end() && answersTo(op, name) && !isGlue)
-      total.add(found->second);
+  for (const auto& [opName, counts] : statistics.operators) {
+    const OpDef* own = findOwnOperator(opName);
+    const GenericOperator* generic = findGenericOperator(opName);
+    const bool isGlue =
+        own != nullptr && own->isView() && !name.ends_with(opName) && name != own->family;
+    const bool isNamed = (own != nullptr && answersTo(*own, name)) ||
+                         (generic != nullptr && answersTo(generic->definition, name));
+    if (isNamed && !isGlue) total.add(counts);
   }
   return total;
 }

@@ -52,6 +52,10 @@ struct BugReport {
   std::string earlierScript;
 
   bool isKnown() const { return !finding.known.empty(); }
+  bool isGeneric(const Graph& graph) const {
+    return finding.node >= 0 && graph[finding.node].isGeneric();
+  }
+  bool hasCppScript() const { return backend().isLinked && !isGeneric(graph()); }
   bool overran() const;
   bool overwrote() const;  // An operand.
   // It overran, or the emulator saw a stray read or write.

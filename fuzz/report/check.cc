@@ -65,6 +65,17 @@ void expectValues(const WorstElement& worst, DType dtype, Check& check) {
     check.equalInputElement = coordinatesOf(*evidence.equalInputElement, evidence.shape);
 }
 
+Check expectGeneric(const BugReport& record, Check check) {
+  const WorstElement& worst = *record.finding.worst;
+  const Sample sample{
+      .actual = record.finding.actual(), .reference = worst.reference, .bound = worst.bound};
+  check.position = worst.position;
+  check.expected = {worst.reference};
+  check.tolerance = toleranceFor({sample}, sample, DType::f64).value_or(0);
+  check.mayBeUnwritten = record.isUnwritten;
+  return check;
+}
+
 // oneDNN and BLAS choose their blocks and scratch memory by the number of threads.
 bool hasThreadedKernel(const Graph& graph) {
   for (ValueId id = 0; id < graph.size(); ++id) {
@@ -75,6 +86,20 @@ bool hasThreadedKernel(const Graph& graph) {
 }
 
 }  // namespace
+
+GenericCheck genericCheckFor(const Finding& finding, const Graph& graph) {
+  using Witness = GenericCheck::Witness;
+  // In the order of Against. A crash may have come in any of the calls.
+  constexpr std::array kWitnesses{Witness::plain, Witness::plain, Witness::float64,
+                                  Witness::definition, Witness::differences};
+  GenericCheck check{kWitnesses[static_cast<std::size_t>(finding.against)],
+                     modesOf(graph.callOptionsOf(finding.node).check)};
+  if (finding.against != Against::differences) return check;
+  // The fault may lie one order down, or in the reverse formula that a forward one is made of.
+  if (finding.detail != kSecondDetail) check.modes.resize(1);
+  if (finding.kind == FindingKind::gradient) check.modes.back() = Transform::reverse;
+  return check;
+}
 
 Check checkFor(const BugReport& record, const Graph& graph) {
   const Finding& finding = record.finding;
@@ -95,6 +120,7 @@ Check checkFor(const BugReport& record, const Graph& graph) {
   if (finding.endsRun()) return check;
   check.role = finding.part;
   if (!finding.worst) return check;
+  if (record.isGeneric(graph)) return expectGeneric(record, check);
   const WorstElement& worst = *finding.worst;
   const ValueId owner = finding.part == TensorRole::operandGradient
                             ? graph.operandIds(finding.node)[finding.operand]

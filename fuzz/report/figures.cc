@@ -39,7 +39,7 @@ std::vector<Box> boxesOf(const Graph& graph, ValueId culprit) {
   const Program& program = graph.program();
   std::vector<Box> boxes;
   for (ValueId id = 0; id < graph.size(); ++id) {
-    const std::string type = toString(graph[id].type);
+    const std::string type = graph[id].isGeneric() ? "its results" : toString(graph[id].type);
     Box box{0, "tensor", strCat(program[id].name, ": ", type), "", printStatement(program, id)};
     if (const Node* node = program[id].node()) {
       box = {

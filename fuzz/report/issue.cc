@@ -71,6 +71,23 @@ std::string valuesSection(const BugReport& record, const Graph& graph) {
            "It may be: this is a fixed limit on the whole graph, and no single operator is out of "
            "its bound.\n\n";
   }
+  if (finding.against == Against::differences) {
+    return strCat(out,
+                  "The expected value is a central difference in float64. The function is smooth "
+                  "here: a longer step "
+                  "gives the same slope, the slopes on both sides agree, and those along two "
+                  "directions add up.",
+                  finding.isRightNearby
+                      ? " A little way from this point, the derivative is right.\n\n"
+                      : "\n\n");
+  }
+  if (finding.against != Against::reference) {
+    return strCat(out, "The expected values are ",
+                  finding.against == Against::definition ? "" : "those of ",
+                  describeWitness(finding),
+                  ". The allowance covers the dtype's rounding, and how far the results move when "
+                  "each operand moves by several roundoffs.\n\n");
+  }
   if (evidence.equalInputElement) {
     return strCat(out, "Element `", coordinatesOf(*evidence.equalInputElement, evidence.shape),
                   "` has the same input and the same upstream "
@@ -138,6 +155,8 @@ std::string outcomeSection(const BugReport& record, const Graph& graph) {
       finding.node >= 0 && graph[finding.node].isInvalid
           ? "The arguments are invalid, so the call should raise an error.\n\n"
           : "The arguments are valid, so the call should succeed. No rounding is involved.\n\n";
+  if (record.isGeneric(graph) && finding.isCrashOrHang())
+    out = "The call should succeed or, if its arguments are invalid, raise an error.\n\n";
   if (record.script.needsGuardPages) {
     out +=
         "Instead it touches memory outside a tensor. Whether that crashes depends on what lies "

@@ -65,7 +65,7 @@ void addActions(Markup actions, const BugReport& record) {
                     : strCat('%', "0123456789abcdef"[letter / 16], "0123456789abcdef"[letter % 16]);
   }
   for (const std::string_view file : {"issue.md", "repro.py", "repro.cpp", "program.ops"}) {
-    if (record.backend().isLinked || file != "repro.cpp")
+    if (record.hasCppScript() || file != "repro.cpp")
       actions.add("a", file).set("href", strCat(path, '/', file));
   }
 }

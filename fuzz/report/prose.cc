@@ -34,6 +34,12 @@ std::string callOptionsInWords(const std::string& callOptions) {
   return callOptions == "invalid saved" ? "a saved result of the wrong shape" : callOptions;
 }
 
+std::string checkInWords(std::string check) {
+  if (check == "meta" || check == "vmap") return check == "meta" ? "the meta device" : "`vmap`";
+  std::ranges::replace(check, '_', ' ');
+  return check + " mode";
+}
+
 // Says what one need is about, in the names of the program.
 class Wording {
  public:
@@ -73,6 +79,8 @@ class Wording {
     const bool isSaid =
         need.value == "out" && record_.trigger.needs.contains("layout of the result");
     if (aspect == "threads") return need.value == "one" ? "" : "several threads";
+    if (aspect == "check") return need.value == "none" ? "" : checkInWords(need.value);
+    if (aspect == "wrappers") return need.value == "none" ? "" : need.value + " operands";
     if (aspect == "within") return need.value == "nothing" ? "" : "a " + need.value;
     if (aspect == "way") return isSaid ? "" : callOptionsInWords(need.value);
     if (aspect == "dtype")
@@ -92,11 +100,14 @@ class Wording {
   std::string sentence(const std::string& aspect, const RequiredProperty& need) const {
     if (aspect == "backward") return "The backward pass. Forward alone is fine.";
     if (aspect == "ask") return "Repeated calls.";
+    if (aspect == "check") return strCat("A check of ", checkInWords(need.value), '.');
+    if (aspect == "wrappers")
+      return strCat("Operands that are ", need.value == "none" ? "plain" : need.value, '.');
     if (aspect == "threads") return "Several threads. On one it is fine.";
     if (aspect == "within") return strCat("A ", need.value, " round the call.");
     if (aspect == "way") return strCat("A call with ", callOptionsInWords(need.value), '.');
     if (aspect == "operands")
-      return strCat("The ", graph_[node_].op->operands[graph_.operandIds(node_).size() - 1],
+      return strCat("The ", graph_.operandName(node_, std::ssize(graph_.operandIds(node_)) - 1),
                     ". Without it, it is fine.");
     if (aspect.starts_with("values"))
       return strCat("The values of the ", role(aspect), ": it shows with ",
@@ -131,7 +142,7 @@ class Wording {
                         ? "saved result"
                         : strCat(graph_[node_].op->laterResults[0].name));
     if (aspect.ends_with("cotangent")) return "upstream gradient";
-    return std::string(graph_[node_].op->operands[aspect.back() - '1']);
+    return std::string(operandIn(aspect, *graph_[node_].op));
   }
 
   std::string setting(const std::string& aspect, const RequiredProperty& need) const {
@@ -160,8 +171,8 @@ std::string symptomOf(const BugReport& record) {
   if (finding.part == TensorRole::laterResult)
     return strCat("returns wrong ",
                   record.graph()[finding.node].op->laterResults.at(finding.operand).name);
-  const std::string_view what =
-      finding.kind == FindingKind::output ? "result" : nameOf(finding.kind);
+  std::string_view what = finding.kind == FindingKind::output ? "result" : nameOf(finding.kind);
+  if (finding.detail == kSecondDetail) what = "second derivative";
   if (!finding.worst) return strCat("gives a ", what, " of the wrong shape or dtype");
   if (finding.worst->evidence.equalInputElement) return "gives equal inputs different gradients";
   if (std::isnan(finding.worst->reference)) return strCat("drops a NaN from its ", what);
@@ -238,7 +249,7 @@ std::vector<std::string> describeTrigger(const BugReport& record) {
   if (wording.selfType().elements() > 1)
     sentences.push_back(strCat("No smaller input than ", wording.selfType().shape,
                                " was found to show it with these arguments."));
-  if (!record.trigger.needs.contains("dtype"))
+  if (!record.trigger.needs.contains("dtype") && record.finding.against != Against::differences)
     sentences.emplace_back(
         "It shows in every other dtype that was tried, and that the operator and these values "
         "allow.");

@@ -29,7 +29,7 @@ void writeFiles(const BugReport& record, const fs::path& folder) {
   // That script may hold the user's edits, so it does not become ours.
   if (record.earlierScript.empty() || !fs::exists(folder / "repro.py"))
     files.offer("repro.py", script);
-  if (record.backend().isLinked) files.offer("repro.cpp", emitCpp(graph, checkFor(record, graph)));
+  if (record.hasCppScript()) files.offer("repro.cpp", emitCpp(graph, checkFor(record, graph)));
   files.offer("issue.md", issueText(record, script));
   files.replace("finding.json", formatJson(toJson(record)));
 }
@@ -51,6 +51,8 @@ std::string freeFolderName(const Finding& finding, const fs::path& parent) {
 std::string pythonScript(const BugReport& record) {
   const Graph graph = record.graph();
   const Check check = checkFor(record, graph);
+  if (record.isGeneric(graph))
+    return emitGenericPython(graph, check, genericCheckFor(record.finding, graph));
   const BackendInfo backend = record.backend();
   if (backend.exposesIntermediates) return emitPython(graph, check);
   if (record.runningLines.empty()) return record.earlierScript;

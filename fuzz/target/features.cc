@@ -29,7 +29,8 @@ void countSemanticFeatures(const Graph& graph, const Verdict& verdict) {
   for (const cuda::Launch& launch : verdict.launches) count(hashOf(launch.kernel), 9);
   const Trace& trace = verdict.runs.front().trace;
   for (ValueId id = 0; id < graph.size(); ++id) {
-    if (graph[id].op == nullptr) continue;
+    // A generic call is never mutated, so the corpus has no use for one.
+    if (graph[id].op == nullptr || graph[id].isGeneric()) continue;
     const Node& node = *graph.program()[id].node();
     const std::uint64_t op = hashOf(node.op);
     const ValueId self = node.operands[0];

@@ -2,7 +2,9 @@
 
 #include "core/generate/builder.h"
 #include "core/generate/decode.h"
+#include "core/generate/generic/sample.h"
 #include "core/generate/mutate.h"
+#include "core/ir/edit.h"
 #include "core/ir/print.h"
 
 namespace opdrift {
@@ -33,10 +35,13 @@ std::shared_ptr<const Graph> Mutator::graphOf(std::string_view bytes) {
 
 std::shared_ptr<const Graph> Mutator::decodeOrGenerate(std::string_view bytes, Rng& rng) {
   try {
-    return graphOf(bytes);
+    std::shared_ptr<const Graph> graph = graphOf(bytes);
+    if (shrinks_ || !hasGenericCall(graph->program())) return graph;
   } catch (const BadInput&) {
-    return std::make_shared<Graph>(generate(generator_, rng));
+    if (generator_.genericShare() == 1)
+      return std::make_shared<Graph>(generateGenericCall(generator_, rng));
   }
+  return std::make_shared<Graph>(generate(generator_, rng));
 }
 
 std::string Mutator::fit(Graph graph, std::size_t maxSize, Rng& rng) {
@@ -59,6 +64,8 @@ std::string Mutator::mutate(std::string_view bytes, std::size_t maxSize, unsigne
   Rng rng(mix(seed) ^ hashOf(bytes));
   if (shrinks_ && kNothing.starts_with(bytes)) return std::string(kNothing.substr(0, maxSize));
   if (shrinks_) return fit(trimmed(*decodeOrGenerate(bytes, rng), generator_, rng), maxSize, rng);
+  if (generator_.genericShare() > 0 && rng.chance(generator_.genericShare()))
+    return fit(generateGenericCall(generator_, rng), maxSize, rng);
   if (rng.chance(kFreshChance * generator_.capabilities.layers)) {
     if (std::optional<Graph> layer = generateLayer(generator_, rng)) {
       std::string text = fit(std::move(*layer), maxSize, rng);
@@ -74,7 +81,8 @@ std::string Mutator::crossOver(std::string_view first, std::string_view second, 
                                unsigned seed) {
   Rng rng(mix(seed) ^ hashOf(second));
   // libFuzzer asks for a crossover half of the time, and long graphs are slow.
-  if (shrinks_ || rng.chance(0.9)) return mutate(first, maxSize, seed);
+  if (shrinks_ || generator_.genericShare() == 1 || rng.chance(0.9))
+    return mutate(first, maxSize, seed);
   const auto head = decodeOrGenerate(first, rng);
   return fit(opdrift::crossOver(*head, *decodeOrGenerate(second, rng), generator_, rng), maxSize,
              rng);

@@ -4,6 +4,8 @@
 #include <charconv>
 #include <numeric>
 
+#include "oracles/known/arguments.h"
+
 namespace opdrift {
 namespace {
 

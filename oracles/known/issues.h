@@ -36,11 +36,14 @@ struct KnownIssue {
 
 std::string_view builtInKnownIssues();
 std::string_view builtInCudaIssues();
+std::string_view builtInGenericIssues();
 // Faults on the CPU of the release that the emulator supports, which the default release has not.
 std::string_view builtInOldIssues();
 std::string_view builtInPythonIssues();
 // One issue for each operator of each entry. Throws BadInput, naming the entry.
 std::vector<KnownIssue> parseKnownIssues(std::string_view content);
+// The same for a file of ours about generic calls, less what this LibTorch has no schema for.
+std::vector<KnownIssue> parseIssuesAtHand(std::string_view content);
 
 class KnownIssues {
  public:

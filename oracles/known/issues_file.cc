@@ -131,6 +131,24 @@ Version parseRelease(std::string_view text) {
   return numbers;
 }
 
+std::vector<KnownIssue> parseIssuesAtHand(std::string_view content) {
+  const json file = parseJson(content);
+  std::vector<KnownIssue> issues;
+  for (const json& entry : file["issues"]) {
+    const std::uint64_t fingerprint = hashOf(entry.dump());
+    for (const std::string& op : operatorsOf(entry)) {
+      try {
+        KnownIssue issue = readIssue(entry, op, kKnownFormat);
+        Graph(parse(issue.program)).size();
+        issues.emplace_back(std::move(issue)).fingerprint = fingerprint;
+      } catch (const BadInput&) {
+        continue;
+      }
+    }
+  }
+  return issues;
+}
+
 std::vector<KnownIssue> parseKnownIssues(std::string_view content) {
   const json file = parseJson(content);
   require(file.is_object() && file.value("format", json()).is_number_integer(),

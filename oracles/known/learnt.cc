@@ -11,9 +11,7 @@ std::string noneOf(std::string_view property, const Words& words) {
 
 // The name of the tensor that an aspect such as "layout of operand 2" is about.
 std::string tensorOf(const std::string& aspect, const OpDef& op) {
-  for (int k = 0; k < op.maxOperands(); ++k) {
-    if (aspect.ends_with(strCat("operand ", k + 1))) return strCat(op.operands[k]);
-  }
+  if (const std::string_view name = operandIn(aspect, op); !name.empty()) return std::string(name);
   return aspect.ends_with("result") ? "result" : "cotangent";
 }
 
@@ -48,6 +46,7 @@ std::string clauseOfAttribute(const std::string& name, const std::string& hiding
 std::string clauseOf(const std::string& aspect, const std::string& hiding, const OpDef& op) {
   if (aspect == "backward") return hiding == "no" ? "backward" : "not backward";
   if (aspect == "ask") return hiding == "nothing" ? "asks" : "not asks";
+  if (aspect == "check") return "check != " + wordLiteral(hiding);
   if (aspect == "operands") return "operands != " + hiding;
   if (aspect == "threads") return hiding == "one" ? "threads > 1" : "threads == 1";
   if (aspect.starts_with("values")) return clauseOfValues(tensorOf(aspect, op), hiding);
@@ -68,13 +67,21 @@ Condition conditionOf(const Trigger& trigger, const OpDef& op, bool andAsLarge) 
       clauses.push_back(noneOf("within", hiding));
     } else if (aspect.starts_with("layout")) {
       clauses.push_back(noneOf(tensorOf(aspect, op) + ".format", hiding));
+    } else if (aspect == "wrappers") {
+      for (const std::string_view word : split(need.value, ' ')) {
+        const auto lacksIt = [&](const std::string& each) {
+          return each.find(word) == std::string::npos;
+        };
+        if (std::ranges::count(kWrapperNames, word) > 0 && std::ranges::any_of(hiding, lacksIt))
+          clauses.push_back(wordLiteral(word) + " in wrappers");
+      }
     } else if (aspect == "way") {
       addCallOptions(need, clauses);
     } else {
       for (const std::string& value : hiding) clauses.push_back(clauseOf(aspect, value, op));
     }
   }
-  if (andAsLarge && trigger.elements > 2)
+  if (andAsLarge && trigger.elements > 2 && op.generic == nullptr)
     clauses.push_back(strCat(op.operands[0], ".elements >= ", (trigger.elements + 1) / 2));
   return {join(clauses, " and "), op};
 }

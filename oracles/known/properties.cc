@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "core/ops/attributes.h"
+#include "core/ops/generic/operators.h"
 #include "core/ops/support/kit.h"
 #include "core/reduce/trigger.h"
+#include "oracles/known/arguments.h"
 #include "oracles/known/predicates.h"
 
 namespace opdrift {
@@ -91,9 +92,13 @@ std::optional<Tensor> findTensor(S s, std::string_view name) {
     return tensorOf(node.type, own && node.uses.empty() ? &*own : nullptr, entry.gradient.get(),
                     entry.gradientLayout);
   }
-  const auto k = std::ranges::find(node.op->operands, name) - node.op->operands.begin();
-  if (k >= std::ssize(s.graph.operandIds(s.node))) return std::nullopt;
-  const ValueId id = s.graph.operandIds(s.node)[k];
+  const std::vector<ValueId>& operands = s.graph.operandIds(s.node);
+  int k = 0;
+  while (k < std::ssize(operands) && s.graph.operandName(s.node, k) != name) ++k;
+  // As in Python, the first tensor answers to both names.
+  if (k == std::ssize(operands) && (name == "self" || name == "input")) k = 0;
+  if (k == std::ssize(operands)) return std::nullopt;
+  const ValueId id = operands[k];
   const HostTensor* host = s.trace != nullptr ? (*s.trace)[id].value.get() : nullptr;
   const Input* input = s.graph.program()[id].input();
   const bool hasRun = host != nullptr && input == nullptr;
@@ -155,13 +160,13 @@ const std::vector<TensorProperty>& tensorProperties() {
 
 // The element of this tensor that lies where the wrong one does.
 Datum atSamePlace(S s, const SharedTensor& tensor) {
-  if (!tensor) return Unknown{};
+  if (!tensor) return s.graph[s.node].isGeneric() ? Datum(Absent{}) : Unknown{};
   if (tensor->type.shape != s.finding->worst->evidence.shape) return Absent{};
   return tensor->values[s.element->index];
 }
 
 Datum saturatedSum(S s) {
-  if (s.element == nullptr || s.trace == nullptr) return Absent{};
+  if (s.element == nullptr || s.trace == nullptr || s.graph[s.node].isGeneric()) return Absent{};
   const std::vector<ValueId>& operands = s.graph.operandIds(s.node);
   return sumOfSaturatedPairs(*(*s.trace)[operands[0]].value, *(*s.trace)[operands[1]].value,
                              s.element->index, s.element->actual);
@@ -196,6 +201,21 @@ Datum invalidity(S s) {
   const bool isInForward = s.finding != nullptr && !s.finding->isInBackward();
   return wordOf(kInvalidNames,
                 isInForward && !callOptions.isInvalidForward() ? Invalid::no : callOptions.invalid);
+}
+
+Datum wrappersOf(S s) {
+  Words names;
+  for (const Binding& binding : s.graph.program()[s.node].node()->bindings) {
+    for (const Wrapper wrapper : binding.wrappers)
+      names.emplace_back(kWrapperNames[static_cast<std::size_t>(wrapper)]);
+  }
+  return names;
+}
+
+Datum isRightIfContiguous(S s) {
+  if (s.graph[s.node].isGeneric())
+    return s.finding->against == Against::plain && s.finding->detail.empty();
+  return s.isRightIfContiguous ? Datum(s.isRightIfContiguous()) : Unknown{};
 }
 
 Datum isBackwardRun(S s) {
@@ -234,6 +254,17 @@ const std::map<std::string, Expression, std::less<>>& plainProperties() {
        {Type::number, [](S s) -> Datum { return 1.0 * std::ssize(s.graph.operandIds(s.node)); }}},
       {"backward", {Type::truth, isBackwardRun}},
       {"holds", {Type::words, classesOfAllTensors, Scope::node, valueClassNames()}},
+      {"generic", {Type::truth, [](S s) -> Datum { return s.graph[s.node].isGeneric(); }}},
+      {"overload",
+       {Type::word,
+        [](S s) {
+          return s.graph[s.node].isGeneric() ? Datum(s.graph[s.node].overload->overload) : Absent{};
+        }}},
+      {"check",
+       {Type::word,
+        [](S s) { return wordOf(kCrossCheckNames, s.graph.callOptionsOf(s.node).check); },
+        Scope::node, wordsOf(kCrossCheckNames)}},
+      {"wrappers", {Type::words, wrappersOf, Scope::node, wordsOf(kWrapperNames)}},
 
       {"kind",
        {Type::word, [](S s) { return wordOf(kKindNames, s.finding->kind); }, Scope::finding,
@@ -242,11 +273,15 @@ const std::map<std::string, Expression, std::less<>>& plainProperties() {
        {Type::word, [kParts](S s) { return wordOf(kParts, s.finding->part); }, Scope::finding,
         wordsOf(kParts)}},
       {"detail", {Type::word, [](S s) -> Datum { return s.finding->detail; }, Scope::finding}},
+      {"against",
+       {Type::word, [](S s) { return wordOf(kAgainstNames, s.finding->against); }, Scope::finding,
+        wordsOf(kAgainstNames)}},
+      {"which",
+       {Type::number, [](S s) -> Datum { return 1.0 * s.finding->operand; }, Scope::finding}},
+      {"right_nearby",
+       {Type::truth, [](S s) -> Datum { return s.finding->isRightNearby; }, Scope::finding}},
       {"message", {Type::word, [](S s) -> Datum { return s.finding->message; }, Scope::finding}},
-      {"right_if_contiguous",
-       {Type::truth,
-        [](S s) { return s.isRightIfContiguous ? Datum(s.isRightIfContiguous()) : Unknown{}; },
-        Scope::finding}},
+      {"right_if_contiguous", {Type::truth, isRightIfContiguous, Scope::finding}},
       {"keeps_sum",
        {Type::truth,
         [](S s) -> Datum {
@@ -285,39 +320,6 @@ const std::map<std::string, Expression, std::less<>>& plainProperties() {
   return properties;
 }
 
-Datum datumOf(const Literal& literal) {
-  return std::visit(
-      []<class Value>(const Value& value) -> Datum {
-        if constexpr (std::is_same_v<Value, Index>) {
-          return static_cast<double>(value);
-        } else if constexpr (std::is_same_v<Value, Shape>) {
-          return numbersOf(value);
-        } else {
-          return value;
-        }
-      },
-      literal);
-}
-
-Literal defaultOf(const OpDef& op, std::string_view name) {
-  const std::unique_ptr<BoundOp> plain = op.make();
-  const Fields fields = plain->fields();
-  const auto found = std::ranges::find(fields, name, &Field::name);
-  if (found != fields.end()) return valueOf(*found);
-  Words names(fields.size());
-  std::ranges::transform(fields, names.begin(), &Field::name);
-  require(!names.empty(), op.name, " takes no attributes");
-  refuse(op.name, " has no attribute ", quote(name), "; ", suggest(name, names));
-}
-
-Expression attributeOf(const OpDef& op, const std::string& name) {
-  // By the order of Literal.
-  constexpr std::array kTypes{Type::truth, Type::number,  Type::number,
-                              Type::word,  Type::numbers, Type::numbers};
-  return {kTypes[defaultOf(op, name).index()],
-          [name](S s) { return datumOf(attributeAt(s.graph, s.node, name)); }};
-}
-
 Expression tensorProperty(const std::string& tensor, std::string_view name) {
   const auto found = std::ranges::find(tensorProperties(), name, &TensorProperty::name);
   if (found == tensorProperties().end()) {
@@ -339,7 +341,12 @@ Expression propertyOf(const OpDef& op, std::string_view name) {
     const std::string owner(name.substr(0, dot));
     if (owner == "args") return attributeOf(op, std::string(name.substr(dot + 1)));
     Words owners = wordsOf(op.operands);
-    owners.insert(owners.end(), {"result", "cotangent", "args"});
+    owners.insert(owners.end(), {"result", "cotangent", "args", "input"});
+    if (const GenericOperator* generic =
+            std::ranges::count(owners, owner) > 0 ? nullptr : findGenericOperator(op.name))
+      owners.insert(owners.end(), generic->definition.operands.begin(),
+                    generic->definition.operands.end());
+
     if (std::ranges::count(owners, owner) == 0)
       refuse(op.name, " has no tensor ", quote(owner), "; ", suggest(owner, owners));
     return tensorProperty(owner, name.substr(dot + 1));
@@ -354,7 +361,8 @@ Expression propertyOf(const OpDef& op, std::string_view name) {
     if (predicate.name != name) continue;
     // A predicate takes the arguments to be valid.
     return {Type::truth, [holds = predicate.holds](S s) -> Datum {
-              return !s.graph.callOptionsOf(s.node).isInvalidForward() && holds(s.graph, s.node);
+              return !s.graph[s.node].isGeneric() &&
+                     !s.graph.callOptionsOf(s.node).isInvalidForward() && holds(s.graph, s.node);
             }};
   }
   for (const auto& entry : plainProperties()) names.push_back(entry.first);
@@ -370,12 +378,6 @@ Expression classesOf(Expression number) {
     return classesAmong({*value}, s.graph[s.graph.operandIds(s.node)[0]].type.dtype);
   };
   return {Type::words, evaluate, number.scope, valueClassNames()};
-}
-
-Expression isChanged(const OpDef& op, const std::string& attribute) {
-  return {Type::truth, [attribute, usual = defaultOf(op, attribute)](S s) -> Datum {
-            return attributeAt(s.graph, s.node, attribute) != usual;
-          }};
 }
 
 bool isValueClass(std::string_view word) {

@@ -46,8 +46,6 @@ Expression propertyOf(const OpDef& op, std::string_view name);
 
 // classes(actual), which is to one number what `holds` is to a tensor.
 Expression classesOf(Expression number);
-// changed('padding')
-Expression isChanged(const OpDef& op, const std::string& attribute);
 
 // Whether this word is one of those in `holds`.
 bool isValueClass(std::string_view word);

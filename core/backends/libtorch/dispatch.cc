@@ -4,6 +4,7 @@
 
 #include "core/backends/libtorch/transfer.h"
 #include "core/base/text.h"
+#include "core/ops/generic/schema.h"
 
 namespace opdrift::libtorch {
 namespace {
@@ -35,7 +36,8 @@ c10::OperatorHandle find(const AtenCall& call, bool hasOut) {
   if (isNew) {
     const auto plain = c10::Dispatcher::singleton().findSchema(
         {strCat("aten::", call.base()), strCat(call.overload())});
-    if (plain) entry->second = hasOut ? findOutForm(*plain) : plain;
+    const bool takesOut = plain && plain->schema().arguments().back().is_out();
+    if (plain) entry->second = hasOut && !takesOut ? findOutForm(*plain) : plain;
   }
   if (!entry->second)
     throw std::runtime_error(strCat(kNoSuchOperator, call.name, hasOut ? " with out=" : ""));
@@ -55,7 +57,8 @@ c10::IValue boxed(const Argument::Value& given, std::span<const at::Tensor> tens
     } else if constexpr (std::is_same_v<Value, TensorList>) {
       std::vector<at::Tensor> list;
       list.reserve(value.tensors.size());
-      for (const TensorRef each : value.tensors) list.push_back(tensors[each.id]);
+      for (const TensorRef each : value.tensors)
+        list.push_back(each ? tensors[each.id] : at::Tensor());
       if (value.parts == 1) return list;
       return list[0].as_strided({list[0].numel()}, {1}).tensor_split(value.parts);
     } else if constexpr (std::is_same_v<Value, DType>) {
@@ -65,6 +68,40 @@ c10::IValue boxed(const Argument::Value& given, std::span<const at::Tensor> tens
     }
   };
   return std::visit(box, given);
+}
+
+template <class Item, class Convert>
+c10::IValue listOf(const c10::IValue& given, Convert convert) {
+  c10::List<Item> list;
+  for (const c10::IValue& item : given.toListRef()) list.push_back(convert(item));
+  return list;
+}
+
+// Our calls have fewer types than schemas do.
+void coerce(c10::IValue& value, const c10::Type& declared) {
+  using Kind = c10::TypeKind;
+  const Kind kind = declared.kind();
+  if (value.isNone()) return;
+  if (kind == Kind::OptionalType) return coerce(value, *declared.containedType(0));
+  if (kind == Kind::FloatType && value.isInt()) value = static_cast<double>(value.toInt());
+  if (kind == Kind::DeviceObjType) value = c10::Device(value.toStringRef());
+  if (kind == Kind::MemoryFormatType && value.isString())
+    value = std::ranges::find(kMemoryFormats, value.toStringRef()) - kMemoryFormats.begin();
+  if (kind != Kind::ListType) return;
+  const Kind element = declared.containedType(0)->kind();
+  const auto toScalar = [](const c10::IValue& item) { return item.toScalar(); };
+  if (element == Kind::NumberType) value = listOf<at::Scalar>(value, toScalar);
+  if (element == Kind::FloatType)
+    value =
+        listOf<double>(value, [&](const c10::IValue& item) { return toScalar(item).toDouble(); });
+  if (element == Kind::BoolType)
+    value = listOf<bool>(value, [&](const c10::IValue& item) { return toScalar(item).toBool(); });
+  if (element == Kind::OptionalType) {
+    using Optional = c10::optional<at::Tensor>;
+    value = listOf<Optional>(value, [](const c10::IValue& item) {
+      return item.toTensor().defined() ? Optional(item.toTensor()) : Optional();
+    });
+  }
 }
 
 // As in Python, the first tensor answers to both names.
@@ -77,15 +114,15 @@ bool answersTo(const c10::Argument& declared, std::string_view name) {
 }  // namespace
 
 std::vector<at::Tensor> dispatch(const AtenCall& call, std::span<const at::Tensor> tensors) {
-  const c10::OperatorHandle op = find(call, call.arguments.back().name == "out");
+  const c10::OperatorHandle op =
+      find(call, !call.arguments.empty() && call.arguments.back().name == "out");
   std::vector<c10::IValue> stack;
   stack.reserve(op.schema().arguments().size());
   auto given = call.arguments.begin();
   for (const c10::Argument& declared : op.schema().arguments()) {
     if (given != call.arguments.end() && answersTo(declared, given->name)) {
       c10::IValue& value = stack.emplace_back(boxed((given++)->value, tensors));
-      if (value.isInt() && declared.type()->kind() == c10::TypeKind::FloatType)
-        value = static_cast<double>(value.toInt());
+      if (!value.isTensor()) coerce(value, *declared.real_type());
     } else if (declared.default_value()) {
       stack.push_back(*declared.default_value());
     } else {
@@ -97,8 +134,13 @@ std::vector<at::Tensor> dispatch(const AtenCall& call, std::span<const at::Tenso
   op.callBoxed(stack);
   std::vector<at::Tensor> results;
   results.reserve(stack.size());
-  for (c10::IValue& result : stack)
-    results.push_back(result.isNone() ? at::Tensor() : std::move(result).toTensor());
+  for (c10::IValue& result : stack) {
+    if (result.isTensorList()) {
+      std::ranges::move(result.toTensorVector(), std::back_inserter(results));
+    } else {
+      results.push_back(result.isTensor() ? std::move(result).toTensor() : at::Tensor());
+    }
+  }
   return results;
 }
 

@@ -5,14 +5,18 @@
 #include "core/backends/libtorch/device.h"
 #include "core/backends/libtorch/dispatch.h"
 #include "core/backends/libtorch/emulated_run.h"
+#include "core/backends/libtorch/experiment.h"
 #include "core/backends/libtorch/guard_allocator.h"
 #include "core/backends/libtorch/libtorch.h"
 #include "core/backends/libtorch/memory.h"
+#include "core/backends/libtorch/schemas.h"
 #include "core/backends/libtorch/transfer.h"
 #include "core/lower/lower.h"
 
 namespace opdrift::libtorch {
 namespace {
+
+const bool kHasSchemas = setSchemaSource(readSchemas);
 
 class Run {
  public:
@@ -160,6 +164,7 @@ class Run {
         if (input->requiresGrad) slots_[id].value.set_requires_grad(true);
         tensors_[lowered_.values[id].tensor.id] = slots_[id].value;
       } else {
+        if (graph_[id].isGeneric()) continue;
         if (graph_[id].isInvalid) {
           runInvalid(id);
           continue;
@@ -377,6 +382,25 @@ class Executor : public Backend {
     const auto run = std::make_shared<Run>(device_, graph, std::move(trace), syncMode, progress);
     run->launch();
     return [run] { return run->finish(); };
+  }
+
+  Observation observe(const Graph& graph, const Experiment& experiment,
+                      Progress& progress) override {
+    const bool isOnDevice = experiment.style == CallStyle::asWritten && device_.handle().is_cuda();
+    progress.backend = isOnDevice ? device_.name() : "cpu";
+    progress.enter(experiment.node, Phase::forward);
+    reportOverrunsTo(&progress);
+    Emulation log;
+    std::unique_ptr<Memory> memory = hostMemory();
+    if (isOnDevice && device_.isEmulated())
+      memory = std::make_unique<EmulatedRun>(graph, log, progress);
+    if (isOnDevice && device_.isRealGpu())
+      memory = deviceMemory(device_.handle(), SyncMode::nodeByNode);
+    Observation observation = libtorch::observe(graph, experiment, device_, *memory);
+    memory.reset();
+    progress.enter(-1, Phase::idle);
+    reportOverrunsTo(nullptr);
+    return observation;
   }
 
  private:

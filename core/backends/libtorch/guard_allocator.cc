@@ -21,7 +21,6 @@ constexpr std::size_t kAlignment = 64;
 constexpr std::size_t kMaxPooledBytes = 1 << 22;
 
 constexpr std::size_t kUsualLimit = std::size_t{1} << 40U;
-constexpr std::size_t kTightLimit = std::size_t{1} << 22U;
 std::size_t largestAllocation = kUsualLimit;
 bool* limitWasHit = nullptr;
 unsigned char poison = kPoison;
@@ -155,12 +154,15 @@ void installGuardAllocator() {
   c10::SetCPUAllocator(allocator, /*priority=*/1);
 }
 
-AllocationLimit::AllocationLimit(bool& wasHit) {
+AllocationLimit::AllocationLimit(bool& wasHit, std::size_t bytes) {
   wasHit = false;
-  setLimit(kTightLimit, &wasHit);
+  setLimit(bytes, &wasHit);
 }
 
 AllocationLimit::~AllocationLimit() { setLimit(kUsualLimit, nullptr); }
+
+ZeroedMemory::ZeroedMemory(bool isOn) : usual_(poison) { poison = isOn ? 0 : poison; }
+ZeroedMemory::~ZeroedMemory() { poison = usual_; }
 
 void fillNewMemoryWith(unsigned char byte) { poison = byte; }
 void checkCanaries() { heap().checkAll(); }

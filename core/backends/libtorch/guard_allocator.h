@@ -14,13 +14,25 @@ void checkCanaries();
 // While it lives, a huge tensor is refused as if memory had run out, instead of being filled.
 struct AllocationLimit {
   // `wasHit` says from now on whether the CPU has refused one.
-  explicit AllocationLimit(bool& wasHit);
+  explicit AllocationLimit(bool& wasHit, std::size_t bytes = 1 << 22);
   ~AllocationLimit();
   AllocationLimit(const AllocationLimit&) = delete;
   AllocationLimit& operator=(const AllocationLimit&) = delete;
 };
 
-// The progress to mark when that happens.
+// While it lives, and if it is on, new memory on the CPU holds zeros.
+class ZeroedMemory {
+ public:
+  explicit ZeroedMemory(bool isOn);
+  ~ZeroedMemory();
+  ZeroedMemory(const ZeroedMemory&) = delete;
+  ZeroedMemory& operator=(const ZeroedMemory&) = delete;
+
+ private:
+  unsigned char usual_;
+};
+
+// The progress to mark when a canary has been overwritten.
 void reportOverrunsTo(Progress* progress);
 
 }  // namespace opdrift::libtorch

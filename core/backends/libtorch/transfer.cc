@@ -52,6 +52,10 @@ void convert(To* __restrict to, Index toStride, const From* __restrict from, Ind
 
 at::ScalarType scalarTypeOf(DType dtype) { return kScalarTypes[static_cast<std::size_t>(dtype)]; }
 
+bool hasKnownDType(const at::Tensor& tensor) {
+  return std::ranges::count(kScalarTypes, tensor.scalar_type()) > 0;
+}
+
 TensorType typeOf(const at::Tensor& tensor) {
   const auto* found = std::ranges::find(kScalarTypes, tensor.scalar_type());
   TORCH_CHECK(found != kScalarTypes.end(), "the result has the unexpected dtype ",

@@ -14,6 +14,7 @@ inline constexpr unsigned char kPoison = 0xff;
 inline constexpr unsigned char kCanary = 0x85;
 
 at::ScalarType scalarTypeOf(DType dtype);
+bool hasKnownDType(const at::Tensor& tensor);
 TensorType typeOf(const at::Tensor& tensor);
 LayoutKind layoutOf(const at::Tensor& tensor);
 

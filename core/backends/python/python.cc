@@ -24,6 +24,7 @@ std::string_view obstacleTo(const Graph& graph, const BackendInfo& info) {
   for (ValueId id = 0; id < graph.size(); ++id) {
     if (graph[id].op == nullptr) continue;
     const CallOptions& call = graph.callOptionsOf(id);
+    if (graph[id].isGeneric()) return "a generic call runs only on the linked LibTorch";
     if (call.isInvalid() || call.via == CallVariant::backward || call.leadingZeroRows > 0)
       return "only the linked LibTorch is called in this way";
     if (!info.exposesIntermediates &&

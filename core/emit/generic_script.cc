@@ -1,0 +1,269 @@
+// The script of a finding in a generic call. It makes the two calls that disagree.
+
+#include <algorithm>
+
+#include "core/emit/python_writer.h"
+#include "core/graph/generic_call.h"
+#include "core/lower/generic_call.h"
+#include "core/ops/generic/operators.h"
+
+namespace opdrift {
+
+std::string_view crossChecksSource();
+
+namespace {
+
+using Witness = GenericCheck::Witness;
+
+std::string_view helperNamed(std::string_view name) {
+  const std::string_view all = crossChecksSource();
+  const std::string_view rest = all.substr(all.find(strCat("\ndef ", name, '(')) + 1);
+  return trim(rest.substr(0, rest.find("\n\n\n")));
+}
+
+// A derivative's operands must not track gradients themselves, and may not be expanded.
+Graph withPlainLeaves(const Graph& graph, ValueId id) {
+  Program program = graph.program();
+  const CallOptions call = std::exchange(program[id].node()->callOptions, {});
+  for (const ValueId operand : graph.operandIds(id)) {
+    Input* input = program[operand].input();
+    if (input == nullptr) continue;
+    input->requiresGrad = false;
+    if (call.checksDerivative() || call.check == CrossCheck::vmap) {
+      if (input->contents.layout.expanded.empty()) continue;
+      input->contents.fill = {FillKind::values, materialize(input->contents, input->type).values};
+      input->contents.patches.clear();
+      input->contents.layout.expanded.clear();
+    }
+  }
+  for (Statement& statement : program) statement.cotangent.reset();
+  return Graph(std::move(program));
+}
+
+class GenericWriter : public PythonWriter {
+ public:
+  GenericWriter(const Graph& graph, const Graph& leaves, const Check& setting, const Check& check,
+                const GenericCheck& generic)
+      : PythonWriter(leaves, setting),
+        whole_(graph),
+        id_(check.node),
+        check_(check),
+        generic_(generic),
+        options_(graph.callOptionsOf(id_)) {}
+
+  std::string write() {
+    writeImports();
+    std::string head = takeLines();
+    writeBody();
+    const std::string inputs = takeLines();
+    writeComparison();
+    const std::string rest = takeLines();
+    // The helpers' annotations name types that the script does not import.
+    head.insert(0, "from __future__ import annotations\n");
+    for (const std::string_view helper :
+         {"real", "directions", "forward", "reverse", "batch_around"}) {
+      const bool isUsed = helper == "directions"
+                              ? options_.checksDerivative()
+                              : rest.find(strCat(helper, '(')) != std::string::npos;
+      if (isUsed || helper == "real") head += strCat(helperNamed(helper), "\n\n");
+    }
+    return head + inputs + rest;
+  }
+
+ private:
+  std::vector<std::string_view> modules() const override {
+    return whole_.nodeCount() > 1 ? PythonWriter::modules()
+                                  : std::vector<std::string_view>{"torch"};
+  }
+
+  std::string valueText(const Argument& argument, const std::vector<std::string>& names) const {
+    if (const auto* one = std::get_if<TensorRef>(&argument.value)) return names[one->id];
+    if (const auto* list = std::get_if<TensorList>(&argument.value)) {
+      std::vector<std::string> items;
+      for (const TensorRef each : list->tensors) items.push_back(each ? names[each.id] : "None");
+      return strCat('[', join(items, ", "), ']');
+    }
+    const auto* word = std::get_if<std::string>(&argument.value);
+    return word != nullptr && argument.name == "memory_format" ? "torch." + *word
+                                                               : argumentText(argument.value);
+  }
+
+  std::string callOf(const AtenCall& call, const std::vector<std::string>& names) const {
+    std::vector<std::string> arguments;
+    for (const Argument& argument : call.arguments) {
+      const std::string value = valueText(argument, names);
+      // Neither can be written as a keyword.
+      if (argument.name == "self" && arguments.empty()) {
+        arguments.push_back(value);
+      } else {
+        arguments.push_back(argument.name == "from" ? strCat("**{\"from\": ", value, '}')
+                                                    : strCat(argument.name, '=', value));
+      }
+    }
+    return strCat("torch.ops.aten.", call.base(), '.',
+                  call.overload().empty() ? "default" : call.overload(), '(', join(arguments, ", "),
+                  ')');
+  }
+
+  void define(std::string_view function, CallStyle style, std::string_view device) {
+    const LoweredCall lowered = lowerGenericCall(whole_, id_, style, device);
+    const std::size_t operands = whole_.operandIds(id_).size();
+    std::vector<std::string> names(lowered.tensors);
+    for (std::size_t k = 0; k < names.size(); ++k)
+      names[k] = k < operands ? strCat('a', k) : strCat('t', k - operands);
+    line("");
+    line(strCat("def ", function, '(', join(std::span(names).first(operands), ", "), "):"));
+    indented("    ", [&] {
+      if (whole_[id_].overload->isRandom) line("torch.manual_seed(1)");
+      std::vector<std::string> results;
+      for (const LoweredCall::Line& each : lowered.lines) {
+        const std::string call = callOf(each.call, names);
+        if (each.results == 0) results.push_back(call);
+        if (each.results > 0)
+          declare(join(std::span(names).subspan(each.result.id, each.results), ", "), call);
+      }
+      for (const TensorRef each :
+           generic_.witness == Witness::definition ? lowered.identities : lowered.results)
+        results.push_back(names[each.id]);
+      line(strCat("return real(", join(results, ", "), ')'));
+    });
+    line("");
+  }
+
+  // As a call of this style is given them.
+  std::string operandsFor(CallStyle style) const {
+    std::vector<std::string> texts;
+    for (const ValueId id : whole_.operandIds(id_)) {
+      std::string& text = texts.emplace_back(nameOf(id));
+      if (style == CallStyle::asWritten) continue;
+      if (check_.device != "cpu") text += ".cpu()";
+      if (style == CallStyle::float64 && isFloat(whole_[id].type.dtype)) text += ".double()";
+      text += ".clone(memory_format=torch.contiguous_format)";
+      if (style == CallStyle::meta) text += ".to(\"meta\")";
+    }
+    return join(texts, ", ");
+  }
+
+  void run(const std::string& results, std::string_view function, CallStyle style) {
+    define(function, style,
+           style == CallStyle::meta ? "meta"
+                                    : (style == CallStyle::asWritten ? check_.device : "cpu"));
+    const bool changesThreads = whole_.threads() > 1;
+    if (changesThreads)
+      line(strCat("torch.set_num_threads(", style == CallStyle::asWritten ? whole_.threads() : 1,
+                  ')'));
+    declare(results, strCat(function, '(', operandsFor(style), ')'));
+  }
+
+  // Leaves `f`, a function of the operands that vary, and those in `xs`.
+  void defineOfVaried(std::string_view filter) {
+    define("call", CallStyle::asWritten, check_.device);
+    std::vector<std::string> all;
+    for (const ValueId id : whole_.operandIds(id_)) all.push_back(nameOf(id));
+    std::vector<std::string> varied;
+    for (const std::size_t k : variedOperands(whole_, id_)) {
+      varied.push_back(all[k]);
+      all[k] = strCat("xs[", varied.size() - 1, ']');
+    }
+    declare("f", strCat("lambda *xs: tuple(y for y in call(", join(all, ", "), ')', filter, ')'));
+    declare("xs", strCat('[', join(varied, ", "), ']'));
+  }
+
+  void writeDerivative() {
+    defineOfVaried(" if y.is_floating_point()");
+    for (std::size_t depth = 0; depth < generic_.modes.size(); ++depth)
+      declare("f", strCat(generic_.modes[depth] == Transform::forward ? "forward" : "reverse",
+                          "(f, ", saltOf(depth, 0), ')'));
+    declare("results", "f(*xs)");
+    if (check_.expected.empty()) return;
+    const Index salt = saltOf(generic_.modes.size() - 1, 0);
+    if (generic_.modes.back() == Transform::forward) {
+      declare("actual",
+              elementOf(strCat("results[", check_.operand, ']'), *check_.position) + ".cpu()");
+    } else {
+      line("# The gradient along one direction.");
+      declare("actual", strCat("sum((g * u).sum() for g, u in zip(results, directions(xs, ", salt,
+                               "))).cpu()"));
+    }
+    declare("expected",
+            listed(check_.expected, {}, DType::f64, false) + "  # By central differences.");
+    assertClose();
+  }
+
+  void writeWritten() {
+    if (options_.check == CrossCheck::meta) return run("results", "on_meta", CallStyle::meta);
+    if (options_.check != CrossCheck::vmap) return run("results", "call", CallStyle::asWritten);
+    defineOfVaried("");
+    declare("results", "[y[1] for y in torch.func.vmap(f)(*map(batch_around, xs))]");
+  }
+
+  void writeComparison() {
+    if (generic_.witness == Witness::differences) return writeDerivative();
+    if (check_.watchesOperand) return writeWatch();
+    std::string actual = strCat("results[", check_.operand, ']');
+    std::string expected = strCat("wanted[", check_.operand, ']');
+    if (generic_.witness == Witness::definition) {
+      run("pairs", "definition", CallStyle::plain);
+      actual = strCat("pairs[", 2 * check_.operand, ']');
+      expected = strCat("pairs[", 2 * check_.operand + 1, ']');
+    } else if (generic_.witness == Witness::float64) {
+      run("results", "call", CallStyle::plain);
+      run("wanted", "in_float64", CallStyle::float64);
+    } else {
+      writePlainAndWritten();
+    }
+    if (!check_.role) return;
+    if (check_.expected.empty()) {
+      line("types = [[(t.shape, t.dtype) for t in each] for each in (results, wanted)]");
+      return line("assert types[0] == types[1], types");
+    }
+    declare("actual", elementOf(actual, *check_.position) + ".cpu()");
+    declare("expected", elementOf(expected, *check_.position) + ".double()");
+    assertClose();
+  }
+
+  void writePlainAndWritten() {
+    const Constraints& constraints = whole_[id_].op->generic->constraints;
+    const bool repeats = isRandom(*whole_[id_].op->generic, *whole_[id_].overload) ||
+                         constraints.has(Trait::strided);
+    run("wanted", "plain",
+        repeats && !check_.expected.empty() ? CallStyle::asWritten : CallStyle::plain);
+    if (check_.mayBeUnwritten && !check_.onCuda())
+      line("ctypes.CDLL(None).mallopt(-6, 128)  # New memory now holds other bytes.");
+    if (!options_.checksDerivative()) return writeWritten();
+    writeDerivative();
+  }
+
+  void writeWatch() {
+    const std::string& name = nameOf(whole_.operandIds(id_)[check_.operand]);
+    declare("expected", name + ".cpu().double().clone()");
+    run("results", "call", CallStyle::asWritten);
+    declare("actual", name + ".cpu()");
+    assertClose();
+  }
+
+  void assertClose() override {
+    line(strCat("torch.testing.assert_close(actual.double(), expected, rtol=0, atol=",
+                check_.tolerance, ", equal_nan=True)"));
+  }
+
+  const Graph& whole_;
+  ValueId id_;
+  const Check& check_;
+  const GenericCheck& generic_;
+  const CallOptions& options_;
+};
+
+}  // namespace
+
+std::string emitGenericPython(const Graph& graph, const Check& check, const GenericCheck& generic) {
+  // What comes before the call is written as for any program that only has to run.
+  Check setting = check;
+  setting.role.reset();
+  setting.watchesOperand = false;
+  setting.node = -1;
+  const Graph leaves = withPlainLeaves(graph, check.node);
+  return GenericWriter(graph, leaves, setting, check, generic).write();
+}
+
+}  // namespace opdrift

@@ -1,0 +1,118 @@
+#include "core/generate/generic/operands.h"
+
+#include <algorithm>
+
+namespace opdrift {
+
+ValueId OperandSampler::append(Input input) {
+  inputs_.push_back({strCat('x', inputs_.size()), std::move(input)});
+  return static_cast<ValueId>(inputs_.size()) - 1;
+}
+
+bool OperandSampler::fillAs(std::string_view kind, const Shape& parameters, Input& input) {
+  const Values given(parameters.begin(), parameters.end());
+  Fill& fill = input.contents.fill;
+  DType& dtype = input.type.dtype;
+  const auto ranging = [&](double low, double high) {
+    fill = isFloat(dtype) ? Fill{FillKind::uniform, {low, high}}
+                          : Fill{FillKind::integers,
+                                 {std::max(std::ceil(low), lowest(dtype)),
+                                  std::min(std::ceil(high), info(dtype).largest)}};
+    input.requiresGrad =
+        isFloat(dtype) && kind != "constant" && kind != "f32" && rng_.chance(style_.gradChance);
+  };
+  if (kind == "f32") dtype = DType::f32;
+  if (kind == "positive" || kind == "constant" || kind == "f32") {
+    ranging(0.25, 3);
+  } else if (kind == "unit") {
+    ranging(0.05, 0.95);
+  } else if (kind == "within") {
+    ranging(given.at(0), given.at(1));
+  } else if (kind == "signs") {
+    fill = {FillKind::choice, {1, std::max(-1.0, lowest(dtype))}};
+  } else if (kind == "bool") {
+    dtype = DType::boolean;
+    fill = {FillKind::integers, {0, 1}};
+  } else if (kind == "index") {
+    dtype = DType::i64;
+    fill = {FillKind::integers, {0, std::max(given.at(0) - 1, 0.0)}};
+  } else if (kind == "ints" || kind == "int32" || kind == "whole") {
+    if (kind != "whole") dtype = kind == "ints" ? DType::i64 : DType::i32;
+    fill = {FillKind::integers, {given.at(0), std::max(given.at(0), given.at(1))}};
+  } else if (kind == "ramp" || kind == "ramp32") {
+    dtype = kind == "ramp" ? DType::i64 : DType::i32;
+    fill = {FillKind::ramp, given};
+    input.contents.layout.expanded.clear();
+  } else if (kind == "distinct") {
+    dtype = DType::i64;
+    require(input.type.elements() <= parameters.at(0) && parameters[0] <= 256,
+            "there are too many indices");
+    const Shape order = rng_.permutation(static_cast<int>(parameters[0]));
+    fill = {FillKind::values, Values(order.begin(), order.begin() + input.type.elements())};
+    input.contents.layout.expanded.clear();
+  } else {
+    return false;
+  }
+  if (fill.isRandom()) fill.seed = rng_.below(100000);
+  return true;
+}
+
+void OperandSampler::addData(std::string_view kind, const Input& blank, Binding binding,
+                             Node& node) {
+  const TensorType& type = blank.type;
+  const bool isComplex =
+      kind == "complex" || (style_.isComplex && kind != "real" && kind != "sorted");
+  std::vector<Wrapper>& wrappers = binding.wrappers;
+  if (isComplex) wrappers.push_back(Wrapper::complex);
+  if (!kind.empty() && kind != "real" && kind != "complex") {
+    const auto* named = std::ranges::find(kWrapperNames, kind);
+    if (named == kWrapperNames.end())
+      throw std::logic_error(strCat("there is no kind of tensor ", kind));
+    wrappers.push_back(static_cast<Wrapper>(named - kWrapperNames.begin()));
+  }
+  const bool isDense = wrappers.empty() || wrappers.back() < Wrapper::coo;
+  if (isDense && isFloat(type.dtype) && rng_.chance(style_.bitChance * (isComplex ? 4 : 1))) {
+    wrappers.push_back(isComplex && rng_.chance(0.8) ? Wrapper::conj : Wrapper::neg);
+  } else if (isDense && type.rank() > 0 && rng_.chance(style_.sparseChance)) {
+    wrappers.push_back(type.rank() == 2 && rng_.chance(0.5) ? Wrapper::csr : Wrapper::coo);
+  }
+  const bool isSparse = !wrappers.empty() && wrappers.back() >= Wrapper::coo;
+  const bool requiresGrad = isFloat(type.dtype) && rng_.chance(style_.gradChance);
+  const auto earlier =
+      std::ranges::find(data_, type, [&](ValueId id) { return inputs_[id].input()->type; });
+  if (wrappers.empty() && earlier != data_.end() && rng_.chance(style_.reuseChance)) {
+    node.operands.push_back(*earlier);
+    node.bindings.push_back(std::move(binding));
+    return;
+  }
+  for (int part = 0; part < (isComplex ? 2 : 1); ++part) {
+    Input input = blank;
+    input.requiresGrad = requiresGrad;
+    if (part > 0) input.contents.layout = {};
+    drawValues(rng_, style_.profile, input);
+    if (isSparse && type.dtype != DType::boolean && rng_.chance(0.7))
+      input.contents = {{FillKind::choice, {0, 0, 0, 1, 2, 3}, rng_.below(100000)}};
+    node.operands.push_back(data_.emplace_back(append(std::move(input))));
+    node.bindings.push_back(part == 0 ? binding
+                                      : Binding{binding.argument, binding.position, {}, true});
+  }
+}
+
+void OperandSampler::add(std::string_view text, Binding binding, Node& node) {
+  constexpr double kMaxElements = 1 << 17;
+  const std::size_t sizes = text.find('[');
+  const std::size_t open = std::min(text.find('('), sizes);
+  const std::string_view kind = text.substr(0, open);
+  const Shape parameters =
+      open < sizes ? expressions_.list(strCat('[', text.substr(open + 1, sizes - open - 2), ']'))
+                   : Shape{};
+  Input input{{style_.dtype, expressions_.list(text.substr(sizes))}};
+  checkShape(input.type.shape);
+  require(extentOf(input.type.shape) <= kMaxElements, "the tensor is too large");
+  input.contents.layout = drawLayout(rng_, input.type.shape);
+  if (!fillAs(kind, parameters, input)) return addData(kind, input, std::move(binding), node);
+  node.operands.push_back(append(std::move(input)));
+  node.bindings.push_back(std::move(binding));
+}
+
+}  // namespace opdrift

@@ -1,0 +1,202 @@
+#include "core/lower/generic_call.h"
+
+#include <algorithm>
+
+#include "core/lower/defining_properties.h"
+#include "core/ops/generic/operators.h"
+
+namespace opdrift {
+namespace {
+
+class Lowering {
+ public:
+  Lowering(const Graph& graph, ValueId id, CallStyle style, std::string_view device)
+      : graph_(graph),
+        node_(*graph.program()[id].node()),
+        overload_(*graph[id].overload),
+        constraints_(graph[id].op->generic->constraints),
+        style_(style),
+        device_(device) {
+    out_.tensors = static_cast<int>(node_.operands.size());
+    out_.isWritten.resize(node_.operands.size());
+  }
+
+  LoweredCall run() && {
+    AtenCall call(overload_.fullName());
+    for (const ArgumentSchema& argument : overload_.arguments) {
+      if (std::optional<Argument::Value> value = valueOf(argument))
+        call.arguments.emplace_back(argument.name, std::move(*value));
+    }
+    const CallVariant via =
+        style_ == CallStyle::asWritten ? node_.callOptions.via : CallVariant::plain;
+    if (via == CallVariant::out) writeToOut(call);
+    if (via == CallVariant::inPlace) call.name = overload_.inPlace->fullName();
+    noteWrites(call, via);
+    // Some in-place operators return nothing.
+    if (via == CallVariant::inPlace && overload_.inPlace->returns.empty())
+      out_.results = tensorsIn(call.arguments[0].value);
+    if (!addWithProperty(constraints_.property, call, overload_, shapesOfArguments(), out_))
+      out_.add(std::move(call), 0);
+    return std::move(out_);
+  }
+
+ private:
+  static std::vector<TensorRef> tensorsIn(const Argument::Value& value) {
+    if (const auto* one = std::get_if<TensorRef>(&value)) return {*one};
+    const auto* list = std::get_if<TensorList>(&value);
+    return list != nullptr ? list->tensors : std::vector<TensorRef>{};
+  }
+
+  std::map<std::string_view, Shape> shapesOfArguments() const {
+    std::map<std::string_view, Shape> shapes;
+    for (std::size_t k = 0; k < node_.operands.size() && !constraints_.property.empty(); ++k)
+      shapes[node_.bindings[k].argument] = graph_[node_.operands[k]].type.shape;
+    return shapes;
+  }
+
+  TensorRef ofSelf(const char* name, TensorRef self) { return out_.add(name, {{"self", self}}); }
+  TensorRef ofPair(const char* name, TensorRef self, TensorRef other) {
+    return out_.add(name, {{"self", self}, {"other", other}});
+  }
+
+  TensorRef wrapped(TensorRef x, Wrapper wrapper) {
+    switch (wrapper) {
+      case Wrapper::complex:
+        return out_.add("complex", {{"real", x}, {"imag", x.later(1)}});
+      case Wrapper::hermitian:
+        return ofPair("add.Tensor", x, ofSelf("mH", x));
+      case Wrapper::positiveDefinite: {
+        const TensorRef square = ofPair("matmul", x, ofSelf("mH", x));
+        return ofPair("add.Tensor", square, identityLike(x, out_));
+      }
+      case Wrapper::tril:
+        return ofSelf("tril", x);
+      case Wrapper::triu:
+        return ofSelf("triu", x);
+      case Wrapper::sorted:
+        return out_.add({"sort", {{"self", x}}}, 2);
+      case Wrapper::conj:
+        return ofSelf("_conj", ofSelf("conj_physical", x));
+      case Wrapper::neg:
+        return ofSelf("_neg_view", ofSelf("neg", x));
+      default:
+        return ofSelf(wrapper == Wrapper::coo ? "to_sparse" : "to_sparse_csr", x);
+    }
+  }
+
+  // What a wrapper has computed gets the strides that the program gave the operand.
+  TensorRef relaid(TensorRef x, ValueId operand) {
+    const Input* input = graph_.program()[operand].input();
+    if (style_ != CallStyle::asWritten || input == nullptr ||
+        node_.callOptions.check != CrossCheck::none)
+      return ofSelf("contiguous", x);
+    const Shape& shape = input->type.shape;
+    const Layout& given = input->contents.layout;
+    const Shape strides = place({given.order, given.slice}, shape).strides;
+    const TensorRef blank =
+        out_.add("new_empty_strided", {{"self", x}, {"size", shape}, {"stride", strides}});
+    return out_.add("copy_", {{"self", blank}, {"src", x}});
+  }
+
+  TensorRef operand(int k) {
+    const std::vector<Wrapper>& wrappers = node_.bindings[k].wrappers;
+    const auto storage = std::ranges::lower_bound(wrappers, Wrapper::conj);
+    TensorRef x{k};
+    std::for_each(wrappers.begin(), storage, [&](Wrapper each) { x = wrapped(x, each); });
+    if (storage != wrappers.begin()) x = relaid(x, node_.operands[k]);
+    if (style_ == CallStyle::asWritten || constraints_.has(Trait::sparse))
+      std::for_each(storage, wrappers.end(), [&](Wrapper each) { x = wrapped(x, each); });
+    return x;
+  }
+
+  DType widened(DType dtype) const {
+    return style_ == CallStyle::float64 && isFloat(dtype) ? DType::f64 : dtype;
+  }
+
+  Argument::Value valueOf(const ArgumentSchema& argument, const Literal& literal) const {
+    const auto* word = std::get_if<std::string>(&literal);
+    if (word != nullptr && *word == "None") return kNone;
+    if (argument.type == ArgumentType::dtype) return widened(*findDType(*word));
+    return std::visit([](const auto& value) { return Argument::Value(value); }, literal);
+  }
+
+  // Nothing for one that keeps its default.
+  std::optional<Argument::Value> valueOf(const ArgumentSchema& argument) {
+    const auto given = std::ranges::find(node_.attributes, argument.name, &Attribute::name);
+    if (given != node_.attributes.end()) return valueOf(argument, given->value);
+    TensorList list;
+    for (int k = 0; k < std::ssize(node_.bindings); ++k) {
+      const Binding& binding = node_.bindings[k];
+      if (binding.argument != argument.name || binding.isImaginary) continue;
+      if (argument.type == ArgumentType::dtype)
+        return widened(graph_[node_.operands[k]].type.dtype);
+      if (binding.position < 0) return operand(k);
+      list.tensors.resize(binding.position);
+      list.tensors.push_back(operand(k));
+    }
+    if (argument.isTensorList() && (!list.tensors.empty() || argument.isRequired())) return list;
+    if (argument.type == ArgumentType::device && (argument.isRequired() || device_ != "cpu"))
+      return std::string(device_);
+    return argument.hasDefault ? std::nullopt : std::optional<Argument::Value>(kNone);
+  }
+
+  // The functional call says what shapes they need.
+  void writeToOut(AtenCall& call) {
+    const int results = static_cast<int>(overload_.returns.size());
+    const TensorRef first = out_.add(call, results);
+    const Layout& layout = node_.callOptions.layout;
+    call.name = overload_.out->fullName();
+    for (int k = 0; k < results; ++k) {
+      TensorRef tensor = first.later(k);
+      if (!layout.order.empty()) tensor = ofSelf("numpy_T", tensor);
+      if (!layout.slice.isDense())
+        tensor = out_.add("stack", {{"tensors", TensorList{{tensor, tensor}}}, {"dim", Index{-1}}});
+      // A value that stands out, if the kernel leaves it there.
+      tensor = out_.add("full_like", {{"self", tensor},
+                                      {"fill_value", Index{111}},
+                                      {"memory_format", std::string(kMemoryFormats[0])}});
+      if (!layout.order.empty()) tensor = ofSelf("numpy_T", tensor);
+      if (!layout.slice.isDense())
+        tensor =
+            out_.add("select.int", {{"self", tensor}, {"dim", Index{-1}}, {"index", Index{0}}});
+      call.arguments.emplace_back(overload_.out->arguments.end()[k - results].name, tensor);
+    }
+  }
+
+  void noteWrites(const AtenCall& call, CallVariant via) {
+    for (const Argument& given : call.arguments) {
+      const ArgumentSchema* argument = overload_.find(given.name);
+      if (argument == nullptr) continue;
+      const bool isSelf = via == CallVariant::inPlace && argument == overload_.arguments.data();
+      if (argument->isWritten)
+        std::ranges::copy(tensorsIn(given.value), std::back_inserter(out_.results));
+      if (!argument->isWritten && !isSelf && !constraints_.has(Trait::mutates)) continue;
+      for (std::size_t k = 0; k < node_.bindings.size(); ++k) {
+        if (node_.bindings[k].argument == given.name) out_.isWritten[k] = true;
+      }
+    }
+  }
+
+  const Graph& graph_;
+  const Node& node_;
+  const Overload& overload_;
+  const Constraints& constraints_;
+  CallStyle style_;
+  std::string_view device_;
+  LoweredCall out_;
+};
+
+}  // namespace
+
+TensorRef LoweredCall::add(AtenCall call, int results) {
+  lines.push_back({std::move(call), {tensors}, results});
+  tensors += results;
+  return lines.back().result;
+}
+
+LoweredCall lowerGenericCall(const Graph& graph, ValueId id, CallStyle style,
+                             std::string_view device) {
+  return Lowering(graph, id, style, device).run();
+}
+
+}  // namespace opdrift

@@ -1,0 +1,160 @@
+#include "oracles/generic/consistency.h"
+
+#include "oracles/generic/conditioning.h"
+
+namespace opdrift {
+namespace {
+
+std::string typesOf(const HostTensors& results) {
+  std::vector<std::string> types;
+  for (const SharedTensor& result : results) types.push_back(toString(result->type));
+  return types.empty() ? "nothing" : join(types, ", ");
+}
+
+bool haveSameTypes(const HostTensors& a, const HostTensors& b) {
+  return std::ranges::equal(
+      a, b, [](const SharedTensor& x, const SharedTensor& y) { return x->type == y->type; });
+}
+
+class Judgement {
+ public:
+  Judgement(const GenericCall& call, const Observation& plain, bool strict)
+      : call_(call),
+        options_(call.node().callOptions),
+        traits_(call.op().constraints),
+        plain_(plain),
+        conditioning_(call, plain, strict) {}
+
+  void judge() {
+    const bool isUndefined = traits_.has(Trait::unwritten);
+    if (!isUndefined && !call_.isRandom()) {
+      // The plain call is the CPU's own, so its faults are for that backend to report.
+      if (!call_.backend().hasGpuNumerics() && !(meetsDefinition() && agreesWithFloat64())) return;
+    }
+    if (options_.check == CrossCheck::meta) return judgeMeta();
+    const bool isBatched = options_.check == CrossCheck::vmap;
+    const Observation written =
+        call_.observe(CallStyle::asWritten, call_.operands(),
+                      isBatched ? std::vector{Transform::vmap} : std::vector<Transform>{});
+    if (call_.hasFinding()) return;
+    if (!written.hasReturned()) return judgeRefusal(written);
+    if (!haveSameTypes(written.results, plain_.results)) return judgeOtherTypes(written);
+    if (isUndefined) return countAgreement();
+    if (call_.isRandom() || traits_.has(Trait::strided)) return judgeRepetition(written);
+    agrees(written.results, plain_.results, Against::plain);
+  }
+
+ private:
+  void countAgreement() const { call_.counts().count({}, call_.backend().name); }
+
+  void report(Against against, std::size_t result, std::optional<WorstElement> worst,
+              std::string message = {}, FindingKind kind = FindingKind::output) const {
+    Finding finding = call_.blank(kind, against, static_cast<int>(result));
+    if (against == Against::plain && !options_.checksDerivative() &&
+        options_.check != CrossCheck::none)
+      finding.detail = kCrossCheckNames[static_cast<std::size_t>(options_.check)];
+    finding.worst = std::move(worst);
+    finding.message = std::move(message);
+    call_.report(std::move(finding));
+  }
+
+  bool agrees(const HostTensors& actual, const HostTensors& expected, Against against) {
+    for (std::size_t k = 0; k < actual.size(); ++k) {
+      if (std::optional<WorstElement> worst =
+              conditioning_.judge(k, *actual[k], *expected[k], against)) {
+        report(against, k, std::move(worst));
+        return false;
+      }
+    }
+    return true;
+  }
+
+  bool meetsDefinition() {
+    const HostTensors& pairs = plain_.identities;
+    for (std::size_t k = 0; k < pairs.size(); k += 2) {
+      // The operands were broadcast.
+      if (pairs[k]->type != pairs[k + 1]->type) continue;
+      if (std::optional<WorstElement> worst =
+              conditioning_.judgeIdentity(*pairs[k], *pairs[k + 1])) {
+        report(Against::definition, k / 2, std::move(worst));
+        return false;
+      }
+    }
+    return true;
+  }
+
+  bool agreesWithFloat64() {
+    const auto isNarrow = [](const SharedTensor& each) {
+      return isFloat(each->type.dtype) && each->type.dtype != DType::f64;
+    };
+    if (call_.isCovered() || traits_.has(Trait::dependsOnDType) ||
+        std::ranges::none_of(call_.operands(), isNarrow))
+      return true;
+    if (const Observation* wide = conditioning_.wide())
+      return agrees(plain_.results, wide->results, Against::float64);
+    call_.skip("no such results in float64");
+    return true;
+  }
+
+  // Sparse storage, overlapping elements or a batch may be refused on purpose.
+  void judgeRefusal(const Observation& written) const {
+    if (written.status != Observation::Status::failedInside)
+      return call_.skip("refused in this layout, variant or batch");
+    report(Against::plain, 0, {},
+           "a call that is valid on plain tensors fails inside PyTorch: " + written.message,
+           FindingKind::error);
+  }
+
+  void judgeOtherTypes(const Observation& written) {
+    // An in-place call keeps its operand's dtype, and some shapes follow from values or strides.
+    if (options_.via == CallVariant::inPlace || traits_.has(Trait::strided) || call_.isRandom() ||
+        conditioning_.hasWildOperands())
+      return call_.skip("the results may rightly have other types");
+    report(Against::plain, 0, {},
+           strCat("it is ", typesOf(written.results), ", and the plain call gives ",
+                  typesOf(plain_.results)));
+  }
+
+  // With no other call to agree with, it must at least not depend on what new memory holds.
+  void judgeRepetition(const Observation& written) {
+    if (options_.check == CrossCheck::vmap || call_.backend().hasGpuNumerics())
+      return countAgreement();
+    const Observation again = call_.observe(CallStyle::asWritten, call_.operands(), {}, true);
+    if (!again.hasReturned() || !haveSameTypes(again.results, written.results))
+      return call_.skip(again);
+    agrees(written.results, again.results, Against::plain);
+  }
+
+  void judgeMeta() const {
+    const Observation meta = call_.observe(CallStyle::meta, call_.operands());
+    if (!meta.hasReturned()) return call_.skip("LibTorch has no meta kernel for the call");
+    if (haveSameTypes(meta.results, plain_.results)) return countAgreement();
+    report(Against::plain, 0, {},
+           strCat("on the meta device it is ", typesOf(meta.results), ", and the CPU gives ",
+                  typesOf(plain_.results)));
+  }
+
+  const GenericCall& call_;
+  const CallOptions& options_;
+  const Constraints& traits_;
+  const Observation& plain_;
+  Conditioning conditioning_;
+};
+
+}  // namespace
+
+void ConsistencyOracle::judge(const Trial& trial, std::vector<Finding>& findings) {
+  for (const GenericCall& call : GenericCall::allIn(trial, findings)) {
+    // DerivativeOracle judges those.
+    if (call.node().callOptions.checksDerivative()) continue;
+    const Observation plain = call.observe(CallStyle::plain, call.operands(), {}, true);
+    if (call.hasFinding()) continue;
+    if (plain.hasReturned()) {
+      Judgement(call, plain, strict_).judge();
+    } else {
+      call.skip(plain);
+    }
+  }
+}
+
+}  // namespace opdrift

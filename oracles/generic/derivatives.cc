@@ -1,0 +1,195 @@
+#include "oracles/generic/derivatives.h"
+
+#include <numeric>
+
+#include "oracles/evidence.h"
+#include "oracles/generic/differences.h"
+
+namespace opdrift {
+namespace {
+
+// Outside this range a step is lost in rounding, or is longer than the operand.
+constexpr double kLargestOperand = 4096;
+constexpr double kSmallestOperand = 0x1p-14;
+constexpr double kNearby = 0x1p-5;
+constexpr std::size_t kNearbyDepth = 3;
+
+// One derivative in one mode, against the differences.
+struct Attempt {
+  enum class Is : std::uint8_t { right, wrong, refused, undefined };
+
+  Is is;
+  Observation derived;
+  Comparison comparison;
+  int result = 0;
+  std::optional<WorstElement> worst;
+  bool lacksGradient = false;  // Autograd treats some operand as a constant.
+};
+
+double dotWithDirection(const Values& values, Index salt) {
+  const Values along = direction(std::ssize(values), salt);
+  return std::inner_product(values.begin(), values.end(), along.begin(), 0.0);
+}
+
+class Judgement {
+ public:
+  Judgement(const GenericCall& call, HostTensors point, std::vector<Transform> inner)
+      : call_(call),
+        point_(std::move(point)),
+        inner_(std::move(inner)),
+        differences_(call, point_, inner_) {}
+
+  // Whether it was shown to be right.
+  bool judge(Transform mode) const {
+    if (!differences_.centre().hasReturned()) {
+      call_.skip(differences_.centre());
+      return false;
+    }
+    if (!differences_.isFinite()) return skip("it has no finite differences here");
+    Attempt attempt = attemptIn(mode);
+    if (attempt.is == Attempt::Is::right) {
+      call_.counts().count(attempt.comparison, call_.backend().name);
+      return true;
+    }
+    if (attempt.is == Attempt::Is::undefined) return skip("PyTorch defines no such derivative");
+    if (!differences_.isSmooth()) return skip("it is not differentiable here");
+    if (mode == Transform::forward) {
+      // Many forward formulas are made of the backward ones, and one fault is one report.
+      Attempt reverse = attemptIn(Transform::reverse);
+      attempt.lacksGradient = reverse.lacksGradient;
+      if (reverse.is == Attempt::Is::wrong) {
+        mode = Transform::reverse;
+        attempt = std::move(reverse);
+      }
+    }
+    if (attempt.lacksGradient && inner_.empty()) return skip("PyTorch defines no such derivative");
+    if (attempt.is == Attempt::Is::wrong && mode == Transform::reverse && inner_.empty() &&
+        call_.isCovered())
+      return skip("the reference judges this gradient");
+    return report(mode, std::move(attempt));
+  }
+
+ private:
+  bool skip(std::string_view reason) const {
+    call_.skip(reason);
+    return false;
+  }
+
+  bool report(Transform mode, Attempt attempt) const {
+    const Judgement nearby(call_, moved(call_, point_, kNearby, {kNearbyDepth}), inner_);
+    const bool isRightNearby =
+        nearby.differences_.isFinite() && nearby.attemptIn(mode).is == Attempt::Is::right;
+    // PyTorch's manual warns of repeated singular values and the like.
+    if (isRightNearby && call_.op().constraints.has(Trait::singular))
+      return skip("its formula is singular here");
+    const FindingKind kind =
+        mode == Transform::forward ? FindingKind::tangent : FindingKind::gradient;
+    Finding finding = call_.blank(attempt.worst ? kind : FindingKind::error, Against::differences,
+                                  attempt.result);
+    finding.detail = inner_.empty() ? "" : kSecondDetail;
+    finding.isRightNearby = isRightNearby;
+    finding.worst = std::move(attempt.worst);
+    if (!finding.worst)
+      finding.message = "the derivative of a valid call fails: " + attempt.derived.message;
+    if (!call_.hasFinding()) call_.report(std::move(finding));
+    return false;
+  }
+
+  void hold(const HostTensor& actual, const Values& slope, double tolerance,
+            Attempt& attempt) const {
+    ExpectedTensor expected;
+    expected.reset(std::ssize(slope));
+    expected.value = slope;
+    std::ranges::fill(expected.error, tolerance);
+    const Precision precision(DType::f64, false, false);
+    const Comparison comparison = compare(expected, actual.values, precision);
+    attempt.comparison.distance = std::max(attempt.comparison.distance, comparison.distance);
+    if (!comparison.differs()) return;
+    attempt.is = Attempt::Is::wrong;
+    attempt.worst = worstOf(expected, actual, comparison, precision, call_.backend().name);
+  }
+
+  Attempt attemptIn(Transform mode) const {
+    std::vector<Transform> transforms = inner_;
+    transforms.push_back(mode);
+    Attempt attempt{Attempt::Is::right,
+                    call_.observe(CallStyle::asWritten, point_, std::move(transforms))};
+    const Observation& derived = attempt.derived;
+    if (!derived.hasReturned()) {
+      const bool isLimit = derived.status == Observation::Status::unsupported ||
+                           derived.status == Observation::Status::tooLarge;
+      attempt.is = isLimit ? Attempt::Is::undefined : Attempt::Is::refused;
+    } else if (inner_.empty() &&
+               std::ranges::count(derived.results, nullptr) == std::ssize(derived.results)) {
+      attempt.is = Attempt::Is::undefined;
+      attempt.lacksGradient = true;
+    } else {
+      mode == Transform::forward ? holdTangents(attempt) : holdGradients(attempt);
+    }
+    return attempt;
+  }
+
+  void holdTangents(Attempt& attempt) const {
+    const HostTensors& tangents = attempt.derived.results;
+    for (std::size_t k = 0; k < tangents.size() && !attempt.worst; ++k) {
+      const HostTensor& result = *differences_.centre().results.at(k);
+      if (result.values.empty() || (!tangents[k] && inner_.empty())) continue;
+      attempt.result = static_cast<int>(k);
+      const bool isShaped = tangents[k] && tangents[k]->type.shape == result.type.shape;
+      const HostTensor filler{result.type, Values(result.values.size(), tangents[k] ? NAN : 0)};
+      hold(isShaped ? *tangents[k] : filler, differences_.slopes()[k], differences_.tolerance(),
+           attempt);
+    }
+  }
+
+  // <J'v, u> must be <v, Ju>, for which one step is enough.
+  void holdGradients(Attempt& attempt) const {
+    const Observation& derived = attempt.derived;
+    double actual = 0;
+    for (std::size_t k = 0; k < derived.results.size(); ++k) {
+      attempt.lacksGradient = attempt.lacksGradient || !derived.results[k];
+      if (derived.results[k])
+        actual += dotWithDirection(derived.results[k]->values, saltOf(inner_.size(), k));
+    }
+    double expected = 0;
+    double terms = 1;
+    for (std::size_t k = 0; k < differences_.slopes().size(); ++k) {
+      const bool hasDerivative = k < derived.isDifferentiable.size() && derived.isDifferentiable[k];
+      if (!hasDerivative && inner_.empty()) continue;
+      expected += dotWithDirection(differences_.slopes()[k], saltOf(inner_.size(), k));
+      terms += static_cast<double>(differences_.slopes()[k].size());
+    }
+    hold({{DType::f64, {}}, {actual}}, {expected}, differences_.tolerance() * std::sqrt(terms),
+         attempt);
+  }
+
+  const GenericCall& call_;
+  HostTensors point_;
+  std::vector<Transform> inner_;
+  Differences differences_;
+};
+
+bool suitsDifferences(const SharedTensor& tensor) {
+  return !isFloat(tensor->type.dtype) || std::ranges::all_of(tensor->values, [](double value) {
+    return value == 0 ||
+           (std::abs(value) >= kSmallestOperand && std::abs(value) <= kLargestOperand);
+  });
+}
+
+}  // namespace
+
+void DerivativeOracle::judge(const Trial& trial, std::vector<Finding>& findings) {
+  for (const GenericCall& call : GenericCall::allIn(trial, findings)) {
+    const std::vector<Transform> modes = modesOf(call.node().callOptions.check);
+    if (modes.empty()) continue;
+    if (!isDifferentiable(call.op(), *call.graph()[call.id()].overload)) {
+      call.skip("its derivative is a convention");
+    } else if (!std::ranges::all_of(call.operands(), suitsDifferences)) {
+      call.skip("it has no finite differences here");
+    } else if (Judgement(call, call.operands(), {}).judge(modes[0]) && modes.size() == 2) {
+      Judgement(call, call.operands(), {modes[0]}).judge(modes[1]);
+    }
+  }
+}
+
+}  // namespace opdrift

@@ -1,0 +1,101 @@
+#include "oracles/generic/differences.h"
+
+#include "core/graph/generic_call.h"
+
+namespace opdrift {
+namespace {
+
+constexpr double kStep = 0x1p-20;
+constexpr double kLongerStep = 16 * kStep;
+constexpr double kSlopeTolerance = 1e-4;
+// A result that is right to 2^-42 gives a slope that is right to this.
+constexpr double kNoise = 0x1p-22;
+// No derivative uses the direction of this depth.
+constexpr std::size_t kOtherDepth = 2;
+
+}  // namespace
+
+HostTensors moved(const GenericCall& call, HostTensors point, double size,
+                  std::initializer_list<std::size_t> depths) {
+  for (std::size_t number = 0; const std::size_t k : variedOperands(call.graph(), call.id())) {
+    HostTensor tensor = *point[k];
+    for (const std::size_t depth : depths) {
+      const Values along = direction(std::ssize(tensor.values), saltOf(depth, number));
+      for (std::size_t i = 0; i < along.size(); ++i) tensor.values[i] += size * along[i];
+    }
+    point[k] = std::make_shared<HostTensor>(std::move(tensor));
+    ++number;
+  }
+  return point;
+}
+
+Differences::Differences(const GenericCall& call, HostTensors point, std::vector<Transform> inner)
+    : call_(call), point_(std::move(point)), inner_(std::move(inner)), centre_(observeAt(point_)) {
+  const double scale = largestIn(centre_.results);
+  if (!centre_.hasReturned() || !std::isfinite(scale)) return;
+  std::optional<Step> first = step(kStep, {inner_.size()});
+  if (!first) return;
+  slopes_ = std::move(first->slopes);
+  bends_ = std::move(first->bends);
+  double steepest = 0;
+  for (const Values& slope : slopes_) steepest = std::max(steepest, largestIn(slope));
+  tolerance_ = kSlopeTolerance * steepest + kNoise * std::max({1.0, scale, largestIn(point_)});
+}
+
+Observation Differences::observeAt(HostTensors point) const {
+  Observation seen = call_.observe(CallStyle::plain, std::move(point), inner_);
+  // What has no derivative counts as zeros one order up.
+  std::erase_if(seen.results,
+                [](const SharedTensor& result) { return result && !isFloat(result->type.dtype); });
+  for (SharedTensor& result : seen.results) {
+    if (!result) result = std::make_shared<HostTensor>(HostTensor{{DType::f64, {0}}});
+  }
+  return seen;
+}
+
+std::optional<Differences::Step> Differences::step(
+    double size, std::initializer_list<std::size_t> depths) const {
+  const Observation ahead = observeAt(moved(call_, point_, size, depths));
+  const Observation behind = observeAt(moved(call_, point_, -size, depths));
+  for (const Observation* side : {&ahead, &behind}) {
+    if (!side->hasReturned() || !haveSameShapes(side->results, centre_.results) ||
+        !std::isfinite(largestIn(side->results)))
+      return std::nullopt;
+  }
+  Step step;
+  for (std::size_t k = 0; k < centre_.results.size(); ++k) {
+    const Values& here = centre_.results[k]->values;
+    Values& slope = step.slopes.emplace_back(here.size());
+    Values& bend = step.bends.emplace_back(here.size());
+    for (std::size_t i = 0; i < here.size(); ++i) {
+      const double rise = ahead.results[k]->values[i] - here[i];
+      const double fall = here[i] - behind.results[k]->values[i];
+      slope[i] = (rise + fall) / (2 * size);
+      bend[i] = (rise - fall) / size;
+    }
+  }
+  return step;
+}
+
+bool Differences::isSmooth() const {
+  const std::size_t own = inner_.size();
+  const std::optional<Step> longer = step(kLongerStep, {own});
+  const std::optional<Step> other = step(kStep, {kOtherDepth});
+  const std::optional<Step> both = step(kStep, {own, kOtherDepth});
+  if (!longer || !other || !both) return false;
+  const double allowed = tolerance_ / 4;
+  for (std::size_t k = 0; k < slopes_.size(); ++k) {
+    for (std::size_t i = 0; i < slopes_[k].size(); ++i) {
+      const double slope = slopes_[k][i];
+      // A curve's bend shrinks with the step, and a kink's does not. A median of ties has no bend,
+      // but its slopes do not add up.
+      if (std::abs(slope - longer->slopes[k][i]) > allowed ||
+          std::abs(bends_[k][i]) > allowed + std::abs(longer->bends[k][i]) / 8 ||
+          std::abs(slope + other->slopes[k][i] - both->slopes[k][i]) > allowed)
+        return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace opdrift

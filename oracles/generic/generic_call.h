@@ -1,0 +1,54 @@
+// One generic node on one backend, for the oracles that make its call in several ways.
+#pragma once
+
+#include "core/ops/generic/operators.h"
+#include "oracles/oracle.h"
+
+namespace opdrift {
+
+using HostTensors = std::vector<SharedTensor>;
+
+inline constexpr std::string_view kArgumentsRefused = "the operator refused its arguments";
+
+class GenericCall {
+ public:
+  // Those of the trial whose operands the run has computed.
+  static std::vector<GenericCall> allIn(const Trial& trial, std::vector<Finding>& findings);
+
+  const Graph& graph() const { return trial_.graph; }
+  ValueId id() const { return id_; }
+  const Node& node() const { return *graph().program()[id_].node(); }
+  const GenericOperator& op() const { return *graph()[id_].op->generic; }
+  const BackendInfo& backend() const { return trial_.run().backend; }
+  const HostTensors& operands() const { return operands_; }
+  bool isRandom() const;
+  // Whether a reference already judges such a call's values and first gradients.
+  bool isCovered() const;
+
+  // A stray write or a changed operand becomes a finding here.
+  Observation observe(CallStyle style, HostTensors operands, std::vector<Transform> transforms = {},
+                      bool zeroesNewMemory = false) const;
+  bool hasFinding() const;
+
+  Finding blank(FindingKind kind, Against against, int result = 0) const;
+  void report(Finding finding) const;
+  void skip(std::string_view reason) const;
+  void skip(const Observation& failed) const;
+  OperatorStatistics& counts() const { return trial_.statistics.of(op().name); }
+
+ private:
+  GenericCall(const Trial& trial, ValueId id, HostTensors operands, std::vector<Finding>& findings)
+      : trial_(trial), id_(id), operands_(std::move(operands)), findings_(findings) {}
+
+  const Trial& trial_;
+  ValueId id_;
+  HostTensors operands_;
+  std::vector<Finding>& findings_;
+};
+
+// Infinite if one is NaN.
+double largestIn(const Values& values);
+double largestIn(const HostTensors& tensors);
+bool haveSameShapes(const HostTensors& a, const HostTensors& b);
+
+}  // namespace opdrift

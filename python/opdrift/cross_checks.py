@@ -1,0 +1,48 @@
+"""Functions that the repro.py of a generic call is made of. Each is copied only where it is used.
+
+core/backends/libtorch/experiment.cc does the same in C++.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import torch
+
+
+def real(*results: Any) -> list[torch.Tensor]:
+    """The tensors among the results, dense, and with complex numbers as pairs."""
+    flat = []
+    for t in results:
+        if isinstance(t, (tuple, list)):
+            flat += real(*t)
+        elif isinstance(t, torch.Tensor):
+            t = (t if t.layout == torch.strided else t.to_dense()).resolve_conj().resolve_neg()
+            flat.append(torch.view_as_real(t) if t.is_complex() else t)
+    return flat
+
+
+def directions(tensors: Any, salt: int) -> tuple[torch.Tensor, ...]:
+    """Fixed values that are as good as random."""
+    steps = [torch.arange(t.numel(), dtype=torch.float64, device=t.device) for t in tensors]
+    return tuple(
+        (steps[k] + salt + 17 * k).square().cos().reshape(t.shape).to(t.dtype)
+        for k, t in enumerate(tensors)
+    )
+
+
+def forward(f: Callable[..., Any], salt: int) -> Callable[..., Any]:
+    return lambda *xs: tuple(torch.func.jvp(f, xs, directions(xs, salt))[1])
+
+
+def reverse(f: Callable[..., Any], salt: int) -> Callable[..., Any]:
+    def gradients(*xs: torch.Tensor) -> Any:
+        ys, pull_back = torch.func.vjp(f, *xs)
+        return pull_back(directions(ys, salt))
+
+    return gradients
+
+
+def batch_around(x: torch.Tensor) -> torch.Tensor:
+    other = x.flatten().flip(0).view(x.shape) if x.is_floating_point() else x
+    return torch.stack([other, x, other])
