@@ -2,6 +2,7 @@
 
 #include "core/emit/guard_pages.h"
 #include "core/emit/writer.h"
+#include "core/ops/call_lists.h"
 
 namespace opdrift {
 namespace {
@@ -196,11 +197,19 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
     return std::visit(spell, given);
   }
 
+  std::string indexListText(const TensorList& list) const {
+    std::vector<std::string> items(list.tensors.size());
+    std::ranges::transform(list.tensors, items.begin(),
+                           [&](TensorRef each) { return each ? textOf(each) : "c10::nullopt"; });
+    return strCat("c10::List<c10::optional<at::Tensor>>{", join(items, ", "), '}');
+  }
+
   std::string callText(const Step& step) const override {
     if (const auto* seed = std::get_if<Step::Seed>(&step.action))
       return strCat("torch::manual_seed(", seed->seed, ')');
     const auto& call = std::get<AtenCall>(step.action);
     std::span<const Argument> given = call.arguments;
+    const std::optional<Index> item = takeListItem(given);
     const bool hasOut = given.back().name == "out";
     std::vector<std::string> arguments;
     if (hasOut) {
@@ -212,12 +221,15 @@ torch::Tensor drawn(uint64_t state, int64_t count, Draw draw) {
     while (!call.overload().empty() && std::holds_alternative<std::monostate>(given.back().value))
       given = given.first(given.size() - 1);
     for (const Argument& argument : given) {
-      const std::string text = argumentText(argument.value);
+      const std::string text = isIndexList(argument)
+                                   ? indexListText(std::get<TensorList>(argument.value))
+                                   : argumentText(argument.value);
       // The overload that is named after this argument takes a Scalar there, and another a bool.
       arguments.push_back(argument.name == "correction" ? strCat("at::Scalar(", text, ')') : text);
     }
     if (hasOut || call.api == CppApi::function)
-      return strCat("at::", call.base(), hasOut ? "_out(" : "(", join(arguments, ", "), ')');
+      return strCat("at::", call.base(), hasOut ? "_out(" : "(", join(arguments, ", "), ')',
+                    item ? strCat(".at(", *item, ')') : "");
     return strCat(arguments[0], '.', call.base(), '(', join(std::span(arguments).subspan(1), ", "),
                   ')');
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/emit/guard_pages.h"
+#include "core/ops/call_lists.h"
 
 namespace opdrift {
 namespace {
@@ -218,7 +219,7 @@ std::string PythonWriter::argumentText(const Argument::Value& given) const {
     } else if constexpr (std::is_same_v<Value, TensorList>) {
       std::vector<std::string> names(value.tensors.size());
       std::ranges::transform(value.tensors, names.begin(),
-                             [&](TensorRef each) { return textOf(each); });
+                             [&](TensorRef each) { return each ? textOf(each) : "None"; });
       if (value.parts == 1) return strCat('[', join(names, ", "), ']');
       return strCat(names[0], ".as_strided([", names[0], ".numel()], [1]).tensor_split(",
                     value.parts, ')');
@@ -236,11 +237,14 @@ std::string PythonWriter::callText(const Step& step) const {
   std::vector<std::string> arguments;
   arguments.reserve(call.positional.size() + call.keywords.size());
   for (const Argument& each : call.positional) arguments.push_back(argumentText(each.value));
-  for (const Argument& each : call.keywords)
+  std::span<const Argument> keywords = call.keywords;
+  const std::optional<Index> item = takeListItem(keywords);
+  for (const Argument& each : keywords)
     arguments.push_back(strCat(each.name, '=', argumentText(each.value)));
   constexpr std::string_view kOwner = "Tensor";
   if (!call.function.starts_with(kOwner))
-    return strCat(call.function, '(', join(arguments, ", "), ')');
+    return strCat(call.function, '(', join(arguments, ", "), ')',
+                  item ? strCat('[', *item, ']') : "");
   return strCat(arguments[0], call.function.substr(kOwner.size()), '(',
                 join(std::span(arguments).subspan(1), ", "), ')');
 }

@@ -4,6 +4,7 @@
 
 #include "core/backends/libtorch/transfer.h"
 #include "core/base/text.h"
+#include "core/ops/call_lists.h"
 #include "core/ops/generic/schema.h"
 
 namespace opdrift::libtorch {
@@ -118,9 +119,11 @@ std::vector<at::Tensor> dispatch(const AtenCall& call, std::span<const at::Tenso
       find(call, !call.arguments.empty() && call.arguments.back().name == "out");
   std::vector<c10::IValue> stack;
   stack.reserve(op.schema().arguments().size());
-  auto given = call.arguments.begin();
+  std::span<const Argument> arguments = call.arguments;
+  const std::optional<Index> item = takeListItem(arguments);
+  auto given = arguments.begin();
   for (const c10::Argument& declared : op.schema().arguments()) {
-    if (given != call.arguments.end() && answersTo(declared, given->name)) {
+    if (given != arguments.end() && answersTo(declared, given->name)) {
       c10::IValue& value = stack.emplace_back(boxed((given++)->value, tensors));
       if (!value.isTensor()) coerce(value, *declared.real_type());
     } else if (declared.default_value()) {
@@ -129,9 +132,10 @@ std::vector<at::Tensor> dispatch(const AtenCall& call, std::span<const at::Tenso
       throw std::runtime_error(strCat(kNoSuchOperator, call.name, " without ", declared.name()));
     }
   }
-  if (given != call.arguments.end())
+  if (given != arguments.end())
     throw std::runtime_error(strCat(kNoSuchOperator, call.name, " with ", given->name));
   op.callBoxed(stack);
+  if (item) return {stack[0].toTensorVector().at(*item)};
   std::vector<at::Tensor> results;
   results.reserve(stack.size());
   for (c10::IValue& result : stack) {

@@ -35,7 +35,8 @@ json valueOf(const Variant& given, const Names& names) {
       return {{"tensor", names[value.id]}};
     } else if constexpr (std::is_same_v<Value, TensorList>) {
       json list = json::array();
-      for (const TensorRef each : value.tensors) list.push_back(names[each.id]);
+      for (const TensorRef each : value.tensors)
+        list.push_back(each ? json(names[each.id]) : json());
       return {{"tensors", std::move(list)}, {"parts", value.parts}};
     } else if constexpr (std::is_same_v<Value, OutputMask>) {
       return {{"mask", value.gradients}};

@@ -40,7 +40,8 @@ class EagerRunner(Runner):
         keywords = {name: bound(v, tensors) for name, v in call.arguments[call.positional :]}
         if call.function.startswith("Tensor."):
             return getattr(given[0], call.function[len("Tensor.") :])(*given[1:], **keywords)
-        return self.find(call.function)(*given, **keywords)
+        made = self.find(call.function)(*given, **keywords)
+        return made if call.item is None else made[call.item]
 
     def run(self, program: Program, data: memoryview, with_witness: bool) -> None:
         tensors = self.torch_tensors(program, data)

@@ -63,6 +63,7 @@ class Call(NamedTuple):
     arguments: list[tuple[str, Any]]  # With their names.
     positional: int  # How many of them Python is given without their names.
     results: list[str]
+    item: int | None = None  # Which one is the result, if the function gives a list.
 
 
 class Node(NamedTuple):
@@ -88,7 +89,7 @@ def decode(value: Any) -> Any:
     if "tensor" in value:
         return Tensor(value["tensor"])
     if "tensors" in value:
-        tensors = [Tensor(name) for name in value["tensors"]]
+        tensors = [name and Tensor(name) for name in value["tensors"]]
         return tensors if value["parts"] == 1 else Parts(tensors[0], value["parts"])
     if "mask" in value:
         return [k == 0 for k in range(value["mask"])]
@@ -96,7 +97,9 @@ def decode(value: Any) -> Any:
 
 
 def decode_call(function: str, arguments: Any, positional: int, results: list[str]) -> Call:
-    return Call(function, [(name, decode(v)) for name, v in arguments], positional, results)
+    given = [(name, decode(value)) for name, value in arguments]
+    item = given.pop()[1] if given and given[-1][0] == "[]" else None
+    return Call(function, given, positional, results, item)
 
 
 class Program:

@@ -35,7 +35,8 @@ def statement(call: Call) -> str:
     ]
     owner, _, method = call.function.partition(".")
     function = f"{given.pop(0)}.{method}" if owner == "Tensor" else call.function
-    return f"{names(call.results)}{' = ' if call.results else ''}{function}({names(given)})"
+    item = "" if call.item is None else f"[{call.item}]"
+    return f"{names(call.results)}{' = ' if call.results else ''}{function}({names(given)}){item}"
 
 
 def node_lines(node: Node) -> list[str]:
