@@ -71,6 +71,50 @@ TEST(Oracle, RoundingPassesAndThirtyRoundoffsDoNot) {
             Signatures{"output:acosh:cpu"});
 }
 
+TEST(Oracle, SortMayOrderTiesFreelyUnlessItIsStable) {
+  const auto judged = [](std::string_view stable, Values indices) {
+    return Forgery(strCat("x = input f32[4] values=[5,nan,5,1]\ny = sort(x) stable=", stable))
+        .indices(std::move(indices))
+        .signatures();
+  };
+  const Signatures wrong{"output:sort:cpu"};
+  EXPECT_EQ(judged("true", {3, 0, 2, 1}), kQuiet);
+  EXPECT_EQ(judged("true", {3, 2, 0, 1}), wrong);
+  EXPECT_EQ(judged("false", {3, 2, 0, 1}), kQuiet);
+  EXPECT_EQ(judged("false", {3, 2, 2, 1}), wrong);
+  EXPECT_EQ(judged("false", {0, 3, 2, 1}), wrong);
+  EXPECT_EQ(judged("false", {3, 0, 4, 1}), wrong);
+}
+
+TEST(Oracle, UnsortedTopKMayTakeAnyOrderAndItsGradientMustFollow) {
+  Forgery run(
+      "x = input f32[4] values=[5,9,5,1] grad\ny = topk(x) k=2 sorted=false\n"
+      "backward y f32[2] values=[10,20]");
+  EXPECT_EQ(run.result({5, 9}).indices({2, 1}).gradient({0, 20, 10, 0}).signatures(), kQuiet);
+  EXPECT_EQ(run.gradient({10, 20, 0, 0}).signatures(), Signatures{"gradient:topk:cpu"});
+  // Each 5 could be among the two, but not both.
+  EXPECT_NE(run.result({5, 5}).indices({2, 0}).gradient({20, 0, 10, 0}).signatures(), kQuiet);
+  EXPECT_NE(run.result({9, 5}).indices({2, 1}).gradient({0, 20, 10, 0}).signatures(), kQuiet);
+}
+
+TEST(Oracle, OneOfSeveralPutsMustSurvive) {
+  Forgery run(
+      "x = input f32[2] values=[1,2]\nv = input f32[2] values=[10,20]\n"
+      "i = input i64[2] values=[1,-1]\ny = index_put(x, v, i)");
+  EXPECT_EQ(run.result({1, 10}).signatures(), kQuiet);
+  EXPECT_EQ(run.result({1, 20}).signatures(), kQuiet);
+  EXPECT_EQ(run.result({1, 2}).signatures(), Signatures{"output:index_put:cpu"});
+  EXPECT_EQ(run.result({1, 30}).signatures(), Signatures{"output:index_put:cpu"});
+}
+
+TEST(Oracle, SafeSoftmaxGivesZerosOnlyForAWhollyMaskedLane) {
+  Forgery run("x = input f32[2,2] values=[-inf,-inf,-inf,3]\ny = safe_softmax(x) dim=1");
+  const Signatures wrong{"output:safe_softmax:cpu"};
+  EXPECT_EQ(run.result({0, 0, 0, 1}).signatures(), kQuiet);
+  EXPECT_EQ(run.result({NAN, NAN, 0, 1}).signatures(), wrong);
+  EXPECT_EQ(run.result({0, 0, 0, 0}).signatures(), wrong);
+}
+
 TEST(Oracle, ANanMayNotBecomeANumberNorALimitANan) {
   const auto isReported = [](std::string_view body, Values result) {
     return !Forgery(body).result(std::move(result)).signatures().empty();

@@ -37,6 +37,25 @@ struct Softmax : AlongAxis {
   }
 };
 
+// Gives zeros for a lane that is wholly masked with minus infinity, where softmax gives NaN.
+struct SafeSoftmax : Softmax {
+  void lower(CallBuilder& calls) const override { calls({"_safe_softmax", {"self", "dim"}}); }
+
+  std::optional<PythonCall> python(const CallBuilder& /*calls*/) const override {
+    return PythonCall("torch._safe_softmax", {"input", "dim"});
+  }
+
+  void forward(const Evaluation& node, ExpectedTensor& out) const override {
+    Softmax::forward(node, out);
+    for (const Lane& lane : lanes(node)) {
+      Index masked = 0;
+      while (masked < lane.length && node.values()[lane[masked]] == -HUGE_VAL) ++masked;
+      if (masked < lane.length) continue;
+      for (Index k = 0; k < lane.length; ++k) out.set(lane[k], {});
+    }
+  }
+};
+
 // With its noise unseen, any result that sums to one is right, and backward must follow it. Alone,
 // the reference adds no noise.
 struct GumbelSoftmax : Softmax {
@@ -123,6 +142,7 @@ const std::array kRegistered{
                          .core = true,
                          .variants = kOut,
                          .backward = "_softmax_backward_data"}),
+    registerOp<SafeSoftmax>({.name = "safe_softmax", .family = "softmax"}),
     registerOp<GumbelSoftmax>({.name = "gumbel_softmax",
                                .family = "activation",
                                .self = {.minRank = 1, .mayBeEmpty = false}}),
