@@ -1,8 +1,10 @@
 #include "oracles/known/predicates.h"
 
 #include <algorithm>
+#include <map>
 
 #include "core/ops/attributes.h"
+#include "core/ops/support/lanes.h"
 #include "core/ops/support/pooling.h"
 #include "core/ops/support/resize.h"
 
@@ -160,6 +162,23 @@ bool indexIsSmaller(G graph, ValueId id) {
   return shape != input.shape;
 }
 
+// More terms meet in one element than the dtype can count one by one.
+bool countOutgrowsDType(G graph, ValueId id) {
+  const Input& input = *inputAt(graph, id, 1);
+  const HostTensor index = materialize(input.contents, input.type);
+  const int rank = input.type.rank();
+  const int axis = rank > 1 ? checkedAxis("dim", argument<Index>(graph, id, "dim"), rank) : 0;
+  for (const Lane& lane : lanesOf(input.type, axis)) {
+    std::map<double, double> counts;
+    for (Index k = 0; k < lane.length; ++k) {
+      // The input's own element may be one more.
+      const double count = ++counts[index.values[lane[k]]] + 1;
+      if (roundTo(graph[id].boundOp->dtype, count) != count) return true;
+    }
+  }
+  return false;
+}
+
 // Two pixels of a plane may lie that far apart in memory.
 bool planePasses16Bits(G graph, ValueId id) {
   const TensorType& type = typeAt(graph, id, 0);
@@ -195,7 +214,7 @@ bool dividesLowestByMinusOne(G graph, ValueId id) {
 
 using Axis = const ConvolutionAxis&;
 
-constexpr std::array<NodePredicate, 16> kPredicates{{
+constexpr std::array<NodePredicate, 17> kPredicates{{
     {"window_of_padding_alone", [](Op op) { return op.name.starts_with("max_pool"); },
      poolsPaddingAlone},
     {"window_of_padding_alone", isConvolution,
@@ -228,8 +247,11 @@ constexpr std::array<NodePredicate, 16> kPredicates{{
      },
      hasOddDepth},
     {"odd_stride", [](Op op) { return op.name == "int_mm"; }, hasOddStride},
-    {"index_is_smaller", [](Op op) { return isOneOf(op, {"gather", "scatter", "scatter_add"}); },
+    {"index_is_smaller",
+     [](Op op) { return isOneOf(op, {"gather", "scatter", "scatter_add", "scatter_reduce"}); },
      indexIsSmaller},
+    {"count_outgrows_dtype", [](Op op) { return isOneOf(op, {"index_reduce", "scatter_reduce"}); },
+     countOutgrowsDType},
     {"plane_past_16_bits", isGridSample, planePasses16Bits},
     {"clips_past_edge", isGridSample, clipsPastEdge},
     {"lowest_by_minus_one",
