@@ -41,8 +41,9 @@ struct Softmax : AlongAxis {
 struct SafeSoftmax : Softmax {
   void lower(CallBuilder& calls) const override { calls({"_safe_softmax", {"self", "dim"}}); }
 
+  // torch.compile refuses to trace torch._safe_softmax, but takes the ATen call.
   std::optional<PythonCall> python(const CallBuilder& /*calls*/) const override {
-    return PythonCall("torch._safe_softmax", {"input", "dim"});
+    return std::nullopt;
   }
 
   void forward(const Evaluation& node, ExpectedTensor& out) const override {
