@@ -140,6 +140,11 @@ void checkCallOptions(const Node& node, const GenericOperator& op, const Overloa
   require(std::ranges::count(genericOutLayouts(), call.layout) > 0,
           "here layout= is permuted(1,0), which reverses all axes, or sliced(1,2,0), which leaves "
           "gaps along the last");
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    require(operands[k].input == nullptr || operands[k].input->contents.layout.expanded.empty() ||
+                !isWritten(node, op, overload, k),
+            "the call writes to ", node.bindings[k].argument, ", so that cannot be expanded");
+  }
   if (!call.checksDerivative()) return;
   require(std::ranges::any_of(operands, &Operand::needsGrad),
           "a derivative needs an operand marked 'grad'");
@@ -150,6 +155,14 @@ void checkCallOptions(const Node& node, const GenericOperator& op, const Overloa
 }
 
 }  // namespace
+
+bool isWritten(const Node& node, const GenericOperator& op, const Overload& overload,
+               std::size_t operand) {
+  const ArgumentSchema* argument = overload.find(node.bindings[operand].argument);
+  return argument->isWritten ||
+         (node.callOptions.via == CallVariant::inPlace && argument == overload.arguments.data()) ||
+         (op.constraints.has(Trait::mutates) && argument->name.starts_with("running_"));
+}
 
 Graph::Value checkGenericCall(const Node& node, Operands operands) {
   const auto found = findOverload(node.op);

@@ -25,6 +25,9 @@ class Definition {
     return keep({given("sorted", true) ? values : sorted(values, dim, false)});
   }
 
+  // The other results are scratch for the backward pass.
+  bool first() { return keep({makeCall()}); }
+
   bool argsort() {
     const Index dim = given<Index>("dim", -1);
     const TensorRef values = gather(dim, makeCall());
@@ -158,6 +161,7 @@ class Definition {
 bool addWithProperty(std::string_view property, const AtenCall& call, const Schema& schema,
                      const std::map<std::string_view, Shape>& shapes, LoweredCall& out) {
   static const std::map<std::string_view, bool (Definition::*)()> properties{
+      {"first", &Definition::first},
       {"selection", &Definition::selection},
       {"argsort", &Definition::argsort},
       {"eigh", &Definition::eigh},

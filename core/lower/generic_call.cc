@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/graph/generic_call.h"
 #include "core/lower/defining_properties.h"
 #include "core/ops/generic/operators.h"
 
@@ -18,7 +19,8 @@ class Lowering {
         style_(style),
         device_(device) {
     out_.tensors = static_cast<int>(node_.operands.size());
-    out_.isWritten.resize(node_.operands.size());
+    for (std::size_t k = 0; k < node_.operands.size(); ++k)
+      out_.isWritten.push_back(isWritten(node_, *graph[id].op->generic, overload_, k));
   }
 
   LoweredCall run() && {
@@ -31,7 +33,11 @@ class Lowering {
         style_ == CallStyle::asWritten ? node_.callOptions.via : CallVariant::plain;
     if (via == CallVariant::out) writeToOut(call);
     if (via == CallVariant::inPlace) call.name = overload_.inPlace->fullName();
-    noteWrites(call, via);
+    for (const Argument& given : call.arguments) {
+      if (const ArgumentSchema* argument = overload_.find(given.name);
+          argument && argument->isWritten)
+        std::ranges::copy(tensorsIn(given.value), std::back_inserter(out_.results));
+    }
     // Some in-place operators return nothing.
     if (via == CallVariant::inPlace && overload_.inPlace->returns.empty())
       out_.results = tensorsIn(call.arguments[0].value);
@@ -160,20 +166,6 @@ class Lowering {
         tensor =
             out_.add("select.int", {{"self", tensor}, {"dim", Index{-1}}, {"index", Index{0}}});
       call.arguments.emplace_back(overload_.out->arguments.end()[k - results].name, tensor);
-    }
-  }
-
-  void noteWrites(const AtenCall& call, CallVariant via) {
-    for (const Argument& given : call.arguments) {
-      const ArgumentSchema* argument = overload_.find(given.name);
-      if (argument == nullptr) continue;
-      const bool isSelf = via == CallVariant::inPlace && argument == overload_.arguments.data();
-      if (argument->isWritten)
-        std::ranges::copy(tensorsIn(given.value), std::back_inserter(out_.results));
-      if (!argument->isWritten && !isSelf && !constraints_.has(Trait::mutates)) continue;
-      for (std::size_t k = 0; k < node_.bindings.size(); ++k) {
-        if (node_.bindings[k].argument == given.name) out_.isWritten[k] = true;
-      }
     }
   }
 

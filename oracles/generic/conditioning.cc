@@ -104,13 +104,16 @@ ExpectedTensor Conditioning::allowance(std::size_t result, const HostTensor& act
       std::sqrt(roundoff_) * scale + kCancellationRoundoffs * roundoff_ * operandScale_;
   const bool mayOverflow = actual.type.dtype == DType::f16 || operandScale_ > kTameOperand ||
                            scale * scale > info(DType::f32).largest;
+  // What jumps out of one element, as a count in a histogram does, may land in any other.
+  const double widest = spreads_.empty() ? 0 : largestIn(spreads_[result]);
+  const bool isUnsteady =
+      expected.exact ? widest > 0 : kSpreadMargin * widest > std::max(scale, floor);
   for (Index i = 0; i < expected.size(); ++i) {
     const double spread = spreads_.empty() ? 0 : spreads_[result][i];
     const double value = actual.values[i];
     expected.error[i] = expected.exact ? 0 : floor + kSpreadMargin * finiteSize(spread);
     if (sameValue(value, centre.values[i])) continue;
-    const bool isUnsteady =
-        expected.exact ? spread > 0 : kSpreadMargin * spread > std::max(scale, floor);
+
     if (isUnsteady) expected.uncertainties[i] |= uncertain::kIllConditioned;
     if (hasWildOperands_ && !strict_) expected.uncertainties[i] |= uncertain::kConvention;
     if (expected.exact && std::abs(value) >= kLargestExact)

@@ -11,6 +11,9 @@ namespace {
 // Outside this range a step is lost in rounding, or is longer than the operand.
 constexpr double kLargestOperand = 4096;
 constexpr double kSmallestOperand = 0x1p-14;
+constexpr double kStep = 0x1p-20;
+// For a formula that cancels next to the point, as one with a removable singularity does.
+constexpr double kLongStep = 0x1p-12;
 constexpr double kNearby = 0x1p-5;
 constexpr std::size_t kNearbyDepth = 3;
 
@@ -33,11 +36,13 @@ double dotWithDirection(const Values& values, Index salt) {
 
 class Judgement {
  public:
-  Judgement(const GenericCall& call, HostTensors point, std::vector<Transform> inner)
+  Judgement(const GenericCall& call, HostTensors point, std::vector<Transform> inner,
+            double step = kStep)
       : call_(call),
+        step_(step),
         point_(std::move(point)),
         inner_(std::move(inner)),
-        differences_(call, point_, inner_) {}
+        differences_(call, point_, inner_, step) {}
 
   // Whether it was shown to be right.
   bool judge(Transform mode) const {
@@ -45,6 +50,9 @@ class Judgement {
       call_.skip(differences_.centre());
       return false;
     }
+    const auto isEmpty = [](const SharedTensor& result) { return result->values.empty(); };
+    if (std::ranges::all_of(differences_.centre().results, isEmpty))
+      return skip("PyTorch defines no such derivative");
     if (!differences_.isFinite()) return skip("it has no finite differences here");
     Attempt attempt = attemptIn(mode);
     if (attempt.is == Attempt::Is::right) {
@@ -52,7 +60,10 @@ class Judgement {
       return true;
     }
     if (attempt.is == Attempt::Is::undefined) return skip("PyTorch defines no such derivative");
-    if (!differences_.isSmooth()) return skip("it is not differentiable here");
+    if (!differences_.isSmooth()) {
+      return step_ == kStep ? Judgement(call_, point_, inner_, kLongStep).judge(mode)
+                            : skip("it is not differentiable here");
+    }
     if (mode == Transform::forward) {
       // Many forward formulas are made of the backward ones, and one fault is one report.
       Attempt reverse = attemptIn(Transform::reverse);
@@ -164,6 +175,7 @@ class Judgement {
   }
 
   const GenericCall& call_;
+  double step_;
   HostTensors point_;
   std::vector<Transform> inner_;
   Differences differences_;

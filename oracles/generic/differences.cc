@@ -5,10 +5,8 @@
 namespace opdrift {
 namespace {
 
-constexpr double kStep = 0x1p-20;
-constexpr double kLongerStep = 16 * kStep;
 constexpr double kSlopeTolerance = 1e-4;
-// A result that is right to 2^-42 gives a slope that is right to this.
+// A result that is right to 2^-42 gives a slope that is right to this, with the shortest step.
 constexpr double kNoise = 0x1p-22;
 // No derivative uses the direction of this depth.
 constexpr std::size_t kOtherDepth = 2;
@@ -29,11 +27,16 @@ HostTensors moved(const GenericCall& call, HostTensors point, double size,
   return point;
 }
 
-Differences::Differences(const GenericCall& call, HostTensors point, std::vector<Transform> inner)
-    : call_(call), point_(std::move(point)), inner_(std::move(inner)), centre_(observeAt(point_)) {
+Differences::Differences(const GenericCall& call, HostTensors point, std::vector<Transform> inner,
+                         double size)
+    : call_(call),
+      point_(std::move(point)),
+      inner_(std::move(inner)),
+      size_(size),
+      centre_(observeAt(point_)) {
   const double scale = largestIn(centre_.results);
   if (!centre_.hasReturned() || !std::isfinite(scale)) return;
-  std::optional<Step> first = step(kStep, {inner_.size()});
+  std::optional<Step> first = step(size_, {inner_.size()});
   if (!first) return;
   slopes_ = std::move(first->slopes);
   bends_ = std::move(first->bends);
@@ -79,9 +82,9 @@ std::optional<Differences::Step> Differences::step(
 
 bool Differences::isSmooth() const {
   const std::size_t own = inner_.size();
-  const std::optional<Step> longer = step(kLongerStep, {own});
-  const std::optional<Step> other = step(kStep, {kOtherDepth});
-  const std::optional<Step> both = step(kStep, {own, kOtherDepth});
+  const std::optional<Step> longer = step(16 * size_, {own});
+  const std::optional<Step> other = step(size_, {kOtherDepth});
+  const std::optional<Step> both = step(size_, {own, kOtherDepth});
   if (!longer || !other || !both) return false;
   const double allowed = tolerance_ / 4;
   for (std::size_t k = 0; k < slopes_.size(); ++k) {

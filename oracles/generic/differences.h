@@ -8,7 +8,8 @@ namespace opdrift {
 class Differences {
  public:
   // Along the direction that a forward derivative after `inner` takes.
-  Differences(const GenericCall& call, HostTensors point, std::vector<Transform> inner);
+  Differences(const GenericCall& call, HostTensors point, std::vector<Transform> inner,
+              double size);
 
   // Of the function at the point.
   const Observation& centre() const { return centre_; }
@@ -32,6 +33,7 @@ class Differences {
   const GenericCall& call_;
   HostTensors point_;
   std::vector<Transform> inner_;
+  double size_;
   Observation centre_;
   std::vector<Values> slopes_;
   std::vector<Values> bends_;

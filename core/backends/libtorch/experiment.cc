@@ -33,11 +33,12 @@ at::Tensor denseAndReal(at::Tensor tensor) {
 bool tellsOfLimit(std::string message) {
   std::ranges::transform(message, message.begin(), [](unsigned char c) { return std::tolower(c); });
   constexpr std::array kPhrases{
-      "not implemented", "not yet implemented", "nyi",
-      "unimplemented",   "not support",         "unsupported",
-      "n't support",     "only support",        "not differentiable",
-      "ill-defined",     "not yet supported",   "with arguments from the '",
-      "did not expect",  "not well defined",    "is not currently"};
+      "not implemented",      "not yet implemented", "nyi",
+      "unimplemented",        "not support",         "unsupported",
+      "n't support",          "only support",        "not differentiable",
+      "ill-defined",          "not yet supported",   "with arguments from the '",
+      "did not expect",       "not well defined",    "is not currently",
+      "is not computed when", "is singular"};
   return std::ranges::any_of(
       kPhrases, [&](const char* phrase) { return message.find(phrase) != std::string::npos; });
 }

@@ -142,7 +142,8 @@ Index Expressions::numberNamed(std::string_view name) {
   } else if (name == "s") {
     value = listNamed("S").empty() ? 1 : listNamed("S")[numberNamed("d")];
   } else {
-    value = rng_.between(1, elementBudget_ > 100 && rng_.chance(0.3) ? 18 : 4);
+    value =
+        rng_.chance(0.006) ? 0 : rng_.between(1, elementBudget_ > 100 && rng_.chance(0.3) ? 18 : 4);
   }
   return numbers_[std::string(name)] = value;
 }

@@ -4,6 +4,23 @@
 
 namespace opdrift {
 
+// Diagonal and triangular matrices have repeated eigenvalues, or take a kernel's short cut.
+static void drawPattern(Rng& rng, Input& input) {
+  const Index size = input.type.size(-1);
+  if (size < 2 || input.type.elements() > 256 || input.type.dtype == DType::boolean) return;
+  const bool isTriangular = rng.chance(0.3);
+  const Index most = rng.oneOf({1, 3});
+  Values values(input.type.elements());
+  for (Index i = 0; i < std::ssize(values); ++i) {
+    const Index row = i / size % size;
+    if (row == i % size || (isTriangular && row < i % size))
+      values[i] = static_cast<double>(rng.between(1, most));
+  }
+  input.contents.layout.expanded.clear();
+  input.contents.patches.clear();
+  input.contents.fill = {FillKind::values, std::move(values)};
+}
+
 ValueId OperandSampler::append(Input input) {
   inputs_.push_back({strCat('x', inputs_.size()), std::move(input)});
   return static_cast<ValueId>(inputs_.size()) - 1;
@@ -90,6 +107,8 @@ void OperandSampler::addData(std::string_view kind, const Input& blank, Binding 
     input.requiresGrad = requiresGrad;
     if (part > 0) input.contents.layout = {};
     drawValues(rng_, style_.profile, input);
+    if (type.rank() >= 2 && type.size(-1) == type.size(-2) && rng_.chance(0.08))
+      drawPattern(rng_, input);
     if (isSparse && type.dtype != DType::boolean && rng_.chance(0.7))
       input.contents = {{FillKind::choice, {0, 0, 0, 1, 2, 3}, rng_.below(100000)}};
     node.operands.push_back(data_.emplace_back(append(std::move(input))));
@@ -110,6 +129,8 @@ void OperandSampler::add(std::string_view text, Binding binding, Node& node) {
   checkShape(input.type.shape);
   require(extentOf(input.type.shape) <= kMaxElements, "the tensor is too large");
   input.contents.layout = drawLayout(rng_, input.type.shape);
+  if (kind.empty() && !data_.empty() && !style_.isComplex && rng_.chance(style_.promotionChance))
+    input.type.dtype = rng_.oneOf({DType::f64, DType::f32, DType::i64, DType::i32, DType::boolean});
   if (!fillAs(kind, parameters, input)) return addData(kind, input, std::move(binding), node);
   node.operands.push_back(append(std::move(input)));
   node.bindings.push_back(std::move(binding));

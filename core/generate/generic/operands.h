@@ -15,7 +15,8 @@ struct OperandStyle {
   // Of a storage other than the plain one: the conjugate or negative bit, and sparse.
   double bitChance = 0;
   double sparseChance = 0;
-  double reuseChance = 0;  // That an earlier input serves again.
+  double promotionChance = 0;  // That a later operand has another dtype.
+  double reuseChance = 0;      // That an earlier input serves again.
 };
 
 class OperandSampler {

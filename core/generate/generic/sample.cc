@@ -80,6 +80,7 @@ std::optional<OperandStyle> drawStyle(const GenericOperator& op, const Overload&
   if (call.check == CrossCheck::none && !traits.has(Trait::strided)) {
     style.bitChance = 0.04;
     style.sparseChance = overload.hasSparseKernel ? 0.15 : 0;
+    style.promotionChance = overload.isPointwise ? 0.1 : 0;
     style.reuseChance = overload.isPointwise ? 0.1 : 0;
   }
   return style;
@@ -173,7 +174,8 @@ class Sampler {
     const auto rule = std::find_if(rules.rbegin(), rules.rend(),
                                    [&](const auto& each) { return fits(each, argument); });
     if (argument.type == ArgumentType::dtype && makesTensor && node_.operands.empty())
-      return operands_.add("real[]", {argument.name}, node_);
+      return operands_.add(op_.constraints.has(Trait::integers) ? "ints(0,1)[]" : "real[]",
+                           {argument.name}, node_);
     const bool isGuess = rule == rules.rend() || rule->isForAll;
     const double omitChance = argument.type == ArgumentType::dtype ? 0.85 : 0.45;
     if (isGuess && !argument.isRequired() && rng_.chance(omitChance)) return;
