@@ -8,8 +8,9 @@ namespace {
 constexpr double kSlopeTolerance = 1e-4;
 // A result that is right to 2^-42 gives a slope that is right to this, with the shortest step.
 constexpr double kNoise = 0x1p-22;
-// No derivative uses the direction of this depth.
+// No derivative uses the directions from this depth on.
 constexpr std::size_t kOtherDepth = 2;
+constexpr std::size_t kOtherDirections = 12;
 
 }  // namespace
 
@@ -82,21 +83,30 @@ std::optional<Differences::Step> Differences::step(
 
 bool Differences::isSmooth() const {
   const std::size_t own = inner_.size();
-  const std::optional<Step> longer = step(16 * size_, {own});
-  const std::optional<Step> other = step(size_, {kOtherDepth});
-  const std::optional<Step> both = step(size_, {own, kOtherDepth});
-  if (!longer || !other || !both) return false;
   const double allowed = tolerance_ / 4;
-  for (std::size_t k = 0; k < slopes_.size(); ++k) {
-    for (std::size_t i = 0; i < slopes_[k].size(); ++i) {
-      const double slope = slopes_[k][i];
-      // A curve's bend shrinks with the step, and a kink's does not. A median of ties has no bend,
-      // but its slopes do not add up.
-      if (std::abs(slope - longer->slopes[k][i]) > allowed ||
-          std::abs(bends_[k][i]) > allowed + std::abs(longer->bends[k][i]) / 8 ||
-          std::abs(slope + other->slopes[k][i] - both->slopes[k][i]) > allowed)
-        return false;
+  const auto holdsEverywhere = [&](const auto& holds) {
+    for (std::size_t k = 0; k < slopes_.size(); ++k) {
+      for (std::size_t i = 0; i < slopes_[k].size(); ++i) {
+        if (!holds(k, i)) return false;
+      }
     }
+    return true;
+  };
+  // A curve's bend shrinks with the step, and a kink's does not.
+  const std::optional<Step> longer = step(16 * size_, {own});
+  const auto isCurve = [&](std::size_t k, std::size_t i) {
+    return std::abs(slopes_[k][i] - longer->slopes[k][i]) <= allowed &&
+           std::abs(bends_[k][i]) <= allowed + std::abs(longer->bends[k][i]) / 8;
+  };
+  if (!longer || !holdsEverywhere(isCurve)) return false;
+  // A median of ties has no bend, but its slopes along most pairs of directions do not add up.
+  for (std::size_t depth = kOtherDepth; depth < kOtherDepth + kOtherDirections; ++depth) {
+    const std::optional<Step> other = step(size_, {depth});
+    const std::optional<Step> both = step(size_, {own, depth});
+    const auto addsUp = [&](std::size_t k, std::size_t i) {
+      return std::abs(slopes_[k][i] + other->slopes[k][i] - both->slopes[k][i]) <= allowed;
+    };
+    if (!other || !both || !holdsEverywhere(addsUp)) return false;
   }
   return true;
 }
