@@ -65,7 +65,7 @@ class GenericWriter : public PythonWriter {
       const bool isUsed = helper == "directions"
                               ? options_.checksDerivative()
                               : rest.find(strCat(helper, '(')) != std::string::npos;
-      if (isUsed || helper == "real") head += strCat(helperNamed(helper), "\n\n");
+      if (isUsed) head += strCat(helperNamed(helper), "\n\n");
     }
     return head + inputs + rest;
   }
@@ -194,7 +194,7 @@ class GenericWriter : public PythonWriter {
     if (options_.check == CrossCheck::meta) return run("results", "on_meta", CallStyle::meta);
     if (options_.check != CrossCheck::vmap) return run("results", "call", CallStyle::asWritten);
     defineOfVaried("");
-    declare("results", "[y[1] for y in torch.func.vmap(f)(*map(batch_around, xs))]");
+    declare("results", "[y[1] for y in torch.func.vmap(f)(*[batch_around(x) for x in xs])]");
   }
 
   void writeComparison() {

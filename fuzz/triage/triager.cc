@@ -185,7 +185,8 @@ void Triager::shrink(const Graph& graph, BugReport& record) {
   reduced.program = print(specimen.graph.program());
   reduced.isMinimal = !stopped;
   const auto isRun = [&](const Graph& other) {
-    return python == nullptr || sandbox_.check(other, {waitFor(wanted), false}).unsupported.empty();
+    return (python == nullptr && !hasGenericCall(other.program())) ||
+           sandbox_.check(other, {waitFor(wanted), false}).unsupported.empty();
   };
   if (!stopped)
     reduced.trigger =
