@@ -9,8 +9,8 @@
 namespace opdrift {
 namespace {
 
-Shape rowMajorOrder(std::size_t rank) {
-  Shape order(rank);
+Indices rowMajorOrder(std::size_t rank) {
+  Indices order(rank);
   std::iota(order.begin(), order.end(), 0);
   return order;
 }
@@ -25,7 +25,7 @@ Shape backingShape(const Layout& layout, const Shape& shape) {
   return backing;
 }
 
-bool isDenseIn(const Shape& order, std::span<const Index> shape, std::span<const Index> strides) {
+bool isDenseIn(const Indices& order, std::span<const Index> shape, std::span<const Index> strides) {
   Index expected = 1;
   for (std::size_t i = order.size(); i-- > 0;) {
     const Index axis = order[i];
@@ -37,13 +37,13 @@ bool isDenseIn(const Shape& order, std::span<const Index> shape, std::span<const
 
 }  // namespace
 
-Shape channelsLastOrder(int rank) {
-  Shape order = rowMajorOrder(rank);
+Indices channelsLastOrder(int rank) {
+  Indices order = rowMajorOrder(rank);
   if (rank > 2) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   return order;
 }
 
-bool isPermutation(const Shape& axes, int rank) {
+bool isPermutation(const Indices& axes, int rank) {
   return std::ssize(axes) == rank && std::ranges::is_permutation(axes, rowMajorOrder(rank));
 }
 
@@ -69,7 +69,7 @@ void checkLayout(const Layout& layout, const Shape& shape) {
 
 Placement place(const Layout& layout, const Shape& shape) {
   const Shape backing = backingShape(layout, shape);
-  Placement placement{Shape(shape.size()), layout.offset, layout.offset + product(backing)};
+  Placement placement{Strides(shape.size()), layout.offset, layout.offset + product(backing)};
   Index stride = 1;
   for (Index i = std::ssize(shape) - 1; i >= 0; --i) {
     const Index axis = layout.order.empty() ? i : layout.order[i];
@@ -91,7 +91,7 @@ Index storedCount(const Layout& layout, const Shape& shape) {
 }
 
 LayoutKind classify(std::span<const Index> shape, std::span<const Index> strides, Index offset) {
-  Shape order = rowMajorOrder(shape.size());
+  Indices order = rowMajorOrder(shape.size());
   if (isDenseIn(order, shape, strides)) {
     return offset == 0 ? LayoutKind::contiguous : LayoutKind::offset;
   }

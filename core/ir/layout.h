@@ -17,22 +17,22 @@ struct Slice {
 
 // The default is contiguous. The four parts combine freely.
 struct Layout {
-  Shape order;  // The axes from outermost in memory to innermost; empty for row-major.
+  Indices order;  // The axes from outermost in memory to innermost; empty for row-major.
   Slice slice;
   Index offset = 0;
-  Shape expanded;  // Axes of stride 0.
+  Indices expanded;  // Axes of stride 0.
 
   bool operator==(const Layout&) const = default;
 };
 
 struct Placement {
-  Shape strides;
+  Strides strides;
   Index offset = 0;
   Index storageElements = 0;
 };
 
-Shape channelsLastOrder(int rank);
-bool isPermutation(const Shape& axes, int rank);
+Indices channelsLastOrder(int rank);
+bool isPermutation(const Indices& axes, int rank);
 
 void checkLayout(const Layout& layout, const Shape& shape);
 Placement place(const Layout& layout, const Shape& shape);

@@ -13,8 +13,8 @@ double extentOf(const Shape& shape) {
   return extent;
 }
 
-Shape contiguousStrides(const Shape& shape) {
-  Shape strides(shape.size());
+Strides contiguousStrides(const Shape& shape) {
+  Strides strides(shape.size());
   Index stride = 1;
   for (std::size_t axis = shape.size(); axis-- > 0;) {
     strides[axis] = stride;
@@ -23,8 +23,8 @@ Shape contiguousStrides(const Shape& shape) {
   return strides;
 }
 
-Shape coordinatesOf(Index flat, const Shape& shape) {
-  Shape at(shape.size());
+Indices coordinatesOf(Index flat, const Shape& shape) {
+  Indices at(shape.size());
   for (std::size_t axis = shape.size(); axis-- > 0;) {
     at[axis] = flat % shape[axis];
     flat /= shape[axis];
@@ -32,7 +32,7 @@ Shape coordinatesOf(Index flat, const Shape& shape) {
   return at;
 }
 
-Index flatIndex(const Shape& coordinates, const Shape& shape) {
+Index flatIndex(const Indices& coordinates, const Shape& shape) {
   Index flat = 0;
   for (std::size_t axis = 0; axis < shape.size(); ++axis)
     flat = flat * shape[axis] + coordinates[axis];

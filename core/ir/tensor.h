@@ -12,6 +12,8 @@ namespace opdrift {
 
 using Index = std::int64_t;
 using Shape = std::vector<Index>;
+using Strides = std::vector<Index>;
+using Indices = std::vector<Index>;  // Axes, or a position along each axis.
 using Values = std::vector<double>;
 
 inline Index product(std::span<const Index> sizes) {
@@ -22,9 +24,9 @@ inline Index product(std::span<const Index> sizes) {
 
 // The number of elements, were no axis empty.
 double extentOf(const Shape& shape);
-Shape contiguousStrides(const Shape& shape);
-Shape coordinatesOf(Index flat, const Shape& shape);
-Index flatIndex(const Shape& coordinates, const Shape& shape);
+Strides contiguousStrides(const Shape& shape);
+Indices coordinatesOf(Index flat, const Shape& shape);
+Index flatIndex(const Indices& coordinates, const Shape& shape);
 
 struct TensorType {
   DType dtype = DType::f32;
@@ -61,7 +63,7 @@ void forEachRun(std::span<const Index> shape, std::span<const Index> strides, Vi
     if (shape[outer - 1] != 1 && strides[outer - 1] != length * stride) break;
     length *= shape[outer - 1];
   }
-  Shape at(outer);
+  Indices at(outer);
   Index offset = 0;
   for (Index flat = 0; flat < count; flat += length) {
     visit(flat, offset, length, stride);
