@@ -101,7 +101,7 @@ std::optional<Finding> WholeRuns::judge(double tolerance) const {
   return Finding{.kind = gap->kind,
                  .op = std::string(graph_[blamed].op->name),
                  .backend = wrong.name(),
-                 .detail = "tolerance",
+                 .detail = std::string(kToleranceDetail),
                  .node = gap->id,
                  .part = isGradient ? TensorRole::totalGradient : TensorRole::result,
                  .message = strCat("the end-to-end distance is ", gap->distance,

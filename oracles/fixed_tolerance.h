@@ -6,6 +6,8 @@
 
 namespace opdrift {
 
+inline constexpr std::string_view kToleranceDetail = "tolerance";
+
 // Sets the last run against the first, or a lone run against the reference.
 EndToEnd endToEndDistances(const Graph& graph, Runs runs, const Trace& start);
 

@@ -9,54 +9,22 @@
 namespace opdrift {
 namespace {
 
-// Two backends may be wrong about one tensor in different ways.
-bool isSameFault(const Finding& a, const Finding& b, const Trace& traceOfB) {
-  if (a.kind != b.kind || a.node != b.node || a.part != b.part || a.operand != b.operand ||
-      a.detail != b.detail || a.known != b.known || a.worst.has_value() != b.worst.has_value())
-    return false;
-  const HostTensor* tensor = a.worst ? tensorOf(traceOfB, b.node, b.part, b.operand) : nullptr;
-  if (tensor == nullptr) return true;
-  const double value = tensor->values[flatIndex(a.worst->position, tensor->type.shape)];
-  return sameValue(value, a.actual()) || std::abs(value - a.actual()) <= 2 * a.worst->bound;
-}
-
 bool isWrongIn(const Run& run, const Finding& about, const std::vector<Finding>& findings) {
   return std::ranges::any_of(findings, [&](const Finding& other) {
     return other.node == about.node && other.part == about.part && other.operand == about.operand &&
-           (other.backend == run.name() || std::ranges::count(other.alsoWrong, run.name()) > 0);
+           other.backend == run.name();
   });
 }
 
-void addEmulation(Finding& finding, Runs runs) {
-  const auto emulated =
-      std::ranges::find_if(runs, [](const Run& each) { return each.trace.emulation.has_value(); });
-  if (emulated == runs.end()) return;
-  const Run& run = *emulated;
-  if (!finding.emulation) finding.emulation.emplace();
-  finding.emulation->multiprocessors = run.trace.emulation->multiprocessors;
-  if (finding.backend == run.name() || std::ranges::count(finding.alsoWrong, run.name()) > 0)
-    finding.kernels = kernelsOf(finding, *run.trace.emulation);
-}
-
-// Says what the other backends made of the same tensor.
-void addOtherSides(Finding& finding, Runs runs, const std::vector<Finding>& findings) {
-  const auto tensorIn = [&](const Run& run) {
-    return tensorOf(run.trace, finding.node, finding.part, finding.operand);
-  };
+void addRightBackends(Finding& finding, Runs runs, const std::vector<Finding>& findings) {
   if (finding.node < 0) return;
-  const HostTensor* own = tensorIn(*std::ranges::find(runs, finding.backend, &Run::name));
   for (const Run& run : runs) {
-    if (run.name() == finding.backend) continue;
-    const HostTensor* tensor = tensorIn(run);
-    const bool refusedOnly = finding.endsRun();
-    if (refusedOnly ? run.trace.failure.has_value() : tensor == nullptr) continue;
+    const bool gotThere = finding.endsRun() ? !run.trace.failure
+                                            : tensorOf(run.trace, finding.node, finding.part,
+                                                       finding.operand) != nullptr;
     // To accept an invalid call without a stray access is no finding, and not right either.
-    if (!isWrongIn(run, finding, findings) && !run.trace[finding.node].accepted)
+    if (gotThere && !isWrongIn(run, finding, findings) && !run.trace[finding.node].accepted)
       finding.right.push_back(run.name());
-    if (finding.worst && own != nullptr && tensor->type == own->type) {
-      const Index flat = flatIndex(finding.worst->position, own->type.shape);
-      finding.worst->values.emplace_back(run.name(), tensor->values[flat]);
-    }
   }
 }
 
@@ -111,33 +79,13 @@ std::vector<Finding> Judge::findings(const Graph& graph, Runs runs, const Trace&
     consult(ofEachRun_, {graph, start, {&run, 1}, statistics, runner.rerun}, own);
     for (Finding& finding : own) {
       statistics.of(finding.op).noteComparedOn(run.name());
-      std::function<bool()> isRightIfContiguous;
-      if (runner.isRightIfContiguous && run.backend.exposesIntermediates && !finding.endsRun())
-        isRightIfContiguous = [&] { return runner.isRightIfContiguous(run, finding); };
-      rules_.known.match(
-          finding, graph,
-          !run.backend.exposesIntermediates && graph.nodeCount() > 1 ? nullptr : &run.trace,
-          isRightIfContiguous);
-      const auto same = std::ranges::find_if(findings, [&](const Finding& earlier) {
-        return isSameFault(earlier, finding, run.trace);
-      });
-      if (same != findings.end()) {
-        same->alsoWrong.push_back(run.name());
-        continue;
-      }
-      if (!finding.known.empty()) {
-        ++statistics.known[finding.known];
-        ++statistics.of(finding.op).known;
-      }
       findings.push_back(std::move(finding));
     }
   }
-  for (Finding& finding : findings) addOtherSides(finding, runs, findings);
-  putNewFirst(findings);
+  for (Finding& finding : findings) addRightBackends(finding, runs, findings);
 
   countProgram(graph, runs.front().trace, statistics);
   consult(ofAllRuns_, {graph, start, runs, statistics}, findings);
-  for (Finding& finding : findings) addEmulation(finding, runs);
   return findings;
 }
 

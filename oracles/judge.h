@@ -20,7 +20,6 @@ struct Runner {
   // Called with each run's position, just before its trace is needed.
   std::function<void(std::size_t)> await;
   Rerun rerun;
-  std::function<bool(const Run&, const Finding&)> isRightIfContiguous;
 };
 
 class Judge {
@@ -30,11 +29,11 @@ class Judge {
   const Rules& rules() const { return rules_; }
   KnownIssues& known() { return rules_.known; }
 
-  // New findings first, then known ones. Each backend is judged alone. A fault that backends
-  // share, and that is equally known on them, is then one finding under the first of them.
+  // Each backend is judged alone. The findings come in the order of the runs, and are neither
+  // matched to known issues nor merged.
   std::vector<Finding> findings(const Graph& graph, Runs runs, const Trace& start,
                                 Statistics& statistics, const Runner& runner = {});
-  // With no regard to hazards, to known issues or to other backends.
+  // With no regard to hazards or to other backends.
   std::vector<Finding> findingsAlone(const Graph& graph, const Run& run, const Trace& start,
                                      Statistics& statistics);
   // Sets the whole runs side by side, for findings that someone will read.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "core/backends/info.h"
 #include "core/ir/trace.h"
 
@@ -14,5 +16,9 @@ struct Run {
 };
 
 using Runs = std::span<const Run>;
+
+inline const Run& runNamed(Runs runs, std::string_view backend) {
+  return *std::ranges::find(runs, backend, &Run::name);
+}
 
 }  // namespace opdrift

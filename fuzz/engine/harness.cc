@@ -15,14 +15,6 @@ namespace opdrift {
 // A few programs with a block for each of thousands of samples would take most of a campaign.
 constexpr double kThreadBudget = 1 << 14;
 
-static void nameKernels(Finding& finding, const std::vector<cuda::Launch>& launches) {
-  if (finding.backend != "cuda" && std::ranges::count(finding.alsoWrong, "cuda") == 0) return;
-  for (const cuda::Launch& launch : launches) {
-    if (launch.node == finding.node && launch.isBackward == finding.isInBackward())
-      finding.kernels.push_back(cuda::demangled(launch.kernel));
-  }
-}
-
 // Attributes that are out of range may ask for any amount of memory. Only the CPU, which runs
 // first and has a limit, can tell.
 static void warnOfHugeCalls(const Graph& graph, const Run* cpu, Trace& start) {
@@ -138,19 +130,46 @@ int Harness::rounds() const {
 }
 
 Verdict Harness::checkOnce(const Graph& graph, const RoundOptions& round) {
-  Verdict verdict =
-      checkAt(round.isNodeByNode ? SyncMode::nodeByNode : syncMode_, graph, round.isReported);
-  return round.narrows ? narrowed(graph, std::move(verdict)) : verdict;
+  if (std::string reason = reasonToSkip(graph); !reason.empty()) {
+    ++statistics_.skipped[reason];
+    return {.skipped = std::move(reason)};
+  }
+  const SyncMode syncMode = round.isNodeByNode ? SyncMode::nodeByNode : syncMode_;
+  Verdict whole = runAndJudge(graph, syncMode, statistics_);
+
+  if (syncMode == SyncMode::together) blameExporter(graph, whole);
+  std::vector<Part> parts = round.narrows ? narrow(graph, whole) : std::vector<Part>{};
+
+  matchAndMerge(graph, whole, statistics_);
+  for (Part& part : parts) matchAndMerge(*part.verdict.step, part.verdict, statistics_);
+
+  const Finding* finding = whole.firstNew();
+  if (finding != nullptr && !(round.isReported && round.isReported(*finding, graph)))
+    examine(graph, syncMode, whole);
+  for (const std::string& backend : whole.apart) checkApart(graph, backend, whole);
+  return oneVerdict(std::move(whole), std::move(parts));
 }
 
-Verdict Harness::checkAt(SyncMode syncMode, const Graph& graph, const IsReported& isReported) {
-  Verdict verdict{.skipped = reasonToSkip(graph)};
-  if (!verdict.skipped.empty()) {
-    ++statistics_.skipped[verdict.skipped];
-    return verdict;
+Verdict Harness::oneVerdict(Verdict whole, std::vector<Part> parts) {
+  const auto isNew = [](const Part& part) { return part.verdict.firstNew() != nullptr; };
+  std::ranges::stable_partition(parts, isNew);
+  if (whole.firstNew() == nullptr && !parts.empty() &&
+      (isNew(parts[0]) || whole.findings.empty())) {
+    Verdict& verdict = parts[0].verdict;
+    Judge::addEndToEnd(*verdict.step, verdict.runs, verdict.findings);
+    return std::move(verdict);
   }
-  verdict = checkHere(syncMode, graph, isReported);
-  for (const std::string& backend : verdict.apart) checkApart(graph, backend, verdict);
+  for (Part& part : parts) {
+    if (isNew(part)) std::ranges::move(part.symptoms, std::back_inserter(whole.findings));
+  }
+  putNewFirst(whole.findings);
+  return whole;
+}
+
+Verdict Harness::tryOut(const Graph& graph) {
+  Statistics uncounted;
+  Verdict verdict = runAndJudge(graph, SyncMode::nodeByNode, uncounted);
+  matchAndMerge(graph, verdict, uncounted);
   return verdict;
 }
 
@@ -192,24 +211,11 @@ bool Harness::mayRun(const Graph& graph, const Backend& backend, Verdict& verdic
   return false;
 }
 
-Verdict Harness::checkHere(SyncMode syncMode, const Graph& graph, const IsReported& isReported) {
-  Verdict verdict = run(graph, syncMode, statistics_);
-  if (options_.isIsolated) explainByStrayWrite(graph, verdict);
-  const Finding* finding = verdict.firstNew();
-  if (finding == nullptr || (isReported && isReported(*finding, graph))) return verdict;
-  const BackendInfo& backend = backendNamed(finding->backend).info();
-  const bool syncModeMatters =
-      backend.isLinkedGpu() || (backend.exportsModel && !finding->endsRun());
-  if (syncMode == SyncMode::together && syncModeMatters && !verdict.lostDevice()) {
-    // A later kernel may have written over what was read back at the end. Of a wrong model, only
-    // the slower run says whose fault it is.
-    Statistics uncounted;
-    Verdict placed = run(graph, SyncMode::nodeByNode, uncounted);
-    if (backend.exportsModel && placed.firstNew() == nullptr && !placed.findings.empty()) {
-      ++statistics_.known[placed.findings.front().known];
-      return placed;
-    }
-    if (placed.firstNew() != nullptr) verdict = std::move(placed);
+void Harness::examine(const Graph& graph, SyncMode syncMode, Verdict& verdict) {
+  const BackendInfo& backend = backendNamed(verdict.findings.front().backend).info();
+  if (syncMode == SyncMode::together && backend.isLinkedGpu() && !verdict.lostDevice()) {
+    // A later kernel may have written over what was read back at the end.
+    if (Verdict placed = tryOut(graph); placed.firstNew() != nullptr) verdict = std::move(placed);
   }
   Judge::addEndToEnd(graph, verdict.runs, verdict.findings);
   for (Finding& each : verdict.findings) {
@@ -217,7 +223,6 @@ Verdict Harness::checkHere(SyncMode syncMode, const Graph& graph, const IsReport
   }
   if (!verdict.lostDevice() && backend.isLinked)
     blameInnerOperator(graph, verdict.findings.front());
-  return verdict;
 }
 
 Verdict Harness::shutDownPythons(const Graph& graph) {
@@ -243,7 +248,7 @@ Rerun Harness::rerunner(const Graph& graph) {
   };
 }
 
-Verdict Harness::run(const Graph& graph, SyncMode syncMode, Statistics& statistics) {
+Verdict Harness::runAndJudge(const Graph& graph, SyncMode syncMode, Statistics& statistics) {
   statistics.time.enter(Stage::run);
   const Trace start = startingTrace(graph.program());
   Verdict verdict;
@@ -279,13 +284,9 @@ Verdict Harness::run(const Graph& graph, SyncMode syncMode, Statistics& statisti
     return verdict;
   }
   // The CPU comes first, so it is judged while the device is still at work.
-  const auto ifContiguous = [&](const Run& run, const Finding& finding) {
-    return isRightIfContiguous(graph, run, finding);
-  };
-  verdict.findings = judge_.findings(graph, verdict.runs, start, statistics,
-                                     {collect, rerunner(graph), ifContiguous});
+  verdict.findings =
+      judge_.findings(graph, verdict.runs, start, statistics, {collect, rerunner(graph)});
   verdict.launches = cuda::takeLaunches();
-  for (Finding& finding : verdict.findings) nameKernels(finding, verdict.launches);
   for (const Run& run : verdict.runs) {
     if (run.trace.failure && run.trace.failure->cause == Failure::Cause::unsupported)
       verdict.unsupported = strCat(run.name(), ": ", run.trace.failure->message);

@@ -46,7 +46,7 @@ class Harness {
     IsReported isReported;  // A finding for which it holds is returned without a closer look.
   };
 
-  // One round of check(): runs the program on every backend, and judges each run.
+  // One round of check(): run, judge, blame, match known issues, merge.
   Verdict checkOnce(const Graph& graph, const RoundOptions& round);
   Verdict checkOnce(const Graph& graph) { return checkOnce(graph, {.narrows = true}); }
   // How many sets of values a program is worth running on.
@@ -74,20 +74,43 @@ class Harness {
   std::string describe() const;
 
  private:
-  Verdict checkAt(SyncMode syncMode, const Graph& graph, const IsReported& isReported);
-  Verdict checkHere(SyncMode syncMode, const Graph& graph, const IsReported& isReported);
-  void checkApart(const Graph& graph, const std::string& backend, Verdict& verdict);
+  // A smaller program that has taken over findings of the whole one.
+  struct Part {
+    Verdict verdict;                // Its `step` is that program.
+    std::vector<Finding> symptoms;  // The findings as the whole program had them.
+  };
+
+  // The findings are not yet matched or merged.
+  Verdict runAndJudge(const Graph& graph, SyncMode syncMode, Statistics& statistics);
   // Whether this process may run it on this backend. If not, the verdict says what becomes of it.
   bool mayRun(const Graph& graph, const Backend& backend, Verdict& verdict, Statistics& statistics);
-  void explainByStrayWrite(const Graph& graph, Verdict& verdict);
-  bool isRightIfContiguous(const Graph& graph, const Run& run, const Finding& finding);
-  // Names the culprit for a backend that cannot.
-  Verdict narrowed(const Graph& graph, Verdict verdict);
+  // Has a process of its own make the whole check on this backend, and adds the result.
+  void checkApart(const Graph& graph, const std::string& backend, Verdict& verdict);
+  // A matched verdict on a program that is run only to learn about another. Nothing is counted.
+  Verdict tryOut(const Graph& graph);
+  // Gathers more for the report of a new finding. This costs runs, which a known one is not worth.
+  void examine(const Graph& graph, SyncMode syncMode, Verdict& verdict);
+  // A verdict is about one program. New findings decide which, and then the whole comes first.
+  static Verdict oneVerdict(Verdict whole, std::vector<Part> parts);
   Backend& backendNamed(std::string_view name) const;
   Rerun rerunner(const Graph& graph);
-  Verdict run(const Graph& graph, SyncMode syncMode, Statistics& statistics);
+
+  // These are in blame.cc.
+
+  // Of a wrong model, only the slower run says whether the exporter or the runtime is at fault.
+  void blameExporter(const Graph& graph, Verdict& verdict);
+  // Moves each finding whose backend cannot name the culprit to the first part that shows it.
+  std::vector<Part> narrow(const Graph& graph, Verdict& whole);
   // If an operator that the culprit calls is wrong on the same inputs, the finding takes its name.
   void blameInnerOperator(const Graph& graph, Finding& finding);
+
+  // These are in match.cc.
+
+  // Also counts the known findings.
+  void matchAndMerge(const Graph& graph, Verdict& verdict, Statistics& statistics);
+  void match(const Graph& graph, const Run& run, Finding& finding);
+  bool isRightIfContiguous(const Graph& graph, const Run& run, const Finding& finding);
+  void explainByStrayWrite(const Graph& graph, const Run& run, Finding& finding);
 
   Options options_;
   SyncMode syncMode_;

@@ -7,6 +7,7 @@
 #include "fuzz/report/check.h"
 #include "fuzz/report/prose.h"
 #include "oracles/explain.h"
+#include "oracles/fixed_tolerance.h"
 
 namespace opdrift {
 namespace {
@@ -66,7 +67,7 @@ std::string valuesSection(const BugReport& record, const Graph& graph) {
                   sample.bound > 0 ? "±" + roughly(sample.bound) : "nothing", " |\n");
   }
   out += "\n**Why this is not rounding.** ";
-  if (finding.detail == "tolerance") {
+  if (finding.detail == kToleranceDetail) {
     return out +
            "It may be: this is a fixed limit on the whole graph, and no single operator is out of "
            "its bound.\n\n";

@@ -141,6 +141,20 @@ def test_an_entry_for_a_later_node_hides_no_fault_of_an_earlier_one(tmp_path):
     assert tokens(result) == ["output:elu:torchscript"]
 
 
+def test_another_backends_known_issue_keeps_no_fault_from_being_narrowed(tmp_path):
+    entry = {"id": "a", "op": "neg", "kinds": ["output"], "cause": "Unrelated."}
+    (tmp_path / "k.json").write_text(json.dumps({"format": 2, "issues": [entry]}))
+    known_on_cpu = [
+        "n = input f32[17] fill=constant(nan) grad",
+        "z = elu(n)",
+        "backward z f32[17] fill=constant(1)",
+    ]
+    program = write_program(tmp_path / "p.ops", CHAIN[0], "e = elu(x)", "y = neg(e)", *known_on_cpu)
+    flags = f"--backends=cpu,torchscript@{python()}", f"--known={tmp_path}/k.json"
+    result = opdrift("replay", program, *flags, env=in_python("optimised_elu_drifts"))
+    assert tokens(result) == ["output:elu:torchscript"]
+
+
 def test_bfloat16_result_is_not_sent_through_numpy(tmp_path):
     cast = write_program(tmp_path / "cast.ops", CHAIN[0], "y = to(x) dtype=bf16")
     (result,) = replay(cast, f"--backends=onnxruntime@{python_with('onnx')}")

@@ -4,6 +4,7 @@
 
 #include "core/reference/reference.h"
 #include "oracles/judge.h"
+#include "oracles/merge.h"
 #include "tests/unit/support.h"
 
 namespace opdrift {
@@ -39,7 +40,8 @@ class Forgery {
   Rules& rules() { return rules_; }
 
   std::vector<Finding> findings(std::vector<Run> runs) {
-    std::vector<Finding> found = Judge(rules_).findings(graph_, runs, start_, statistics_);
+    std::vector<Finding> found =
+        merged(Judge(rules_).findings(graph_, runs, start_, statistics_), runs);
     Judge::addEndToEnd(graph_, runs, found);
     return found;
   }
