@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,7 +10,6 @@
 #include <chrono>
 #include <csignal>
 #include <fstream>
-#include <system_error>
 #include <thread>
 
 #include "core/base/text.h"
@@ -20,23 +18,9 @@ namespace opdrift {
 
 constexpr int kCannotRun = 127;
 
-void systemFailure(const char* call) {
-  throw std::system_error(errno, std::generic_category(), call);
-}
-
-Process::Process(const std::vector<std::string>& arguments, int output,
-                 std::initializer_list<int> inherited) {
-  std::vector<std::string> owned = arguments;
-  std::vector<char*> pointers;
-  pointers.reserve(owned.size() + 1);
-  for (std::string& argument : owned) pointers.push_back(argument.data());
-  pointers.push_back(nullptr);
-  const pid_t parent = getpid();
-  id_ = fork();
-  if (id_ < 0) systemFailure("fork");
-  if (id_ > 0) return;
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) _exit(kCannotRun);
+// Returns only if the program cannot be run.
+static int become(const std::vector<char*>& arguments, int output,
+                  std::initializer_list<int> inherited) {
   // In a group of its own, Ctrl-C reaches only us, and we decide how it ends.
   setpgid(0, 0);
   // An ignored signal stays ignored through exec, and Python's process pools end by SIGTERM.
@@ -46,26 +30,23 @@ Process::Process(const std::vector<std::string>& arguments, int output,
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
   for (const int descriptor : inherited) fcntl(descriptor, F_SETFD, 0);
-  execvp(pointers[0], pointers.data());
-  _exit(kCannotRun);
+  execvp(arguments[0], arguments.data());
+  return kCannotRun;
 }
 
-Process::~Process() {
-  if (status_) return;
-  // With the compilers that it may have started.
-  kill(-id_, SIGKILL);
-  signal(SIGKILL);
-  while (waitpid(id_, nullptr, 0) < 0 && errno == EINTR) {
-  }
+static std::vector<char*> pointersTo(const std::vector<std::string>& arguments) {
+  std::vector<char*> pointers;
+  pointers.reserve(arguments.size() + 1);
+  for (const std::string& argument : arguments)
+    pointers.push_back(const_cast<char*>(argument.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
 }
 
-void Process::signal(int number) const {
-  if (!status_) kill(id_, number);
-}
-
-std::optional<int> Process::poll() {
-  if (int status = 0; !status_ && waitpid(id_, &status, WNOHANG) == id_) status_ = status;
-  return status_;
+// The list is made before the fork, as another thread may hold the allocator's lock.
+Process::Process(const std::vector<std::string>& arguments, int output,
+                 std::initializer_list<int> inherited)
+    : Child([&, pointers = pointersTo(arguments)] { return become(pointers, output, inherited); }) {
 }
 
 // The end of a file in memory, which it closes.
@@ -91,19 +72,12 @@ Outcome runCommand(const std::vector<std::string>& arguments, double seconds, of
 std::string askInChild(const std::function<std::string()>& ask) {
   constexpr unsigned kMaxSeconds = 60;
   const int output = memfd_create("answer", MFD_CLOEXEC);
-  const pid_t child = output < 0 ? -1 : fork();
-  if (child < 0) systemFailure("fork");
-  if (child == 0) {
+  if (output < 0) systemFailure("memfd_create");
+  Child([&] {
     alarm(kMaxSeconds);
-    try {
-      const std::string answer = ask();
-      _exit(write(output, answer.data(), answer.size()) < 0 ? 1 : 0);
-    } catch (const std::exception&) {
-      _exit(1);
-    }
-  }
-  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
-  }
+    const std::string answer = ask();
+    return write(output, answer.data(), answer.size()) < 0 ? 1 : 0;
+  }).wait();
   return takeText(output);
 }
 

@@ -8,25 +8,16 @@
 #include <string>
 #include <vector>
 
+#include "core/base/child.h"
+
 namespace opdrift {
 
-// A child that does not outlive this object, or this process.
-class Process {
+// It leads a process group, so the compilers that it may start are killed with it.
+class Process : public Child {
  public:
   // Its standard output and error both go to `output`.
   Process(const std::vector<std::string>& arguments, int output,
           std::initializer_list<int> inherited = {});
-  ~Process();
-  Process(const Process&) = delete;
-  Process& operator=(const Process&) = delete;
-
-  void signal(int number) const;
-  // Its wait status, once it has ended.
-  std::optional<int> poll();
-
- private:
-  pid_t id_;
-  std::optional<int> status_;
 };
 
 inline constexpr off_t kMaxOutput = 1 << 16;
@@ -52,7 +43,5 @@ bool wasKilledFromOutside(int status);
 bool wasNotFound(int status);
 // Such as "died of SIGSEGV", for a wait status.
 std::string describeDeath(int status);
-
-[[noreturn]] void systemFailure(const char* call);
 
 }  // namespace opdrift

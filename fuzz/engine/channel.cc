@@ -1,6 +1,5 @@
 #include "fuzz/engine/channel.h"
 
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -8,7 +7,6 @@
 #include <cstdio>
 
 #include "core/base/frames.h"
-#include "core/base/process.h"
 
 namespace opdrift {
 
@@ -33,22 +31,39 @@ std::optional<json> receive(int socket) {
   return message;
 }
 
-Fork forkWithChannel() {
+static std::array<int, 2> socketPair() {
   std::array<int, 2> sockets{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0)
     systemFailure("socketpair");
+  return sockets;
+}
+
+static Child forkServer(std::array<int, 2> sockets, const std::function<void(int)>& serve) {
+  // The child would otherwise print what is buffered a second time.
   std::fflush(nullptr);
-  const pid_t parent = getpid();
-  const pid_t child = fork();
-  if (child < 0) systemFailure("fork");
-  close(sockets[child == 0 ? 0 : 1]);
-  if (child > 0) return {child, sockets[0]};
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) _exit(0);
-  // Ctrl-C reaches the whole group, and would look like a crash here.
-  std::signal(SIGINT, SIG_IGN);
-  std::signal(SIGTERM, SIG_IGN);
-  return {0, sockets[1]};
+  return Child([&] {
+    close(sockets[0]);
+    // Ctrl-C reaches the whole group, and would look like a crash here.
+    std::signal(SIGINT, SIG_IGN);
+    std::signal(SIGTERM, SIG_IGN);
+    serve(sockets[1]);
+    return 0;
+  });
+}
+
+Channel::Channel(const std::function<void(int)>& serve)
+    : sockets_(socketPair()), child_(forkServer(sockets_, serve)) {
+  close(sockets_[1]);
+}
+
+Channel::~Channel() {
+  child_.kill();
+  close(socket());
+}
+
+int Channel::hangUp() {
+  shutdown(socket(), SHUT_RDWR);
+  return child_.wait();
 }
 
 }  // namespace opdrift

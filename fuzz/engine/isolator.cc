@@ -1,8 +1,6 @@
 #include "fuzz/engine/isolator.h"
 
 #include <fcntl.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -51,32 +49,26 @@ void serve(int socket, const Options& options) {
   }
 }
 
-}  // namespace
-
-Isolator::Isolator(const Options& options) : fork_(forkWithChannel()) {
-  if (fork_.child != 0) return;
+void hideCrashes() {
   // A crash from here on is expected. A sanitizer's report of it would be slow, and pass for ours.
   for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP})
     std::signal(number, SIG_DFL);
   const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
   dup2(nowhere, STDOUT_FILENO);
   dup2(nowhere, STDERR_FILENO);
-  serve(fork_.socket, options);
-  _exit(0);
 }
 
-void Isolator::stop() {
-  if (fork_.child < 0) return;
-  shutdown(fork_.socket, SHUT_RDWR);
-  close(fork_.socket);
-  while (waitpid(fork_.child, nullptr, 0) < 0 && errno == EINTR) {
-  }
-  fork_ = {-1, -1};
-}
+}  // namespace
+
+Isolator::Isolator(const Options& options)
+    : channel_([&](int socket) {
+        hideCrashes();
+        serve(socket, options);
+      }) {}
 
 json Isolator::ask(const json& request) const {
-  send(fork_.socket, request);
-  const std::optional<json> reply = receive(fork_.socket);
+  send(channel_.socket(), request);
+  const std::optional<json> reply = receive(channel_.socket());
   // It runs no kernel, so it was killed from outside. Whoever restarts us need not blame a program.
   if (!reply) raise(SIGKILL);
   if (reply->contains("refusal")) refuse(reply->at("refusal").get<std::string>());

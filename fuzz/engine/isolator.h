@@ -24,12 +24,12 @@ class Isolator {
   Result check(const Graph& graph, std::string_view backend);
   bool tryWitness(const KnownIssue& issue, std::string_view backend);
   // Waits for it, so that its time counts as this process's.
-  void stop();
+  void stop() { channel_.hangUp(); }
 
  private:
   nlohmann::json ask(const nlohmann::json& request) const;
 
-  Fork fork_;
+  Channel channel_;
 };
 
 }  // namespace opdrift

@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -17,7 +16,6 @@
 #include "core/base/process.h"
 #include "core/ir/parse.h"
 #include "core/ir/print.h"
-#include "fuzz/engine/channel.h"
 #include "fuzz/engine/hang_watch.h"
 #include "fuzz/engine/witnesses.h"
 #include "oracles/crash.h"
@@ -69,8 +67,8 @@ void serve(int socket, Options options, Progress& progress, std::span<std::uint8
   }
 }
 
-[[noreturn]] void becomeChild(int socket, const Options& options, Progress& progress,
-                              std::span<std::uint8_t> blocksReached) {
+void becomeChild(int socket, const Options& options, Progress& progress,
+                 std::span<std::uint8_t> blocksReached) {
   const rlimit noCore{0, 0};
   setrlimit(RLIMIT_CORE, &noCore);
   // What a kernel prints must not mix with JSON on standard output.
@@ -80,7 +78,6 @@ void serve(int socket, Options options, Progress& progress, std::span<std::uint8
   } catch (const std::exception& error) {
     send(socket, {{"refusal", error.what()}});
   }
-  _exit(0);
 }
 
 Index residentMb(pid_t process) {
@@ -115,25 +112,18 @@ Sandbox::~Sandbox() {
   if (!blocksReached_.empty()) munmap(blocksReached_.data(), blocksReached_.size());
 }
 
-void Sandbox::restart() {
-  if (child_ > 0) stop();
-}
-
 void Sandbox::start(int triesLeft) {
   progress_->enter(-1, Phase::idle);
   progress_->overran = false;
-  const Fork forked = forkWithChannel();
-  if (forked.child == 0) becomeChild(forked.socket, options_, *progress_, blocksReached_);
-  child_ = forked.child;
-  socket_ = forked.socket;
-  const std::optional<json> first = receive(socket_);
+  channel_.emplace([&](int socket) { becomeChild(socket, options_, *progress_, blocksReached_); });
+  const std::optional<json> first = receive(channel_->socket());
   if (!first) {
     require(wasKilledFromOutside(awaitEnd()) && triesLeft > 0, "LibTorch crashed as it started");
     return start(triesLeft - 1);
   }
   const json& greeting = *first;
   if (greeting.contains("refusal")) {
-    stop();
+    restart();
     refuse(greeting["refusal"].get<std::string>());
   }
   description_ = greeting["description"];
@@ -142,27 +132,19 @@ void Sandbox::start(int triesLeft) {
   cudaDevices_ = greeting["cuda_devices"];
 }
 
-void Sandbox::stop() {
-  kill(child_, SIGKILL);
-  awaitEnd();
-}
-
 int Sandbox::awaitEnd() {
-  close(socket_);
-  int status = 0;
-  while (waitpid(child_, &status, 0) < 0 && errno == EINTR) {
-  }
-  child_ = -1;
+  const int status = channel_->hangUp();
+  channel_.reset();
   return status;
 }
 
 std::optional<Ending> Sandbox::awaitReply(double hangSeconds, bool limitsMemory) const {
   HangWatch watch(*progress_, hangSeconds);
-  pollfd reply{socket_, POLLIN, 0};
+  pollfd reply{channel_->socket(), POLLIN, 0};
   whileWaiting_();
   while (poll(&reply, 1, static_cast<int>(HangWatch::kTick.count())) <= 0) {
     if (watch.tick()) return Ending{Ending::Cause::hang};
-    if (limitsMemory && residentMb(child_) > kMemoryLimitMb)
+    if (limitsMemory && residentMb(channel_->childId()) > kMemoryLimitMb)
       return Ending{Ending::Cause::outOfMemory};
     whileWaiting_();
   }
@@ -190,8 +172,8 @@ Verdict Sandbox::check(const Graph& graph, CheckOptions checkOptions) {
   // Only a kill that comes each time, as from a lack of memory, is the program's doing.
   for (int triesLeft = kTriesAfterKill;; --triesLeft) {
     statistics_ = {};
-    if (child_ < 0) start();
-    send(socket_, {{"program", print(graph.program())}, {"options", checkOptions}});
+    if (!channel_) start();
+    send(channel_->socket(), {{"program", print(graph.program())}, {"options", checkOptions}});
     if (std::optional<Verdict> verdict =
             awaitVerdict(graph, checkOptions.hangSeconds, triesLeft > 0))
       return std::move(*verdict);
@@ -212,10 +194,10 @@ std::optional<Verdict> Sandbox::awaitVerdict(const Graph& graph, double hangSeco
     const std::optional<Ending> ending =
         awaitReply(isGiant ? std::max(hangSeconds, kGiantHangSeconds) : hangSeconds, !isGiant);
     if (ending) {
-      stop();
+      restart();
       return diedOf(*ending);
     }
-    const std::optional<json> message = receive(socket_);
+    const std::optional<json> message = receive(channel_->socket());
     if (!message) {
       const int status = awaitEnd();
       if (wasKilledFromOutside(status) && mayRetry) return std::nullopt;
@@ -223,7 +205,7 @@ std::optional<Verdict> Sandbox::awaitVerdict(const Graph& graph, double hangSeco
                                        : Ending::ofWaitStatus(status));
     }
     if (message->contains("witness")) {
-      send(socket_,
+      send(channel_->socket(),
            {{"shows", witnessShows(options_, message->at("witness"), message->at("backend"))}});
     } else if (message->contains("round")) {
       laterRound.emplace(parseAnySize(message->at("round").get<std::string>()));
@@ -232,7 +214,7 @@ std::optional<Verdict> Sandbox::awaitVerdict(const Graph& graph, double hangSeco
       reply = message;
     }
   }
-  if (reply->contains("refusal") || reply->at("spent")) stop();
+  if (reply->contains("refusal") || reply->at("spent")) restart();
   if (reply->contains("refusal")) refuse(reply->at("refusal").get<std::string>());
   Verdict verdict{.skipped = reply->at("skipped"),
                   .leftOut = reply->at("left_out"),

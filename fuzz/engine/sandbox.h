@@ -2,10 +2,9 @@
 // The parent never starts CUDA or a backward pass, which is what makes forking safe.
 #pragma once
 
-#include <sys/types.h>
-
 #include <functional>
 
+#include "fuzz/engine/channel.h"
 #include "fuzz/engine/check.h"
 
 namespace opdrift {
@@ -25,7 +24,7 @@ class Sandbox {
   // Called at each check, and now and then during a long one.
   void whileWaiting(std::function<void()> callback) { whileWaiting_ = std::move(callback); }
   // The next check gets a fresh process.
-  void restart();
+  void restart() { channel_.reset(); }
 
   const std::string& description() const { return description_; }
   // As signatures name them.
@@ -44,7 +43,6 @@ class Sandbox {
   static constexpr int kTriesAfterKill = 3;
 
   void start(int triesLeft = kTriesAfterKill);
-  void stop();
   int awaitEnd();
   // Nothing once a reply is there, or else why none will come.
   std::optional<Ending> awaitReply(double hangSeconds, bool limitsMemory) const;
@@ -57,8 +55,7 @@ class Sandbox {
   // These two are in memory that the child shares.
   Progress* progress_;
   std::span<std::uint8_t> blocksReached_;
-  pid_t child_ = -1;
-  int socket_ = -1;
+  std::optional<Channel> channel_;
   std::string description_;
   std::vector<std::string> backends_;
   std::string whyNoKernelNames_;

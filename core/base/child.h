@@ -1,0 +1,35 @@
+// The one place where opdrift forks.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+
+namespace opdrift {
+
+// A forked process that does not outlive this object, or this process.
+class Child {
+ public:
+  // The child calls `body`, and exits with what it returns, or with 1 if it throws.
+  explicit Child(const std::function<int()>& body);
+  ~Child() { kill(); }
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+
+  pid_t id() const { return id_; }
+  void signal(int number) const;
+  // Its wait status, once it has ended.
+  std::optional<int> poll();
+  int wait();
+  // Also kills its process group if it leads one, and waits for it.
+  void kill();
+
+ private:
+  pid_t id_;
+  std::optional<int> status_;
+};
+
+[[noreturn]] void systemFailure(const char* call);
+
+}  // namespace opdrift
