@@ -10,7 +10,7 @@ target_link_libraries(opdrift_engine
 # fmt 9, which Ubuntu 24.04's spdlog has, fails its own consteval check under clang 20 and later.
 find_package(fmt QUIET)
 if(fmt_VERSION AND fmt_VERSION VERSION_LESS 11)
-  set_source_files_properties(engine/log.cc report/issue.cc PROPERTIES
+  set_source_files_properties(engine/log.cc report/html.cc report/issue.cc PROPERTIES
     SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS FMT_CONSTEVAL=)
 endif()
 
@@ -22,7 +22,10 @@ file(GLOB report_sources CONFIGURE_DEPENDS report/*.cc)
 add_library(opdrift_report STATIC ${report_sources})
 target_link_libraries(opdrift_report PUBLIC opdrift_campaign opdrift_emit pugixml::pugixml PRIVATE spdlog::spdlog_header_only)
 opdrift_embed(opdrift_report issueTemplate "${CMAKE_CURRENT_SOURCE_DIR}/report/templates/issue.md")
-opdrift_embed(opdrift_report pageTemplate "${CMAKE_CURRENT_SOURCE_DIR}/report/templates/page.html")
+set(templates "${CMAKE_CURRENT_SOURCE_DIR}/report/templates")
+file(GLOB page_templates CONFIGURE_DEPENDS RELATIVE "${templates}" "${templates}/*.html" "${templates}/page.*")
+list(REMOVE_DUPLICATES page_templates)
+opdrift_embed_files(opdrift_report pageTemplates "${templates}" ${page_templates})
 
 add_library(opdrift_fast_new OBJECT engine/fast_new.cc)
 find_package(mimalloc QUIET)

@@ -6,17 +6,13 @@
 #include "oracles/finding.h"
 
 namespace opdrift {
-namespace {
 
-// XML has no way to hold a control character, invalid UTF-8, U+FFFE or U+FFFF. JSON's writer
-// replaces the second.
+// JSON's writer replaces invalid UTF-8.
 std::string allowedInXml(std::string_view text) {
   static const std::regex kNonCharacter("\xef\xbf[\xbe\xbf]");
   const auto valid = nlohmann::json::parse(formatJson(text)).get<std::string>();
   return std::regex_replace(printable(valid), kNonCharacter, "\xef\xbf\xbd");
 }
-
-}  // namespace
 
 Markup Markup::add(const char* tag, std::string_view text) const {
   return Markup(pugi::xml_node(node_).append_child(tag)).write(text);

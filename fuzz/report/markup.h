@@ -1,4 +1,4 @@
-// Builds HTML and XML as a tree, so that text can only ever go in as text.
+// Builds SVG and XML as a tree, so that text can only ever go in as text.
 #pragma once
 
 #include <pugixml.hpp>
@@ -26,6 +26,9 @@ class Markup {
 
   pugi::xml_node node_;
 };
+
+// Replaces what XML has no way to hold: control characters, invalid UTF-8, U+FFFE and U+FFFF.
+std::string allowedInXml(std::string_view text);
 
 // With no declaration, and no space added.
 std::string textOf(const pugi::xml_document& document);

@@ -7,6 +7,4 @@ namespace opdrift {
 
 std::string renderPage(const Summary& summary);
 
-std::string_view pageTemplate();
-
 }  // namespace opdrift
