@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <csignal>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "core/base/error.h"
@@ -37,65 +38,109 @@ Ending endingInFormat1(std::string_view message) {
 constexpr std::array<std::pair<const char*, std::optional<double> EndToEnd::*>, 3> kDistances{
     {{"output", &EndToEnd::output}, {"loss", &EndToEnd::loss}, {"gradient", &EndToEnd::gradient}}};
 
+// A number that may be NaN or infinite.
+struct Real {
+  double value = 0;
+};
+void to_json(json& out, Real real) { out = realToJson(real.value); }
+void from_json(const json& from, Real& real) { real.value = realFromJson(from); }
+
+// Parts of a finding, under the names that the files have.
+
+struct StoredSample {
+  Index index = 0;
+  Real actual;
+  Real reference;
+  Real bound;
+  Real distance;
+  bool may_be_non_finite = false;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredSample, index, actual, reference, bound, distance,
+                                   may_be_non_finite)
+
+struct StoredEvidence {
+  Shape shape;
+  std::vector<StoredSample> samples;
+  std::vector<std::vector<Real>> heat_map;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredEvidence, shape, samples, heat_map)
+
+struct StoredWorst {
+  Indices position;
+  std::map<std::string, Real> values;
+  Real reference;
+  Real bound;
+  Real distance;
+  Index wrong_elements = 0;
+  Index elements = 0;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredWorst, position, values, reference, bound, distance,
+                                   wrong_elements, elements)
+
+struct StoredEmulation {
+  int multiprocessors = 0;
+  bool contained = false;
+  bool stray_access = false;
+  bool reads_unwritten = false;
+  std::vector<std::string> notes;
+  std::vector<std::string> doubts;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredEmulation, multiprocessors, contained, stray_access,
+                                   reads_unwritten, notes, doubts)
+
 json toJson(const Evidence& evidence) {
-  json out{{"shape", evidence.shape}, {"samples", json::array()}, {"heat_map", json::array()}};
-  for (const Sample& sample : evidence.samples) {
-    out["samples"].push_back({{"index", sample.index},
-                              {"actual", realToJson(sample.actual)},
-                              {"reference", realToJson(sample.reference)},
-                              {"bound", realToJson(sample.bound)},
-                              {"distance", realToJson(sample.distance)},
-                              {"may_be_non_finite", sample.mayBeNonFinite}});
+  StoredEvidence stored{evidence.shape};
+  for (const Sample& each : evidence.samples) {
+    stored.samples.push_back({each.index,
+                              {each.actual},
+                              {each.reference},
+                              {each.bound},
+                              {each.distance},
+                              each.mayBeNonFinite});
   }
   for (const Values& row : evidence.heatMap) {
-    json& cells = out["heat_map"].emplace_back(json::array());
-    for (const double cell : row) cells.push_back(realToJson(cell));
+    std::vector<Real>& cells = stored.heat_map.emplace_back();
+    for (const double cell : row) cells.push_back({cell});
   }
+  json out = stored;
   if (evidence.equalInputElement) out["twin"] = *evidence.equalInputElement;
   return out;
 }
 
 Evidence evidenceFromJson(const json& from) {
-  Evidence evidence{from.at("shape")};
-  for (const json& sample : from.at("samples")) {
-    evidence.samples.push_back(
-        {sample.at("index"), realFromJson(sample.at("actual")),
-         realFromJson(sample.at("reference")), realFromJson(sample.at("bound")),
-         realFromJson(sample.at("distance")), sample.at("may_be_non_finite")});
+  const auto stored = from.get<StoredEvidence>();
+  Evidence evidence{stored.shape};
+  for (const StoredSample& each : stored.samples) {
+    evidence.samples.push_back({each.index, each.actual.value, each.reference.value,
+                                each.bound.value, each.distance.value, each.may_be_non_finite});
   }
-  for (const json& cells : from.at("heat_map")) {
+  for (const std::vector<Real>& cells : stored.heat_map) {
     Values& row = evidence.heatMap.emplace_back();
-    for (const json& cell : cells) row.push_back(realFromJson(cell));
+    for (const Real cell : cells) row.push_back(cell.value);
   }
   if (from.contains("twin")) evidence.equalInputElement = from["twin"].get<Index>();
   return evidence;
 }
 
 json toJson(const WorstElement& worst) {
-  json values = json::object();
-  for (const auto& [backend, value] : worst.values) values[backend] = realToJson(value);
-  return {{"position", worst.position},
-          {"values", values},
-          {"reference", realToJson(worst.reference)},
-          {"bound", realToJson(worst.bound)},
-          {"distance", realToJson(worst.distance)},
-          {"wrong_elements", worst.wrong},
-          {"elements", worst.elements},
-          {"evidence", toJson(worst.evidence)}};
+  StoredWorst stored{worst.position,   {},          {worst.reference}, {worst.bound},
+                     {worst.distance}, worst.wrong, worst.elements};
+  for (const auto& [backend, value] : worst.values) stored.values[backend] = {value};
+  json out = stored;
+  out["evidence"] = toJson(worst.evidence);
+  return out;
 }
 
 WorstElement worstFromJson(const json& from) {
-  WorstElement worst{from.at("position"),
-                     {},
-                     realFromJson(from.at("reference")),
-                     realFromJson(from.at("bound")),
-                     realFromJson(from.at("distance")),
-                     from.at("wrong_elements"),
-                     from.at("elements"),
-                     evidenceFromJson(from.at("evidence"))};
-  for (const auto& item : from.at("values").items()) {
-    worst.values.emplace_back(item.key(), realFromJson(item.value()));
-  }
+  const auto stored = from.get<StoredWorst>();
+  WorstElement worst{.position = stored.position,
+                     .reference = stored.reference.value,
+                     .bound = stored.bound.value,
+                     .distance = stored.distance.value,
+                     .wrong = stored.wrong_elements,
+                     .elements = stored.elements,
+                     .evidence = evidenceFromJson(from.at("evidence"))};
+  for (const auto& [backend, real] : stored.values) worst.values.emplace_back(backend, real.value);
   return worst;
 }
 
@@ -164,12 +209,9 @@ json toJson(const Finding& finding) {
            {"known_issue", finding.known},
            {"emulated", finding.isEmulated()}};
   if (const auto& emulation = finding.emulation) {
-    out["emulation"] = {{"multiprocessors", emulation->multiprocessors},
-                        {"contained", emulation->wasContained},
-                        {"stray_access", emulation->isStrayAccess},
-                        {"reads_unwritten", emulation->readsUnwritten},
-                        {"notes", emulation->notes},
-                        {"doubts", emulation->uncertainties}};
+    out["emulation"] = StoredEmulation{emulation->multiprocessors, emulation->wasContained,
+                                       emulation->isStrayAccess,   emulation->readsUnwritten,
+                                       emulation->notes,           emulation->uncertainties};
   }
   if (finding.isCrashOrHang()) out["ending"] = finding.ending;
   if (!finding.kernels.empty()) out["kernels"] = finding.kernels;
@@ -200,9 +242,9 @@ Finding findingFromJson(const json& json) {
   finding.known = json.at("known_issue");
   finding.kernels = json.value("kernels", finding.kernels);
   if (json.contains("emulation")) {
-    const auto& from = json["emulation"];
-    finding.emulation = {from.at("multiprocessors"), from.at("contained"), from.at("stray_access"),
-                         from.at("reads_unwritten"), from.at("notes"),     from.at("doubts")};
+    const auto from = json["emulation"].get<StoredEmulation>();
+    finding.emulation = {from.multiprocessors, from.contained, from.stray_access,
+                         from.reads_unwritten, from.notes,     from.doubts};
   }
   if (json.contains("worst")) finding.worst = worstFromJson(json["worst"]);
   if (json.contains("end_to_end")) {

@@ -48,6 +48,48 @@ unsigned bitsOf(const std::vector<std::string>& present, std::span<const std::st
   return bits;
 }
 
+// An operator's statistics, under the names that the files have.
+struct StoredOperator {
+  Index programs = 0;
+  Index comparisons = 0;
+  Index not_comparable = 0;
+  Counts reasons;
+  Index known = 0;
+  double worst = 0;
+  std::vector<std::string> dtypes;
+  std::vector<std::string> layouts;
+  Index excused_elements = 0;
+  std::vector<std::string> compared_on;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredOperator, programs, comparisons, not_comparable, reasons,
+                                   known, worst, dtypes, layouts, excused_elements, compared_on)
+
+StoredOperator stored(const OperatorStatistics& op) {
+  const auto owned = [](const std::vector<std::string_view>& names) {
+    return std::vector<std::string>(names.begin(), names.end());
+  };
+  return {op.programs,        op.comparisons, op.notComparable,       op.reasons,
+          op.known,           op.worst,       owned(op.dtypeNames()), owned(op.layoutNames()),
+          op.excusedElements, op.comparedOn};
+}
+
+OperatorStatistics operatorFromJson(nlohmann::json json) {
+  // The first release stored neither.
+  json.emplace("excused_elements", 0);
+  json.emplace("compared_on", nlohmann::json::array());
+  const auto op = json.get<StoredOperator>();
+  return {op.programs,
+          op.comparisons,
+          op.not_comparable,
+          op.reasons,
+          op.known,
+          op.worst,
+          bitsOf(op.dtypes, kDTypeNames),
+          bitsOf(op.layouts, kLayoutNames),
+          op.excused_elements,
+          op.compared_on};
+}
+
 }  // namespace
 
 std::vector<std::string_view> OperatorStatistics::dtypeNames() const {
@@ -148,18 +190,7 @@ std::string formatTable(const Statistics& statistics) {
 
 nlohmann::json toJson(const Statistics& statistics) {
   nlohmann::json operators = nlohmann::json::object();
-  for (const auto& [name, op] : statistics.operators) {
-    operators[name] = {{"programs", op.programs},
-                       {"comparisons", op.comparisons},
-                       {"not_comparable", op.notComparable},
-                       {"reasons", op.reasons},
-                       {"known", op.known},
-                       {"worst", op.worst},
-                       {"dtypes", op.dtypeNames()},
-                       {"layouts", op.layoutNames()},
-                       {"excused_elements", op.excusedElements},
-                       {"compared_on", op.comparedOn}};
-  }
+  for (const auto& [name, op] : statistics.operators) operators[name] = stored(op);
   nlohmann::json seconds;
   for (std::size_t i = 0; i < kStageNames.size(); ++i)
     seconds[std::string(kStageNames[i])] = statistics.time.seconds[i];
@@ -174,19 +205,8 @@ Statistics statisticsFromJson(const nlohmann::json& json) {
   Statistics statistics{json.at("programs"), json.at("skipped"), json.at("known_issues")};
   for (std::size_t i = 0; i < kStageNames.size() && json.contains("seconds"); ++i)
     statistics.time.seconds[i] = json["seconds"].value(std::string(kStageNames[i]), 0.0);
-  for (const auto& item : json.at("operators").items()) {
-    const nlohmann::json& op = item.value();
-    statistics.of(item.key()) = {op.at("programs"),
-                                 op.at("comparisons"),
-                                 op.at("not_comparable"),
-                                 op.at("reasons"),
-                                 op.at("known"),
-                                 op.at("worst"),
-                                 bitsOf(op.at("dtypes"), kDTypeNames),
-                                 bitsOf(op.at("layouts"), kLayoutNames),
-                                 op.value("excused_elements", Index{0}),
-                                 op.value("compared_on", std::vector<std::string>{})};
-  }
+  for (const auto& item : json.at("operators").items())
+    statistics.of(item.key()) = operatorFromJson(item.value());
   return statistics;
 }
 

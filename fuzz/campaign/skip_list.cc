@@ -20,6 +20,8 @@ std::string keyOf(const Finding& finding) {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RequiredProperty, value, showing, hiding, isolated)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trigger, needs, elements)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredSkipRule, op, fatal, backward, detail, pending, muted,
+                                   answers)
 
 json toJson(const Trigger& trigger) { return trigger; }
 Trigger triggerFromJson(const json& json) { return json.get<Trigger>(); }
@@ -31,8 +33,7 @@ SkipList SkipList::load(const CampaignFolder& folder) {
     for (const auto& item : all.items()) {
       const json& from = item.value();
       SkipRule& skipRule = skipList.skipRules_[item.key()];
-      skipRule = {from.at("op"),      from.at("fatal"), from.at("backward"), from.at("detail"),
-                  from.at("pending"), from.at("muted"), from.at("answers")};
+      skipRule = {from.get<StoredSkipRule>()};
       for (const std::string text : from.at("when"))
         skipRule.triggers.push_back(text.empty() ? Condition()
                                                  : Condition(text, findOperator(skipRule.op)));
@@ -44,14 +45,8 @@ SkipList SkipList::load(const CampaignFolder& folder) {
 void SkipList::save(const CampaignFolder& folder) const {
   json all = json::object();
   for (const auto& [key, skipRule] : skipRules_) {
-    all[key] = {{"op", skipRule.op},
-                {"fatal", skipRule.fatal},
-                {"backward", skipRule.backward},
-                {"detail", skipRule.detail},
-                {"pending", skipRule.pending},
-                {"muted", skipRule.isMuted},
-                {"answers", skipRule.answers},
-                {"when", json::array()}};
+    all[key] = static_cast<const StoredSkipRule&>(skipRule);
+    all[key]["when"] = json::array();
     for (const Condition& trigger : skipRule.triggers) all[key]["when"].push_back(trigger.text());
   }
   writeFile(folder.skipList(), formatJson(all));
@@ -60,7 +55,7 @@ void SkipList::save(const CampaignFolder& folder) const {
 bool SkipList::SkipRule::covers(const Graph& graph, ValueId id) const {
   // A trigger says nothing of another operator that merely calls this one.
   const bool isOwnNode = id >= 0 && graph[id].op != nullptr && graph[id].op->name == op;
-  return isMuted || std::ranges::any_of(triggers, [&](const Condition& trigger) {
+  return muted || std::ranges::any_of(triggers, [&](const Condition& trigger) {
            return !isOwnNode || trigger.mayHold({graph, id});
          });
 }
@@ -92,7 +87,7 @@ int SkipList::timesAnswered(const Finding& finding) const {
 SkipList::SkipRule& SkipList::skipRuleFor(const Finding& finding) {
   const bool isInvalid =
       finding.detail == kInvalidDetail || finding.detail == kInvalidBackwardDetail;
-  const SkipRule fresh{finding.op, finding.isFatal(), true, isInvalid ? finding.detail : ""};
+  const SkipRule fresh{{finding.op, finding.isFatal(), true, isInvalid ? finding.detail : ""}};
   SkipRule& skipRule = skipRules_.try_emplace(keyOf(finding), fresh).first->second;
   skipRule.backward = skipRule.backward && finding.isInBackward();
   return skipRule;
@@ -112,19 +107,19 @@ void SkipList::noteInvestigation(const Finding& finding, const std::optional<Con
   ++skipRule.answers;
   if (trigger) skipRule.triggers.push_back(*trigger);
   // One report is enough for a known issue, which workers go on counting.
-  if (!finding.known.empty() && !skipRule.fatal) skipRule.isMuted = true;
-  if (skipRule.isMuted ||
+  if (!finding.known.empty() && !skipRule.fatal) skipRule.muted = true;
+  if (skipRule.muted ||
       ++skipRule.investigations < (skipRule.fatal ? kMaxFatalInvestigations : kMaxInvestigations))
     return;
-  skipRule.isMuted = true;
+  skipRule.muted = true;
   skipRule.mutedUntil = Clock::now() + kFirstMuting * (1 << std::min(skipRule.mutings++, 6));
 }
 
 bool SkipList::unmute(Clock::time_point now) {
   bool changes = false;
   for (auto& [key, skipRule] : skipRules_) {
-    if (!skipRule.isMuted || now < skipRule.mutedUntil) continue;
-    skipRule.isMuted = false;
+    if (!skipRule.muted || now < skipRule.mutedUntil) continue;
+    skipRule.muted = false;
     changes = true;
   }
   return changes;

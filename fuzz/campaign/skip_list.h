@@ -10,6 +10,17 @@
 
 namespace opdrift {
 
+// What workers read of a rule beside its triggers, under the names that the file has.
+struct StoredSkipRule {
+  std::string op;
+  bool fatal = false;
+  bool backward = false;
+  std::string detail;  // Of an invalid call.
+  bool pending = false;
+  bool muted = false;
+  int answers = 0;
+};
+
 class SkipList {
  public:
   using Clock = std::chrono::steady_clock;
@@ -35,14 +46,7 @@ class SkipList {
   bool unmute(Clock::time_point now);
 
  private:
-  struct SkipRule {
-    std::string op;
-    bool fatal = false;
-    bool backward = false;
-    std::string detail;  // Of an invalid call.
-    bool pending = false;
-    bool isMuted = false;
-    int answers = 0;
+  struct SkipRule : StoredSkipRule {
     std::vector<Condition> triggers;
     // Only the supervisor has these.
     int investigations = 0;
