@@ -38,11 +38,16 @@ struct Block {
   unsigned char* data;
   std::size_t size;
 
+  // Not memcmp: its masked loads would touch the guard page, and each then costs hundreds of
+  // cycles.
   bool isIntact() const {
-    static const std::vector<unsigned char>& canaries =
-        *new std::vector<unsigned char>(kAlignment, kCanary);
-    return std::memcmp(data - kAlignment, canaries.data(), kAlignment) == 0 &&
-           std::memcmp(data + size, canaries.data(), slot + capacity - (data + size)) == 0;
+    const unsigned char* before = data - kAlignment;
+    const unsigned char* last = slot + capacity - kAlignment;
+    const auto used = static_cast<unsigned char>(data + size - last);
+    unsigned char changed = 0;
+    for (unsigned char i = 0; i < kAlignment; ++i)
+      changed |= (before[i] ^ kCanary) | ((last[i] ^ kCanary) & (i < used ? 0 : 0xff));
+    return changed == 0;
   }
 };
 
@@ -58,8 +63,8 @@ class Heap {
     unsigned char* slot = takeSlot(capacity);
     unsigned char* data = slot + capacity - padded;
     std::memset(data - kAlignment, kCanary, kAlignment);
+    std::memset(data + padded - kAlignment, kCanary, kAlignment);
     std::memset(data, poison, size);
-    std::memset(data + size, kCanary, padded - size);
     live_.push_back({slot, capacity, data, size});
     return data;
   }
