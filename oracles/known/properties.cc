@@ -332,9 +332,7 @@ Expression tensorProperty(const std::string& tensor, std::string_view name) {
   return {found->type, evaluate, Scope::node, found->vocabulary};
 }
 
-}  // namespace
-
-Expression propertyOf(const OpDef& op, std::string_view name) {
+Expression lookUp(const OpDef& op, std::string_view name) {
   if (const std::size_t dot = name.find('.'); dot != std::string_view::npos) {
     const std::string owner(name.substr(0, dot));
     if (owner == "args") return attributeOf(op, std::string(name.substr(dot + 1)));
@@ -360,6 +358,21 @@ Expression propertyOf(const OpDef& op, std::string_view name) {
   for (const auto& entry : plainProperties()) names.push_back(entry.first);
   refuse(op.name, " has no property ", quote(name), "; ", suggest(name, names),
          " A word goes in quotes, and an attribute after 'args.'");
+}
+
+}  // namespace
+
+Expression propertyOf(const OpDef& op, std::string_view name) {
+  Expression property = lookUp(op, name);
+  if (property.scope == Scope::element) return property;
+  // A symptom is asked of each wrong element, and `holds` alone reads every operand.
+  property.evaluate = [key = std::string(name), evaluate = std::move(property.evaluate)](S s) {
+    if (s.element == nullptr) return evaluate(s);
+    const auto [entry, isNew] = s.remembered.try_emplace(key);
+    if (isNew) entry->second = evaluate(s);
+    return entry->second;
+  };
+  return property;
 }
 
 Expression classesOf(Expression number) {

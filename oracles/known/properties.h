@@ -1,22 +1,13 @@
 // What a condition can ask of a node, of a finding on it, and of one wrong element.
 #pragma once
 
+#include <map>
+
 #include "core/graph/graph.h"
 #include "core/ir/trace.h"
 #include "oracles/finding.h"
 
 namespace opdrift {
-
-// What a condition is about. Whatever is null is not known.
-struct Scene {
-  const Graph& graph;
-  ValueId node;
-  const Trace* trace = nullptr;
-  const Finding* finding = nullptr;
-  const Sample* element = nullptr;
-  // Whether the same call is right once all of its tensors are contiguous.
-  std::function<bool()> isRightIfContiguous;
-};
 
 // As Python's None: an operand that was left out, or an axis past the last.
 struct Absent {
@@ -27,6 +18,19 @@ struct Unknown {
 };
 using Words = std::vector<std::string>;
 using Datum = std::variant<Absent, Unknown, bool, double, std::string, Values, Words>;
+
+// What a condition is about. Whatever is null is not known.
+struct Scene {
+  const Graph& graph;
+  ValueId node;
+  const Trace* trace = nullptr;
+  const Finding* finding = nullptr;
+  const Sample* element = nullptr;
+  // Whether the same call is right once all of its tensors are contiguous.
+  std::function<bool()> isRightIfContiguous;
+  // By name, the properties that are the same for every element.
+  mutable std::map<std::string, Datum> remembered;
+};
 
 // What an expression needs to be decided.
 enum class Scope : std::uint8_t { node, finding, element };
