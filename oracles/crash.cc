@@ -61,7 +61,8 @@ static Finding judgeWorkersFailure(const Graph& graph, const Run& run, const Fai
 std::optional<Finding> judgeFailure(const Graph& graph, const Run& run) {
   const std::optional<Failure>& failure = run.trace.failure;
   if (!failure || failure->cause == Failure::Cause::unsupported) return std::nullopt;
-  if (!run.backend.isLinked) return judgeWorkersFailure(graph, run, *failure);
+  if (!run.backend.isLinked && failure->cause != Failure::Cause::overwrote)
+    return judgeWorkersFailure(graph, run, *failure);
   if (failure->cause == Failure::Cause::overran)
     return endedAt(graph, run.name(), failure->node, failure->phase, {Ending::Cause::overrun});
   if (failure->cause == Failure::Cause::overwrote) {

@@ -74,7 +74,7 @@ std::string describePart(const Finding& finding, const Graph& graph) {
 std::string_view describeWitness(const Finding& finding) {
   // In the order of Against.
   constexpr std::array<std::string_view, 5> kWitnesses{
-      "the float64 reference", "the plain call on contiguous tensors", "the same call in float64",
+      "the float64 reference", "the plain call", "the same call in float64",
       "what the definition requires", "finite differences"};
   return kWitnesses[static_cast<std::size_t>(finding.against)];
 }

@@ -1,5 +1,6 @@
 #include "oracles/graph_outputs.h"
 
+#include "core/ir/edit.h"
 #include "core/reference/propagated.h"
 #include "oracles/evidence.h"
 
@@ -146,7 +147,9 @@ void GraphOutputsOracle::judge(const Trial& trial, std::vector<Finding>& finding
   const Graph& graph = trial.graph;
   const Run& run = trial.run();
   Statistics& statistics = trial.statistics;
-  if (run.backend.exposesIntermediates) return;
+  if (run.backend.exposesIntermediates ||
+      (hasGenericCall(graph.program()) && run.trace.stages.empty()))
+    return;
   std::optional<Judgement> judgement;
   for (const Trace& stage : run.trace.stages) {
     if (stage.stage.role != RunStage::Role::judged) continue;

@@ -40,7 +40,7 @@ class Backend {
   // waits for the result, and may be called once.
   virtual std::function<Trace()> start(const Graph& graph, Trace trace, SyncMode syncMode,
                                        Progress& progress) = 0;
-  // Makes one more call of a generic node.
+  // Makes the program's generic calls, which start() leaves out.
   virtual Observation observe(const Graph& /*graph*/, const Experiment& /*experiment*/,
                               Progress& /*progress*/) {
     return {Observation::Status::unsupported};

@@ -25,7 +25,7 @@ std::string_view helperNamed(std::string_view name) {
 Graph withPlainLeaves(const Graph& graph, ValueId id) {
   Program program = graph.program();
   const CallOptions call = std::exchange(program[id].node()->callOptions, {});
-  for (const ValueId operand : graph.operandIds(id)) {
+  for (const ValueId operand : genericCallsOf(graph).inputs) {
     Input* input = program[operand].input();
     if (input == nullptr) continue;
     input->requiresGrad = false;
@@ -46,6 +46,7 @@ class GenericWriter : public PythonWriter {
                 const GenericCheck& generic)
       : PythonWriter(leaves, setting),
         whole_(graph),
+        calls_(genericCallsOf(graph)),
         id_(check.node),
         check_(check),
         generic_(generic),
@@ -61,7 +62,7 @@ class GenericWriter : public PythonWriter {
     // The helpers' annotations name types that the script does not import.
     head.insert(0, "from __future__ import annotations\n");
     for (const std::string_view helper :
-         {"real", "directions", "forward", "reverse", "batch_around"}) {
+         {"real", "directions", "forward", "reverse", "batch_around", "decomposed"}) {
       const bool isUsed = helper == "directions"
                               ? options_.checksDerivative()
                               : rest.find(strCat(helper, '(')) != std::string::npos;
@@ -72,8 +73,8 @@ class GenericWriter : public PythonWriter {
 
  private:
   std::vector<std::string_view> modules() const override {
-    return whole_.nodeCount() > 1 ? PythonWriter::modules()
-                                  : std::vector<std::string_view>{"torch"};
+    return whole_.nodeCount() > std::ssize(calls_.nodes) ? PythonWriter::modules()
+                                                         : std::vector<std::string_view>{"torch"};
   }
 
   std::string valueText(const Argument& argument, const std::vector<std::string>& names) const {
@@ -88,36 +89,38 @@ class GenericWriter : public PythonWriter {
                                                                : argumentText(argument.value);
   }
 
-  std::string callOf(const AtenCall& call, const std::vector<std::string>& names) const {
+  bool isCompiled() const { return !generic_.compiling.empty(); }
+
+  std::string callOf(const LoweredCall::Line& line, CallStyle style,
+                     const std::vector<std::string>& names) const {
+    const PythonCall call = inPython(line.call, !isCompiled());
     std::vector<std::string> arguments;
-    for (const Argument& argument : call.arguments) {
+    arguments.reserve(line.call.arguments.size());
+    for (const Argument& argument : call.positional)
+      arguments.push_back(valueText(argument, names));
+    for (const Argument& argument : call.keywords) {
       const std::string value = valueText(argument, names);
-      // Neither can be written as a keyword.
-      if (argument.name == "self" && arguments.empty()) {
-        arguments.push_back(value);
-      } else {
-        arguments.push_back(argument.name == "from" ? strCat("**{\"from\": ", value, '}')
-                                                    : strCat(argument.name, '=', value));
-      }
+      arguments.push_back(argument.name == "from" ? strCat("**{\"from\": ", value, '}')
+                                                  : strCat(argument.name, '=', value));
     }
-    return strCat("torch.ops.aten.", call.base(), '.',
-                  call.overload().empty() ? "default" : call.overload(), '(', join(arguments, ", "),
-                  ')');
+    const bool isDecomposed = line.isOwn && style == CallStyle::decomposed;
+    return strCat(isDecomposed ? strCat("decomposed(", call.function, ')') : call.function, '(',
+                  join(arguments, ", "), ')');
   }
 
-  void define(std::string_view function, CallStyle style, std::string_view device) {
-    const LoweredCall lowered = lowerGenericCall(whole_, id_, style, device);
-    const std::size_t operands = whole_.operandIds(id_).size();
-    std::vector<std::string> names(lowered.tensors);
-    for (std::size_t k = 0; k < names.size(); ++k)
-      names[k] = k < operands ? strCat('a', k) : strCat('t', k - operands);
+  void define(std::string_view function, CallStyle style) {
+    const std::string device =
+        style == CallStyle::meta ? "meta" : (keepsLayouts(style) ? check_.device : "cpu");
+    const LoweredCall lowered = lowerGenericCalls(whole_, style, device);
+    const std::vector<std::string> names = tensorNames(lowered);
     line("");
-    line(strCat("def ", function, '(', join(std::span(names).first(operands), ", "), "):"));
+    line(strCat("def ", function, '(', join(std::span(names).first(calls_.inputs.size()), ", "),
+                "):"));
     indented("    ", [&] {
-      if (whole_[id_].overload->isRandom) line("torch.manual_seed(1)");
+      if (lowered.isRandom && !isCompiled()) line("torch.manual_seed(1)");
       std::vector<std::string> results;
       for (const LoweredCall::Line& each : lowered.lines) {
-        const std::string call = callOf(each.call, names);
+        const std::string call = callOf(each, style, names);
         if (each.results == 0) results.push_back(call);
         if (each.results > 0)
           declare(join(std::span(names).subspan(each.result.id, each.results), ", "), call);
@@ -125,7 +128,7 @@ class GenericWriter : public PythonWriter {
       for (const TensorRef each :
            generic_.witness == Witness::definition ? lowered.identities : lowered.results)
         results.push_back(names[each.id]);
-      line(strCat("return real(", join(results, ", "), ')'));
+      line("return " + join(results, ", "));
     });
     line("");
   }
@@ -133,9 +136,9 @@ class GenericWriter : public PythonWriter {
   // As a call of this style is given them.
   std::string operandsFor(CallStyle style) const {
     std::vector<std::string> texts;
-    for (const ValueId id : whole_.operandIds(id_)) {
+    for (const ValueId id : calls_.inputs) {
       std::string& text = texts.emplace_back(nameOf(id));
-      if (style == CallStyle::asWritten) continue;
+      if (keepsLayouts(style)) continue;
       if (check_.device != "cpu") text += ".cpu()";
       if (style == CallStyle::float64 && isFloat(whole_[id].type.dtype)) text += ".double()";
       text += ".clone(memory_format=torch.contiguous_format)";
@@ -145,27 +148,26 @@ class GenericWriter : public PythonWriter {
   }
 
   void run(const std::string& results, std::string_view function, CallStyle style) {
-    define(function, style,
-           style == CallStyle::meta ? "meta"
-                                    : (style == CallStyle::asWritten ? check_.device : "cpu"));
+    define(function, style);
     const bool changesThreads = whole_.threads() > 1;
     if (changesThreads)
       line(strCat("torch.set_num_threads(", style == CallStyle::asWritten ? whole_.threads() : 1,
                   ')'));
-    declare(results, strCat(function, '(', operandsFor(style), ')'));
+    declare(results, strCat("real(", function, '(', operandsFor(style), "))"));
   }
 
   // Leaves `f`, a function of the operands that vary, and those in `xs`.
   void defineOfVaried(std::string_view filter) {
-    define("call", CallStyle::asWritten, check_.device);
+    define("call", CallStyle::asWritten);
     std::vector<std::string> all;
-    for (const ValueId id : whole_.operandIds(id_)) all.push_back(nameOf(id));
+    for (const ValueId id : calls_.inputs) all.push_back(nameOf(id));
     std::vector<std::string> varied;
-    for (const std::size_t k : variedOperands(whole_, id_)) {
+    for (const std::size_t k : calls_.varied) {
       varied.push_back(all[k]);
       all[k] = strCat("xs[", varied.size() - 1, ']');
     }
-    declare("f", strCat("lambda *xs: tuple(y for y in call(", join(all, ", "), ')', filter, ')'));
+    declare("f",
+            strCat("lambda *xs: tuple(y for y in real(call(", join(all, ", "), "))", filter, ')'));
     declare("xs", strCat('[', join(varied, ", "), ']'));
   }
 
@@ -192,6 +194,8 @@ class GenericWriter : public PythonWriter {
 
   void writeWritten() {
     if (options_.check == CrossCheck::meta) return run("results", "on_meta", CallStyle::meta);
+    if (options_.check == CrossCheck::decomposition)
+      return run("results", "by_decomposition", CallStyle::decomposed);
     if (options_.check != CrossCheck::vmap) return run("results", "call", CallStyle::asWritten);
     defineOfVaried("");
     declare("results", "[y[1] for y in torch.func.vmap(f)(*[batch_around(x) for x in xs])]");
@@ -222,7 +226,17 @@ class GenericWriter : public PythonWriter {
     assertClose();
   }
 
+  // Each call may write to the inputs, so they are made afresh.
+  void writeEagerAndWritten() {
+    run("wanted", "model", CallStyle::eager);
+    writeBody();
+    declare("xs", strCat('(', operandsFor(CallStyle::asWritten), ",)"));
+    line(strCat(trim(generic_.compiling)));
+    declare("results", "real(compiled(*xs))");
+  }
+
   void writePlainAndWritten() {
+    if (isCompiled()) return writeEagerAndWritten();
     const Constraints& constraints = whole_[id_].op->generic->constraints;
     const bool repeats = isRandom(*whole_[id_].op->generic, *whole_[id_].overload) ||
                          constraints.has(Trait::strided);
@@ -235,9 +249,9 @@ class GenericWriter : public PythonWriter {
   }
 
   void writeWatch() {
-    const std::string& name = nameOf(whole_.operandIds(id_)[check_.operand]);
+    const std::string& name = nameOf(calls_.inputs[check_.operand]);
     declare("expected", name + ".cpu().double().clone()");
-    run("results", "call", CallStyle::asWritten);
+    isCompiled() ? writeEagerAndWritten() : run("results", "call", CallStyle::asWritten);
     declare("actual", name + ".cpu()");
     assertClose();
   }
@@ -248,6 +262,7 @@ class GenericWriter : public PythonWriter {
   }
 
   const Graph& whole_;
+  GenericCalls calls_;
   ValueId id_;
   const Check& check_;
   const GenericCheck& generic_;

@@ -55,6 +55,8 @@ struct GenericCheck {
 
   Witness witness = Witness::plain;
   std::vector<Transform> modes;  // Of a derivative, from the inside out.
+  // A compiler's lines that make `compiled` of `model` and `xs`. It is held against eager mode.
+  std::string compiling;
 };
 
 std::string emitGenericPython(const Graph& graph, const Check& check, const GenericCheck& generic);

@@ -33,7 +33,8 @@ void GeneratorConfig::add(const OpDef& op) {
   tickets_.insert(tickets_.end(), weight, &op);
 }
 
-void GeneratorConfig::add(const GenericOperator& op) {
+void GeneratorConfig::add(const GenericOperator& op, bool isNamed) {
+  if (isNamed && op.isSampled()) namedTickets_.push_back(&op);
   if (!selectedGeneric_.insert(&op).second || !op.isSampled()) return;
   const std::size_t arguments = op.overloads[0].arguments.size();
   genericTickets_.insert(genericTickets_.end(),
@@ -42,15 +43,16 @@ void GeneratorConfig::add(const GenericOperator& op) {
 
 double GeneratorConfig::genericShare() const {
   if (tickets_.empty()) return 1;
-  if (genericTickets_.empty() || !capabilities.genericCalls || isGiant_) return 0;
+  if (isGiant_) return 0;
+  const auto generic = static_cast<double>(genericTickets().size());
   // The operators with a reference keep most of the time, however many others there are.
-  return std::min(0.4, static_cast<double>(genericTickets_.size()) /
-                           static_cast<double>(tickets_.size() + genericTickets_.size()));
+  return std::min(0.4, generic / (generic + static_cast<double>(tickets_.size())));
 }
 
 void GeneratorConfig::selectOperators(std::string_view names) {
   genericTickets_.clear();
   selectedGeneric_.clear();
+  namedTickets_.clear();
   tickets_.clear();
   operatorNames_.clear();
   selected_.assign(allOperators().size(), false);
@@ -66,12 +68,13 @@ void GeneratorConfig::selectOperators(std::string_view names) {
       found = true;
       add(op);
     }
+    const bool isOfOwn = found;
     for (const GenericOperator& op : genericOperators()) {
       if (!answersTo(op.definition, name)) continue;
       require(op.isSampled() || op.own != nullptr || !name.ends_with(op.name) || name == "aten",
               op.name, " is not drawn: ", op.constraints.leftOut, ". A program may still call it");
       found = true;
-      add(op);
+      add(op, !isOfOwn);
     }
     if (found) continue;
     for (const GenericOperator& op : genericOperators())

@@ -18,7 +18,9 @@ struct BackendCapabilities {
   // The share of fresh programs that are a layer of a real model.
   double layers = 0;
   std::vector<LeakProbe> leakProbes;
-  bool genericCalls = true;  // Otherwise they are drawn only where nothing else is selected.
+  // Otherwise generic calls are drawn only for a name of --ops that stands for nothing else.
+  bool genericCalls = true;
+  bool decompositions = false;
 };
 
 // Whether a name of --ops stands for this operator.
@@ -49,7 +51,7 @@ class GeneratorConfig {
 
   // Operators with more attributes and operands have more to explore, and come up more often.
   const OpDef& drawOperator(Rng& rng) const { return *rng.pick(tickets_); }
-  const GenericOperator& drawGenericOperator(Rng& rng) const { return *rng.pick(genericTickets_); }
+  const GenericOperator& drawGenericOperator(Rng& rng) const { return *rng.pick(genericTickets()); }
   // The share of programs that are one generic call.
   double genericShare() const;
   // A float type, unless none is selected.
@@ -63,12 +65,16 @@ class GeneratorConfig {
 
  private:
   void add(const OpDef& op);
-  void add(const GenericOperator& op);
+  void add(const GenericOperator& op, bool isNamed);
+  const std::vector<const GenericOperator*>& genericTickets() const {
+    return capabilities.genericCalls ? genericTickets_ : namedTickets_;
+  }
 
   std::vector<std::string> operatorNames_;
   std::vector<const OpDef*> tickets_;
   std::vector<bool> selected_;
   std::vector<const GenericOperator*> genericTickets_;
+  std::vector<const GenericOperator*> namedTickets_;
   std::set<const GenericOperator*> selectedGeneric_;
   std::vector<DType> floats_;
   std::vector<DType> integrals_;

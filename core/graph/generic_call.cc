@@ -180,12 +180,36 @@ Graph::Value checkGenericCall(const Node& node, Operands operands) {
       .type = {dtype, {2, 2}}, .op = &op, .boundOp = std::move(boundOp), .overload = &found.second};
 }
 
-std::vector<std::size_t> variedOperands(const Graph& graph, ValueId id) {
-  std::vector<std::size_t> varied;
-  for (std::size_t k = 0; k < graph.operandIds(id).size(); ++k) {
-    if (graph[graph.operandIds(id)[k]].needsGrad) varied.push_back(k);
+GenericCalls genericCallsOf(const Graph& graph) {
+  GenericCalls calls;
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    if (graph[id].isGeneric()) calls.nodes.push_back(id);
   }
-  return varied.empty() ? std::vector<std::size_t>{0} : varied;
+  for (const ValueId id : calls.nodes) {
+    for (const ValueId operand : graph.operandIds(id)) {
+      if (graph[operand].isGeneric() ||
+          (calls.isSequence() && std::ranges::count(calls.inputs, operand) > 0))
+        continue;
+      if (graph[operand].needsGrad) calls.varied.push_back(calls.inputs.size());
+      calls.inputs.push_back(operand);
+    }
+  }
+  if (calls.varied.empty()) calls.varied = {0};
+  return calls;
+}
+
+void checkInSequence(const Node& node, const Overload& overload, Operands operands) {
+  constexpr std::string_view kWhere = "in a program with several generic calls, ";
+  require(overload.returns == std::vector{ArgumentType::tensor}, kWhere,
+          "each must return one tensor, and ", node.op, " does not");
+  require(node.callOptions.check == CrossCheck::none && node.callOptions.via != CallVariant::out,
+          kWhere, "none takes check= or via=out");
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    const Input* input = operands[k].input;
+    require(node.bindings[k].wrappers.empty() && node.bindings[k].argument != "dtype" &&
+                (input == nullptr || input->contents.layout.expanded.empty()),
+            kWhere, "no operand is wrapped, expanded or given as a dtype");
+  }
 }
 
 bool hasWrapper(const Node& node, Wrapper wrapper) {

@@ -10,8 +10,23 @@ Graph::Value checkGenericCall(const Node& node, Operands operands);
 bool isWritten(const Node& node, const GenericOperator& op, const Overload& overload,
                std::size_t operand);
 bool hasWrapper(const Node& node, Wrapper wrapper);
-// The positions of the operands that a derivative or a batch is over: those marked `grad`, or else
-// the first.
-std::vector<std::size_t> variedOperands(const Graph& graph, ValueId id);
+
+// A program's generic calls run together, after the rest of it, as one function.
+struct GenericCalls {
+  std::vector<ValueId> nodes;
+  // The function's arguments: a lone call's operands, or what a sequence takes from outside.
+  std::vector<ValueId> inputs;
+  // The positions of those that a derivative or a batch is over: marked `grad`, or else the first.
+  std::vector<std::size_t> varied;
+
+  // In a sequence, views share their memory and in-place calls write to it, as they do in Python.
+  bool isSequence() const { return nodes.size() > 1; }
+  // Findings are attributed to it.
+  ValueId last() const { return nodes.back(); }
+};
+
+GenericCalls genericCallsOf(const Graph& graph);
+// For each call of a sequence.
+void checkInSequence(const Node& node, const Overload& overload, Operands operands);
 
 }  // namespace opdrift

@@ -181,9 +181,18 @@ Graph::Value Graph::check(const Node& node) const {
   const std::vector<Operand> operands = operandsOf(node);
   for (const ValueId id : node.operands) {
     require(!values_[id].isInvalid, "an invalid call has no result");
-    require(!values_[id].isGeneric(), "the results of a generic call cannot be operands");
+    require(!values_[id].isGeneric() || node.isGeneric(),
+            "only another generic call can use the result of one");
   }
-  if (node.isGeneric()) return checkGenericCall(node, operands);
+  if (node.isGeneric()) {
+    Value value = checkGenericCall(node, operands);
+    const auto first = std::ranges::find_if(values_, &Value::isGeneric);
+    if (first == values_.end()) return value;
+    const Node& earlier = *program_[first - values_.begin()].node();
+    checkInSequence(earlier, *first->overload, operandsOf(earlier));
+    checkInSequence(node, *value.overload, operands);
+    return value;
+  }
   const OpDef& op = findOperator(node.op);
   require(op.generic == nullptr, op.name, " is called by its schema, as in aten.", op.name,
           "(self=x)");

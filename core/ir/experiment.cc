@@ -1,6 +1,31 @@
 #include "core/ir/experiment.h"
 
+#include <algorithm>
+
+#include "core/base/text.h"
+
 namespace opdrift {
+
+// PyTorch has no one type of error for what it lacks on purpose.
+static bool tellsOfLimit(std::string message) {
+  std::ranges::transform(message, message.begin(), [](unsigned char c) { return std::tolower(c); });
+  constexpr std::array kPhrases{
+      "not implemented",      "not yet implemented", "nyi",
+      "unimplemented",        "not support",         "unsupported",
+      "n't support",          "only support",        "not differentiable",
+      "ill-defined",          "not yet supported",   "with arguments from the '",
+      "did not expect",       "not well defined",    "is not currently",
+      "is not computed when", "is singular"};
+  return std::ranges::any_of(
+      kPhrases, [&](const char* phrase) { return message.find(phrase) != std::string::npos; });
+}
+
+Observation Observation::ofError(std::string_view message) {
+  const bool isInternal = message.find("INTERNAL ASSERT FAILED") != std::string_view::npos;
+  const Status status = isInternal ? Status::failedInside : Status::refused;
+  return {tellsOfLimit(std::string(message)) ? Status::unsupported : status,
+          std::string(trim(message))};
+}
 
 std::vector<Transform> modesOf(CrossCheck check) {
   using enum Transform;

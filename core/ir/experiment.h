@@ -1,4 +1,4 @@
-// One more call of a generic node, which an oracle asks a backend to make.
+// One more run of a program's generic calls, which an oracle asks of a backend.
 #pragma once
 
 #include "core/ir/trace.h"
@@ -7,11 +7,15 @@ namespace opdrift {
 
 enum class CallStyle : std::uint8_t {
   asWritten,  // With the program's layouts, storage, variant and threads, on the backend's device.
+  eager,      // The same with no compiler, and for the linked LibTorch on the CPU.
   // The rest are functional calls on dense, contiguous tensors, on one thread of the CPU.
   plain,
   float64,  // With that in place of every float dtype.
   meta,
+  decomposed,  // By PyTorch's decomposition, which only Python has.
 };
+
+inline bool keepsLayouts(CallStyle style) { return style <= CallStyle::eager; }
 
 // Each makes a new function of the operands that are marked `grad`.
 enum class Transform : std::uint8_t {
@@ -31,9 +35,8 @@ inline Index saltOf(std::size_t depth, std::size_t tensor) {
 Values direction(Index elements, Index salt);
 
 struct Experiment {
-  ValueId node;
   CallStyle style;
-  std::vector<SharedTensor> operands;
+  std::vector<SharedTensor> operands;  // One for each of GenericCalls::inputs.
   std::vector<Transform> transforms;
   bool zeroesNewMemory = false;  // In place of NaN, so that what is never written differs.
 };
@@ -57,6 +60,7 @@ struct Observation {
   std::vector<bool> isDifferentiable;
   std::optional<Failure> failure;  // What went wrong with memory.
 
+  static Observation ofError(std::string_view message);
   bool hasReturned() const { return status == Status::returned; }
 };
 

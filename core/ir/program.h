@@ -66,6 +66,7 @@ enum class CrossCheck : std::uint8_t {
   none,
   meta,
   vmap,
+  decomposition,
   reverse,
   forward,
   reverseOverReverse,
@@ -73,15 +74,16 @@ enum class CrossCheck : std::uint8_t {
   reverseOverForward,
   forwardOverForward,
 };
-inline constexpr std::array<std::string_view, 9> kCrossCheckNames{"none",
-                                                                  "meta",
-                                                                  "vmap",
-                                                                  "reverse",
-                                                                  "forward",
-                                                                  "reverse_over_reverse",
-                                                                  "forward_over_reverse",
-                                                                  "reverse_over_forward",
-                                                                  "forward_over_forward"};
+inline constexpr std::array<std::string_view, 10> kCrossCheckNames{"none",
+                                                                   "meta",
+                                                                   "vmap",
+                                                                   "decomposition",
+                                                                   "reverse",
+                                                                   "forward",
+                                                                   "reverse_over_reverse",
+                                                                   "forward_over_reverse",
+                                                                   "reverse_over_forward",
+                                                                   "forward_over_forward"};
 
 struct CallOptions {
   CallVariant via = CallVariant::plain;

@@ -21,8 +21,10 @@ class Definition {
     TensorRef indices = values.later(1);
     if (hasKeepdim && !given("keepdim", false))
       indices = out_.add("unsqueeze", {{"self", indices}, {"dim", dim}});
-    equate(ofPair("reshape_as", gather(dim, indices), values), values);
-    return keep({given("sorted", true) ? values : sorted(values, dim, false)});
+    const TensorRef picked = ofPair("reshape_as", gather(dim, indices), values);
+    equate(picked, values);
+    if (given("sorted", true)) return keep({values, picked});
+    return keep({sorted(values, dim, false), sorted(picked, dim, false)});
   }
 
   // The other results are scratch for the backward pass.

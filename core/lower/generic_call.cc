@@ -11,26 +11,27 @@ namespace {
 
 class Lowering {
  public:
-  Lowering(const Graph& graph, ValueId id, CallStyle style, std::string_view device)
+  // `operands` are the tensors that stand for the node's.
+  Lowering(const Graph& graph, ValueId id, CallStyle style, std::string_view device,
+           std::vector<TensorRef> operands, LoweredCall& out)
       : graph_(graph),
         node_(*graph.program()[id].node()),
         overload_(*graph[id].overload),
         constraints_(graph[id].op->generic->constraints),
         style_(style),
-        device_(device) {
-    out_.tensors = static_cast<int>(node_.operands.size());
-    for (std::size_t k = 0; k < node_.operands.size(); ++k)
-      out_.isWritten.push_back(isWritten(node_, *graph[id].op->generic, overload_, k));
+        device_(device),
+        operands_(std::move(operands)),
+        out_(out) {}
+
+  TensorRef addInSequence() {
+    AtenCall call = functionalCall();
+    if (node_.callOptions.via == CallVariant::inPlace) call.name = overload_.inPlace->fullName();
+    return out_.add(std::move(call));
   }
 
-  LoweredCall run() && {
-    AtenCall call(overload_.fullName());
-    for (const ArgumentSchema& argument : overload_.arguments) {
-      if (std::optional<Argument::Value> value = valueOf(argument))
-        call.arguments.emplace_back(argument.name, std::move(*value));
-    }
-    const CallVariant via =
-        style_ == CallStyle::asWritten ? node_.callOptions.via : CallVariant::plain;
+  void addAlone() {
+    AtenCall call = functionalCall();
+    const CallVariant via = keepsLayouts(style_) ? node_.callOptions.via : CallVariant::plain;
     if (via == CallVariant::out) writeToOut(call);
     if (via == CallVariant::inPlace) call.name = overload_.inPlace->fullName();
     for (const Argument& given : call.arguments) {
@@ -41,12 +42,21 @@ class Lowering {
     // Some in-place operators return nothing.
     if (via == CallVariant::inPlace && overload_.inPlace->returns.empty())
       out_.results = tensorsIn(call.arguments[0].value);
+    const std::size_t own = out_.lines.size();
     if (!addWithProperty(constraints_.property, call, overload_, shapesOfArguments(), out_))
       out_.add(std::move(call), 0);
-    return std::move(out_);
+    out_.lines[own].isOwn = true;
   }
 
  private:
+  AtenCall functionalCall() {
+    AtenCall call(overload_.fullName());
+    for (const ArgumentSchema& argument : overload_.arguments) {
+      if (std::optional<Argument::Value> value = valueOf(argument))
+        call.arguments.emplace_back(argument.name, std::move(*value));
+    }
+    return call;
+  }
   static std::vector<TensorRef> tensorsIn(const Argument::Value& value) {
     if (const auto* one = std::get_if<TensorRef>(&value)) return {*one};
     const auto* list = std::get_if<TensorList>(&value);
@@ -93,8 +103,7 @@ class Lowering {
   // What a wrapper has computed gets the strides that the program gave the operand.
   TensorRef relaid(TensorRef x, ValueId operand) {
     const Input* input = graph_.program()[operand].input();
-    if (style_ != CallStyle::asWritten || input == nullptr ||
-        node_.callOptions.check != CrossCheck::none)
+    if (!keepsLayouts(style_) || input == nullptr || node_.callOptions.check != CrossCheck::none)
       return ofSelf("contiguous", x);
     const Shape& shape = input->type.shape;
     const Layout& given = input->contents.layout;
@@ -107,10 +116,10 @@ class Lowering {
   TensorRef operand(int k) {
     const std::vector<Wrapper>& wrappers = node_.bindings[k].wrappers;
     const auto storage = std::ranges::lower_bound(wrappers, Wrapper::conj);
-    TensorRef x{k};
+    TensorRef x = operands_[k];
     std::for_each(wrappers.begin(), storage, [&](Wrapper each) { x = wrapped(x, each); });
     if (storage != wrappers.begin()) x = relaid(x, node_.operands[k]);
-    if (style_ == CallStyle::asWritten || constraints_.has(Trait::sparse))
+    if (keepsLayouts(style_) || constraints_.has(Trait::sparse))
       std::for_each(storage, wrappers.end(), [&](Wrapper each) { x = wrapped(x, each); });
     return x;
   }
@@ -175,7 +184,8 @@ class Lowering {
   const Constraints& constraints_;
   CallStyle style_;
   std::string_view device_;
-  LoweredCall out_;
+  std::vector<TensorRef> operands_;
+  LoweredCall& out_;
 };
 
 }  // namespace
@@ -186,9 +196,71 @@ TensorRef LoweredCall::add(AtenCall call, int results) {
   return lines.back().result;
 }
 
-LoweredCall lowerGenericCall(const Graph& graph, ValueId id, CallStyle style,
-                             std::string_view device) {
-  return Lowering(graph, id, style, device).run();
+LoweredCall lowerGenericCalls(const Graph& graph, CallStyle style, std::string_view device) {
+  const GenericCalls calls = genericCallsOf(graph);
+  const std::vector<ValueId>& inputs = calls.inputs;
+  LoweredCall out{static_cast<int>(inputs.size())};
+  out.isRandom =
+      std::ranges::any_of(calls.nodes, [&](ValueId id) { return graph[id].overload->isRandom; });
+  out.isWritten.assign(inputs.size(), calls.isSequence());
+  std::vector<TensorRef> operands(inputs.size());
+  for (int k = 0; k < std::ssize(inputs); ++k) operands[k] = {k};
+  if (!calls.isSequence()) {
+    const Graph::Value& value = graph[calls.last()];
+    for (std::size_t k = 0; k < inputs.size(); ++k) {
+      if (!isWritten(*graph.program()[calls.last()].node(), *value.op->generic, *value.overload, k))
+        continue;
+      for (std::size_t same = 0; same < inputs.size(); ++same) {
+        if (inputs[same] == inputs[k]) out.isWritten[same] = true;
+      }
+    }
+    Lowering(graph, calls.last(), style, device, std::move(operands), out).addAlone();
+    return out;
+  }
+  // Every tensor is a result, as it stands after the last write.
+  out.results = operands;
+  std::vector<TensorRef> tensors(graph.size());
+  for (std::size_t k = 0; k < inputs.size(); ++k) tensors[inputs[k]] = operands[k];
+  for (const ValueId id : calls.nodes) {
+    operands.clear();
+    for (const ValueId operand : graph.operandIds(id)) operands.push_back(tensors[operand]);
+    tensors[id] = Lowering(graph, id, style, device, operands, out).addInSequence();
+    out.results.push_back(tensors[id]);
+  }
+  return out;
+}
+
+std::vector<OperandPlacement> placeOperands(const Graph& graph, const Experiment& experiment) {
+  const std::vector<ValueId> inputs = genericCallsOf(graph).inputs;
+  std::vector<OperandPlacement> places;
+  for (const ValueId id : inputs) {
+    OperandPlacement& place = places.emplace_back(OperandPlacement{{}, places.size()});
+    if (!keepsLayouts(experiment.style)) continue;
+    if (const Input* input = graph.program()[id].input()) place.layout = input->contents.layout;
+    // A tangent has its primal's layout, and elements that differ.
+    if (!experiment.transforms.empty()) place.layout.expanded.clear();
+    if (experiment.transforms.empty())
+      place.sameAs = std::ranges::find(inputs, id) - inputs.begin();
+  }
+  return places;
+}
+
+std::vector<std::string> tensorNames(const LoweredCall& lowered) {
+  const std::size_t operands = lowered.isWritten.size();
+  std::vector<std::string> names(lowered.tensors);
+  for (std::size_t k = 0; k < names.size(); ++k)
+    names[k] = k < operands ? strCat('a', k) : strCat('t', k - operands);
+  return names;
+}
+
+PythonCall inPython(const AtenCall& call, bool namesOverload) {
+  const std::string_view overload = call.overload().empty() ? "default" : call.overload();
+  // `self` cannot be a keyword.
+  const auto self = std::ranges::find(call.arguments, "self", &Argument::name);
+  const auto keywords = self != call.arguments.end() ? self + 1 : call.arguments.begin();
+  return {strCat("torch.ops.aten.", call.base(), namesOverload ? strCat('.', overload) : ""),
+          {call.arguments.begin(), keywords},
+          {keywords, call.arguments.end()}};
 }
 
 }  // namespace opdrift

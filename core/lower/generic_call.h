@@ -1,5 +1,5 @@
-// A generic call as a function of its operands, in ATen calls. The executor runs it, and a script
-// prints it.
+// A program's generic calls as one function, in ATen calls. The executor runs it, a Python worker
+// receives it, and a script prints it.
 #pragma once
 
 #include "core/graph/graph.h"
@@ -12,6 +12,7 @@ struct LoweredCall {
     AtenCall call;
     TensorRef result;
     int results = 1;
+    bool isOwn = false;  // The operator's own call.
   };
 
   // Returns the first of the call's results.
@@ -26,9 +27,20 @@ struct LoweredCall {
   // Pairs that the operator's definition makes equal.
   std::vector<TensorRef> identities;
   std::vector<bool> isWritten;  // For each operand.
+  bool isRandom = false;
 };
 
-LoweredCall lowerGenericCall(const Graph& graph, ValueId id, CallStyle style,
-                             std::string_view device);
+LoweredCall lowerGenericCalls(const Graph& graph, CallStyle style, std::string_view device);
+
+struct OperandPlacement {
+  Layout layout;
+  std::size_t sameAs;  // An input that is given twice is one tensor.
+};
+std::vector<OperandPlacement> placeOperands(const Graph& graph, const Experiment& experiment);
+
+// A name for each tensor: a0 and so on for the operands, and then t0 and so on.
+std::vector<std::string> tensorNames(const LoweredCall& lowered);
+// TorchScript can only choose an overload itself.
+PythonCall inPython(const AtenCall& call, bool namesOverload);
 
 }  // namespace opdrift

@@ -65,7 +65,9 @@ bool cutBeforeCulprit(const Candidate& specimen, const Attempt& attempt) {
   const Trace trace = referenceOf(graph);
   // From the end, so the culprit's own operands come first.
   for (ValueId id = graph.size() - 1; id >= 0; --id) {
-    if (graph[id].op == nullptr || graph[id].uses.empty() || id == specimen.culprit) continue;
+    if (graph[id].op == nullptr || graph[id].isGeneric() || graph[id].uses.empty() ||
+        id == specimen.culprit)
+      continue;
     const auto offer = [&](Input input) {
       Program program = graph.program();
       input.requiresGrad = graph[id].needsGrad;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ir/edit.h"
 #include "core/reduce/inner.h"
 #include "core/reduce/narrow.h"
 #include "fuzz/engine/harness.h"
@@ -17,7 +18,7 @@ bool isOfLeakProbe(const Graph& graph, const Finding& finding) {
 
 // Whether its node need not be its cause.
 bool needsNarrowing(const Graph& graph, const Finding& finding, const BackendInfo& backend) {
-  if (backend.isLinked) return false;
+  if (backend.isLinked || hasGenericCall(graph.program())) return false;
   // Eager mode places all but what stops the backward pass.
   const bool isPlaced =
       backend.exposesIntermediates && !(finding.endsRun() && finding.isInBackward());

@@ -290,8 +290,8 @@ Verdict Harness::runAndJudge(const Graph& graph, SyncMode syncMode, Statistics& 
       verdict.unsupported = strCat(run.name(), ": ", seen.message);
     return seen;
   };
-  verdict.findings = judge_.findings(graph, verdict.runs, start, statistics,
-                                     {collect, rerunner(graph), observe});
+  verdict.findings =
+      judge_.findings(graph, verdict.runs, start, statistics, {collect, rerunner(graph), observe});
   verdict.launches = cuda::takeLaunches();
   for (const Run& run : verdict.runs) {
     if (run.trace.failure && run.trace.failure->cause == Failure::Cause::unsupported)

@@ -162,6 +162,7 @@ void Options::addPython(python::Spec spec) {
   capabilities.compiles =
       capabilities.compiles || (!backend.exposesIntermediates && backend.usesTorch);
   if (backend.exposesIntermediates) capabilities.leakProbes = offers.leakProbes;
+  capabilities.decompositions = capabilities.decompositions || backend.exposesIntermediates;
   // Only to refuse a slip in the file at once.
   GeneratorConfig unused;
   applyDefaults(pythons.back(), *this, unused);

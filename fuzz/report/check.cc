@@ -87,13 +87,14 @@ bool hasThreadedKernel(const Graph& graph) {
 
 }  // namespace
 
-GenericCheck genericCheckFor(const Finding& finding, const Graph& graph) {
+GenericCheck genericCheckFor(const BugReport& record, const Graph& graph) {
+  const Finding& finding = record.finding;
   using Witness = GenericCheck::Witness;
   // In the order of Against. A crash may have come in any of the calls.
   constexpr std::array kWitnesses{Witness::plain, Witness::plain, Witness::float64,
                                   Witness::definition, Witness::differences};
   GenericCheck check{kWitnesses[static_cast<std::size_t>(finding.against)],
-                     modesOf(graph.callOptionsOf(finding.node).check)};
+                     modesOf(graph.callOptionsOf(finding.node).check), record.compilingLines};
   if (finding.against != Against::differences) return check;
   // The fault may lie one order down, or in the reverse formula that a forward one is made of.
   if (finding.detail != kSecondDetail) check.modes.resize(1);

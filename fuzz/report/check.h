@@ -7,6 +7,6 @@ namespace opdrift {
 
 // What a script must check so that it fails with this fault, and passes without it.
 Check checkFor(const BugReport& record, const Graph& graph);
-GenericCheck genericCheckFor(const Finding& finding, const Graph& graph);
+GenericCheck genericCheckFor(const BugReport& record, const Graph& graph);
 
 }  // namespace opdrift

@@ -35,6 +35,7 @@ std::string callOptionsInWords(const std::string& callOptions) {
 }
 
 std::string checkInWords(std::string check) {
+  if (check == "decomposition") return "its decomposition";
   if (check == "meta" || check == "vmap") return check == "meta" ? "the meta device" : "`vmap`";
   std::ranges::replace(check, '_', ' ');
   return check + " mode";

@@ -52,7 +52,7 @@ std::string pythonScript(const BugReport& record) {
   const Graph graph = record.graph();
   const Check check = checkFor(record, graph);
   if (record.isGeneric(graph))
-    return emitGenericPython(graph, check, genericCheckFor(record.finding, graph));
+    return emitGenericPython(graph, check, genericCheckFor(record, graph));
   const BackendInfo backend = record.backend();
   if (backend.exposesIntermediates) return emitPython(graph, check);
   if (record.runningLines.empty()) return record.earlierScript;
@@ -81,8 +81,8 @@ void writeReportFolder(const BugReport& record, const fs::path& parent) {
 BugReport readReport(const fs::path& folder) {
   BugReport record = readJson(folder / "finding.json", reportFromJson);
   record.name = folder.filename().string();
-  if (!record.backend().exposesIntermediates && record.runningLines.empty() &&
-      fs::exists(folder / "repro.py"))
+  if (!record.backend().exposesIntermediates && record.compilingLines.empty() &&
+      record.runningLines.empty() && fs::exists(folder / "repro.py"))
     record.earlierScript = readFile(folder / "repro.py", INT32_MAX);
   return record;
 }

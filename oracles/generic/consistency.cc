@@ -1,6 +1,7 @@
 #include "oracles/generic/consistency.h"
 
 #include "oracles/generic/conditioning.h"
+#include "oracles/per_node.h"
 
 namespace opdrift {
 namespace {
@@ -26,16 +27,22 @@ class Judgement {
         conditioning_(call, plain, strict) {}
 
   void judge() {
+    const BackendInfo& backend = call_.backend();
+    const bool isEagerCpu = backend.exposesIntermediates && !backend.hasGpuNumerics();
+    if (isEagerCpu && call_.calls().isSequence())
+      return call_.skip("a sequence needs a compiler or another device");
+    if (!backend.exposesIntermediates && options_.check != CrossCheck::none)
+      return call_.skip(kNotSupported);
     const bool isUndefined = traits_.has(Trait::unwritten);
-    if (!isUndefined && !call_.isRandom()) {
-      // The plain call is the CPU's own, so its faults are for that backend to report.
-      if (!call_.backend().hasGpuNumerics() && !(meetsDefinition() && agreesWithFloat64())) return;
-    }
+    // The plain call is the CPU's own, so its faults are for that backend to report.
+    if (isEagerCpu && !isUndefined && !call_.isRandom() &&
+        !(meetsDefinition() && agreesWithFloat64()))
+      return;
     if (options_.check == CrossCheck::meta) return judgeMeta();
     const bool isBatched = options_.check == CrossCheck::vmap;
-    const Observation written =
-        call_.observe(CallStyle::asWritten, call_.operands(),
-                      isBatched ? std::vector{Transform::vmap} : std::vector<Transform>{});
+    const Observation written = call_.observe(
+        options_.check == CrossCheck::decomposition ? CallStyle::decomposed : CallStyle::asWritten,
+        call_.operands(), isBatched ? std::vector{Transform::vmap} : std::vector<Transform>{});
     if (call_.hasFinding()) return;
     if (!written.hasReturned()) return judgeRefusal(written);
     if (!haveSameTypes(written.results, plain_.results)) return judgeOtherTypes(written);
@@ -98,16 +105,24 @@ class Judgement {
 
   // Sparse storage, overlapping elements or a batch may be refused on purpose.
   void judgeRefusal(const Observation& written) const {
-    if (written.status != Observation::Status::failedInside)
+    using Status = Observation::Status;
+    if (written.status == Status::unsupported || written.status == Status::tooLarge)
+      return call_.skip(written);
+    const bool isCompiled = !call_.backend().exposesIntermediates;
+    if (written.status == Status::refused && !isCompiled)
       return call_.skip("refused in this layout, variant or batch");
     report(Against::plain, 0, {},
-           "a call that is valid on plain tensors fails inside PyTorch: " + written.message,
+           strCat(isCompiled ? "a call that eager mode accepts fails: "
+                             : "a call that is valid on plain tensors fails inside PyTorch: ",
+                  written.message),
            FindingKind::error);
   }
 
   void judgeOtherTypes(const Observation& written) {
     // An in-place call keeps its operand's dtype, and some shapes follow from values or strides.
-    if (options_.via == CallVariant::inPlace || traits_.has(Trait::strided) || call_.isRandom() ||
+    const bool isPlainInPlace =
+        options_.via == CallVariant::inPlace && call_.backend().exposesIntermediates;
+    if (isPlainInPlace || traits_.has(Trait::strided) || call_.isRandom() ||
         conditioning_.hasWildOperands())
       return call_.skip("the results may rightly have other types");
     report(Against::plain, 0, {},
@@ -117,7 +132,8 @@ class Judgement {
 
   // With no other call to agree with, it must at least not depend on what new memory holds.
   void judgeRepetition(const Observation& written) {
-    if (options_.check == CrossCheck::vmap || call_.backend().hasGpuNumerics())
+    if (options_.check != CrossCheck::none || !call_.backend().isLinked ||
+        call_.backend().hasGpuNumerics())
       return countAgreement();
     const Observation again = call_.observe(CallStyle::asWritten, call_.operands(), {}, true);
     if (!again.hasReturned() || !haveSameTypes(again.results, written.results))
@@ -127,7 +143,7 @@ class Judgement {
 
   void judgeMeta() const {
     const Observation meta = call_.observe(CallStyle::meta, call_.operands());
-    if (!meta.hasReturned()) return call_.skip("LibTorch has no meta kernel for the call");
+    if (!meta.hasReturned()) return call_.skip("no meta kernel takes the call");
     if (haveSameTypes(meta.results, plain_.results)) return countAgreement();
     report(Against::plain, 0, {},
            strCat("on the meta device it is ", typesOf(meta.results), ", and the CPU gives ",
@@ -144,17 +160,16 @@ class Judgement {
 }  // namespace
 
 void ConsistencyOracle::judge(const Trial& trial, std::vector<Finding>& findings) {
-  for (const GenericCall& call : GenericCall::allIn(trial, findings)) {
-    // DerivativeOracle judges those.
-    if (call.node().callOptions.checksDerivative()) continue;
-    const Observation plain = call.observe(CallStyle::plain, call.operands(), {}, true);
-    if (call.hasFinding()) continue;
-    if (plain.hasReturned()) {
-      Judgement(call, plain, strict_).judge();
-    } else {
-      call.skip(plain);
-    }
-  }
+  const std::optional<GenericCall> call = GenericCall::of(trial, findings);
+  if (!call || call->node().callOptions.checksDerivative()) return;
+  // A compiler answers only for what it changes, and whether a reshape is a view depends on
+  // strides.
+  const bool isAgainstEager = !call->backend().exposesIntermediates || call->calls().isSequence();
+  const Observation plain = call->observe(isAgainstEager ? CallStyle::eager : CallStyle::plain,
+                                          call->operands(), {}, true);
+  if (call->hasFinding()) return;
+  if (!plain.hasReturned()) return call->skip(plain);
+  Judgement(*call, plain, strict_).judge();
 }
 
 }  // namespace opdrift

@@ -4,6 +4,7 @@
 
 #include "oracles/evidence.h"
 #include "oracles/generic/differences.h"
+#include "oracles/per_node.h"
 
 namespace opdrift {
 namespace {
@@ -191,17 +192,16 @@ bool suitsDifferences(const SharedTensor& tensor) {
 }  // namespace
 
 void DerivativeOracle::judge(const Trial& trial, std::vector<Finding>& findings) {
-  for (const GenericCall& call : GenericCall::allIn(trial, findings)) {
-    const std::vector<Transform> modes = modesOf(call.node().callOptions.check);
-    if (modes.empty()) continue;
-    if (!isDifferentiable(call.op(), *call.graph()[call.id()].overload)) {
-      call.skip("its derivative is a convention");
-    } else if (!std::ranges::all_of(call.operands(), suitsDifferences)) {
-      call.skip("it has no finite differences here");
-    } else if (Judgement(call, call.operands(), {}).judge(modes[0]) && modes.size() == 2) {
-      Judgement(call, call.operands(), {modes[0]}).judge(modes[1]);
-    }
-  }
+  const std::optional<GenericCall> call = GenericCall::of(trial, findings);
+  if (!call || !call->node().callOptions.checksDerivative()) return;
+  if (!call->backend().exposesIntermediates) return call->skip(kNotSupported);
+  if (!isDifferentiable(call->op(), *call->graph()[call->id()].overload))
+    return call->skip("its derivative is a convention");
+  if (!std::ranges::all_of(call->operands(), suitsDifferences))
+    return call->skip("it has no finite differences here");
+  const std::vector<Transform> modes = modesOf(call->node().callOptions.check);
+  if (Judgement(*call, call->operands(), {}).judge(modes[0]) && modes.size() == 2)
+    Judgement(*call, call->operands(), {modes[0]}).judge(modes[1]);
 }
 
 }  // namespace opdrift

@@ -1,7 +1,5 @@
 #include "oracles/generic/differences.h"
 
-#include "core/graph/generic_call.h"
-
 namespace opdrift {
 namespace {
 
@@ -16,7 +14,7 @@ constexpr std::size_t kOtherDirections = 12;
 
 HostTensors moved(const GenericCall& call, HostTensors point, double size,
                   std::initializer_list<std::size_t> depths) {
-  for (std::size_t number = 0; const std::size_t k : variedOperands(call.graph(), call.id())) {
+  for (std::size_t number = 0; const std::size_t k : call.calls().varied) {
     HostTensor tensor = *point[k];
     for (const std::size_t depth : depths) {
       const Values along = direction(std::ssize(tensor.values), saltOf(depth, number));

@@ -1,27 +1,27 @@
 #include "oracles/generic/generic_call.h"
 
-#include "core/graph/generic_call.h"
+#include "core/ir/edit.h"
 #include "oracles/crash.h"
 #include "oracles/per_node.h"
 
 namespace opdrift {
 
-std::vector<GenericCall> GenericCall::allIn(const Trial& trial, std::vector<Finding>& findings) {
-  std::vector<GenericCall> calls;
-  for (ValueId id = 0; id < trial.graph.size() && trial.observe; ++id) {
-    if (!trial.graph[id].isGeneric()) continue;
-    HostTensors operands;
-    for (const ValueId operand : trial.graph.operandIds(id)) {
-      const SharedTensor& value = trial.run().trace[operand].value;
-      if (value && value->type == trial.graph[operand].type) operands.push_back(value);
-    }
-    const bool hasRun = operands.size() == trial.graph.operandIds(id).size();
-    if (hasRun) calls.push_back({trial, id, std::move(operands), findings});
+std::optional<GenericCall> GenericCall::of(const Trial& trial, std::vector<Finding>& findings) {
+  if (!trial.observe || !hasGenericCall(trial.graph.program())) return std::nullopt;
+  GenericCalls calls = genericCallsOf(trial.graph);
+  HostTensors operands;
+  for (const ValueId input : calls.inputs) {
+    operands.push_back(trial.run().trace[input].value);
+    if (!operands.back() || operands.back()->type != trial.graph[input].type) return std::nullopt;
   }
-  return calls;
+  return GenericCall(trial, std::move(calls), std::move(operands), findings);
 }
 
-bool GenericCall::isRandom() const { return opdrift::isRandom(op(), *graph()[id_].overload); }
+bool GenericCall::isRandom() const {
+  return std::ranges::any_of(calls_.nodes, [&](ValueId id) {
+    return opdrift::isRandom(*graph()[id].op->generic, *graph()[id].overload);
+  });
+}
 
 bool GenericCall::isCovered() const {
   return op().isCovered() && !hasWrapper(node(), Wrapper::complex);
@@ -31,7 +31,7 @@ Observation GenericCall::observe(CallStyle style, HostTensors operands,
                                  std::vector<Transform> transforms, bool zeroesNewMemory) const {
   trial_.statistics.time.enter(Stage::run);
   Observation seen = trial_.observe(
-      trial_.run(), {id_, style, std::move(operands), std::move(transforms), zeroesNewMemory});
+      trial_.run(), {style, std::move(operands), std::move(transforms), zeroesNewMemory});
   trial_.statistics.time.enter(Stage::judge);
   if (!seen.failure || hasFinding()) return seen;
   if (std::optional<Finding> finding =

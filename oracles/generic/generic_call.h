@@ -1,6 +1,8 @@
-// One generic node on one backend, for the oracles that make its call in several ways.
+// A program's generic call, or sequence of them, on one backend. The oracles make it in several
+// ways.
 #pragma once
 
+#include "core/graph/generic_call.h"
 #include "core/ops/generic/operators.h"
 #include "oracles/oracle.h"
 
@@ -12,11 +14,12 @@ inline constexpr std::string_view kArgumentsRefused = "the operator refused its 
 
 class GenericCall {
  public:
-  // Those of the trial whose operands the run has computed.
-  static std::vector<GenericCall> allIn(const Trial& trial, std::vector<Finding>& findings);
+  // Nothing if the program has none, or if the run has not computed their operands.
+  static std::optional<GenericCall> of(const Trial& trial, std::vector<Finding>& findings);
 
   const Graph& graph() const { return trial_.graph; }
   ValueId id() const { return id_; }
+  const GenericCalls& calls() const { return calls_; }
   const Node& node() const { return *graph().program()[id_].node(); }
   const GenericOperator& op() const { return *graph()[id_].op->generic; }
   const BackendInfo& backend() const { return trial_.run().backend; }
@@ -37,10 +40,16 @@ class GenericCall {
   OperatorStatistics& counts() const { return trial_.statistics.of(op().name); }
 
  private:
-  GenericCall(const Trial& trial, ValueId id, HostTensors operands, std::vector<Finding>& findings)
-      : trial_(trial), id_(id), operands_(std::move(operands)), findings_(findings) {}
+  GenericCall(const Trial& trial, GenericCalls calls, HostTensors operands,
+              std::vector<Finding>& findings)
+      : trial_(trial),
+        calls_(std::move(calls)),
+        id_(calls_.last()),
+        operands_(std::move(operands)),
+        findings_(findings) {}
 
   const Trial& trial_;
+  GenericCalls calls_;
   ValueId id_;
   HostTensors operands_;
   std::vector<Finding>& findings_;

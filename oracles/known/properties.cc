@@ -99,6 +99,7 @@ std::optional<Tensor> findTensor(S s, std::string_view name) {
   if (k == std::ssize(operands) && (name == "self" || name == "input")) k = 0;
   if (k == std::ssize(operands)) return std::nullopt;
   const ValueId id = operands[k];
+  if (s.graph[id].isGeneric()) return std::nullopt;
   const HostTensor* host = s.trace != nullptr ? (*s.trace)[id].value.get() : nullptr;
   const Input* input = s.graph.program()[id].input();
   const bool hasRun = host != nullptr && input == nullptr;

@@ -1,6 +1,6 @@
 """Functions that the repro.py of a generic call is made of. Each is copied only where it is used.
 
-core/backends/libtorch/experiment.cc does the same in C++.
+The worker uses them too, and core/backends/libtorch/experiment.cc does the same in C++.
 """
 
 from __future__ import annotations
@@ -46,3 +46,17 @@ def reverse(f: Callable[..., Any], salt: int) -> Callable[..., Any]:
 def batch_around(x: torch.Tensor) -> torch.Tensor:
     other = x.flatten().flip(0).view(x.shape) if x.is_floating_point() else x
     return torch.stack([other, x, other])
+
+
+def decomposed(op: Any) -> Callable[..., Any]:
+    """PyTorch's decomposition, whose parameters need not have the schema's names."""
+    from torch._decomp import decomposition_table
+
+    def call(*given: Any, **named: Any) -> Any:
+        if op not in decomposition_table:
+            raise NotImplementedError(f"{op} has no decomposition")
+        later = [a for a in op._schema.arguments[len(given) :] if not a.kwarg_only]
+        rest = [named.pop(a.name, a.default_value) for a in later]
+        return decomposition_table[op](*given, *rest, **named)
+
+    return call

@@ -11,6 +11,7 @@
 #include "core/backends/libtorch/memory.h"
 #include "core/backends/libtorch/schemas.h"
 #include "core/backends/libtorch/transfer.h"
+#include "core/graph/generic_call.h"
 #include "core/lower/lower.h"
 
 namespace opdrift::libtorch {
@@ -386,9 +387,10 @@ class Executor : public Backend {
 
   Observation observe(const Graph& graph, const Experiment& experiment,
                       Progress& progress) override {
+    if (experiment.style == CallStyle::decomposed) return {Observation::Status::unsupported};
     const bool isOnDevice = experiment.style == CallStyle::asWritten && device_.handle().is_cuda();
     progress.backend = isOnDevice ? device_.name() : "cpu";
-    progress.enter(experiment.node, Phase::forward);
+    progress.enter(genericCallsOf(graph).last(), Phase::forward);
     reportOverrunsTo(&progress);
     Emulation log;
     std::unique_ptr<Memory> memory = hostMemory();

@@ -29,20 +29,6 @@ at::Tensor denseAndReal(at::Tensor tensor) {
   return tensor.is_complex() ? at::view_as_real(tensor) : tensor;
 }
 
-// PyTorch has no one type of error for what it lacks on purpose.
-bool tellsOfLimit(std::string message) {
-  std::ranges::transform(message, message.begin(), [](unsigned char c) { return std::tolower(c); });
-  constexpr std::array kPhrases{
-      "not implemented",      "not yet implemented", "nyi",
-      "unimplemented",        "not support",         "unsupported",
-      "n't support",          "only support",        "not differentiable",
-      "ill-defined",          "not yet supported",   "with arguments from the '",
-      "did not expect",       "not well defined",    "is not currently",
-      "is not computed when", "is singular"};
-  return std::ranges::any_of(
-      kPhrases, [&](const char* phrase) { return message.find(phrase) != std::string::npos; });
-}
-
 class Call {
  public:
   Call(const Graph& graph, const Experiment& experiment, const Device& device, Memory& memory)
@@ -50,12 +36,12 @@ class Call {
         experiment_(experiment),
         device_(device),
         memory_(memory),
-        ids_(graph.operandIds(experiment.node)),
+        calls_(genericCallsOf(graph)),
         isAsWritten_(experiment.style == CallStyle::asWritten),
         where_(experiment.style == CallStyle::meta
                    ? "meta"
                    : (isAsWritten_ ? device.handle().str() : "cpu")),
-        lowered_(lowerGenericCall(graph, experiment.node, experiment.style, where_)) {}
+        lowered_(lowerGenericCalls(graph, experiment.style, where_)) {}
 
   Observation observe() && {
     try {
@@ -80,7 +66,7 @@ class Call {
       bytes += operand.numel() * sizeof(double);
       if (operand.is_cpu()) checksums.push_back(checksumOf(operand));
     }
-    if (graph_[experiment_.node].overload->isRandom) device_.seed(1);
+    if (lowered_.isRandom) device_.seed(1);
     Tensors results;
     {
       const AllocationLimit limit(isTooLarge_, kSpareBytes + 64 * bytes);
@@ -92,38 +78,27 @@ class Call {
     for (int k = 0; k < std::ssize(checksums); ++k) {
       if (!lowered_.isWritten[k] && checksumOf(operands_[k]) != checksums[k])
         seen_.failure = {.cause = Failure::Cause::overwrote,
-                         .node = experiment_.node,
+                         .node = calls_.last(),
                          .phase = Phase::forward,
                          .operand = k};
     }
   }
 
   void upload() {
-    operands_.resize(ids_.size());
-    std::vector<Layout> layouts(ids_.size());
+    const std::vector<OperandPlacement> places = placeOperands(graph_, experiment_);
+    operands_.resize(places.size());
     std::vector<Upload> uploads;
-    for (std::size_t k = 0; k < ids_.size(); ++k) {
+    for (std::size_t k = 0; k < places.size(); ++k) {
       const HostTensor& host = *experiment_.operands[k];
-      const Input* input = graph_.program()[ids_[k]].input();
-      if (isAsWritten_ && input != nullptr) layouts[k] = input->contents.layout;
-      // A tangent has to have its primal's layout, and elements that differ.
-      if (!experiment_.transforms.empty()) layouts[k].expanded.clear();
       if (experiment_.style == CallStyle::meta) {
         operands_[k] =
             at::empty(host.type.shape, at::device(at::kMeta).dtype(scalarTypeOf(host.type.dtype)));
       } else {
-        uploads.push_back({host, layouts[k], &operands_[k]});
+        uploads.push_back({host, places[k].layout, &operands_[k]});
       }
     }
     memory_.upload(uploads);
-    // One input that is given twice is one tensor, so a write to either shows in the other.
-    for (std::size_t k = 0; k < ids_.size() && isAsWritten_ && experiment_.transforms.empty();
-         ++k) {
-      const std::size_t first = std::ranges::find(ids_, ids_[k]) - ids_.begin();
-      operands_[k] = operands_[first];
-      lowered_.isWritten[k] = lowered_.isWritten[first] =
-          lowered_.isWritten[k] || lowered_.isWritten[first];
-    }
+    for (std::size_t k = 0; k < places.size(); ++k) operands_[k] = operands_[places[k].sameAs];
   }
 
   Tensors evaluate(Tensors tensors) {
@@ -181,7 +156,7 @@ class Call {
 
   Tensors transformed() {
     const bool isBatched = experiment_.transforms[0] == Transform::vmap;
-    const std::vector<std::size_t> varied = variedOperands(graph_, experiment_.node);
+    const std::vector<std::size_t> varied = calls_.varied;
     Function function = [&](const Tensors& given) {
       Tensors all = operands_;
       for (std::size_t k = 0; k < varied.size(); ++k) all[varied[k]] = given[k];
@@ -226,20 +201,17 @@ class Call {
       }
     }
     if (!memory_.download(downloads))
-      seen_.failure = {Failure::Cause::overran, experiment_.node, Phase::forward};
+      seen_.failure = {Failure::Cause::overran, calls_.last(), Phase::forward};
   }
 
   void fail(const std::string& message, bool isNotImplemented) {
-    seen_ = {.status = Status::refused,
-             .message = std::string(trim(message)),
-             .failure = memory_.takeFault()};
+    seen_ = Observation::ofError(message);
+    seen_.failure = memory_.takeFault();
     const Failure::Cause cause =
         where_.starts_with("cuda") ? device_.causeOf(message) : Failure::Cause::refused;
     if (cause == Failure::Cause::deviceLost)
-      seen_.failure = {cause, experiment_.node, Phase::forward, seen_.message};
-    if (message.find("INTERNAL ASSERT FAILED") != std::string::npos)
-      seen_.status = Status::failedInside;
-    if (isNotImplemented || tellsOfLimit(message) || cause == Failure::Cause::unsupported ||
+      seen_.failure = {cause, calls_.last(), Phase::forward, seen_.message};
+    if (isNotImplemented || cause == Failure::Cause::unsupported ||
         (seen_.failure && seen_.failure->cause == Failure::Cause::unsupported))
       seen_.status = Status::unsupported;
     if (isTooLarge_) seen_.status = Status::tooLarge;
@@ -249,7 +221,7 @@ class Call {
   const Experiment& experiment_;
   const Device& device_;
   Memory& memory_;
-  const std::vector<ValueId>& ids_;
+  GenericCalls calls_;
   bool isAsWritten_;
   std::string where_;
   LoweredCall lowered_;

@@ -74,6 +74,9 @@ Schema describe(const c10::OperatorHandle& op, std::string name) {
       {Key::CPU, Key::CompositeExplicitAutograd, Key::CompositeExplicitAutogradNonFunctional});
   schema.runsOnCpu = schema.hasKernel || hasAny({Key::CompositeImplicitAutograd});
   schema.hasSparseKernel = hasAny({Key::SparseCPU, Key::SparseCsrCPU});
+  const auto& returns = op.schema().returns();
+  schema.isView = returns.size() == 1 && returns[0].alias_info() != nullptr &&
+                  !returns[0].alias_info()->isWrite();
   schema.isCore = op.hasTag(at::Tag::core);
   schema.isRandom = op.hasTag(at::Tag::nondeterministic_seeded);
   schema.isPointwise = op.hasTag(at::Tag::pointwise);

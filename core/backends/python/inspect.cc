@@ -7,6 +7,8 @@
 #include "core/backends/python/python.h"
 #include "core/backends/python/request.h"
 
+#include "core/ir/edit.h"
+
 namespace opdrift::python {
 
 Installed inspect(const Spec& spec) {
@@ -58,9 +60,12 @@ Installed inspect(const Spec& spec) {
 ReproducerLines reproducerLines(const Installed& backend, const Graph& graph,
                                 std::string_view stage) {
   Interpreter interpreter(backend.spec.python);
-  interpreter.send({{"reproduce", toJson(backend.spec)},
-                    {"program", programFor(graph, backend.offers)},
-                    {"stage", stage}});
+  // The script of a generic call lacks only the lines that compile it.
+  interpreter.send(
+      {{"reproduce", toJson(backend.spec)},
+       {"program",
+        hasGenericCall(graph.program()) ? nlohmann::json() : programFor(graph, backend.offers)},
+       {"stage", stage}});
   try {
     return parseReply(interpreter.receive(kStartSeconds)).lines;
   } catch (const WorkerDied& died) {

@@ -124,6 +124,10 @@ Reply parseReply(std::string_view body) {
         reply.tensors.push_back(readTensor(tensor, values));
     }
     require(values.empty(), "there are more values than tensors");
+    if (const auto observed = header.find("observed"); observed != header.end()) {
+      reply.observed = {integral(observed->at("results")), observed->at("differentiable"),
+                        integral(observed->at("overwritten"))};
+    }
     if (header.contains("stage")) reply.stage = readStage(header["stage"]);
     if (header.contains("failure")) reply.error = readError(header["failure"]);
     require(!reply.stage || !reply.error, "it goes on after a failure");

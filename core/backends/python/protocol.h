@@ -29,7 +29,15 @@ struct Reply {
     int commandStatus = 0;  // Of a command that failed, or minus the signal that ended it.
   };
 
+  // Of generic calls. The tensors are their results, and the later results their identities.
+  struct Observed {
+    Index results = 0;
+    std::vector<bool> differentiable;
+    Index overwritten = -1;  // An operand that has changed.
+  };
+
   std::vector<Tensor> tensors;
+  Observed observed;
   std::optional<RunStage> stage;  // That the tensors belong to, if the run has several.
   std::optional<Error> error;
   std::string problem;  // Why the backend did not start.

@@ -6,6 +6,7 @@
 
 #include "core/backends/python/interpreter.h"
 #include "core/backends/python/request.h"
+#include "core/graph/generic_call.h"
 #include "core/ir/parse.h"
 
 namespace opdrift::python {
@@ -24,7 +25,8 @@ std::string_view obstacleTo(const Graph& graph, const BackendInfo& info) {
   for (ValueId id = 0; id < graph.size(); ++id) {
     if (graph[id].op == nullptr) continue;
     const CallOptions& call = graph.callOptionsOf(id);
-    if (graph[id].isGeneric()) return "a generic call runs only on the linked LibTorch";
+    if (graph[id].isGeneric())
+      return "here a generic call takes only inputs and other generic calls";
     if (call.isInvalid() || call.via == CallVariant::backward || call.leadingZeroRows > 0)
       return "only the linked LibTorch is called in this way";
     if (!info.exposesIntermediates &&
@@ -80,6 +82,42 @@ void cutAtWrongType(const Graph& graph, Trace& trace) {
   }
 }
 
+Observation observationOf(std::string_view body, const Experiment& experiment, ValueId node) try {
+  Reply reply = parseReply(body);
+  if (reply.error) {
+    Observation seen = Observation::ofError(plainText(reply.error->message));
+    if (reply.error->cause == Cause::unsupported) seen.status = Observation::Status::unsupported;
+    return seen;
+  }
+  const Reply::Observed& observed = reply.observed;
+  require(observed.results >= 0 && observed.results <= limits::kTensorElements &&
+              observed.overwritten < std::ssize(experiment.operands),
+          "a number is out of range");
+  Observation seen{.results = std::vector<SharedTensor>(observed.results),
+                   .isDifferentiable = observed.differentiable};
+  for (Reply::Tensor& tensor : reply.tensors) {
+    if (tensor.role == TensorRole::laterResult) {
+      seen.identities.push_back(std::move(tensor.host));
+      continue;
+    }
+    require(tensor.node >= 0 && tensor.node < observed.results, "a tensor is no result");
+    seen.results[tensor.node] = std::move(tensor.host);
+  }
+  const bool isDerivative =
+      !experiment.transforms.empty() && experiment.transforms[0] != Transform::vmap;
+  require((isDerivative || std::ranges::count(seen.results, nullptr) == 0) &&
+              seen.identities.size() % 2 == 0,
+          "a result is missing");
+  if (observed.overwritten >= 0)
+    seen.failure = {.cause = Cause::overwrote,
+                    .node = node,
+                    .phase = Phase::forward,
+                    .operand = static_cast<int>(observed.overwritten)};
+  return seen;
+} catch (const BadInput& error) {
+  throw WorkerDied{Cause::died, strCat("sent rubbish in place of a reply: ", error.what())};
+}
+
 class PythonBackend : public Backend {
  public:
   PythonBackend(Installed backend, double hangSeconds)
@@ -95,6 +133,10 @@ class PythonBackend : public Backend {
       if (const Input* input = graph.program()[id].input())
         trace[id].layout = classify(input->contents.layout, input->type.shape);
     }
+    const auto isOwn = [](const Statement& each) {
+      return each.node() != nullptr && !each.node()->isGeneric();
+    };
+    if (std::ranges::none_of(graph.program(), isOwn)) return [trace] { return trace; };
     if (const std::string_view obstacle = obstacleTo(graph, info()); !obstacle.empty()) {
       trace.failure = {Cause::unsupported, -1, Phase::forward, std::string(obstacle)};
       return [trace] { return trace; };
@@ -110,6 +152,29 @@ class PythonBackend : public Backend {
       if (done.failure && done.failure->cause != Cause::unsupported) checkAnythingWorks();
       return done;
     };
+  }
+
+  Observation observe(const Graph& graph, const Experiment& experiment,
+                      Progress& /*progress*/) override {
+    const ValueId node = genericCallsOf(graph).last();
+    if (!info().followsTorch())
+      return {Observation::Status::unsupported, "it takes no generic call"};
+    if (!interpreter_) launch();
+    std::string buffers;
+    const nlohmann::json request{
+        {"observe", experimentFor(graph, experiment, backend_.offers, buffers)}};
+    try {
+      interpreter_->send(request, buffers);
+      return observationOf(interpreter_->receive(hangSeconds_, backend_.offers.compileSlowdown),
+                           experiment, node);
+    } catch (const WorkerDied& died) {
+      Failure failure{died.cause, node, Phase::forward, strCat("Python ", died.what),
+                      interpreter_->place().stage};
+      if (WIFSIGNALED(died.status)) failure.signal = WTERMSIG(died.status);
+      interpreter_.reset();
+      return {
+          .status = Observation::Status::refused, .message = failure.message, .failure = failure};
+    }
   }
 
   void forgetCompilation() override { compilesAnew_ = true; }

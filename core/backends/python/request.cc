@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/graph/generic_call.h"
+#include "core/lower/generic_call.h"
 #include "core/lower/lower.h"
 #include "core/ops/attributes.h"
 
@@ -55,18 +57,26 @@ json valueOf(const Variant& given, const Names& names) {
   return std::visit(encode, given);
 }
 
-json callOf(const Step& step, const Lowered::Value& value, const Names& names) {
-  const PythonCall call = inPython(step, false);
+json callOf(const PythonCall& call, json results, const Names& names) {
   json arguments = json::array();
   for (const Arguments* some : {&call.positional, &call.keywords}) {
-    for (const Argument& each : *some)
-      arguments.push_back(json::array({each.name, valueOf(each.value, names)}));
+    for (const Argument& each : *some) {
+      const auto* word = std::get_if<std::string>(&each.value);
+      // It is an attribute of torch, as a dtype is.
+      const bool isFormat = word != nullptr && each.name == "memory_format";
+      arguments.push_back(
+          json::array({each.name, isFormat ? json{{"dtype", *word}} : valueOf(each.value, names)}));
+    }
   }
+  return json::array(
+      {call.function, std::move(arguments), call.positional.size(), std::move(results)});
+}
+
+json callOf(const Step& step, const Lowered::Value& value, const Names& names) {
   json results = json::array();
   for (int k = 0; k < step.results && !isStatement(step, value); ++k)
     results.push_back(names[step.result.id + k]);
-  return json::array(
-      {call.function, std::move(arguments), call.positional.size(), std::move(results)});
+  return callOf(inPython(step, false), std::move(results), names);
 }
 
 json nodeOf(const Graph& graph, const Lowered& lowered, ValueId id, const Names& names) {
@@ -141,6 +151,51 @@ json programFor(const Graph& graph, const Description& backend) {
     start += length;
   });
   return program;
+}
+
+json experimentFor(const Graph& graph, const Experiment& experiment, const Description& backend,
+                   std::string& buffers) {
+  constexpr std::array kStyles{"as_written", "eager", "plain", "plain", "meta", "decomposed"};
+  constexpr std::array kTransforms{"forward", "reverse", "vmap"};
+  const CallStyle style = experiment.style;
+  const std::string device =
+      style == CallStyle::meta ? "meta" : (keepsLayouts(style) ? backend.info.device : "cpu");
+  const LoweredCall lowered = lowerGenericCalls(graph, style, device);
+  const Names names = tensorNames(lowered);
+  json request{{"style", kStyles[static_cast<std::size_t>(style)]},
+               {"device", device},
+               {"random", lowered.isRandom},
+               {"written", lowered.isWritten},
+               {"varied", genericCallsOf(graph).varied},
+               {"sequence", genericCallsOf(graph).isSequence()},
+               {"identities", lowered.identities.size()},
+               {"transforms", json::array()}};
+  for (const Transform each : experiment.transforms)
+    request["transforms"].push_back(kTransforms[static_cast<std::size_t>(each)]);
+  for (const LoweredCall::Line& line : lowered.lines) {
+    const auto first = names.begin() + line.result.id;
+    PythonCall call = inPython(line.call, backend.info.exposesIntermediates);
+    if (line.isOwn && style == CallStyle::decomposed)
+      call.function = strCat("decomposed(", call.function, ')');
+    request["calls"].push_back(
+        callOf(call, line.results > 0 ? Names(first, first + line.results) : Names{"y"}, names));
+    if (line.results == 0) request["returned"].push_back("y");
+  }
+  for (const auto* some : {&lowered.results, &lowered.identities}) {
+    for (const TensorRef each : *some) request["returned"].push_back(names[each.id]);
+  }
+  Graph operands;
+  Trace values;
+  for (const OperandPlacement& place : placeOperands(graph, experiment)) {
+    const SharedTensor& value =
+        values.entries.emplace_back(Trace::Entry{experiment.operands[operands.size()]}).value;
+    operands.add({"", Input{value->type, {.layout = place.layout}}});
+    request["same_as"].push_back(place.sameAs);
+  }
+  request["program"] = programFor(operands, backend);
+  request["program"]["threads"] = style == CallStyle::asWritten ? graph.threads() : 1;
+  buffers = buffersOf(operands, values);
+  return request;
 }
 
 std::string buffersOf(const Graph& graph, const Trace& start) {

@@ -128,7 +128,7 @@ void OperandSampler::add(std::string_view text, Binding binding, Node& node) {
   Input input{{style_.dtype, expressions_.list(text.substr(sizes))}};
   checkShape(input.type.shape);
   require(extentOf(input.type.shape) <= kMaxElements, "the tensor is too large");
-  input.contents.layout = drawLayout(rng_, input.type.shape);
+  if (!style_.isContiguous) input.contents.layout = drawLayout(rng_, input.type.shape);
   if (kind.empty() && !data_.empty() && !style_.isComplex && rng_.chance(style_.promotionChance))
     input.type.dtype = rng_.oneOf({DType::f64, DType::f32, DType::i64, DType::i32, DType::boolean});
   if (!fillAs(kind, parameters, input)) return addData(kind, input, std::move(binding), node);

@@ -11,6 +11,7 @@ struct OperandStyle {
   DType dtype;
   bool isComplex = false;
   ValueProfile profile = ValueProfile::ordinary;
+  bool isContiguous = false;
   double gradChance = 0;
   // Of a storage other than the plain one: the conjugate or negative bit, and sparse.
   double bitChance = 0;

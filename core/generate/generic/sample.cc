@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/generate/generic/operands.h"
+#include "core/generate/generic/sequence.h"
 #include "core/ir/scanner.h"
 #include "core/ops/generic/operators.h"
 
@@ -11,6 +12,9 @@ namespace {
 
 // Enough for kernels to share their work among threads.
 constexpr Index kThreadedElements = 40000;
+
+// Only a compiler can get views and writes wrong that eager mode has right one by one.
+constexpr double kSequenceChance = 0.4;
 
 bool isReal(std::string_view text) {
   return text.ends_with("inf") ||
@@ -31,11 +35,18 @@ bool fits(const Constraints::Rule& rule, const ArgumentSchema& argument) {
          isWord == takesWord;
 }
 
-CallOptions drawCallOptions(const GenericOperator& op, const Overload& overload, bool admitsFloat64,
-                            Rng& rng) {
+CallOptions drawCallOptions(const GenericOperator& op, const Overload& overload,
+                            const GeneratorConfig& config, Rng& rng) {
   using enum CrossCheck;
   CallOptions call;
-  if (admitsFloat64 && isDifferentiable(op, overload) && rng.chance(op.isCovered() ? 0.55 : 0.35)) {
+  if (config.capabilities.compiles) {
+    if (overload.inPlace && op.constraints.property.empty() && rng.chance(0.2))
+      call.via = CallVariant::inPlace;
+    return call;
+  }
+  if (config.capabilities.decompositions && rng.chance(0.25)) return {.check = decomposition};
+  if (config.admits(DType::f64) && isDifferentiable(op, overload) &&
+      rng.chance(op.isCovered() ? 0.55 : 0.35)) {
     call.check = rng.oneOf({op.isCovered() ? forward : reverse, reverse, forward, forward,
                             reverseOverReverse, reverseOverReverse, forwardOverReverse,
                             reverseOverForward, forwardOverForward});
@@ -44,7 +55,7 @@ CallOptions drawCallOptions(const GenericOperator& op, const Overload& overload,
   const double roll = rng.unit();
   if (roll < 0.25 && overload.out) {
     call.via = CallVariant::out;
-    call.layout = rng.pick(genericOutLayouts());
+    if (!op.constraints.has(Trait::contiguous)) call.layout = rng.pick(genericOutLayouts());
   } else if (roll >= 0.25 && roll < 0.37 && overload.inPlace && op.constraints.property.empty()) {
     call.via = CallVariant::inPlace;
   } else if (roll >= 0.37 && roll < 0.47 && !isRandom(op, overload) &&
@@ -72,12 +83,15 @@ std::optional<OperandStyle> drawStyle(const GenericOperator& op, const Overload&
     style.dtype = DType::f32;
   style.isComplex = style.dtype <= DType::f32 && !traits.has(Trait::real) && rng.chance(0.18);
   if (op.isCovered() && isFloat(style.dtype) && !style.isComplex) style.dtype = DType::f64;
+  style.isContiguous = traits.has(Trait::contiguous);
   if (!config.admits(style.dtype)) return std::nullopt;
   if (isFloat(style.dtype) && !traits.has(Trait::finite) && !traits.has(Trait::lapack) &&
       rng.chance(0.3))
     style.profile = drawValueProfile(rng);
-  if (call.check != CrossCheck::none) style.gradChance = call.checksDerivative() ? 0.85 : 0.6;
-  if (call.check == CrossCheck::none && !traits.has(Trait::strided)) {
+  if (call.checksDerivative() || call.check == CrossCheck::vmap)
+    style.gradChance = call.checksDerivative() ? 0.85 : 0.6;
+  if (call.check == CrossCheck::none && !traits.has(Trait::strided) &&
+      !config.capabilities.compiles) {
     style.bitChance = 0.04;
     style.sparseChance = overload.hasSparseKernel ? 0.15 : 0;
     style.promotionChance = overload.isPointwise ? 0.1 : 0;
@@ -203,7 +217,7 @@ std::optional<Graph> generateGenericCall(const GenericOperator& op, const Genera
   for (int tries = 0; tries < kTries; ++tries) {
     const Overload& overload = op.overloads[rng.below(std::ssize(op.overloads))];
     if (std::ranges::count(op.constraints.overloadsLeftOut, overload.overload) > 0) continue;
-    const CallOptions call = drawCallOptions(op, overload, config.admits(DType::f64), rng);
+    const CallOptions call = drawCallOptions(op, overload, config, rng);
     const std::optional<OperandStyle> style = drawStyle(op, overload, call, config, rng);
     try {
       if (style)
@@ -219,7 +233,10 @@ std::optional<Graph> generateGenericCall(const GenericOperator& op, const Genera
 Graph generateGenericCall(const GeneratorConfig& config, Rng& rng) {
   constexpr int kTries = 200;
   for (int tries = 0; tries < kTries; ++tries) {
-    std::optional<Graph> graph = generateGenericCall(config.drawGenericOperator(rng), config, rng);
+    const bool isSequence = config.capabilities.compiles && rng.chance(kSequenceChance);
+    std::optional<Graph> graph =
+        isSequence ? generateSequence(config, rng)
+                   : generateGenericCall(config.drawGenericOperator(rng), config, rng);
     if (graph && config.admits(*graph)) return std::move(*graph);
   }
   refuse("no operator of --ops takes a dtype of --dtypes");

@@ -26,6 +26,7 @@ enum class Trait : std::uint8_t {
   finite,
   sparse,
   small,
+  contiguous,
 };
 
 struct Constraints {
@@ -41,7 +42,7 @@ struct Constraints {
   std::vector<Rule> arguments;  // A later one overrides an earlier one.
   std::vector<Rule> symbols;
   std::vector<std::string_view> overloadsLeftOut;
-  std::bitset<16> traits;
+  std::bitset<32> traits;
   std::string_view property;  // The name of its defining property.
   std::string_view leftOut;   // Why the generator does not draw it.
 };

@@ -58,6 +58,7 @@ struct Schema {
   bool isCore = false;  // Of the Core ATen set.
   bool isRandom = false;
   bool isPointwise = false;
+  bool isView = false;
 
   std::string fullName() const { return overload.empty() ? name : name + '.' + overload; }
 };

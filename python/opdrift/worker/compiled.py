@@ -20,8 +20,8 @@ class FunctionRunner(Runner):
     def compile(self, backend: Any, model: Any, inputs: tuple[Any, ...]) -> Any:
         return self.adapter.call(backend, model, inputs)
 
-    def compiling_lines(self, program: Program, variant: str) -> str:
-        lines, call = obtain(self.adapter, variant, "model", f"({names(program.inputs)},)")
+    def compiling_lines(self, inputs: str, variant: str) -> str:
+        lines, call = obtain(self.adapter, variant, "model", inputs)
         return f"{lines}\ncompiled = {call}\n"
 
     def call(
@@ -51,7 +51,7 @@ class FunctionRunner(Runner):
         """Returns the inputs and the cotangents, by name."""
         tensors = self.torch_tensors(program, data)
         if "model" not in self.kept:
-            self.kept["model"] = define_model(program)
+            self.kept["model"] = define_model(model_source(program))
         self.enter(EAGER, Errors.UNSUPPORTED)
         self.report(program, *self.call(self.kept["model"], program, tensors, with_gradients))
         self.channel.send_stage(EAGER, "eager")
@@ -94,7 +94,9 @@ class FunctionRunner(Runner):
         text = f"\n{model_source(program)}\n"
         if stage == EAGER:
             return text, "\n".join([*self.calling_lines("model", program, True), ""])
-        text += self.compiling_lines(program, stage if stage in self.adapter.variants else "")
+        text += self.compiling_lines(
+            f"({names(program.inputs)},)", stage if stage in self.adapter.variants else ""
+        )
         lines = self.calling_lines("compiled", program, True)
         if stage == NO_GRAD:
             again = self.calling_lines("compiled", program, False)
@@ -111,6 +113,6 @@ class FxRunner(FunctionRunner):
         torch.compiler.reset()
         return torch.compile(model, backend=backend, fullgraph=True)
 
-    def compiling_lines(self, program: Program, variant: str) -> str:
+    def compiling_lines(self, inputs: str, variant: str) -> str:
         lines, backend = obtain(self.adapter, variant)
         return f"{lines}compiled = torch.compile(model, backend={backend}, fullgraph=True)\n"

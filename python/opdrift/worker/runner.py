@@ -31,6 +31,14 @@ class Runner(abc.ABC):
     def run(self, program: Program, data: memoryview, with_witness: bool) -> None:
         """Sends every tensor that is to be judged. Raises what the framework raises."""
 
+    def compile(self, backend: Any, model: Any, inputs: tuple[Any, ...]) -> Any:
+        """What the backend makes of a Python function."""
+        return model
+
+    def compiling_lines(self, inputs: str, variant: str) -> str:
+        """The lines of a script that make `compiled` of `model`."""
+        return ""
+
     def reproducer(self, program: Program, stage: str) -> tuple[str, str]:
         """The lines of a script that compile, and those that then leave `outputs` and `grads`."""
         return "", ""

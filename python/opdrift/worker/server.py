@@ -85,13 +85,32 @@ class Server:
         else:
             self.channel.send()
 
+    def observe(self, request: dict[str, Any], data: memoryview) -> None:
+        # It imports torch, which not every backend has.
+        from .generic import Experiment
+
+        self.last_program = ""
+        try:
+            observed = Experiment(self.runner, request, data).observe()
+        except Exception as error:
+            self.channel.discard()
+            self.channel.send(
+                failure=failure_of(error, self.channel.errors, self.runner.adapter.path)
+            )
+        else:
+            self.channel.send(observed=observed)
+
     def answer(self, request: dict[str, Any], data: memoryview) -> None:
         if "run" in request:
             self.run(request["run"], data)
+        elif "observe" in request:
+            self.observe(request["observe"], data)
         elif "start" in request:
             self.start(request["start"])
         elif "describe" in request:
             self.channel.send(**startup.describe(request["describe"]))
+        elif request["program"] is None:
+            self.channel.send(compiling=self.open(request["reproduce"]).compiling_lines("xs", ""))
         else:
             runner = self.open(request["reproduce"])
             program, stage = Program(request["program"]), request["stage"]

@@ -59,15 +59,14 @@ def model_source(program: Program) -> str:
     return "".join([f"def model({names(program.inputs)}):\n", *(f"    {x}\n" for x in lines)])
 
 
-def define_model(program: Program) -> Any:
+def define_model(text: str, **more: Any) -> Any:
     """TorchScript and torch.compile look for the function's source, and for its module."""
     import torch
 
-    text = model_source(program)
     module = sys.modules["repro"] = types.ModuleType("repro")
     file = "repro.py"
     linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
-    vars(module).update(torch=torch, F=torch.nn.functional, __file__=file)
+    vars(module).update(torch=torch, F=torch.nn.functional, __file__=file, **more)
     exec(compile(text, file, "exec", dont_inherit=True), vars(module))
     return module.model
 

@@ -1,0 +1,47 @@
+"""Writes docs/generic-bugs.md from oracles/known/generic.json."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+
+INTRODUCTION = """# Bugs found by the generic tier
+
+[The generic tier](generic-operators.md) has found these {count} faults in LibTorch 2.14.1 on the
+CPU, and they are built-in [known issues](known-issues.md). `scripts/generic_bug_page.py` writes
+this page.
+
+The causes are model-labelled: a language model confirmed each fault in Python, read PyTorch's
+source where it could, and searched the tracker. {reported} have an upstream report. "None found"
+does not mean that there is none. For a report that can be filed, save an entry's `program` from
+`oracles/known/generic.json`, and run `opdrift report FILE --known=off --out DIR`.
+
+| Fault | Operators | Kinds | Cause | Upstream |
+| --- | --- | --- | --- | --- |
+"""
+
+
+def row_of(issue: Any) -> str:
+    operators = [issue["op"]] if isinstance(issue["op"], str) else issue["op"]
+    address = issue.get("upstream", "")
+    cells = [
+        issue["id"] + (" (disputed)" if issue.get("disputed") else ""),
+        ", ".join(f"`{name}`" for name in operators),
+        ", ".join(issue["kinds"]),
+        issue["cause"],
+        f"[{address.rsplit('/', 1)[-1]}]({address})" if address else "None found",
+    ]
+    return f"| {' | '.join(cells)} |\n"
+
+
+def main() -> None:
+    issues = json.loads((ROOT / "oracles/known/generic.json").read_text())["issues"]
+    reported = sum("upstream" in issue for issue in issues)
+    rows = map(row_of, sorted(issues, key=lambda issue: issue["id"]))
+    head = INTRODUCTION.format(count=len(issues), reported=reported)
+    (ROOT / "docs/generic-bugs.md").write_text(head + "".join(rows))
+
+
+if __name__ == "__main__":
+    main()
