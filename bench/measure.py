@@ -7,19 +7,23 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bindings import bindings
+from breadth import reach, speed_over_all
 from emulated import emulated_coverage, emulated_speed
 from kernel_faults import kernel_faults
 from reports import reports
 from runner import Bench
-from search import feedback, planted
+from search import feedback, planted, planted_among_all
 from soak import soak
 from speed import scaling, speed
 
 MEASUREMENTS: dict[str, Callable[[Bench], bool]] = {
     "speed": speed,
+    "speed-over-all": speed_over_all,
     "bindings": bindings,
+    "reach": reach,
     "scaling": scaling,
     "planted": planted,
+    "planted-among-all": planted_among_all,
     "feedback": feedback,
     "soak": soak,
     "reports": reports,

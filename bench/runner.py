@@ -29,6 +29,7 @@ class Run:
     stats: Any
     seconds: float
     cpu_seconds: float
+    megabytes: int
 
     @property
     def tokens(self) -> list[str]:
@@ -89,6 +90,7 @@ class Bench:
                 json.loads(stats.read_text()) if stats.exists() else None,
                 time.monotonic() - start,
                 usage.ru_utime + usage.ru_stime,
+                usage.ru_maxrss // 1024,
             )
 
     def each(self, measure: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

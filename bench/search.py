@@ -25,17 +25,22 @@ def describe(times: list[float]) -> str:
     return f"median {statistics.median(times):5.1f} s  worst {max(times):5.1f} s"
 
 
-def planted(bench: Bench) -> bool:
+def planted(bench: Bench, *flags: str) -> bool:
     """Seconds to find each planted fault from an empty corpus, start-up included."""
 
     def measure(fault: Fault) -> tuple[list[float], list[str]]:
-        times, wrong = times_to_find(bench, fault)
+        times, wrong = times_to_find(bench, fault, *flags)
         print(f"{fault.name:42}{fault.signature:36}{describe(times)}", *wrong, flush=True)
         return times, wrong
 
     results = bench.each(measure, bench.faults())
     print("Of the faults' medians:", describe([statistics.median(times) for times, _ in results]))
     return not any(wrong for _, wrong in results)
+
+
+def planted_among_all(bench: Bench) -> bool:
+    """The same in a default run, which shares its time among all operators."""
+    return planted(bench, "--ops=all")
 
 
 def compare(bench: Bench, title: str, faults: list[Fault]) -> None:

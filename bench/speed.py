@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bindings import bindings
+from breadth import speed_over_all
 from runner import Bench
 
 PROGRAMS = 30000
@@ -75,7 +76,7 @@ def speed(bench: Bench) -> bool:
     print(
         f"With the larger tensors it costs {statistics.median(when_large):.2f} times bare LibTorch."
     )
-    return bindings(bench)
+    return speed_over_all(bench) and bindings(bench)
 
 
 def scaling(bench: Bench) -> bool:

@@ -2,9 +2,7 @@
 
 namespace opdrift {
 
-void corrupt(const Graph& graph, TensorRole part, Trace& trace) {
-  Trace::Entry& entry = trace[graph.lastNode()];
-  SharedTensor& tensor = part == TensorRole::result ? entry.value : entry.operandGradients[0];
+static void corrupt(SharedTensor& tensor) {
   if (!tensor) return;
   HostTensor wrong = *tensor;
   const DType dtype = wrong.type.dtype;
@@ -16,6 +14,15 @@ void corrupt(const Graph& graph, TensorRole part, Trace& trace) {
     }
   }
   tensor = std::make_shared<const HostTensor>(std::move(wrong));
+}
+
+void corrupt(const Graph& graph, TensorRole part, Trace& trace) {
+  Trace::Entry& entry = trace[graph.lastNode()];
+  corrupt(part == TensorRole::result ? entry.value : entry.operandGradients[0]);
+}
+
+void corrupt(Observation& observation) {
+  for (SharedTensor& result : observation.results) corrupt(result);
 }
 
 }  // namespace opdrift

@@ -16,7 +16,8 @@ PAGE = Path(__file__).resolve().parents[1] / "docs/operators.md"
 def table_of(build: str) -> str:
     families = defaultdict(list)
     for op in json.loads(subprocess.check_output([f"{build}/opdrift", "ops", "--json"])):
-        families[op["family"]].append(f"**{op['name']}**" if op["core"] else op["name"])
+        if op["reference"]:
+            families[op["family"]].append(f"**{op['name']}**" if op["core"] else op["name"])
     rows = [f"| `{family}` | {', '.join(names)} |" for family, names in sorted(families.items())]
     return "\n".join(["| Family | Operators |", "| --- | --- |", *rows]) + "\n"
 

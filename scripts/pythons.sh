@@ -33,7 +33,7 @@ install_jittor() {
   use_mkl=0 use_mpi=0 nvcc_path='' log_silent=1 "$1/bin/python" -c 'import jittor'
 }
 
-# Takes onnx, jittor or a release of torch, and prints the interpreter.
+# Takes onnx, opinfo, jittor or a release of torch, and prints the interpreter.
 setup_python() {
   local folder
   case $1 in
@@ -42,6 +42,11 @@ setup_python() {
       folder=$cache/onnx-$torch_name
       cached "$folder" pip_install_over_torch onnx onnxruntime onnxscript \
         iree-base-compiler iree-base-runtime
+      ;;
+    opinfo)
+      setup_torch "$torch"
+      folder=$cache/opinfo-$torch_name
+      cached "$folder" pip_install_over_torch expecttest
       ;;
     jittor)
       folder=$cache/jittor

@@ -11,6 +11,7 @@ bool builtWithCuda() { return false; }
 int cudaRuntimeVersion() { return 0; }
 std::string cudaConfiguration() { return {}; }
 int cudaDevices() { return 0; }
+std::set<std::string> takeCalledOperators() { return {}; }
 void fillNewMemoryWith(unsigned char /*byte*/) {}
 
 void plant(const char* /*kernel*/, Effect /*effect*/) { refuse("this program links no LibTorch"); }

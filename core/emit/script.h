@@ -60,6 +60,8 @@ struct GenericCheck {
 };
 
 std::string emitGenericPython(const Graph& graph, const Check& check, const GenericCheck& generic);
+// Not for a derivative or a batch, which need torch.func.
+std::string emitGenericCpp(const Graph& graph, const Check& check, const GenericCheck& generic);
 
 // The part of a script that a compiling backend writes.
 struct BackendLines {

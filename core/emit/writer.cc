@@ -203,7 +203,7 @@ void Writer::writeBody() {
     if (const Input* input = graph_.program()[id].input()) {
       writeTensor(nameOf(id), *input);
     } else if (graph_[id].isGeneric()) {
-      continue;  // generic_script.cc writes the one that a finding is about.
+      continue;  // The generic writers add the one that a finding is about.
     } else if (graph_[id].isInvalid) {
       expectingError([&] { writeSteps(id, lowered_.forwardOf(id)); });
     } else {

@@ -45,6 +45,7 @@ class GeneratorConfig {
 
   // As they were last selected.
   const std::vector<std::string>& operatorNames() const { return operatorNames_; }
+  const std::vector<const GenericOperator*>& namedGenericOperators() const { return namedTickets_; }
   bool admits(const OpDef& op) const;
   bool admits(DType dtype) const;
   bool admits(const Graph& graph) const;

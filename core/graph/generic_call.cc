@@ -70,6 +70,9 @@ void checkWrappers(const Binding& binding, Operands operands, std::size_t k) {
       require(isSquare && isFloat(type.dtype), name, " takes square matrices of floats");
     if (wrapper == Wrapper::tril || wrapper == Wrapper::triu || wrapper == Wrapper::csr)
       require(type.rank() >= 2, name, " takes matrices");
+    require(wrapper != Wrapper::tiled ||
+                (wrappers.size() == 1 && type.rank() == 1 && type.elements() > 0),
+            "tiled takes a vector that is not empty, and goes with no other wrapper");
     require(wrapper != Wrapper::conj || isComplex, "conj takes a complex operand");
     require(wrapper != Wrapper::sorted || !isComplex, "sorted takes a real operand");
     require(wrapper != Wrapper::neg || isFloat(type.dtype), "neg takes floats");
@@ -136,6 +139,8 @@ void checkCallOptions(const Node& node, const GenericOperator& op, const Overloa
           node.op, " cannot be called via=", kCallVariantNames[static_cast<std::size_t>(call.via)]);
   require(call.via == CallVariant::plain || call.check == CrossCheck::none,
           "give via= or check=, and not both");
+  require(call.check == CrossCheck::none || !hasWrapper(node, Wrapper::tiled),
+          "a call with a tiled operand takes no check=");
   require(call.layout == Layout{} || call.via == CallVariant::out, "layout= needs via=out");
   require(std::ranges::count(genericOutLayouts(), call.layout) > 0,
           "here layout= is permuted(1,0), which reverses all axes, or sliced(1,2,0), which leaves "

@@ -114,14 +114,17 @@ enum class Wrapper : std::uint8_t {
   tril,
   triu,
   sorted,
+  tiled,
   conj,
   neg,
   coo,
   csr
 };
-inline constexpr std::array<std::string_view, 10> kWrapperNames{
-    "complex", "hermitian", "positive_definite", "tril", "triu", "sorted", "conj", "neg",
+inline constexpr std::array<std::string_view, 11> kWrapperNames{
+    "complex", "hermitian", "positive_definite", "tril", "triu", "sorted", "tiled", "conj", "neg",
     "coo",     "csr"};
+// A tiled vector is repeated to at least this length. A float32 stops counting at 2^24.
+inline constexpr Index kTiledLength = 20'000'000;
 
 // Which argument of a generic call an operand is.
 struct Binding {

@@ -100,6 +100,13 @@ class Lowering {
     }
   }
 
+  // In two steps, as a copy is slow when its inner loop is short.
+  TensorRef repeated(TensorRef x, Index times) {
+    const Index first = std::min<Index>(times, 1000);
+    const TensorRef row = out_.add("repeat", {{"self", x}, {"repeats", Shape{first}}});
+    return out_.add("repeat", {{"self", row}, {"repeats", Shape{(times - 1) / first + 1}}});
+  }
+
   // What a wrapper has computed gets the strides that the program gave the operand.
   TensorRef relaid(TensorRef x, ValueId operand) {
     const Input* input = graph_.program()[operand].input();
@@ -117,6 +124,10 @@ class Lowering {
     const std::vector<Wrapper>& wrappers = node_.bindings[k].wrappers;
     const auto storage = std::ranges::lower_bound(wrappers, Wrapper::conj);
     TensorRef x = operands_[k];
+    if (wrappers == std::vector{Wrapper::tiled}) {
+      const Index times = (kTiledLength - 1) / graph_[node_.operands[k]].type.elements() + 1;
+      return repeated(x, times);
+    }
     std::for_each(wrappers.begin(), storage, [&](Wrapper each) { x = wrapped(x, each); });
     if (storage != wrappers.begin()) x = relaid(x, node_.operands[k]);
     if (keepsLayouts(style_) || constraints_.has(Trait::sparse))
@@ -158,7 +169,14 @@ class Lowering {
   // The functional call says what shapes they need.
   void writeToOut(AtenCall& call) {
     const int results = static_cast<int>(overload_.returns.size());
-    const TensorRef first = out_.add(call, results);
+    AtenCall trial = call;
+    for (Argument& argument : trial.arguments) {
+      const auto* tensor = std::get_if<TensorRef>(&argument.value);
+      const bool isWritten =
+          overload_.find(argument.name)->isWritten || constraints_.has(Trait::mutates);
+      if (tensor != nullptr && isWritten) argument.value = ofSelf("clone", *tensor);
+    }
+    const TensorRef first = out_.add(std::move(trial), results);
     const Layout& layout = node_.callOptions.layout;
     call.name = overload_.out->fullName();
     for (int k = 0; k < results; ++k) {

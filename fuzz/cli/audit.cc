@@ -4,7 +4,9 @@
 #include <iostream>
 
 #include "core/generate/builder.h"
+#include "core/generate/generic/sample.h"
 #include "core/ir/print.h"
+#include "core/ops/generic/operators.h"
 #include "fuzz/cli/commands.h"
 #include "fuzz/engine/log.h"
 #include "fuzz/engine/sandbox.h"
@@ -36,7 +38,8 @@ bool hasPart(const Graph& graph, TensorRole part) {
 
 void count(const Graph& graph, const Verdict& verdict, TensorRole part, Tally& tally) {
   const auto corrupted = std::ranges::find_if(verdict.findings, [&](const Finding& finding) {
-    return finding.worst && finding.part == part && finding.operand == 0;
+    return finding.worst && finding.part == part &&
+           (finding.operand == 0 || graph[finding.node].isGeneric());
   });
   if (corrupted == verdict.findings.end()) {
     // A real fault may have left nothing to spoil.
@@ -58,12 +61,29 @@ Tally auditPart(Sandbox& sandbox, const OpDef& op, const GeneratorConfig& genera
   Rng rng(mix(settings.seed) ^ hashOf(op.name));
   for (Index drawn = 0, ran = 0; ran < settings.programs && drawn < 8 * settings.programs;
        ++drawn) {
-    const std::optional<Graph> graph = generateCall(op, generator, rng);
+    const std::optional<Graph> graph = op.generic != nullptr
+                                           ? generateGenericCall(*op.generic, generator, rng)
+                                           : generateCall(op, generator, rng);
     if (!graph || !hasPart(*graph, part)) continue;
     count(*graph, sandbox.check(*graph, {.narrows = false, .trains = false}), part, tally);
     ++ran;
   }
   return tally;
+}
+
+// A generic call is audited only for a name that stands for nothing else. Its derivatives are
+// results.
+std::vector<const OpDef*> operatorsToAudit(const GeneratorConfig& generator, TensorRole part) {
+  std::vector<const OpDef*> chosen;
+  for (const OpDef& op : allOperators()) {
+    const auto names = [&](const std::string& name) { return answersTo(op, name); };
+    if (std::ranges::any_of(generator.operatorNames(), names)) chosen.push_back(&op);
+  }
+  for (const GenericOperator* op : generator.namedGenericOperators()) {
+    if (part == TensorRole::result && !op->constraints.has(Trait::unwritten))
+      chosen.push_back(&op->definition);
+  }
+  return chosen;
 }
 
 void printRow(const auto& name, const auto&... cells) {
@@ -93,9 +113,8 @@ int audit(const AuditSettings& settings, Options options) {
     options.corrupted = part;
     Sandbox sandbox(options);
     const std::string_view partName = part == TensorRole::result ? "result" : "gradient";
-    for (const OpDef& op : allOperators()) {
-      const auto names = [&](const std::string& name) { return answersTo(op, name); };
-      if (std::ranges::none_of(options.generator.operatorNames(), names)) continue;
+    for (const OpDef* each : operatorsToAudit(options.generator, part)) {
+      const OpDef& op = *each;
       const Tally tally = auditPart(sandbox, op, options.generator, settings);
       const Index judged = tally.reported + tally.known;
       if (judged + tally.excused == 0 && part != TensorRole::result) continue;

@@ -288,6 +288,9 @@ Verdict Harness::runAndJudge(const Graph& graph, SyncMode syncMode, Statistics& 
     Observation seen = backendNamed(run.name()).observe(graph, experiment, progress_);
     if (std::exchange(isFirst, false) && !seen.hasReturned())
       verdict.unsupported = strCat(run.name(), ": ", seen.message);
+    if (options_.corrupted && experiment.style == CallStyle::asWritten &&
+        !experiment.zeroesNewMemory)
+      corrupt(seen);
     return seen;
   };
   verdict.findings =

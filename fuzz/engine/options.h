@@ -29,6 +29,7 @@ struct Options {
   SyncMode syncMode = SyncMode::together;
   Feedback feedback = Feedback::semantic;
   bool keepsToCoreKernels = false;
+  bool recordsCalls = false;         // For Sandbox::calledOperators().
   bool keepsKernelCoverage = false;  // Only in a sandbox.
   std::string statisticsFile;
   std::optional<std::pair<const char*, libtorch::Effect>> planted;  // Only in a sandbox.

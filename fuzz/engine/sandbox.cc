@@ -41,6 +41,9 @@ void serve(int socket, Options options, Progress& progress, std::span<std::uint8
                 {"why_no_kernel_names", harness.whyNoKernelNames()},
                 {"cuda_devices", harness.usesRealGpu() ? libtorch::cudaDevices() : 0}});
   const auto statistics = [&] { return toJson(std::exchange(harness.statistics(), {})); };
+  const auto takeCalls = [&] {
+    return options.recordsCalls ? libtorch::takeCalledOperators() : std::set<std::string>{};
+  };
   // So that the parent can attribute a death to the right program.
   const auto announce = [&](const Graph& graph, Round round, const std::function<Verdict()>& run) {
     if (round == Round::training || round == Round::otherValues)
@@ -49,6 +52,7 @@ void serve(int socket, Options options, Progress& progress, std::span<std::uint8
   };
   while (const std::optional<json> request = receive(socket)) {
     const Graph graph(parseAnySize(request->at("program").get<std::string>()));
+    takeCalls();
     const Verdict verdict =
         check(harness, graph, request->at("options").get<CheckOptions>(), announce);
     if (!blocksReached.empty()) {
@@ -63,6 +67,7 @@ void serve(int socket, Options options, Progress& progress, std::span<std::uint8
                   {"unsupported", verdict.unsupported},
                   {"part", verdict.step ? print(verdict.step->program()) : ""},
                   {"spent", verdict.lostDevice()},
+                  {"called", takeCalls()},
                   {"statistics", statistics()}});
   }
 }
@@ -172,6 +177,7 @@ Verdict Sandbox::check(const Graph& graph, CheckOptions checkOptions) {
   // Only a kill that comes each time, as from a lack of memory, is the program's doing.
   for (int triesLeft = kTriesAfterKill;; --triesLeft) {
     statistics_ = {};
+    calledOperators_.clear();
     if (!channel_) start();
     send(channel_->socket(), {{"program", print(graph.program())}, {"options", checkOptions}});
     if (std::optional<Verdict> verdict =
@@ -222,6 +228,7 @@ std::optional<Verdict> Sandbox::awaitVerdict(const Graph& graph, double hangSeco
   for (const json& finding : reply->at("findings"))
     verdict.findings.push_back(findingFromJson(finding));
   statistics_.add(statisticsFromJson(reply->at("statistics")));
+  calledOperators_ = reply->at("called");
   if (const std::string part = reply->at("part"); !part.empty())
     verdict.step.emplace(parseAnySize(part));
   return verdict;

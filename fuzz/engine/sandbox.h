@@ -36,6 +36,8 @@ class Sandbox {
   const KnownIssues& known() const { return known_; }
   // Of the last check alone.
   const Statistics& statistics() const { return statistics_; }
+  // With Options::recordsCalls: the ATen operators that ran in the last check.
+  const std::vector<std::string>& calledOperators() const { return calledOperators_; }
   // With Options::keepsKernelCoverage: the emulator's flags, over all checks.
   std::span<const std::uint8_t> blocksReached() const { return blocksReached_; }
 
@@ -61,6 +63,7 @@ class Sandbox {
   std::string whyNoKernelNames_;
   int cudaDevices_ = 0;
   Statistics statistics_;
+  std::vector<std::string> calledOperators_;
   std::function<void()> whileWaiting_ = [] {};
 };
 

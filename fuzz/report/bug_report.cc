@@ -58,6 +58,13 @@ static BackendInfo inFormat1(std::string_view name) {
       .exportsModel = stem == "onnxruntime" || stem == "command"};
 }
 
+bool BugReport::hasCppScript() const {
+  const Graph whole = graph();
+  // The other checks need torch.func or a decomposition.
+  return backend().isLinked &&
+         (!isGeneric(whole) || whole.callOptionsOf(finding.node).check <= CrossCheck::meta);
+}
+
 bool BugReport::overran() const { return finding.ending.cause == Ending::Cause::overrun; }
 
 bool BugReport::overwrote() const { return finding.detail == kOverwriteDetail; }

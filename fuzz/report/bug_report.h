@@ -55,7 +55,7 @@ struct BugReport {
   bool isGeneric(const Graph& graph) const {
     return finding.node >= 0 && graph[finding.node].isGeneric();
   }
-  bool hasCppScript() const { return backend().isLinked && !isGeneric(graph()); }
+  bool hasCppScript() const;
   bool overran() const;
   bool overwrote() const;  // An operand.
   // It overran, or the emulator saw a stray read or write.

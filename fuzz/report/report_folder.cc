@@ -14,6 +14,12 @@ namespace {
 
 constexpr std::size_t kLongestName = 80;
 
+std::string cppScript(const BugReport& record, const Graph& graph) {
+  const Check check = checkFor(record, graph);
+  return record.isGeneric(graph) ? emitGenericCpp(graph, check, genericCheckFor(record, graph))
+                                 : emitCpp(graph, check);
+}
+
 void writeFiles(const BugReport& record, const fs::path& folder) {
   const Graph graph = record.graph();
   const std::string script = pythonScript(record);
@@ -29,7 +35,7 @@ void writeFiles(const BugReport& record, const fs::path& folder) {
   // That script may hold the user's edits, so it does not become ours.
   if (record.earlierScript.empty() || !fs::exists(folder / "repro.py"))
     files.offer("repro.py", script);
-  if (record.hasCppScript()) files.offer("repro.cpp", emitCpp(graph, checkFor(record, graph)));
+  if (record.hasCppScript()) files.offer("repro.cpp", cppScript(record, graph));
   files.offer("issue.md", issueText(record, script));
   files.replace("finding.json", formatJson(toJson(record)));
 }

@@ -6,6 +6,8 @@ namespace opdrift {
 namespace {
 
 constexpr int kProbes = 24;
+// A tiled operand has few values to move, and each call takes a tenth of a second.
+constexpr int kTiledProbes = 6;
 constexpr double kProbeRoundoffs = 8;
 // Probes see a sample of the ways in which errors can combine.
 constexpr double kSpreadMargin = 8;
@@ -58,7 +60,7 @@ void Conditioning::probe() {
   const bool isWide = wide() != nullptr;
   const HostTensors& centre = (isWide ? *wide() : plain_).results;
   for (const SharedTensor& result : centre) spreads_.emplace_back(result->values.size());
-  for (int probe = 0; probe < kProbes; ++probe) {
+  for (int probe = 0; probe < (call_.isTiled() ? kTiledProbes : kProbes); ++probe) {
     Rng rng(mix(probe / 2));
     HostTensors operands = call_.operands();
     for (SharedTensor& operand : operands) {

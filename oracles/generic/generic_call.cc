@@ -24,7 +24,7 @@ bool GenericCall::isRandom() const {
 }
 
 bool GenericCall::isCovered() const {
-  return op().isCovered() && !hasWrapper(node(), Wrapper::complex);
+  return op().isCovered() && !hasWrapper(node(), Wrapper::complex) && !isTiled();
 }
 
 Observation GenericCall::observe(CallStyle style, HostTensors operands,

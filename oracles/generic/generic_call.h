@@ -25,6 +25,7 @@ class GenericCall {
   const BackendInfo& backend() const { return trial_.run().backend; }
   const HostTensors& operands() const { return operands_; }
   bool isRandom() const;
+  bool isTiled() const { return hasWrapper(node(), Wrapper::tiled); }
   // Whether a reference already judges such a call's values and first gradients.
   bool isCovered() const;
 

@@ -16,6 +16,10 @@ def real(*results: Any) -> list[torch.Tensor]:
     for t in results:
         if isinstance(t, (tuple, list)):
             flat += real(*t)
+        elif isinstance(t, (int, float, complex)):
+            flat += real(
+                torch.tensor(t, dtype={float: torch.double, complex: torch.cdouble}.get(type(t)))
+            )
         elif isinstance(t, torch.Tensor):
             t = (t if t.layout == torch.strided else t.to_dense()).resolve_conj().resolve_neg()
             flat.append(torch.view_as_real(t) if t.is_complex() else t)

@@ -20,7 +20,7 @@ def test_a_seeded_sample_of_the_audit_passes():
     result = opdrift("audit", "--json", "--programs=20", "--seed=3")
     rows = json.loads(result.stdout)
     operators = json.loads(opdrift("ops", "--json").stdout)
-    assert {row["op"] for row in rows} == {op["name"] for op in operators}
+    assert {row["op"] for row in rows} == {op["name"] for op in operators if op["reference"]}
     assert all(row["reported"] > 0 for row in rows)
     # Twenty programs cannot show a share of 95%, so those that lost one get more.
     doubtful = ",".join({row["op"] for row in rows if row["known"]})

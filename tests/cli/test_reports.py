@@ -28,7 +28,9 @@ def samples(tmp_path_factory):
 
 def test_python_scripts_rebuild_programs_exactly(samples):
     scripts = sorted(samples.glob("*.py"))
-    operators = {op["name"] for op in json.loads(opdrift("ops", "--json").stdout)}
+    operators = {
+        op["name"] for op in json.loads(opdrift("ops", "--json").stdout) if op["reference"]
+    }
     assert {script.stem.rsplit("_", 1)[0] for script in scripts} == operators
     runner = (
         "import runpy, sys, torch; torch.set_num_threads(1); [*map(runpy.run_path, sys.argv[1:])]"

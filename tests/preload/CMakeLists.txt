@@ -1,5 +1,5 @@
 # Libraries that tests preload into the unmodified binaries.
-add_library(planted_faults MODULE planting.cc faults.cc deep_faults.cc family_faults.cc cuda_arithmetic.cc)
+add_library(planted_faults MODULE planting.cc faults.cc deep_faults.cc family_faults.cc generic_faults.cc cuda_arithmetic.cc)
 target_link_libraries(planted_faults PRIVATE LibTorch::LibTorch)
 opdrift_precompile(planted_faults <ATen/core/Tensor.h> <ATen/core/ivalue.h>)
 

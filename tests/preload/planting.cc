@@ -73,6 +73,7 @@ TORCH_LIBRARY_IMPL(aten, BackendSelect, library) {
   offer(faults(), ",list,");
   offer(deepFaults(), ",list-deep,");
   offer(familyFaults(), ",list-families,");
+  offer(genericFaults(), ",list-generic,");
   offer(cudaArithmetic(), "");
   for (auto& [kernel, planted] : byKernel) {
     library.impl(kernel.c_str(), torch::CppFunction::makeFromBoxedFunctor(

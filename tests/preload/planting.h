@@ -1,6 +1,6 @@
 // Faults planted in LibTorch's kernels. OPDRIFT_PLANT holds their names, with commas between;
-// OPDRIFT_PLANT=list prints each name with the signature that it should get, and list-deep
-// and list-families do so for the other two tables.
+// OPDRIFT_PLANT=list prints each name with the signature that it should get, and list-deep,
+// list-families and list-generic do so for the other tables.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -43,6 +43,7 @@ struct Fault {
 const std::vector<Fault>& faults();
 const std::vector<Fault>& deepFaults();
 const std::vector<Fault>& familyFaults();
+const std::vector<Fault>& genericFaults();
 const std::vector<Fault>& cudaArithmetic();
 
 }  // namespace planted

@@ -1,6 +1,7 @@
 #include "core/backends/libtorch/dispatch.h"
 
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/scalar_tensor.h>
 
 #include "core/backends/libtorch/transfer.h"
 #include "core/base/text.h"
@@ -141,6 +142,8 @@ std::vector<at::Tensor> dispatch(const AtenCall& call, std::span<const at::Tenso
   for (c10::IValue& result : stack) {
     if (result.isTensorList()) {
       std::ranges::move(result.toTensorVector(), std::back_inserter(results));
+    } else if (result.isScalar()) {
+      results.push_back(at::scalar_tensor(result.toScalar(), at::dtype(result.toScalar().type())));
     } else {
       results.push_back(result.isTensor() ? std::move(result).toTensor() : at::Tensor());
     }

@@ -20,6 +20,7 @@ using Status = Observation::Status;
 
 // A call may make tensors of so many bytes, besides a multiple of its operands'.
 constexpr std::size_t kSpareBytes = 1 << 23;
+constexpr std::size_t kTiledBytes = 2 * kTiledLength * sizeof(double);
 
 // python/opdrift/cross_checks.py does the same for a script.
 at::Tensor denseAndReal(at::Tensor tensor) {
@@ -67,9 +68,10 @@ class Call {
       if (operand.is_cpu()) checksums.push_back(checksumOf(operand));
     }
     if (lowered_.isRandom) device_.seed(1);
+    const bool isTiled = hasWrapper(*graph_.program()[calls_.last()].node(), Wrapper::tiled);
     Tensors results;
     {
-      const AllocationLimit limit(isTooLarge_, kSpareBytes + 64 * bytes);
+      const AllocationLimit limit(isTooLarge_, isTiled ? kTiledBytes : kSpareBytes + 64 * bytes);
       const ZeroedMemory zeroed(experiment_.zeroesNewMemory);
       results = experiment_.transforms.empty() ? evaluate(operands_) : transformed();
     }

@@ -2,6 +2,8 @@
 // these functions from no_libtorch.cc.
 #pragma once
 
+#include <set>
+
 #include "core/backends/backend.h"
 
 namespace opdrift::libtorch {
@@ -17,6 +19,9 @@ int cudaRuntimeVersion();
 // Makes a kernel of this process faulty on every device, for opdrift selftest.
 enum class Effect : std::uint8_t { drifts, refuses, crashes, hangs, overruns };
 void plant(const char* kernel, Effect effect);
+
+// From the first call on, the names of the ATen operators that have run since the last one.
+std::set<std::string> takeCalledOperators();
 
 // On the CPU, in place of NaN.
 void fillNewMemoryWith(unsigned char byte);

@@ -102,6 +102,7 @@ void OperandSampler::addData(std::string_view kind, const Input& blank, Binding 
     node.bindings.push_back(std::move(binding));
     return;
   }
+  const int zeroPart = isComplex && rng_.chance(0.15) ? rng_.oneOf({0, 1, 1}) : -1;
   for (int part = 0; part < (isComplex ? 2 : 1); ++part) {
     Input input = blank;
     input.requiresGrad = requiresGrad;
@@ -111,6 +112,8 @@ void OperandSampler::addData(std::string_view kind, const Input& blank, Binding 
       drawPattern(rng_, input);
     if (isSparse && type.dtype != DType::boolean && rng_.chance(0.7))
       input.contents = {{FillKind::choice, {0, 0, 0, 1, 2, 3}, rng_.below(100000)}};
+    // Branch cuts and special cases lie on the axes.
+    if (part == zeroPart) input.contents = {{FillKind::constant, {0}}};
     node.operands.push_back(data_.emplace_back(append(std::move(input))));
     node.bindings.push_back(part == 0 ? binding
                                       : Binding{binding.argument, binding.position, {}, true});

@@ -16,6 +16,9 @@ constexpr Index kThreadedElements = 40000;
 // Only a compiler can get views and writes wrong that eager mode has right one by one.
 constexpr double kSequenceChance = 0.4;
 
+// A tiled call costs as much as a thousand others.
+constexpr double kTiledChance = 1.0 / 4000;
+
 bool isReal(std::string_view text) {
   return text.ends_with("inf") ||
          (text.find('.') != std::string_view::npos && text.find("..") == std::string_view::npos);
@@ -110,13 +113,13 @@ Index drawElementBudget(const CallOptions& call, const GeneratorConfig& config, 
 
 class Sampler {
  public:
-  Sampler(const GenericOperator& op, const Overload& overload, CallOptions call, OperandStyle style,
-          Index elementBudget, Rng& rng)
-      : op_(op),
+  Sampler(const Constraints& constraints, const Overload& overload, CallOptions call,
+          OperandStyle style, Index elementBudget, Rng& rng)
+      : constraints_(constraints),
         overload_(overload),
         style_(style),
         rng_(rng),
-        expressions_(op.constraints, rng, elementBudget),
+        expressions_(constraints, rng, elementBudget),
         operands_(style, expressions_, rng),
         node_{strCat(kGenericPrefix, overload.fullName()), {}, {}, std::move(call)} {}
 
@@ -184,11 +187,11 @@ class Sampler {
   void draw(const ArgumentSchema& argument) {
     const bool makesTensor =
         std::ranges::none_of(overload_.arguments, &ArgumentSchema::takesTensors);
-    const auto& rules = op_.constraints.arguments;
+    const auto& rules = constraints_.arguments;
     const auto rule = std::find_if(rules.rbegin(), rules.rend(),
                                    [&](const auto& each) { return fits(each, argument); });
     if (argument.type == ArgumentType::dtype && makesTensor && node_.operands.empty())
-      return operands_.add(op_.constraints.has(Trait::integers) ? "ints(0,1)[]" : "real[]",
+      return operands_.add(constraints_.has(Trait::integers) ? "ints(0,1)[]" : "real[]",
                            {argument.name}, node_);
     const bool isGuess = rule == rules.rend() || rule->isForAll;
     const double omitChance = argument.type == ArgumentType::dtype ? 0.85 : 0.45;
@@ -200,7 +203,7 @@ class Sampler {
     node_.attributes.push_back({argument.name, literalOf(chosen, argument)});
   }
 
-  const GenericOperator& op_;
+  const Constraints& constraints_;
   const Overload& overload_;
   OperandStyle style_;
   Rng& rng_;
@@ -208,6 +211,28 @@ class Sampler {
   OperandSampler operands_;
   Node node_;
 };
+
+// Few values, many times over: their rounding errors then add up, and do not cancel.
+std::optional<Graph> generateTiledCall(const GeneratorConfig& config, Rng& rng) {
+  const GenericOperator& op = config.drawGenericOperator(rng);
+  if (!op.constraints.has(Trait::accumulates) || !config.admits(DType::f32)) return std::nullopt;
+  Constraints ofVectors = op.constraints;
+  ofVectors.symbols.push_back({"rank", "1"});
+  const Overload& overload = op.overloads[rng.below(std::ssize(op.overloads))];
+  try {
+    Program program = Sampler(ofVectors, overload, {}, {.dtype = DType::f32, .isContiguous = true},
+                              rng.between(1, 3), rng)
+                          .draw();
+    Node& node = *program.back().node();
+    for (std::size_t k = 0; k < node.operands.size(); ++k) {
+      if (program[node.operands[k]].input()->type.shape == program[0].input()->type.shape)
+        node.bindings[k].wrappers.push_back(Wrapper::tiled);
+    }
+    return Graph(std::move(program));
+  } catch (const BadInput&) {
+    return std::nullopt;
+  }
+}
 
 }  // namespace
 
@@ -221,8 +246,9 @@ std::optional<Graph> generateGenericCall(const GenericOperator& op, const Genera
     const std::optional<OperandStyle> style = drawStyle(op, overload, call, config, rng);
     try {
       if (style)
-        return Graph(
-            Sampler(op, overload, call, *style, drawElementBudget(call, config, rng), rng).draw());
+        return Graph(Sampler(op.constraints, overload, call, *style,
+                             drawElementBudget(call, config, rng), rng)
+                         .draw());
     } catch (const BadInput&) {
       continue;  // The draws do not go together, as half floats and a complex operand do not.
     }
@@ -232,6 +258,10 @@ std::optional<Graph> generateGenericCall(const GenericOperator& op, const Genera
 
 Graph generateGenericCall(const GeneratorConfig& config, Rng& rng) {
   constexpr int kTries = 200;
+  const bool isTiled = config.capabilities.genericCalls && rng.chance(kTiledChance);
+  for (int tries = 0; isTiled && tries < kTries; ++tries) {
+    if (std::optional<Graph> graph = generateTiledCall(config, rng)) return std::move(*graph);
+  }
   for (int tries = 0; tries < kTries; ++tries) {
     const bool isSequence = config.capabilities.compiles && rng.chance(kSequenceChance);
     std::optional<Graph> graph =

@@ -15,11 +15,11 @@ std::string_view constraintsText();
 
 namespace {
 
-constexpr std::array<std::string_view, 17> kTraitNames{
-    "covered", "random",    "deterministic", "depends_on_dtype", "unwritten",
-    "strided", "mutates",   "no_derivative", "singular",         "integers",
-    "floats",  "real",      "lapack",        "finite",           "sparse",
-    "small",   "contiguous"};
+constexpr std::array<std::string_view, 18> kTraitNames{
+    "covered", "random",     "deterministic", "depends_on_dtype", "unwritten",
+    "strided", "mutates",    "no_derivative", "singular",         "integers",
+    "floats",  "real",       "lapack",        "finite",           "sparse",
+    "small",   "contiguous", "accumulates"};
 
 struct Entry {
   std::string_view settings;

@@ -27,6 +27,7 @@ enum class Trait : std::uint8_t {
   sparse,
   small,
   contiguous,
+  accumulates,
 };
 
 struct Constraints {

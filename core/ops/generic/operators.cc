@@ -28,16 +28,17 @@ bool takesTheSame(const Schema& variant, const Schema& plain) {
                     isSame);
 }
 
-// A program needs some tensor to go in, even if only for its dtype, and some tensor to come out.
+// A program needs some tensor to go in, even if only for its dtype, and a tensor or a number to
+// come out.
 bool isExpressible(const Schema& schema) {
-  const auto isTensor = [](ArgumentType type) { return type <= ArgumentType::tensorList; };
+  const auto isComparable = [](ArgumentType type) { return type <= ArgumentType::boolean; };
   const auto isOutOfReach = [](const ArgumentSchema& argument) {
     return argument.isRequired() && argument.type == ArgumentType::other;
   };
   const auto takesOperand = [](const ArgumentSchema& argument) {
     return argument.takesTensors() || argument.type == ArgumentType::dtype;
   };
-  return std::ranges::any_of(schema.returns, isTensor) &&
+  return std::ranges::any_of(schema.returns, isComparable) &&
          std::ranges::count(schema.returns, ArgumentType::other) == 0 &&
          std::ranges::none_of(schema.arguments, isOutOfReach) &&
          std::ranges::any_of(schema.arguments, takesOperand);
@@ -155,8 +156,8 @@ std::pair<const GenericOperator&, const Overload&> findOverload(std::string_view
     require(!genericOperators().empty(), "this program links no LibTorch, so it has no operator ",
             quote(name));
     for (const GenericOperator& each : genericOperators()) choices.push_back(each.name);
-    refuse("this LibTorch has no operator ", quote(parts[1]), " that takes and returns tensors; ",
-           suggest(parts[1], choices));
+    refuse("this LibTorch has no operator ", quote(parts[1]),
+           " that takes tensors and returns results; ", suggest(parts[1], choices));
   }
   const std::string_view wanted = parts.size() > 2 && parts[2] != "default" ? parts[2] : "";
   const auto found = std::ranges::find(op->overloads, wanted, &Schema::overload);
