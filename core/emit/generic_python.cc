@@ -42,7 +42,7 @@ class GenericWriter : public PythonWriter {
     // The helpers' annotations name types that the script does not import.
     head.insert(0, "from __future__ import annotations\n");
     for (const std::string_view helper :
-         {"real", "directions", "forward", "reverse", "batch_around", "decomposed"}) {
+         {"real", "directions", "forward", "reverse", "backward", "batch_around", "decomposed"}) {
       const bool isUsed = helper == "directions"
                               ? options_.checksDerivative()
                               : rest.find(strCat(helper, '(')) != std::string::npos;
@@ -151,8 +151,9 @@ class GenericWriter : public PythonWriter {
 
   void writeDerivative() {
     defineOfVaried(" if y.is_floating_point()");
+    const std::string_view pullBack = generic_.modes.size() == 1 ? "backward" : "reverse";
     for (std::size_t depth = 0; depth < generic_.modes.size(); ++depth)
-      declare("f", strCat(generic_.modes[depth] == Transform::forward ? "forward" : "reverse",
+      declare("f", strCat(generic_.modes[depth] == Transform::forward ? "forward" : pullBack,
                           "(f, ", saltOf(depth, 0), ')'));
     declare("results", "f(*xs)");
     if (check_.expected.empty()) return;

@@ -71,8 +71,8 @@ void GeneratorConfig::selectOperators(std::string_view names) {
     const bool isOfOwn = found;
     for (const GenericOperator& op : genericOperators()) {
       if (!answersTo(op.definition, name)) continue;
-      require(op.isSampled() || op.own != nullptr || !name.ends_with(op.name) || name == "aten",
-              op.name, " is not drawn: ", op.constraints.leftOut, ". A program may still call it");
+      require(op.isSampled() || isOfOwn || !name.ends_with(op.name) || name == "aten", op.name,
+              " is not drawn: ", op.constraints.leftOut, ". A program may still call it");
       found = true;
       add(op, !isOfOwn);
     }

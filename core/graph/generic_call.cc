@@ -217,6 +217,12 @@ void checkInSequence(const Node& node, const Overload& overload, Operands operan
   }
 }
 
+bool hasTiledOperand(const Graph& graph) {
+  return std::ranges::any_of(graph.program(), [](const Statement& statement) {
+    return statement.node() != nullptr && hasWrapper(*statement.node(), Wrapper::tiled);
+  });
+}
+
 bool hasWrapper(const Node& node, Wrapper wrapper) {
   return std::ranges::any_of(node.bindings, [&](const Binding& binding) {
     return std::ranges::count(binding.wrappers, wrapper) > 0;

@@ -10,6 +10,7 @@ Graph::Value checkGenericCall(const Node& node, Operands operands);
 bool isWritten(const Node& node, const GenericOperator& op, const Overload& overload,
                std::size_t operand);
 bool hasWrapper(const Node& node, Wrapper wrapper);
+bool hasTiledOperand(const Graph& graph);
 
 // A program's generic calls run together, after the rest of it, as one function.
 struct GenericCalls {

@@ -49,28 +49,44 @@ TORCH_2_6 = Release(
         AdaptiveAveragePooling3d.cu AdaptiveMaxPooling3d.cu AveragePool3d.cu
         BinaryBitwiseOpsKernels.cu BinaryDivFloorKernel.cu BinaryDivTruncKernel.cu
         BinaryGeometricKernels.cu BinaryLogicalOpsKernels.cu BinaryMiscBackwardOpsKernels.cu
-        BinaryRemainderKernel.cu CompareKernels.cu ConvolutionMM2d.cu CopysignKernel.cu
-        CumminmaxKernel.cu CumprodKernel.cu CumsumKernel.cu DepthwiseConv2d.cu DepthwiseConv3d.cu
-        DilatedMaxPool3d.cu DistributionExponentialKernel.cu DistributionUniform.cu Dropout.cu
-        Embedding.cu EmbeddingBackwardKernel.cu ForeachBinaryOpList.cu ForeachBinaryOpScalar.cu
-        ForeachPointwiseOp.cu ForeachTernaryOp.cu ForeachUnaryOp.cu FractionalMaxPool2d.cu
-        FractionalMaxPool3d.cu FusedAdamKernel.cu FusedAdamWKernel.cu FusedSgdKernel.cu
-        GridSampler.cpp GridSampler.cu Lerp.cu LinearAlgebra.cu LogAddExpKernel.cu
+        BinaryRemainderKernel.cu BinaryShiftOpsKernels.cu Bucketization.cu Col2Im.cu
+        CompareKernels.cu ConvolutionMM2d.cu CopysignKernel.cu CrossKernel.cu CumminmaxKernel.cu
+        CumprodKernel.cu CumsumKernel.cu DepthwiseConv2d.cu DepthwiseConv3d.cu DilatedMaxPool3d.cu
+        DistanceKernel.cu DistributionBernoulli.cu DistributionCauchyKernel.cu
+        DistributionExponentialKernel.cu DistributionGeometricKernel.cu
+        DistributionLogNormalKernel.cu DistributionNormal.cu DistributionRandomKernel.cu
+        DistributionUniform.cu Dropout.cu Embedding.cu EmbeddingBackwardKernel.cu EmbeddingBag.cu
+        Equal.cpp ForeachBinaryOpList.cu ForeachBinaryOpScalar.cu ForeachBinaryOpScalarList.cu
+        ForeachPointwiseOp.cu ForeachReduceOp.cu ForeachTernaryOp.cu ForeachUnaryOp.cu
+        FractionalMaxPool2d.cu FractionalMaxPool3d.cu FunctionOfAMatrixUtilsKernel.cu
+        FusedAdamKernel.cu FusedAdamWKernel.cu FusedSgdKernel.cu GcdLcmKernel.cu GridSampler.cpp
+        GridSampler.cu IGammaKernel.cu Im2Col.cu Lerp.cu LinearAlgebra.cu LogAddExpKernel.cu
         LogcumsumexpKernel.cu LossCTC.cu MaxMinElementwiseKernel.cu MaxUnpooling.cu
         MultiLabelMarginCriterion.cu MultiMarginLoss.cu NaiveConvolutionTranspose2d.cu
         NaiveConvolutionTranspose3d.cu NaiveDilatedConvolution.cu Normalization.cu PowKernel.cu
-        RangeFactories.cu ReduceArgMaxKernel.cu ReduceArgMinKernel.cu ReduceLogicKernel.cu
-        ReduceMaxValuesKernel.cu ReduceMinValuesKernel.cu ReduceNormKernel.cu ReflectionPad.cu
-        ReplicationPadding.cu RreluWithNoise.cu ScanKernels.cpp TensorTransformations.cu
-        TriangularOps.cu UnaryFractionKernels.cu UnaryGeometricAcosKernel.cu
-        UnaryGeometricAsinKernel.cu UnaryGeometricAsinhKernel.cu UnaryGeometricAtanKernel.cu
-        UnaryGeometricAtanhKernel.cu UnaryGeometricCosKernel.cu UnaryGeometricCoshKernel.cu
-        UnaryGeometricSinKernel.cu UnaryGeometricSinhKernel.cu UnaryGeometricTanKernel.cu
-        UnaryGeometricTanhKernel.cu UnaryLogKernels.cu UnarySpecialOpsKernel.cu
-        UnfoldBackwardKernel.cu UpSampleLinear1d.cu UpSampleNearest1d.cu UpSampleNearest3d.cu
-        UpSampleTrilinear3d.cu WeightNorm.cu cuda/CUDAGeneratorImpl.cpp fused_adam_amsgrad_impl.cu
-        fused_adam_impl.cu fused_adamw_amsgrad_impl.cu fused_adamw_impl.cu group_norm_kernel.cu
-        layer_norm_kernel.cu native/cudnn/LossCTC.cpp
+        RNN.cu RangeFactories.cu ReduceAMinMaxKernel.cu ReduceArgMaxKernel.cu ReduceArgMinKernel.cu
+        ReduceLogicKernel.cu ReduceMaxValuesKernel.cu ReduceMinValuesKernel.cu ReduceNormKernel.cu
+        ReflectionPad.cu RenormKernel.cu Repeat.cu ReplicationPadding.cu RreluWithNoise.cu
+        ScanKernels.cpp SegmentReduce.cu Sort.cpp Sort.cu SortImpl.cu SortStable.cu Sorting.cpp
+        Sorting.cu StepKernel.cu SummaryOps.cu TensorModeKernel.cpp TensorModeKernel.cu
+        TensorShape.cu TensorTopK.cpp TensorTopK.cu TensorTransformations.cu TriangularOps.cu
+        UnaryComplexKernels.cu UnaryFractionKernels.cu UnaryGammaKernels.cu
+        UnaryGeometricAcosKernel.cu UnaryGeometricAsinKernel.cu UnaryGeometricAsinhKernel.cu
+        UnaryGeometricAtanKernel.cu UnaryGeometricAtanhKernel.cu UnaryGeometricCosKernel.cu
+        UnaryGeometricCoshKernel.cu UnaryGeometricSinKernel.cu UnaryGeometricSinhKernel.cu
+        UnaryGeometricTanKernel.cu UnaryGeometricTanhKernel.cu UnaryLogKernels.cu
+        UnarySpecialOpsKernel.cu UnfoldBackwardKernel.cu UpSampleLinear1d.cu UpSampleNearest1d.cu
+        UpSampleNearest3d.cu UpSampleTrilinear3d.cu WeightNorm.cu ZetaKernel.cu airy_ai.cu
+        bessel_j0.cu bessel_j1.cu bessel_y0.cu bessel_y1.cu chebyshev_polynomial_t.cu
+        chebyshev_polynomial_u.cu chebyshev_polynomial_v.cu chebyshev_polynomial_w.cu
+        cuda/CUDAGeneratorImpl.cpp fused_adam_amsgrad_impl.cu fused_adam_impl.cu
+        fused_adamw_amsgrad_impl.cu fused_adamw_impl.cu group_norm_kernel.cu hermite_polynomial_h.cu
+        hermite_polynomial_he.cu laguerre_polynomial_l.cu layer_norm_kernel.cu
+        legendre_polynomial_p.cu modified_bessel_i0.cu modified_bessel_i1.cu modified_bessel_k0.cu
+        modified_bessel_k1.cu native/cudnn/LossCTC.cpp scaled_modified_bessel_k0.cu
+        scaled_modified_bessel_k1.cu shifted_chebyshev_polynomial_t.cu
+        shifted_chebyshev_polynomial_u.cu shifted_chebyshev_polynomial_v.cu
+        shifted_chebyshev_polynomial_w.cu spherical_bessel_j0.cu
     """,
     core_dispatches={
         "BinaryMiscOpsKernels.cu": "mse",

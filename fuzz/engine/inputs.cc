@@ -14,7 +14,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kHashDigits = 40;
+// libFuzzer starts an empty corpus with these two inputs.
 constexpr std::string_view kHashOfNothing = "da39a3ee5e6b4b0d3255bfef95601890afd80709";
+constexpr std::string_view kHashOfNewline = "adc83b19e793491b1c6ea0fd8b46cd9f32e592fc";
 
 // By libFuzzer, ClusterFuzz or OSS-Fuzz's helper.
 bool isNamedAsArtifact(const fs::path& path) {
@@ -66,7 +68,8 @@ Graph loadProgram(const std::string& path, const GeneratorConfig& generator, Oth
     const std::string bytes = readFile(path == "-" ? "/dev/stdin" : path);
     refuseOtherFormats(bytes, path);
     if (isNamedAsText(path) || looksLikeProgram(bytes)) return Graph(parse(bytes));
-    require(!isText(bytes), "it is not a program: it has no 'opdrift 1' header, and starts with ",
+    require(!isText(bytes) || path.ends_with(kHashOfNewline),
+            "it is not a program: it has no 'opdrift 1' header, and starts with ",
             quote(split(trim(bytes), '\n').front()));
     require(others == OtherNames::mayBeRaw || path == "-" || isNamedAsArtifact(path),
             "it is not a program, and is not named as a fuzzer's own files are; if it is raw "

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <csignal>
 
+#include "core/graph/generic_call.h"
 #include "core/ir/edit.h"
 #include "core/ir/print.h"
 #include "core/reduce/inner.h"
@@ -20,6 +21,8 @@ using Clock = std::chrono::steady_clock;
 constexpr int kAttempts = 10;
 constexpr int kFlakyAttempts = 4;
 constexpr std::chrono::seconds kLongestReduction(120);
+// Such a program is drawn small, and each run of it takes up to a second.
+constexpr std::chrono::seconds kLongestTiledReduction(2);
 // An error that has shrunk to the edge of its bound would convince nobody.
 constexpr double kConvincingDistance = 8;
 
@@ -124,8 +127,8 @@ void Triager::nameKnownCause(BugReport& record) const {
 
 void Triager::measureReproduction(const Graph& graph, BugReport& record) {
   sandbox_.restart();
-  const bool hangs = record.finding.kind == FindingKind::hang;
-  record.attempts = hangs ? 2 : kAttempts;
+  const bool isSlow = record.finding.kind == FindingKind::hang || hasTiledOperand(graph);
+  record.attempts = isSlow ? 2 : kAttempts;
   record.reproduced = 0;
   for (int attempt = 0; attempt < record.attempts; ++attempt) {
     const auto again = sameFinding(graph, record.finding, waitFor(record.finding));
@@ -177,7 +180,9 @@ void Triager::shrink(const Graph& graph, BugReport& record) {
   const Clock::time_point start = Clock::now();
   bool stopped = false;
   specimen = reduce(std::move(specimen), holds, [&] {
-    return stopped = stopped || whileBusy_() || Clock::now() - start > kLongestReduction;
+    return stopped = stopped || whileBusy_() ||
+                     Clock::now() - start >
+                         (hasTiledOperand(graph) ? kLongestTiledReduction : kLongestReduction);
   });
   leastDistance = 0;
   BugReport reduced = record;

@@ -162,7 +162,9 @@ std::optional<WorstElement> Conditioning::judgeIdentity(const HostTensor& actual
   allowed.reset(std::ssize(expected.values));
   allowed.value = expected.values;
   allowed.exact = !isFloat(actual.type.dtype);
-  const double terms = std::sqrt(std::max(1.0, static_cast<double>(allowed.size())));
+  // A trace is one number, and as many terms went into it as into a matrix.
+  const double terms = std::sqrt(static_cast<double>(
+      std::max({Index{1}, allowed.size(), call_.operands()[0]->type.elements()})));
   std::ranges::fill(allowed.error, finiteSize(kCancellationRoundoffs * roundoff_ * scale * terms));
   if (hasWildOperands_ || !std::isfinite(scale))
     std::ranges::fill(allowed.uncertainties, uncertain::kConvention);

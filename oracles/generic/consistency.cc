@@ -109,8 +109,7 @@ class Judgement {
     if (written.status == Status::unsupported || written.status == Status::tooLarge)
       return call_.skip(written);
     const bool isCompiled = !call_.backend().exposesIntermediates;
-    if (written.status == Status::refused && !isCompiled)
-      return call_.skip("refused in this layout, variant or batch");
+    if (written.status == Status::refused && !isCompiled) return call_.skip(kLayoutRefused);
     report(Against::plain, 0, {},
            strCat(isCompiled ? "a call that eager mode accepts fails: "
                              : "a call that is valid on plain tensors fails inside PyTorch: ",

@@ -35,6 +35,14 @@ double dotWithDirection(const Values& values, Index salt) {
   return std::inner_product(values.begin(), values.end(), along.begin(), 0.0);
 }
 
+SharedTensor scaledALittle(const SharedTensor& tensor) {
+  if (!isFloat(tensor->type.dtype)) return tensor;
+  HostTensor scaled = *tensor;
+  for (double& value : scaled.values) value *= 1 + kNearby;
+  roundAll(scaled.type.dtype, scaled.values);
+  return std::make_shared<HostTensor>(std::move(scaled));
+}
+
 class Judgement {
  public:
   Judgement(const GenericCall& call, HostTensors point, std::vector<Transform> inner,
@@ -61,6 +69,9 @@ class Judgement {
       return true;
     }
     if (attempt.is == Attempt::Is::undefined) return skip("PyTorch defines no such derivative");
+    if (attempt.is == Attempt::Is::refused &&
+        !call_.observe(CallStyle::asWritten, point_).hasReturned())
+      return skip(kLayoutRefused);
     if (!differences_.isSmooth()) {
       return step_ == kStep ? Judgement(call_, point_, inner_, kLongStep).judge(mode)
                             : skip("it is not differentiable here");
@@ -88,12 +99,15 @@ class Judgement {
   }
 
   bool report(Transform mode, Attempt attempt) const {
-    const Judgement nearby(call_, moved(call_, point_, kNearby, {kNearbyDepth}), inner_);
+    const bool mayBeSingular = call_.op().constraints.has(Trait::singular);
+    HostTensors point = moved(call_, point_, kNearby, {kNearbyDepth});
+    // The singularity may lie in an operand that does not vary.
+    if (mayBeSingular) std::ranges::transform(point, point.begin(), scaledALittle);
+    const Judgement nearby(call_, std::move(point), inner_);
     const bool isRightNearby =
         nearby.differences_.isFinite() && nearby.attemptIn(mode).is == Attempt::Is::right;
     // PyTorch's manual warns of repeated singular values and the like.
-    if (isRightNearby && call_.op().constraints.has(Trait::singular))
-      return skip("its formula is singular here");
+    if (isRightNearby && mayBeSingular) return skip("its formula is singular here");
     const FindingKind kind =
         mode == Transform::forward ? FindingKind::tangent : FindingKind::gradient;
     Finding finding = call_.blank(attempt.worst ? kind : FindingKind::error, Against::differences,
@@ -131,14 +145,30 @@ class Judgement {
       const bool isLimit = derived.status == Observation::Status::unsupported ||
                            derived.status == Observation::Status::tooLarge;
       attempt.is = isLimit ? Attempt::Is::undefined : Attempt::Is::refused;
-    } else if (inner_.empty() &&
-               std::ranges::count(derived.results, nullptr) == std::ssize(derived.results)) {
+      return attempt;
+    }
+    if (mode == Transform::forward && inner_.empty()) zeroMissingTangents(attempt.derived.results);
+    if (inner_.empty() &&
+        std::ranges::count(derived.results, nullptr) == std::ssize(derived.results)) {
       attempt.is = Attempt::Is::undefined;
       attempt.lacksGradient = true;
     } else {
       mode == Transform::forward ? holdTangents(attempt) : holdGradients(attempt);
     }
     return attempt;
+  }
+
+  // As torch.func does. That is a claim only for a result that reverse mode differentiates.
+  void zeroMissingTangents(HostTensors& tangents) const {
+    if (std::ranges::count(tangents, nullptr) == 0) return;
+    const std::vector<bool> hasGradient =
+        call_.observe(CallStyle::asWritten, point_, {Transform::reverse}).isDifferentiable;
+    for (std::size_t k = 0; k < std::min(tangents.size(), hasGradient.size()); ++k) {
+      const HostTensor& result = *differences_.centre().results.at(k);
+      if (!tangents[k] && hasGradient[k])
+        tangents[k] =
+            std::make_shared<HostTensor>(HostTensor{result.type, Values(result.values.size())});
+    }
   }
 
   void holdTangents(Attempt& attempt) const {

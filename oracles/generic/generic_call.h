@@ -11,6 +11,7 @@ namespace opdrift {
 using HostTensors = std::vector<SharedTensor>;
 
 inline constexpr std::string_view kArgumentsRefused = "the operator refused its arguments";
+inline constexpr std::string_view kLayoutRefused = "refused in this layout, variant or batch";
 
 class GenericCall {
  public:
@@ -25,7 +26,7 @@ class GenericCall {
   const BackendInfo& backend() const { return trial_.run().backend; }
   const HostTensors& operands() const { return operands_; }
   bool isRandom() const;
-  bool isTiled() const { return hasWrapper(node(), Wrapper::tiled); }
+  bool isTiled() const { return hasTiledOperand(graph()); }
   // Whether a reference already judges such a call's values and first gradients.
   bool isCovered() const;
 

@@ -5,6 +5,7 @@
 #include "core/ir/parse.h"
 #include "core/ir/scanner.h"
 #include "core/ir/source.h"
+#include "core/ops/generic/operators.h"
 #include "oracles/known/format1.h"
 #include "oracles/known/issues.h"
 #include "oracles/known/json_fields.h"
@@ -89,6 +90,11 @@ Words operatorsOf(const json& entry) {
   if (text(entry, "op", true) != "*") return {text(entry, "op", true)};
   Words all;
   for (const OpDef& op : allOperators()) all.emplace_back(op.name);
+  // They are many, and no entry from before they existed is about them.
+  if (entry.value("when", json()).dump().find("generic") == std::string::npos) return all;
+  for (const GenericOperator& op : genericOperators()) {
+    if (op.own == nullptr) all.push_back(op.name);
+  }
   return all;
 }
 

@@ -47,6 +47,19 @@ def reverse(f: Callable[..., Any], salt: int) -> Callable[..., Any]:
     return gradients
 
 
+def backward(f: Callable[..., Any], salt: int) -> Callable[..., Any]:
+    def gradients(*given: torch.Tensor) -> Any:
+        xs = [x.detach().requires_grad_() for x in given]
+        ys = f(*xs)
+        pairs = [(y, v) for y, v in zip(ys, directions(ys, salt)) if y.requires_grad]
+        if not pairs:
+            return tuple(map(torch.zeros_like, xs))
+        outputs, cotangents = zip(*pairs)
+        return torch.autograd.grad(outputs, xs, cotangents, materialize_grads=True)
+
+    return gradients
+
+
 def batch_around(x: torch.Tensor) -> torch.Tensor:
     other = x.flatten().flip(0).view(x.shape) if x.is_floating_point() else x
     return torch.stack([other, x, other])

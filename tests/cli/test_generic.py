@@ -6,6 +6,7 @@ import pytest
 from support import (
     ROOT,
     case_in,
+    compile_cpp,
     fuzz_ops,
     opdrift,
     planted_faults,
@@ -26,14 +27,31 @@ def test_fault_is_found_and_its_script_shows_it(fault, signature, cuda, tmp_path
     found = fuzz_ops(only, "-seed=1", "-runs=20000", plant=fault, cuda=cuda, cwd=tmp_path)
     assert tokens(found) == [signature]
     (artifact,) = tmp_path.glob("crash-*")
-    assert opdrift("replay", artifact, cuda=cuda).returncode == 0
+    assert opdrift("replay", artifact, only, cuda=cuda).returncode == 0
     # A crash's script is run five times over, and test_planted.py has such scripts.
     if cuda or signature.startswith("crash:heaviside"):
         return
-    reported, folder = report(artifact, tmp_path / "out", plant=fault)
+    reported, folder = report(artifact, tmp_path / "out", only, plant=fault)
     assert case_in(folder)["signature"] == signature
     assert "fails as it should" in reported.stdout
     assert run(python(), folder / "repro.py").returncode == 0
+
+
+def test_the_cpp_script_fails_only_with_the_fault(tmp_path):
+    lines = "x = input f32[2] values=[1,2]", "y = aten.i0(self=x)"
+    _, folder = report(write_program(tmp_path / "p.ops", *lines), tmp_path, plant="i0_in_float32")
+    program = compile_cpp(folder / "repro.cpp")
+    assert "expected" in run(program, plant="i0_in_float32").stderr
+    assert run(program).returncode == 0
+
+
+def test_a_sum_that_stalls_shows_only_on_a_tiled_operand(tmp_path):
+    x = "x = input f32[1] values=[0.7]"
+    short = write_program(tmp_path / "a.ops", x, "y = aten.nansum(self=x)")
+    long = write_program(tmp_path / "b.ops", x, "y = aten.nansum(self=tiled(x))")
+    assert replay(long)[0]["verdict"] == "agrees"
+    verdicts = [each["verdict"] for each in replay(short, long, plant="nansum_stalls")]
+    assert verdicts == ["agrees", "finding"]
 
 
 def test_a_batch_that_mixes_its_samples_is_found(tmp_path):
@@ -61,6 +79,10 @@ X = "x = input f64[3] values=[1,1,1] grad"
         ([X, "y = aten.histc(self=x) check=reverse"], "convention"),
         ([X, "y = aten.linalg_inv(A=x)"], "refused its arguments"),
         ([X, "y = aten.repeat(self=x) repeats=[4000000000]"], "too much memory"),
+        (
+            ["x = input f32[9000] fill=constant(1)", "y = aten.unbind_copy.int(self=x)"],
+            "too much memory",
+        ),
         ([X, "v = aten.alias(self=x)", "y = aten.neg(self=v) via=inplace"], "needs a compiler"),
     ],
 )
@@ -93,6 +115,8 @@ def test_every_known_issue_still_reproduces_and_is_recognised(tmp_path):
         (tmp_path / f"{issue['id']}.ops").write_text("\n".join(issue["program"]))
     for listed, reported in zip(replay(tmp_path), replay(tmp_path, "--known=off")):
         name = listed["file"].rsplit("/", 1)[1].removesuffix(".ops")
+        if name.startswith("amx-") and reported["verdict"] == "agrees":
+            continue  # This processor has no AMX, or the tests turn it off.
         assert reported["verdict"] == "finding", name
         assert [finding["known_issue"] for finding in listed["findings"]] == [name]
 
@@ -114,6 +138,13 @@ def test_reach_says_what_is_compared_and_why_the_rest_is_not():
     assert sum(row["reached"] for row in rows) >= 0.95 * len(rows) > 60
 
 
+def test_reach_credits_a_backward_operator_to_the_call_that_runs_it():
+    rows = json.loads(opdrift("reach", "--json", "--programs=4").stdout)
+    (row,) = (each for each in rows if each["name"] == "max_pool2d_with_indices_backward")
+    assert row["reached"]
+    assert "max_pool" in row["through"]
+
+
 def test_an_audit_finds_an_entry_that_hides_too_much(tmp_path):
     entry = {"id": "wide", "op": "i0", "kinds": ["output"], "cause": "Nobody knows."}
     (tmp_path / "k.json").write_text(json.dumps({"format": 2, "issues": [entry]}))
@@ -127,7 +158,7 @@ def test_eager_python_holds_a_kernel_against_its_decomposition(tmp_path):
     program = write_program(tmp_path / "p.ops", *lines)
     backend = f"--backends=torch@{python()}"
     assert replay(program, backend)[0]["verdict"] == "agrees"
-    assert replay(program)[0]["verdict"] == "unchecked"
+    assert "not supported" in "".join(replay(program)[0]["not_comparable"])
     reported, folder = report(program, tmp_path, backend, plant="entr_drifts")
     assert case_in(folder)["signature"] == "output:special_entr:torch:decomposition"
     assert "fails as it should" in reported.stdout

@@ -35,12 +35,14 @@ def test_python_scripts_rebuild_programs_exactly(samples):
     runner = (
         "import runpy, sys, torch; torch.set_num_threads(1); [*map(runpy.run_path, sys.argv[1:])]"
     )
-    result = run(python(), "-c", runner, *scripts)
+    generic = sorted(samples.glob("generic/*.py"))
+    assert len(generic) > 600
+    result = run(python(), "-c", runner, *scripts, *generic)
     assert result.returncode == 0, result.stderr
 
 
 def test_cpp_scripts_rebuild_programs_exactly(samples):
-    scripts = sorted(samples.glob("*_[0-2].cpp"))
+    scripts = sorted(samples.glob("*_[0-2].cpp")) + sorted(samples.glob("generic/*.cpp"))[::8]
     parts = [f'namespace {s.stem}_ {{\n#include "{s}"\n}}' for s in scripts]
     calls = "".join(f"{s.stem}_::main();" for s in scripts)
     # Outside main, falling off the end is undefined.

@@ -8,7 +8,9 @@ namespace planted {
 
 const std::vector<Fault>& genericFaults() {
   const auto always = [](C /*c*/) { return true; };
-  const auto isStrided = [](C c) { return !c.tensor(0).is_contiguous(); };
+  const auto isStrided = [](C c) {
+    return is(c.result, at::kFloat) && !c.tensor(0).is_contiguous();
+  };
   const auto growByThousandth = [](C c) { c.result.mul_(1.001); };
   static const std::vector<Fault> all{
       {"i0_in_float32", "output:i0:cpu", "i0", [](C c) { return is(c.result, at::kFloat); },
@@ -40,6 +42,8 @@ const std::vector<Fault>& genericFaults() {
        [](C c) { return c.result.is_meta(); }, [](C c) { c.result.unsqueeze_(0); }},
       {"batches_mix", nullptr, "special_i1e", [](C c) { return c.result.dim() == 2; },
        [](C c) { c.result.copy_(c.result.roll(1, 0)); }},
+      {"nansum_stalls", nullptr, "nansum", [](C c) { return is(c.result, at::kFloat); },
+       [](C c) { c.result.clamp_(-0x1p23, 0x1p23); }},
       {"entr_drifts", nullptr, "special_entr", always, growByTenth},
       {"cuda_i0", "output:i0:cuda", "i0", always, growByTenth, Where::cuda},
   };

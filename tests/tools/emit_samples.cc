@@ -1,8 +1,12 @@
 // Writes scripts for random programs into a folder. Each expects exactly what the executor got, so
 // it passes only if it rebuilds the same values and layouts, and spells the same calls.
 
+#include <filesystem>
+
 #include "core/emit/script.h"
 #include "core/generate/builder.h"
+#include "core/generate/generic/sample.h"
+#include "core/ops/generic/operators.h"
 #include "fuzz/engine/files.h"
 #include "fuzz/engine/harness.h"
 
@@ -30,6 +34,30 @@ Graph withDirectBackward(Graph plain) {
   }
 }
 
+// These only have to run, and to give the same types in both of their calls.
+void writeGenericSamples(Harness& harness, const GeneratorConfig& generator,
+                         const std::string& folder) {
+  std::filesystem::create_directory(folder);
+  for (const GenericOperator& op : genericOperators()) {
+    Rng rng(hashOf(op.name));
+    const std::optional<Graph> graph =
+        op.isSampled() ? generateGenericCall(op, generator, rng) : std::nullopt;
+    if (!graph || graph->elements() > kMaxElements) continue;
+    harness.statistics() = {};
+    if (!harness.checkOnce(*graph).findings.empty() ||
+        harness.statistics().total().notComparable > 0)
+      continue;
+    const CrossCheck way = graph->callOptionsOf(graph->lastNode()).check;
+    const Check check{TensorRole::result, graph->lastNode()};
+    const GenericCheck generic{way >= CrossCheck::reverse ? GenericCheck::Witness::differences
+                                                          : GenericCheck::Witness::plain,
+                               modesOf(way)};
+    const std::string stem = strCat(folder, "/of_", op.name);
+    writeFile(stem + ".py", emitGenericPython(*graph, check, generic));
+    if (way <= CrossCheck::meta) writeFile(stem + ".cpp", emitGenericCpp(*graph, check, generic));
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -38,6 +66,7 @@ int main(int argc, char** argv) {
   options.backends = {"cpu"};
   Progress progress;
   Harness harness(options, progress);
+  writeGenericSamples(harness, options.generator, strCat(argv[1], "/generic"));
   for (const OpDef& op : allOperators()) {
     for (int number = 0; number < kProgramsForEachOperator; ++number) {
       Rng rng(hashOf(op.name) + number);

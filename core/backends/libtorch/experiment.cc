@@ -20,6 +20,7 @@ using Status = Observation::Status;
 
 // A call may make tensors of so many bytes, besides a multiple of its operands'.
 constexpr std::size_t kSpareBytes = 1 << 23;
+constexpr std::size_t kMostResults = 2000;
 constexpr std::size_t kTiledBytes = 2 * kTiledLength * sizeof(double);
 
 // python/opdrift/cross_checks.py does the same for a script.
@@ -68,10 +69,11 @@ class Call {
       if (operand.is_cpu()) checksums.push_back(checksumOf(operand));
     }
     if (lowered_.isRandom) device_.seed(1);
-    const bool isTiled = hasWrapper(*graph_.program()[calls_.last()].node(), Wrapper::tiled);
+
     Tensors results;
     {
-      const AllocationLimit limit(isTooLarge_, isTiled ? kTiledBytes : kSpareBytes + 64 * bytes);
+      const AllocationLimit limit(isTooLarge_,
+                                  hasTiledOperand(graph_) ? kTiledBytes : kSpareBytes + 64 * bytes);
       const ZeroedMemory zeroed(experiment_.zeroesNewMemory);
       results = experiment_.transforms.empty() ? evaluate(operands_) : transformed();
     }
@@ -141,7 +143,8 @@ class Call {
         tangents.push_back(directionLike(primal, saltOf(depth, tangents.size())));
       results = jvp([&](const Tensors& duals) { return shapes = inner(duals); }, primals, tangents);
     } else {
-      results = vjp(inner, primals, [&](const at::Tensor& result, std::size_t k) {
+      const auto pullBack = experiment_.transforms.size() == 1 ? backward : vjp;
+      results = pullBack(inner, primals, [&](const at::Tensor& result, std::size_t k) {
         if (isOutermost) {
           seen_.isDifferentiable.resize(k + 1);
           seen_.isDifferentiable[k] = true;
@@ -184,6 +187,7 @@ class Call {
   }
 
   void download(const Tensors& tensors, std::vector<SharedTensor>& to) {
+    TORCH_CHECK_NOT_IMPLEMENTED(tensors.size() <= kMostResults, "there are too many results");
     to.resize(tensors.size());
     std::vector<Download> downloads;
     for (std::size_t k = 0; k < tensors.size(); ++k) {

@@ -19,6 +19,8 @@ namespace {
 // What LibTorch's own allocator promises, and kernels rely on.
 constexpr std::size_t kAlignment = 64;
 constexpr std::size_t kMaxPooledBytes = 1 << 22;
+// Each block is two of the 65,530 mappings that a process may have, and a pool keeps them.
+constexpr std::size_t kMostLimitedBlocks = 3000;
 
 constexpr std::size_t kUsualLimit = std::size_t{1} << 40U;
 std::size_t largestAllocation = kUsualLimit;
@@ -53,12 +55,13 @@ struct Block {
 class Heap {
  public:
   void* allocate(std::size_t size) {
-    if (size >= largestAllocation && limitWasHit != nullptr) *limitWasHit = true;
-    TORCH_CHECK(size < largestAllocation, "can't allocate memory: you tried to allocate ", size,
-                " bytes");
+    const std::lock_guard lock(mutex_);
+    const bool isTooMuch =
+        size >= largestAllocation || (limitWasHit != nullptr && live_.size() >= kMostLimitedBlocks);
+    if (isTooMuch && limitWasHit != nullptr) *limitWasHit = true;
+    TORCH_CHECK(!isTooMuch, "can't allocate memory: you tried to allocate ", size, " bytes");
     const std::size_t padded = (size + kAlignment - 1) / kAlignment * kAlignment;
     const std::size_t capacity = std::bit_ceil(std::max(padded + kAlignment, page_));
-    const std::lock_guard lock(mutex_);
     unsigned char* slot = takeSlot(capacity);
     unsigned char* data = slot + capacity - padded;
     std::memset(data - kAlignment, kCanary, kAlignment);
@@ -107,6 +110,8 @@ class Heap {
                 " bytes");
     auto* slot = static_cast<unsigned char*>(memory);
     mprotect(slot + capacity, page_, PROT_NONE);
+    // Most of a large tensor's cost is otherwise its page faults.
+    if (capacity > kMaxPooledBytes) madvise(slot, capacity, MADV_HUGEPAGE);
     return slot;
   }
 

@@ -11,7 +11,7 @@ void installGuardAllocator();
 
 // Aborts if a canary of any live tensor has been overwritten. Freeing a tensor checks it too.
 void checkCanaries();
-// While it lives, a huge tensor is refused as if memory had run out, instead of being filled.
+// While it lives, a huge tensor, or one of thousands, is refused as if memory had run out.
 struct AllocationLimit {
   // `wasHit` says from now on whether the CPU has refused one.
   explicit AllocationLimit(bool& wasHit, std::size_t bytes = 1 << 22);

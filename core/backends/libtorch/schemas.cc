@@ -19,6 +19,7 @@ ArgumentType elementTypeOf(const c10::Type& type) {
     case Kind::NumberType:
       return ArgumentType::scalar;
     case Kind::BoolType:
+    case Kind::SymBoolType:
       return ArgumentType::boolean;
     case Kind::StringType:
       return ArgumentType::word;

@@ -48,6 +48,20 @@ class DualLevel {
   static inline int users = 0;
 };
 
+Tensors gradientsOf(const Tensors& results, const Tensors& leaves, const CotangentOf& cotangentOf,
+                    bool createsGraph) {
+  Tensors outputs;
+  Tensors cotangents;
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    if (!results[k].defined() || !results[k].requires_grad()) continue;
+    outputs.push_back(results[k]);
+    cotangents.push_back(cotangentOf(results[k], k));
+  }
+  if (outputs.empty()) return Tensors(leaves.size());
+  return torch::autograd::grad(outputs, leaves, cotangents, /*retain_graph=*/createsGraph,
+                               createsGraph, /*allow_unused=*/true);
+}
+
 }  // namespace
 
 Tensors jvp(const Function& function, const Tensors& primals, const Tensors& tangents) {
@@ -62,28 +76,27 @@ Tensors jvp(const Function& function, const Tensors& primals, const Tensors& tan
   return results;
 }
 
-Tensors vjp(const Function& function, const Tensors& primals,
-            const std::function<at::Tensor(const at::Tensor&, std::size_t)>& cotangentOf) {
+Tensors vjp(const Function& function, const Tensors& primals, const CotangentOf& cotangentOf) {
   const Level level(TransformType::Grad, c10::nullopt, c10::nullopt, true);
   Tensors leaves;
   for (const at::Tensor& primal : primals)
     leaves.push_back(
         functorch::makeTensorWrapper(primal, level.number(), true).set_requires_grad(true));
-  Tensors outputs;
-  Tensors cotangents;
-  for (std::size_t k = 0; const at::Tensor& result : function(leaves)) {
+  Tensors results = function(leaves);
+  for (at::Tensor& result : results) {
     const auto* wrapper = functorch::maybeGetTensorWrapper(result);
-    if (wrapper != nullptr && wrapper->level() == level.number() && result.requires_grad()) {
-      outputs.push_back(result);
-      cotangents.push_back(cotangentOf(result, k));
-    }
-    ++k;
+    if (wrapper == nullptr || wrapper->level() != level.number()) result.reset();
   }
-  if (outputs.empty()) return Tensors(primals.size());
-  Tensors gradients = torch::autograd::grad(outputs, leaves, cotangents, /*retain_graph=*/true,
-                                            /*create_graph=*/true, /*allow_unused=*/true);
+  Tensors gradients = gradientsOf(results, leaves, cotangentOf, /*createsGraph=*/true);
   for (at::Tensor& gradient : gradients) gradient = level.unwrapped(gradient);
   return gradients;
+}
+
+Tensors backward(const Function& function, const Tensors& primals, const CotangentOf& cotangentOf) {
+  Tensors leaves;
+  for (const at::Tensor& primal : primals)
+    leaves.push_back(primal.detach().set_requires_grad(true));
+  return gradientsOf(function(leaves), leaves, cotangentOf, /*createsGraph=*/false);
 }
 
 Tensors vmap(const Function& function, const Tensors& batches, std::int64_t sample) {

@@ -131,7 +131,7 @@ bool isRandom(const GenericOperator& op, const Overload& overload) {
 
 bool isDifferentiable(const GenericOperator& op, const Overload& overload) {
   constexpr std::array kObstacles{Trait::noDerivative, Trait::unwritten, Trait::strided,
-                                  Trait::mutates,      Trait::integers,  Trait::sparse};
+                                  Trait::integers, Trait::sparse};
   return !isRandom(op, overload) &&
          std::ranges::none_of(overload.arguments, &ArgumentSchema::isWritten) &&
          std::ranges::none_of(kObstacles, [&](Trait trait) { return op.constraints.has(trait); });

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
 
-from ..cross_checks import batch_around, decomposed, forward, real, reverse
+from ..cross_checks import backward, batch_around, decomposed, forward, real, reverse
 from .errors import Errors
 from .program import Program, decode_call
 from .runner import Runner
 from .source import define_model, names, statement
 from .tensors import from_torch
 
+# As in core/ir/limits.h.
 MOST_ELEMENTS = 1 << 22
+MOST_AXES = 8
 KNOWN_DTYPES = (
     *(torch.float64, torch.float32, torch.float16, torch.bfloat16),
     *(torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool),
@@ -70,8 +73,9 @@ class Experiment:
         if transforms == ["vmap"]:
             return [y[1] for y in torch.func.vmap(of_varied)(*map(batch_around, xs))]
         derivative = of_varied
+        pull_back = backward if len(transforms) == 1 else reverse
         for depth, mode in enumerate(transforms):
-            derivative = (forward if mode == "forward" else reverse)(derivative, 1 + 101 * depth)
+            derivative = (forward if mode == "forward" else pull_back)(derivative, 1 + 101 * depth)
         results = real(derivative(*xs))
         return results if len(transforms) > 1 else self.defined_among(results, of_varied, xs)
 
@@ -90,7 +94,12 @@ class Experiment:
         for k, tensor in enumerate(tensors):
             if tensor is None:
                 continue
-            if tensor.dtype not in KNOWN_DTYPES or tensor.numel() > MOST_ELEMENTS:
+            extent = math.prod(max(size, 1) for size in tensor.shape)
+            if (
+                tensor.dtype not in KNOWN_DTYPES
+                or extent > MOST_ELEMENTS
+                or tensor.dim() > MOST_AXES
+            ):
                 raise NotImplementedError("a result is too large, or has a dtype that we lack")
             if tensor.is_meta:
                 tensor = torch.zeros(tensor.shape, dtype=tensor.dtype)
