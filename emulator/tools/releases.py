@@ -67,9 +67,7 @@ TORCH_2_6 = Release(
         RNN.cu RangeFactories.cu ReduceAMinMaxKernel.cu ReduceArgMaxKernel.cu ReduceArgMinKernel.cu
         ReduceLogicKernel.cu ReduceMaxValuesKernel.cu ReduceMinValuesKernel.cu ReduceNormKernel.cu
         ReflectionPad.cu RenormKernel.cu Repeat.cu ReplicationPadding.cu RreluWithNoise.cu
-        ScanKernels.cpp SegmentReduce.cu Sort.cpp Sort.cu SortImpl.cu SortStable.cu Sorting.cpp
-        Sorting.cu StepKernel.cu SummaryOps.cu TensorModeKernel.cpp TensorModeKernel.cu
-        TensorShape.cu TensorTopK.cpp TensorTopK.cu TensorTransformations.cu TriangularOps.cu
+        ScanKernels.cpp StepKernel.cu SummaryOps.cu TensorTransformations.cu TriangularOps.cu
         UnaryComplexKernels.cu UnaryFractionKernels.cu UnaryGammaKernels.cu
         UnaryGeometricAcosKernel.cu UnaryGeometricAsinKernel.cu UnaryGeometricAsinhKernel.cu
         UnaryGeometricAtanKernel.cu UnaryGeometricAtanhKernel.cu UnaryGeometricCosKernel.cu
@@ -110,6 +108,8 @@ TORCH_2_6 = Release(
         ("RegisterCUDA.cpp", r"TORCH_FN\(", "(&"),
         # With no complex dtype compiled, this dispatch has no case and only throws.
         ("Blas.cpp", r"return (AT_DISPATCH_COMPLEX_TYPES)", r"\1"),
+        # As a macro, it would break the standard library's attribute of that name.
+        ("IGammaKernel.cu", r"__noinline__ ", ""),
         # Upstream builds only the jiterator's side of these, and the other no longer compiles.
         (
             "UnarySpecialOpsKernel.cu",

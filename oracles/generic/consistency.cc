@@ -103,16 +103,30 @@ class Judgement {
     return true;
   }
 
-  // Sparse storage, overlapping elements or a batch may be refused on purpose.
+  // Whether the call differs from the plain one in nothing but its operands' strides.
+  bool isOnlyRestrided() const {
+    const auto changesStorage = [](const Binding& binding) {
+      return !binding.wrappers.empty() && binding.wrappers.back() >= Wrapper::conj;
+    };
+    return options_.via == CallVariant::plain && options_.check == CrossCheck::none &&
+           !call_.backend().hasGpuNumerics() &&
+           std::ranges::none_of(call_.node().bindings, changesStorage) &&
+           std::ranges::none_of(call_.graph()[call_.id()].overload->arguments,
+                                &ArgumentSchema::isWritten);
+  }
+
+  // Sparse storage, a write to overlapping elements, a batch or a device may be refused on purpose.
   void judgeRefusal(const Observation& written) const {
     using Status = Observation::Status;
     if (written.status == Status::unsupported || written.status == Status::tooLarge)
       return call_.skip(written);
     const bool isCompiled = !call_.backend().exposesIntermediates;
-    if (written.status == Status::refused && !isCompiled) return call_.skip(kLayoutRefused);
+    const bool takesAnyStrides = !traits_.has(Trait::strided) && !traits_.has(Trait::contiguous);
+    if (written.status == Status::refused && !isCompiled && !(takesAnyStrides && isOnlyRestrided()))
+      return call_.skip(kLayoutRefused);
     report(Against::plain, 0, {},
            strCat(isCompiled ? "a call that eager mode accepts fails: "
-                             : "a call that is valid on plain tensors fails inside PyTorch: ",
+                             : "a call that is valid on plain tensors fails:  ",
                   written.message),
            FindingKind::error);
   }

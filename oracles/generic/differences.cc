@@ -34,7 +34,10 @@ Differences::Differences(const GenericCall& call, HostTensors point, std::vector
       size_(size),
       centre_(observeAt(point_)) {
   const double scale = largestIn(centre_.results);
-  if (!centre_.hasReturned() || !std::isfinite(scale)) return;
+  const auto isNarrow = [](const SharedTensor& result) { return result->type.dtype != DType::f64; };
+  if (!centre_.hasReturned() || !std::isfinite(scale) ||
+      std::ranges::any_of(centre_.results, isNarrow))
+    return;
   std::optional<Step> first = step(size_, {inner_.size()});
   if (!first) return;
   slopes_ = std::move(first->slopes);

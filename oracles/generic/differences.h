@@ -13,7 +13,8 @@ class Differences {
 
   // Of the function at the point.
   const Observation& centre() const { return centre_; }
-  // Whether it has finite results there and on both sides. Nothing below means anything otherwise.
+  // Whether it has finite float64 results there and on both sides. Nothing below means anything
+  // otherwise.
   bool isFinite() const { return !slopes_.empty(); }
   // For each float result.
   const std::vector<Values>& slopes() const { return slopes_; }

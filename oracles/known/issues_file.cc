@@ -142,10 +142,11 @@ std::vector<KnownIssue> parseIssuesAtHand(std::string_view content) {
   std::vector<KnownIssue> issues;
   for (const json& entry : file["issues"]) {
     const std::uint64_t fingerprint = hashOf(entry.dump());
+    const std::size_t before = issues.size();
     for (const std::string& op : operatorsOf(entry)) {
       try {
         KnownIssue issue = readIssue(entry, op, kKnownFormat);
-        Graph(parse(issue.program)).size();
+        if (issues.size() == before) Graph(parse(issue.program)).size();
         issues.emplace_back(std::move(issue)).fingerprint = fingerprint;
       } catch (const BadInput&) {
         continue;

@@ -40,11 +40,11 @@ def forward(f: Callable[..., Any], salt: int) -> Callable[..., Any]:
 
 
 def reverse(f: Callable[..., Any], salt: int) -> Callable[..., Any]:
-    def gradients(*xs: torch.Tensor) -> Any:
-        ys, pull_back = torch.func.vjp(f, *xs)
-        return pull_back(directions(ys, salt))
+    def total(*xs: torch.Tensor) -> Any:
+        ys = f(*xs)
+        return sum((y * v).sum() for y, v in zip(ys, directions(ys, salt)))
 
-    return gradients
+    return lambda *xs: torch.func.grad(total, tuple(range(len(xs))))(*xs)
 
 
 def backward(f: Callable[..., Any], salt: int) -> Callable[..., Any]:

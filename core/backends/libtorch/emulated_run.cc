@@ -7,6 +7,7 @@
 #include "core/backends/cuda/emulator_library.h"
 #include "core/backends/libtorch/transfer.h"
 #include "core/ir/print.h"
+#include "core/ops/generic/operators.h"
 
 namespace opdrift::libtorch {
 namespace {
@@ -15,6 +16,14 @@ namespace {
 int drawMultiprocessors(std::uint64_t seed) {
   Rng rng(seed);
   return rng.chance(0.03) ? Emulation::kFullSize : rng.oneOf({1, 1, 2, 3, 4, 8, 16});
+}
+
+bool mayReadGaps(const Graph& graph) {
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    if (graph[id].isGeneric() && graph[id].op->generic->constraints.has(Trait::readsStorage))
+      return true;
+  }
+  return false;
 }
 
 unsigned char fillFor(Variation variation) {
@@ -30,7 +39,8 @@ EmulatedRun::EmulatedRun(const Graph& graph, Emulation& log, const Progress& pro
     : emulator_(cuda::loadEmulator()),
       log_(log),
       progress_(progress),
-      seed_(hashOf(print(graph.program()))) {
+      seed_(hashOf(print(graph.program()))),
+      guardsGaps_(!mayReadGaps(graph)) {
   log_.multiprocessors =
       log_.variation == Variation::fullSize ? Emulation::kFullSize : drawMultiprocessors(seed_);
   emulator::Settings settings{log_.multiprocessors, fillFor(log_.variation)};
@@ -48,7 +58,7 @@ void EmulatedRun::upload(std::span<const Upload> uploads) {
     const Index bytes = info(host.type.dtype).bytes;
     writeElements(host, placement, storage);
     // What lies before and between the elements belongs to other tensors.
-    emulator_.markOffLimits(storage, flat.nbytes());
+    if (guardsGaps_) emulator_.markOffLimits(storage, flat.nbytes());
     forEachRun(host.type.shape, placement.strides,
                [&](Index /*flat*/, Index offset, Index length, Index stride) {
                  char* first = storage + (placement.offset + offset) * bytes;

@@ -29,6 +29,7 @@ class EmulatedRun final : public Memory, private emulator::Observer {
   Emulation& log_;
   const Progress& progress_;
   std::uint64_t seed_;
+  bool guardsGaps_;
   emulator::LaunchSite site_{};
 };
 

@@ -215,7 +215,7 @@ class Call {
     seen_.failure = memory_.takeFault();
     const Failure::Cause cause =
         where_.starts_with("cuda") ? device_.causeOf(message) : Failure::Cause::refused;
-    if (cause == Failure::Cause::deviceLost)
+    if (cause == Failure::Cause::deviceLost && !seen_.failure)
       seen_.failure = {cause, calls_.last(), Phase::forward, seen_.message};
     if (isNotImplemented || cause == Failure::Cause::unsupported ||
         (seen_.failure && seen_.failure->cause == Failure::Cause::unsupported))

@@ -148,7 +148,8 @@ class Sampler {
       case ArgumentType::boolean:
         return "true|false";
       case ArgumentType::dtype:
-        return style_.isComplex ? "_" : "'f64'|'f32'";
+        if (style_.isComplex) return "_";
+        return node_.callOptions.checksDerivative() ? "'f64'" : "'f64'|'f32'";
       case ArgumentType::memoryFormat:
         return "'contiguous_format'|'preserve_format'|'channels_last'";
       case ArgumentType::integerList:

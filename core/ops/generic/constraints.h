@@ -28,6 +28,7 @@ enum class Trait : std::uint8_t {
   small,
   contiguous,
   accumulates,
+  readsStorage,
 };
 
 struct Constraints {
