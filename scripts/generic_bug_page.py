@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
+MOST_NAMES = 8
 
 INTRODUCTION = """# Bugs found by the generic tier
 
-[The generic tier](generic-operators.md) has found these {count} faults in LibTorch 2.14.1 on the
-CPU, and they are built-in [known issues](known-issues.md). `scripts/generic_bug_page.py` writes
+[The generic tier](generic-operators.md) has found these {count} faults, which are built-in
+[known issues](known-issues.md). Those of `cuda` are in PyTorch 2.6.0's kernels on the emulator, and
+have not yet been run on a GPU. The others are in 2.14.1, unless their row names a release. `scripts/generic_bug_page.py` writes
 this page.
 
 The causes are model-labelled: a language model confirmed each fault in Python, read PyTorch's
@@ -17,17 +19,19 @@ source where it could, and searched the tracker. {reported} have an upstream rep
 does not mean that there is none. For a report that can be filed, save an entry's `program` from
 `oracles/known/generic.json`, and run `opdrift report FILE --known=off --out DIR`.
 
-| Fault | Operators | Kinds | Cause | Upstream |
-| --- | --- | --- | --- | --- |
+| Fault | Found on | Operators | Kinds | Cause | Upstream |
+| --- | --- | --- | --- | --- | --- |
 """
 
 
 def row_of(issue: Any) -> str:
     operators = [issue["op"]] if isinstance(issue["op"], str) else issue["op"]
+    more = f" and {len(operators) - MOST_NAMES} more" if len(operators) > MOST_NAMES else ""
     address = issue.get("upstream", "")
     cells = [
         issue["id"] + (" (disputed)" if issue.get("disputed") else ""),
-        ", ".join(f"`{name}`" for name in operators),
+        f"`{issue['backends'][0]}`" + (", 2.6.0" if "last_release" in issue else ""),
+        ", ".join(f"`{name}`" for name in operators[:MOST_NAMES]) + more,
         ", ".join(issue["kinds"]),
         issue["cause"],
         f"[{address.rsplit('/', 1)[-1]}]({address})" if address else "None found",

@@ -74,6 +74,9 @@ def decomposed(op: Any) -> Callable[..., Any]:
             raise NotImplementedError(f"{op} has no decomposition")
         later = [a for a in op._schema.arguments[len(given) :] if not a.kwarg_only]
         rest = [named.pop(a.name, a.default_value) for a in later]
-        return decomposition_table[op](*given, *rest, **named)
+        results = decomposition_table[op](*given, *rest, **named)
+        if results is NotImplemented:
+            raise NotImplementedError(f"the decomposition of {op} declines the call")
+        return results
 
     return call

@@ -110,10 +110,13 @@ def test_any_right_result_agrees(call, tmp_path):
     assert replay(write_program(tmp_path / "p.ops", x, "y = " + call))[0]["verdict"] == "agrees"
 
 
-def test_every_known_issue_still_reproduces_and_is_recognised(tmp_path):
+@pytest.mark.parametrize("backend", ["cpu", "torch", "torchscript"])
+def test_every_known_issue_still_reproduces_and_is_recognised(backend, tmp_path):
     for issue in KNOWN:
-        (tmp_path / f"{issue['id']}.ops").write_text("\n".join(issue["program"]))
-    for listed, reported in zip(replay(tmp_path), replay(tmp_path, "--known=off")):
+        if issue["backends"][0] == backend and "last_release" not in issue:
+            (tmp_path / f"{issue['id']}.ops").write_text("\n".join(issue["program"]))
+    run_on = f"--backends={backend}" + ("" if backend == "cpu" else f"@{python()}")
+    for listed, reported in zip(replay(tmp_path, run_on), replay(tmp_path, run_on, "--known=off")):
         name = listed["file"].rsplit("/", 1)[1].removesuffix(".ops")
         if name.startswith("amx-") and reported["verdict"] == "agrees":
             continue  # This processor has no AMX, or the tests turn it off.

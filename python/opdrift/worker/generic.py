@@ -51,8 +51,9 @@ class Experiment:
     def function(self) -> Any:
         runner, adapter = self.runner, self.runner.adapter
         model = self.model()
-        if self.request["style"] != "as_written":
-            runner.enter("" if adapter.takes == "calls" else "eager")
+        is_eager = adapter.takes == "calls"
+        if is_eager or self.request["style"] != "as_written":
+            runner.enter("" if is_eager else "eager", Errors.OF_EAGER_CALL)
             return model
         runner.enter("", runner.errors_of_compiling())
         examples = tuple(x.clone() for x in self.operands)
@@ -85,8 +86,9 @@ class Experiment:
         ys = function(*leaves)
         self.differentiable = defined = [y.requires_grad for y in ys]
         if self.request["transforms"] == ["reverse"]:
-            sums = [y.sum() for y in ys if y.requires_grad]
-            gradients = torch.autograd.grad(sums, leaves, allow_unused=True) if sums else ()
+            ys = [y for y in ys if y.requires_grad]
+            ones = [y.new_ones(y.shape) for y in ys]
+            gradients = torch.autograd.grad(ys, leaves, ones, allow_unused=True) if ys else ()
             defined = [g is not None for g in gradients] or [False] * len(xs)
         return [result if is_defined else None for result, is_defined in zip(results, defined)]
 
