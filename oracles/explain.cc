@@ -82,6 +82,8 @@ std::string_view describeWitness(const Finding& finding) {
 std::string describeSides(const Finding& finding) {
   if (finding.mayBeOfEmulation())
     return "cuda is wrong, but that may come from the emulation and not from PyTorch";
+  if (finding.against == Against::plain && finding.backend == "cuda" && !finding.endsRun())
+    return "cuda differs from cpu, and no reference says which is wrong";
   if (!finding.alsoWrong.empty()) {
     return strCat(finding.backend, " and ", join(finding.alsoWrong, " and "),
                   " are wrong: they share the fault");

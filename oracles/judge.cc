@@ -19,7 +19,6 @@ bool isWrongIn(const Run& run, const Finding& about, const std::vector<Finding>&
 }
 
 void addRightBackends(Finding& finding, Runs runs, const std::vector<Finding>& findings) {
-  if (finding.node < 0) return;
   for (const Run& run : runs) {
     const bool gotThere = finding.endsRun() ? !run.trace.failure
                                             : tensorOf(run.trace, finding.node, finding.part,
@@ -86,7 +85,11 @@ std::vector<Finding> Judge::findings(const Graph& graph, Runs runs, const Trace&
       findings.push_back(std::move(finding));
     }
   }
-  for (Finding& finding : findings) addRightBackends(finding, runs, findings);
+  for (Finding& finding : findings) {
+    // A trace does not say whether a generic call ran.
+    if (finding.node >= 0 && !graph[finding.node].isGeneric())
+      addRightBackends(finding, runs, findings);
+  }
 
   countProgram(graph, runs.front().trace, statistics);
   consult(ofAllRuns_, {graph, start, runs, statistics}, findings);

@@ -78,11 +78,8 @@ class GenericWriter : public PythonWriter {
     arguments.reserve(line.call.arguments.size());
     for (const Argument& argument : call.positional)
       arguments.push_back(valueText(argument, names));
-    for (const Argument& argument : call.keywords) {
-      const std::string value = valueText(argument, names);
-      arguments.push_back(argument.name == "from" ? strCat("**{\"from\": ", value, '}')
-                                                  : strCat(argument.name, '=', value));
-    }
+    for (const Argument& argument : call.keywords)
+      arguments.push_back(strCat(argument.name, '=', valueText(argument, names)));
     const bool isDecomposed = line.isOwn && style == CallStyle::decomposed;
     return strCat(isDecomposed ? strCat("decomposed(", call.function, ')') : call.function, '(',
                   join(arguments, ", "), ')');

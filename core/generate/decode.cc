@@ -11,7 +11,10 @@ Graph decode(std::string_view bytes, const GeneratorConfig& config) {
   if (looksLikeProgram(bytes)) return Graph(parse(bytes));
   config.check();
   Rng rng(bytes);
-  return config.genericShare() == 1 ? generateGenericCall(config, rng) : generate(config, rng);
+  if (config.genericShare() < 1) return generate(config, rng);
+  std::optional<Graph> call = generateGenericCall(config, rng);
+  require(call.has_value(), "no operator of --ops takes a dtype of --dtypes");
+  return std::move(*call);
 }
 
 }  // namespace opdrift

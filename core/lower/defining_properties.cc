@@ -30,6 +30,9 @@ class Definition {
   // The other results are scratch for the backward pass.
   bool first() { return keep({makeCall()}); }
 
+  // Outside training, the saved statistics are scratch too.
+  bool batchNorm() { return !given("training", false) && first(); }
+
   bool argsort() {
     const Index dim = given<Index>("dim", -1);
     const TensorRef values = gather(dim, makeCall());
@@ -164,6 +167,7 @@ bool addWithProperty(std::string_view property, const AtenCall& call, const Sche
                      const std::map<std::string_view, Shape>& shapes, LoweredCall& out) {
   static const std::map<std::string_view, bool (Definition::*)()> properties{
       {"first", &Definition::first},
+      {"batch_norm", &Definition::batchNorm},
       {"selection", &Definition::selection},
       {"argsort", &Definition::argsort},
       {"eigh", &Definition::eigh},

@@ -273,12 +273,18 @@ std::vector<std::string> tensorNames(const LoweredCall& lowered) {
 
 PythonCall inPython(const AtenCall& call, bool namesOverload) {
   const std::string_view overload = call.overload().empty() ? "default" : call.overload();
-  // `self` cannot be a keyword.
-  const auto self = std::ranges::find(call.arguments, "self", &Argument::name);
-  const auto keywords = self != call.arguments.end() ? self + 1 : call.arguments.begin();
-  return {strCat("torch.ops.aten.", call.base(), namesOverload ? strCat('.', overload) : ""),
-          {call.arguments.begin(), keywords},
-          {keywords, call.arguments.end()}};
+  // Neither `self` nor `from` can be a keyword, and `from` only ever follows `self`.
+  const auto isReserved = [](const Argument& each) {
+    return each.name == "self" || each.name == "from";
+  };
+  const auto keywords =
+      std::find_if(call.arguments.rbegin(), call.arguments.rend(), isReserved).base();
+  std::string function = strCat("torch.ops.aten.", call.base());
+  if (namesOverload)
+    function = overload == "from" ? strCat("getattr(", function, ", \"from\")")
+                                  : strCat(function, '.', overload);
+  return {
+      std::move(function), {call.arguments.begin(), keywords}, {keywords, call.arguments.end()}};
 }
 
 }  // namespace opdrift

@@ -5,6 +5,7 @@
 
 #include "core/backends/cuda/emulator_library.h"
 #include "core/backends/libtorch/libtorch.h"
+#include "core/generate/decode.h"
 #include "fuzz/engine/log.h"
 #include "fuzz/engine/witnesses.h"
 #include "oracles/corrupt.h"
@@ -34,6 +35,8 @@ bool Verdict::lostDevice() const {
 Harness::Harness(const Options& options, Progress& progress, KnownIssues::StillShows tryWitness)
     : options_(options), syncMode_(options.syncMode), progress_(progress), judge_(options.rules()) {
   options.generator.check();
+  // Only a trial tells whether a generic operator takes one of the dtypes.
+  if (options.generator.genericShare() == 1) decode({}, options.generator);
   if (options.newMemory) libtorch::fillNewMemoryWith(*options.newMemory);
   if (!options.onlyIssue && !known().all().empty()) {
     if (!options.isIsolated || !tryWitness) {

@@ -34,9 +34,29 @@ bool hasKey(const BugReport& record, const std::string& key) {
   return record.key == key || std::ranges::count(record.variants, key, &Variant::signature) > 0;
 }
 
+bool isOfCrossCheck(const BugReport& record) {
+  return record.finding.node >= 0 &&
+         record.graph().callOptionsOf(record.finding.node).check != CrossCheck::none;
+}
+
+// A kernel's wrong values also spoil finite differences, and the batches that it serves.
+bool followsFrom(const BugReport& record, const BugReport& cause) {
+  const Finding& a = record.finding;
+  const Finding& b = cause.finding;
+  if (!a.worst || !b.worst || a.backend != b.backend || !isOfCrossCheck(record) ||
+      isOfCrossCheck(cause) || conflictBetween(record, cause))
+    return false;
+  // A batching rule often calls a sibling, as that of addmm calls mm.
+  const OpDef* own = findOwnOperator(a.op);
+  const OpDef* other = findOwnOperator(b.op);
+  return a.op == b.op || (record.graph().callOptionsOf(a.node).check == CrossCheck::vmap &&
+                          own != nullptr && other != nullptr && own->family == other->family);
+}
+
 bool mayBeSameFault(const BugReport& record, const BugReport& old) {
   if (hasKey(old, record.key)) return record.isKnown() || !conflictBetween(record, old);
   if (record.isKnown() || old.isKnown()) return false;
+  if (followsFrom(record, old) || followsFrom(old, record)) return true;
   // A leak is in what was asked, and an error that needs several nodes is in the compiler.
   const bool isOfNoOperator = record.finding.kind == FindingKind::leak
                                   ? !record.finding.detail.empty()
@@ -63,7 +83,8 @@ bool mayBeSameFault(const BugReport& record, const BugReport& old) {
 // Which of two reports makes the better report.
 auto meritOf(const BugReport& record) {
   return std::tuple(record.reproduced > 0, record.reproduced == record.attempts, record.isMinimal,
-                    record.innerKeys.empty(), !record.overran(), -record.graph().nodeCount());
+                    !isOfCrossCheck(record), record.innerKeys.empty(), !record.overran(),
+                    -record.graph().nodeCount());
 }
 
 // A word for the signature, such as float16, channels_last or ceil_mode.

@@ -38,8 +38,7 @@ std::shared_ptr<const Graph> Mutator::decodeOrGenerate(std::string_view bytes, R
     std::shared_ptr<const Graph> graph = graphOf(bytes);
     if (shrinks_ || !hasGenericCall(graph->program())) return graph;
   } catch (const BadInput&) {
-    if (generator_.genericShare() == 1)
-      return std::make_shared<Graph>(generateGenericCall(generator_, rng));
+    if (generator_.genericShare() == 1) return graphOf({});
   }
   return std::make_shared<Graph>(generate(generator_, rng));
 }
@@ -64,8 +63,11 @@ std::string Mutator::mutate(std::string_view bytes, std::size_t maxSize, unsigne
   Rng rng(mix(seed) ^ hashOf(bytes));
   if (shrinks_ && kNothing.starts_with(bytes)) return std::string(kNothing.substr(0, maxSize));
   if (shrinks_) return fit(trimmed(*decodeOrGenerate(bytes, rng), generator_, rng), maxSize, rng);
-  if (generator_.genericShare() > 0 && rng.chance(generator_.genericShare()))
-    return fit(generateGenericCall(generator_, rng), maxSize, rng);
+  if (generator_.genericShare() > 0 && rng.chance(generator_.genericShare())) {
+    if (std::optional<Graph> call = generateGenericCall(generator_, rng))
+      return fit(std::move(*call), maxSize, rng);
+    if (generator_.genericShare() == 1) return std::string(kNothing.substr(0, maxSize));
+  }
   if (rng.chance(kFreshChance * generator_.capabilities.layers)) {
     if (std::optional<Graph> layer = generateLayer(generator_, rng)) {
       std::string text = fit(std::move(*layer), maxSize, rng);

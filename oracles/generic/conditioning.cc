@@ -25,8 +25,10 @@ SharedTensor widened(const SharedTensor& tensor) {
 
 bool isWild(const HostTensor& tensor) {
   const DTypeInfo& type = info(workingType(tensor.type.dtype));
+  // A variance adds up squares, and merges its parts by the product of their counts.
+  const auto count = static_cast<double>(tensor.values.size());
   return isFloat(tensor.type.dtype) && std::ranges::any_of(tensor.values, [&](double value) {
-           return !(value * value <= type.largest) ||
+           return !(value * value * count * count <= type.largest) ||
                   (value != 0 && value * value < type.smallestNormal);
          });
 }

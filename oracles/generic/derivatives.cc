@@ -69,9 +69,11 @@ class Judgement {
       return true;
     }
     if (attempt.is == Attempt::Is::undefined) return skip("PyTorch defines no such derivative");
-    if (attempt.is == Attempt::Is::refused &&
-        !call_.observe(CallStyle::asWritten, point_).hasReturned())
-      return skip(kLayoutRefused);
+    // The differences are the plain call's. The other oracles hold the written one against that.
+    const Observation written = call_.observe(CallStyle::asWritten, point_);
+    if (!written.hasReturned()) return skip(kLayoutRefused);
+    if (!std::isfinite(largestIn(written.results)))
+      return skip("it has no finite differences here");
     if (!differences_.isSmooth()) {
       return step_ == kStep ? Judgement(call_, point_, inner_, kLongStep).judge(mode)
                             : skip("it is not differentiable here");

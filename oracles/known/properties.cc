@@ -214,9 +214,10 @@ Datum wrappersOf(S s) {
 }
 
 Datum isRightIfContiguous(S s) {
-  if (s.graph[s.node].isGeneric())
+  if (s.graph[s.node].isGeneric() && !s.finding->isCrashOrHang())
     return s.finding->against == Against::plain && s.finding->detail.empty();
-  return s.isRightIfContiguous ? Datum(s.isRightIfContiguous()) : Unknown{};
+  return s.isRightIfContiguous && !s.graph[s.node].isGeneric() ? Datum(s.isRightIfContiguous())
+                                                               : Unknown{};
 }
 
 Datum isBackwardRun(S s) {

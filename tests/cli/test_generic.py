@@ -113,13 +113,13 @@ def test_any_right_result_agrees(call, tmp_path):
 @pytest.mark.parametrize("backend", ["cpu", "torch", "torchscript"])
 def test_every_known_issue_still_reproduces_and_is_recognised(backend, tmp_path):
     for issue in KNOWN:
-        if issue["backends"][0] == backend and "last_release" not in issue:
+        # The tests keep to AVX2, and to the newest release.
+        if issue["backends"][0] == backend and not {"kernels", "last_release"} & set(issue):
             (tmp_path / f"{issue['id']}.ops").write_text("\n".join(issue["program"]))
     run_on = f"--backends={backend}" + ("" if backend == "cpu" else f"@{python()}")
     for listed, reported in zip(replay(tmp_path, run_on), replay(tmp_path, run_on, "--known=off")):
         name = listed["file"].rsplit("/", 1)[1].removesuffix(".ops")
-        if name.startswith("amx-") and reported["verdict"] == "agrees":
-            continue  # This processor has no AMX, or the tests turn it off.
+
         assert reported["verdict"] == "finding", name
         assert [finding["known_issue"] for finding in listed["findings"]] == [name]
 
@@ -132,6 +132,12 @@ def test_the_page_of_bugs_lists_every_known_issue():
 def test_the_stock_library_is_quiet(tmp_path):
     result = fuzz_ops("--ops=aten", "-seed=1", "-runs=10000", cwd=tmp_path)
     assert (result.returncode, tokens(result)) == (0, [])
+
+
+def test_dtypes_that_a_generic_operator_lacks(tmp_path):
+    alone = fuzz_ops("--ops=linalg_det", "--dtypes=bf16", "-runs=100", cwd=tmp_path)
+    assert (alone.returncode, "takes a dtype of --dtypes" in alone.stderr) == (2, True)
+    assert fuzz_ops("--ops=elu", "--dtypes=bf16", "-runs=100", cwd=tmp_path).returncode == 0
 
 
 def test_reach_says_what_is_compared_and_why_the_rest_is_not():

@@ -80,7 +80,7 @@ TEST(Format, EveryCutIsRefused) {
 }
 
 TEST(Format, RefusalsNameTheLineTheCauseAndTheCure) {
-  EXPECT_TRUE(mentions(refusalOfText("\nopdrift 2\nend"), "line 2: the program is in format 2"));
+  EXPECT_TRUE(mentions(refusalOfText("\nopdrift 3\nend"), "line 2: the program is in format 3"));
   EXPECT_TRUE(mentions(refusalOfText(kPlain + kPlain), "line 5: found 'opdrift 1' after 'end'"));
   const std::string x = "x = input f32[1,2,4,4] fill=constant(1) grad\n";
   const std::vector<std::pair<std::string, std::string>> reports{

@@ -35,7 +35,7 @@ TEST(Generic, ADamagedCallIsRefusedOrCanBeLowered) {
   int accepted = 0;
   for (int round = 0; round < 6000; ++round) {
     config.capabilities.compiles = round % 4 == 0;
-    const std::string text = damaged(print(generateGenericCall(config, rng).program()), rng);
+    const std::string text = damaged(print(generateGenericCall(config, rng)->program()), rng);
     accepted += refusalOf([&] {
                   const Graph graph(parse(text));
                   if (graph[graph.lastNode()].isGeneric())

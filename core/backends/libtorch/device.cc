@@ -151,7 +151,7 @@ Failure::Cause Device::causeOf(std::string_view message) const {
   const bool isLimitOfDevice =
       handle_.is_cuda() &&
       mentions(message, {"needs to be greater than", "CUBLAS_STATUS_NOT_SUPPORTED",
-                         "Too much shared memory required"});
+                         "Too much shared memory required", "DispatchStub: missing kernel"});
   return lacksMemory || isLimitOfDevice || isLeftOut(message) ||
                  mentions(message, {" not implemented for ", "' with arguments from the '",
                                     "the derivative for 'inplace version", kNoSuchOperator})

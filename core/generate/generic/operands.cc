@@ -51,6 +51,7 @@ bool OperandSampler::fillAs(std::string_view kind, const Shape& parameters, Inpu
     dtype = DType::boolean;
     fill = {FillKind::integers, {0, 1}};
   } else if (kind == "index") {
+    require(parameters.at(0) > 0 || input.type.elements() == 0, "an empty axis has no index");
     dtype = DType::i64;
     fill = {FillKind::integers, {0, std::max(given.at(0) - 1, 0.0)}};
   } else if (kind == "ints" || kind == "int32" || kind == "whole") {

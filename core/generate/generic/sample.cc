@@ -257,20 +257,20 @@ std::optional<Graph> generateGenericCall(const GenericOperator& op, const Genera
   return std::nullopt;
 }
 
-Graph generateGenericCall(const GeneratorConfig& config, Rng& rng) {
+std::optional<Graph> generateGenericCall(const GeneratorConfig& config, Rng& rng) {
   constexpr int kTries = 200;
   const bool isTiled = config.capabilities.genericCalls && rng.chance(kTiledChance);
   for (int tries = 0; isTiled && tries < kTries; ++tries) {
-    if (std::optional<Graph> graph = generateTiledCall(config, rng)) return std::move(*graph);
+    if (std::optional<Graph> graph = generateTiledCall(config, rng)) return graph;
   }
   for (int tries = 0; tries < kTries; ++tries) {
     const bool isSequence = config.capabilities.compiles && rng.chance(kSequenceChance);
     std::optional<Graph> graph =
         isSequence ? generateSequence(config, rng)
                    : generateGenericCall(config.drawGenericOperator(rng), config, rng);
-    if (graph && config.admits(*graph)) return std::move(*graph);
+    if (graph && config.admits(*graph)) return graph;
   }
-  refuse("no operator of --ops takes a dtype of --dtypes");
+  return std::nullopt;
 }
 
 }  // namespace opdrift

@@ -41,6 +41,10 @@ struct Softmax : AlongAxis {
 struct SafeSoftmax : Softmax {
   void lower(CallBuilder& calls) const override { calls({"_safe_softmax", {"self", "dim"}}); }
 
+  std::vector<InnerCall> innerCalls(Operands /*operands*/) const override {
+    return {{"softmax", {{0}}, {{"dim", dim()}}}};
+  }
+
   // torch.compile refuses to trace torch._safe_softmax, but takes the ATen call.
   std::optional<PythonCall> python(const CallBuilder& /*calls*/) const override {
     return std::nullopt;

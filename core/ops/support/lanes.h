@@ -60,6 +60,7 @@ class AlongAxis : public BoundOp {
   }
 
  protected:
+  Index dim() const { return dim_; }
   int axisOf(const TensorType& type) const { return checkedAxis("dim", dim_, type.rank()); }
   std::vector<Lane> lanes(const Evaluation& node) const {
     return lanesOf(node.type(), axisOf(node.type()));
