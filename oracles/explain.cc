@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "core/graph/generic_call.h"
 #include "core/ir/print.h"
 #include "oracles/crash.h"
 
@@ -52,6 +53,12 @@ std::string describePart(const Finding& finding, const Graph& graph) {
   const Program& program = graph.program();
   const std::string& name = program[finding.node].name;
   if (graph[finding.node].isGeneric()) {
+    if (const GenericCalls calls = genericCallsOf(graph); calls.isSequence()) {
+      std::vector<ValueId> tensors = calls.inputs;
+      tensors.insert(tensors.end(), calls.nodes.begin(), calls.nodes.end());
+      return strCat("the final state of ",
+                    finding.worst ? program[tensors.at(finding.operand)].name : "all tensors");
+    }
     const std::string_view order = finding.detail == kSecondDetail ? "second " : "";
     if (finding.kind == FindingKind::gradient)
       return strCat("the ", order, "derivative of ", name, " in reverse mode, along one direction");

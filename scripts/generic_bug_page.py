@@ -14,8 +14,9 @@ INTRODUCTION = """# Bugs found by the generic tier
 have not yet been run on a GPU. The others are in 2.14.1, unless their row names a release. `scripts/generic_bug_page.py` writes
 this page.
 
-The causes are model-labelled: a language model confirmed each fault in Python, read PyTorch's
-source where it could, and searched the tracker. {reported} have an upstream report. "None found"
+The causes are model-labelled: a language model confirmed the faults in Python where it could, and
+read PyTorch's source for most causes. The others are inferred from behaviour. It searched the
+tracker for those of 2.14.1, and {reported} have an upstream report. "None found"
 does not mean that there is none. For a report that can be filed, save an entry's `program` from
 `oracles/known/generic.json`, and run `opdrift report FILE --known=off --out DIR`.
 

@@ -10,6 +10,9 @@ namespace {
 
 const ArgumentSchema& argumentNamed(const Overload& overload, std::string_view name) {
   if (const ArgumentSchema* argument = overload.find(name)) return *argument;
+  for (const Overload& other : findGenericOperator(overload.name)->overloads)
+    require(other.find(name) == nullptr, kGenericPrefix, overload.fullName(), " has no argument ",
+            quote(name), "; the overload ", kGenericPrefix, other.fullName(), " has");
   std::vector<std::string> names(overload.arguments.size());
   std::ranges::transform(overload.arguments, names.begin(), &ArgumentSchema::name);
   refuse(kGenericPrefix, overload.fullName(), " has no argument ", quote(name), "; ",

@@ -194,8 +194,9 @@ Graph::Value Graph::check(const Node& node) const {
     return value;
   }
   const OpDef& op = findOperator(node.op);
-  require(op.generic == nullptr, op.name, " is called by its schema, as in aten.", op.name,
-          "(self=x)");
+  if (op.generic != nullptr)
+    refuse(op.name, " is called by its schema, as in aten.", op.name, '(',
+           op.operands.empty() ? "dtype" : op.operands[0], "=x)");
   require(node.callOptions.check == CrossCheck::none,
           "check= is for a generic call, such as aten.sin(self=x)");
   checkOperands(op, operands);

@@ -91,7 +91,8 @@ Input readTensor(Scanner& line) {
   const std::string_view name = line.word("a type such as f32[2,3]");
   const std::optional<DType> dtype = findDType(name);
   if (!dtype)
-    refuse("there is no dtype ", quote(name), "; the dtypes are ", join(kDTypeNames, ", "));
+    refuse("there is no dtype ", quote(name), "; the dtypes are ", join(kDTypeNames, ", "),
+           name.starts_with('c') ? ". A generic call takes complex(a, b)" : "");
   input.type = {*dtype, line.integers('[', ']')};
   checkShape(input.type.shape);
 
@@ -239,7 +240,8 @@ class Parser {
   // Such as x, None or conj(complex(x, y)).
   void readBoundOperand(Scanner& line, Binding binding, Node& node) {
     Scanner ahead = line;
-    const std::string_view word = ahead.word("the name of a tensor");
+    const std::string_view word =
+        ahead.word("the name of a tensor (other arguments go after the ')')");
     if (word == "None" && find(word) == program_.end()) {
       line = ahead;
       return;

@@ -68,8 +68,9 @@ Index Scanner::integer(std::string_view expected) {
 double Scanner::real(std::string_view expected) {
   const std::string_view token = peekToken();
   const std::optional<double> number = toNumber<double>(token);
-  require(!rest_.starts_with('"') && !rest_.starts_with('\''),
-          "words take no quotes, as in approximate=tanh");
+  require(
+      !rest_.starts_with('"') && !rest_.starts_with('\''),
+      R"(words take no quotes, as in approximate=tanh, and other text takes double ones, as in equation="ij->i")");
   require(number || (token != "true" && token != "false"),
           "a tensor of bool is written with 0 and 1");
   if (!number)

@@ -290,7 +290,10 @@ Verdict Harness::runAndJudge(const Graph& graph, SyncMode syncMode, Statistics& 
   const auto observe = [&, isFirst = true](const Run& run, const Experiment& experiment) mutable {
     Observation seen = backendNamed(run.name()).observe(graph, experiment, progress_);
     if (std::exchange(isFirst, false) && !seen.hasReturned())
-      verdict.unsupported = strCat(run.name(), ": ", seen.message);
+      verdict.unsupported = strCat(
+          run.name(),
+          seen.status == Observation::Status::refused ? ", which refuses these arguments: " : ": ",
+          seen.message);
     if (options_.corrupted && experiment.style == CallStyle::asWritten &&
         !experiment.zeroesNewMemory)
       corrupt(seen);

@@ -76,7 +76,7 @@ std::string valuesSection(const BugReport& record, const Graph& graph) {
     return strCat(out,
                   "The expected value is a central difference in float64. The function is smooth "
                   "here: a longer step "
-                  "gives the same slope, the slopes on both sides agree, and those along two "
+                  "gives the same slope, the slopes on both sides agree, and those along other "
                   "directions add up.",
                   finding.isRightNearby
                       ? " A little way from this point, the derivative is right.\n\n"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/ir/print.h"
+#include "fuzz/report/check.h"
 
 namespace opdrift {
 namespace {
@@ -34,11 +35,14 @@ std::string callOptionsInWords(const std::string& callOptions) {
   return callOptions == "invalid saved" ? "a saved result of the wrong shape" : callOptions;
 }
 
-std::string checkInWords(std::string check) {
+std::string checkInWords(const BugReport& record, const std::string& check) {
   if (check == "decomposition") return "its decomposition";
   if (check == "meta" || check == "vmap") return check == "meta" ? "the meta device" : "`vmap`";
-  std::ranges::replace(check, '_', ' ');
-  return check + " mode";
+  // The fault may have been traced to another mode than the program asks for.
+  std::vector<std::string_view> modes;
+  for (const Transform mode : genericCheckFor(record, record.graph()).modes)
+    modes.insert(modes.begin(), mode == Transform::forward ? "forward" : "reverse");
+  return join(modes, " over ") + " mode";
 }
 
 // Says what one need is about, in the names of the program.
@@ -48,7 +52,12 @@ class Wording {
       : record_(record), graph_(record.graph()), node_(record.finding.node) {}
 
   bool hasCulprit() const { return node_ >= 0 && graph_[node_].op != nullptr; }
-  const TensorType& selfType() const { return graph_[graph_.operandIds(node_)[0]].type; }
+  // A generic result has no known type, so in a sequence it is that of the input behind it.
+  const TensorType& selfType() const {
+    ValueId id = graph_.operandIds(node_)[0];
+    while (graph_[id].isGeneric()) id = graph_.operandIds(id)[0];
+    return graph_[id].type;
+  }
   bool isLarge() const {
     return hasCulprit() && record_.isMinimal && selfType().elements() > kLargeOperand;
   }
@@ -80,7 +89,7 @@ class Wording {
     const bool isSaid =
         need.value == "out" && record_.trigger.needs.contains("layout of the result");
     if (aspect == "threads") return need.value == "one" ? "" : "several threads";
-    if (aspect == "check") return need.value == "none" ? "" : checkInWords(need.value);
+    if (aspect == "check") return need.value == "none" ? "" : checkInWords(record_, need.value);
     if (aspect == "wrappers") return need.value == "none" ? "" : need.value + " operands";
     if (aspect == "within") return need.value == "nothing" ? "" : "a " + need.value;
     if (aspect == "way") return isSaid ? "" : callOptionsInWords(need.value);
@@ -101,7 +110,7 @@ class Wording {
   std::string sentence(const std::string& aspect, const RequiredProperty& need) const {
     if (aspect == "backward") return "The backward pass. Forward alone is fine.";
     if (aspect == "ask") return "Repeated calls.";
-    if (aspect == "check") return strCat("A check of ", checkInWords(need.value), '.');
+    if (aspect == "check") return strCat("A check of ", checkInWords(record_, need.value), '.');
     if (aspect == "wrappers")
       return strCat("Operands that are ", need.value == "none" ? "plain" : need.value, '.');
     if (aspect == "threads") return "Several threads. On one it is fine.";
@@ -143,7 +152,8 @@ class Wording {
                         ? "saved result"
                         : strCat(graph_[node_].op->laterResults[0].name));
     if (aspect.ends_with("cotangent")) return "upstream gradient";
-    return std::string(operandIn(aspect, *graph_[node_].op));
+    const std::string_view name = operandIn(aspect, *graph_[node_].op);
+    return graph_[node_].isGeneric() ? strCat("argument `", name, '`') : std::string(name);
   }
 
   std::string setting(const std::string& aspect, const RequiredProperty& need) const {

@@ -190,8 +190,11 @@ void Triager::shrink(const Graph& graph, BugReport& record) {
   reduced.program = print(specimen.graph.program());
   reduced.isMinimal = !stopped;
   const auto isRun = [&](const Graph& other) {
-    return (python == nullptr && !hasGenericCall(other.program())) ||
-           sandbox_.check(other, {waitFor(wanted), false}).unsupported.empty();
+    const bool isGeneric = hasGenericCall(other.program());
+    if (python == nullptr && !isGeneric) return true;
+    // A generic call's oracles stop at the first finding, which may hide the wanted one.
+    const Verdict verdict = sandbox_.check(other, {waitFor(wanted), false});
+    return verdict.unsupported.empty() && (!isGeneric || verdict.findings.empty());
   };
   if (!stopped)
     reduced.trigger =

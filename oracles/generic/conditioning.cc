@@ -33,6 +33,20 @@ bool isWild(const HostTensor& tensor) {
          });
 }
 
+// A kernel may add it to an operand, as histc does with its lower edge, and round the sum.
+double largestScalarIn(const GenericCall& call) {
+  double largest = 0;
+  for (const Attribute& attribute : call.node().attributes) {
+    if (call.graph()[call.id()].overload->find(attribute.name)->type != ArgumentType::scalar)
+      continue;
+    if (const auto* whole = std::get_if<Index>(&attribute.value))
+      largest = std::max(largest, std::abs(static_cast<double>(*whole)));
+    if (const auto* real = std::get_if<double>(&attribute.value))
+      largest = std::max(largest, finiteSize(*real));
+  }
+  return largest;
+}
+
 }  // namespace
 
 Conditioning::Conditioning(const GenericCall& call, const Observation& plain, bool strict)
@@ -61,6 +75,7 @@ const Observation* Conditioning::wide() {
 void Conditioning::probe() {
   const bool isWide = wide() != nullptr;
   const HostTensors& centre = (isWide ? *wide() : plain_).results;
+  const double scalar = largestScalarIn(call_);
   for (const SharedTensor& result : centre) spreads_.emplace_back(result->values.size());
   for (int probe = 0; probe < (call_.isTiled() ? kTiledProbes : kProbes); ++probe) {
     Rng rng(mix(probe / 2));
@@ -69,7 +84,8 @@ void Conditioning::probe() {
       if (!isFloat(operand->type.dtype)) continue;
       HostTensor moved = *(isWide ? widened(operand) : operand);
       // Stable algorithms promise a small error in the operand as a whole, and not in each element.
-      const double floor = probe % 4 < 2 ? 0 : largestIn(moved.values) / kProbeRoundoffs;
+      const double floor =
+          probe % 4 < 2 ? 0 : std::max(largestIn(moved.values) / kProbeRoundoffs, scalar);
       for (double& value : moved.values) {
         const double size =
             std::abs(value) + (value == 0 || floor > 0 ? std::max(floor, roundoff_) : 0);

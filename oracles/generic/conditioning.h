@@ -12,7 +12,8 @@ class Conditioning {
 
   // The same call in float64. Null if there is none with results of the same shapes.
   const Observation* wide();
-  // Whether the operands hold NaN, infinities, or values whose squares leave their dtype.
+  // Whether the operands hold NaN, infinities, or values whose squares, or sums of them, leave
+  // their dtype.
   bool hasWildOperands() const { return hasWildOperands_; }
 
   // Counts the comparison of `actual` with `centre`, which stand for this result.

@@ -34,8 +34,9 @@ class Judgement {
     if (!backend.exposesIntermediates && options_.check != CrossCheck::none)
       return call_.skip(kNotSupported);
     const bool isUndefined = traits_.has(Trait::unwritten);
-    // The plain call is the CPU's own, so its faults are for that backend to report.
-    if (isEagerCpu && !isUndefined && !call_.isRandom() &&
+    // The plain call is the CPU's own, so its faults are for that backend to report. A program
+    // that asks for a check must not pass on other comparisons.
+    if (isEagerCpu && options_.check == CrossCheck::none && !isUndefined && !call_.isRandom() &&
         !(meetsDefinition() && agreesWithFloat64()))
       return;
     if (options_.check == CrossCheck::meta) return judgeMeta();

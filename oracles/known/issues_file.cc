@@ -48,6 +48,7 @@ Handling handlingOf(const json& entry) {
 }
 
 KnownIssue readIssue(const json& entry, std::string_view name, int format) {
+  if (name.starts_with(kGenericPrefix)) name.remove_prefix(kGenericPrefix.size());
   const OpDef& op = findOperator(name);
   const ConditionTexts texts = conditionsOf(entry, op, format);
   KnownIssue issue{

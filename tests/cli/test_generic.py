@@ -134,6 +134,11 @@ def test_the_stock_library_is_quiet(tmp_path):
     assert (result.returncode, tokens(result)) == (0, [])
 
 
+def test_a_value_that_rounds_onto_a_scalar_edge_is_no_finding(tmp_path):
+    lines = "x = input f16[] fill=constant(-4e-04)", "y = aten.histc(self=x) bins=7 min=-2 max=5"
+    assert replay(write_program(tmp_path / "p.ops", *lines))[0]["findings"] == []
+
+
 def test_dtypes_that_a_generic_operator_lacks(tmp_path):
     alone = fuzz_ops("--ops=linalg_det", "--dtypes=bf16", "-runs=100", cwd=tmp_path)
     assert (alone.returncode, "takes a dtype of --dtypes" in alone.stderr) == (2, True)
@@ -167,7 +172,7 @@ def test_eager_python_holds_a_kernel_against_its_decomposition(tmp_path):
     program = write_program(tmp_path / "p.ops", *lines)
     backend = f"--backends=torch@{python()}"
     assert replay(program, backend)[0]["verdict"] == "agrees"
-    assert "not supported" in "".join(replay(program)[0]["not_comparable"])
+    assert replay(program)[0]["verdict"] == "unchecked"
     reported, folder = report(program, tmp_path, backend, plant="entr_drifts")
     assert case_in(folder)["signature"] == "output:special_entr:torch:decomposition"
     assert "fails as it should" in reported.stdout
@@ -192,6 +197,7 @@ def test_a_compiler_must_let_a_write_through_a_view_reach_its_base(tmp_path):
     reported, folder = report(program, tmp_path, f"--backends={file}@{python()}")
     assert case_in(folder)["signature"] == "output:mul:mine"
     assert "fails as it should" in reported.stdout
+    assert "the final state of " in (folder / "issue.md").read_text()
     file.write_text("backend = 'eager'\n")
     assert run(python(), folder / "repro.py").returncode == 0
     assert replay(program, f"--backends={file}@{python()}")[0]["verdict"] == "agrees"

@@ -155,6 +155,8 @@ std::pair<const GenericOperator&, const Overload&> findOverload(std::string_view
   if (op == nullptr) {
     require(!genericOperators().empty(), "this program links no LibTorch, so it has no operator ",
             quote(name));
+    require(!isInPlaceName(parts[1]),
+            "for an in-place call, leave out the last '_' and add via=inplace");
     for (const GenericOperator& each : genericOperators()) choices.push_back(each.name);
     refuse("this LibTorch has no operator ", quote(parts[1]),
            " that takes tensors and returns results; ", suggest(parts[1], choices));
@@ -162,6 +164,8 @@ std::pair<const GenericOperator&, const Overload&> findOverload(std::string_view
   const std::string_view wanted = parts.size() > 2 && parts[2] != "default" ? parts[2] : "";
   const auto found = std::ranges::find(op->overloads, wanted, &Schema::overload);
   if (found != op->overloads.end()) return {*op, *found};
+  require(!wanted.ends_with("out"),
+          "for an out= call, name the functional overload and add via=out");
   for (const Overload& each : op->overloads)
     choices.push_back(strCat(kGenericPrefix, each.fullName()));
   refuse("there is no overload ", quote(name), "; write ", join(choices, " or "));
