@@ -15,18 +15,18 @@ def reach(bench: Bench) -> bool:
     """The share of ATen, of OpInfo's entries, and of three models' calls that is reached."""
     listing = subprocess.check_output([bench.bin / "opdrift", "reach", "--json"])
     rows = {row["name"]: row for row in json.loads(listing)}
-    for title, key in ("With a kernel of their own", "has_kernel"), ("Core ATen", "core_aten"):
-        chosen = [row for row in rows.values() if row[key]]
-        reached = [row for row in chosen if row["reached"]]
-        inside = sum(bool(row["through"]) for row in reached)
-        print(f"{title}: {len(reached)} of {len(chosen)}, of which {inside} inside other calls")
+    core = [row["reached"] for row in rows.values() if row["core_aten"]]
+    print(f"All: {sum(row['reached'] for row in rows.values())} of {len(rows)} operators")
+    print(f"Core ATen: {sum(core)} of {len(core)}")
 
     def is_reached(name: str) -> bool:
-        row = rows.get(name) or rows.get(name.removesuffix("_"))
+        row = rows.get(name) or rows.get(name.removesuffix("_")) or rows.get(name + "_")
         return bool(row and row["reached"])
 
     script = Path(__file__).with_name("recorded_calls.py")
     recorded = json.loads(subprocess.check_output([os.environ["OPDRIFT_OPINFO_PYTHON"], script]))
+    for devices, names in recorded["kernels"].items():
+        print(f"With a kernel for the {devices}: {sum(map(is_reached, names))} of {len(names)}")
     entries = recorded["entries"]
     others = [each for each in entries if not is_reached(each["aten_name"].replace(".", "_"))]
     missed = [

@@ -1,4 +1,4 @@
-"""Prints, as JSON, the ATen operators that three models and PyTorch's OpInfo entries call.
+"""Prints, as JSON, the operators that have kernels, and those that models and OpInfo call.
 
 It runs in a Python that has torch, and what torch.testing needs.
 """
@@ -8,12 +8,16 @@ from __future__ import annotations
 import contextlib
 import itertools
 import json
+import re
 import sys
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
+import torchgen
+import yaml
 from models import MODELS
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -48,6 +52,18 @@ def calls_of_entry(entry: Any) -> list[str]:
     return sorted(recorder.names)
 
 
+def operators_with_kernel(*devices: str) -> list[str]:
+    """By native_functions.yaml, since a build for the CPU registers no CUDA kernel."""
+    path = Path(torchgen.__file__).parent / "packaged/ATen/native/native_functions.yaml"
+    names = set()
+    for entry in yaml.safe_load(path.read_text()):
+        keys = {key for some in entry.get("dispatch", {}) for key in some.split(", ")}
+        if keys & {*devices} or {"structured_delegate", "ufunc_inner_loop"} & {*entry}:
+            name = re.split(r"[.(]", entry["func"])[0]
+            names.add(re.sub(r"(?<!_)_$", "", name))
+    return sorted(names)
+
+
 def main() -> None:
     from torch.testing._internal.common_methods_invocations import op_db
 
@@ -61,7 +77,11 @@ def main() -> None:
         for each in op_db
     ]
     models = {name: calls_of_training(make) for name, make in MODELS.items()}
-    json.dump({"models": models, "entries": entries}, sys.stdout)
+    kernels = {
+        "CPU": operators_with_kernel("CPU"),
+        "CPU or CUDA": operators_with_kernel("CPU", "CUDA"),
+    }
+    json.dump({"kernels": kernels, "models": models, "entries": entries}, sys.stdout)
 
 
 if __name__ == "__main__":

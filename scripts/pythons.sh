@@ -46,7 +46,7 @@ setup_python() {
     opinfo)
       setup_torch "$torch"
       folder=$cache/opinfo-$torch_name
-      cached "$folder" pip_install_over_torch expecttest
+      cached "$folder" pip_install_over_torch expecttest pyyaml
       ;;
     jittor)
       folder=$cache/jittor
