@@ -40,8 +40,8 @@ about three quarters of them. The reports 114216, 97135 and 144643 are of relate
 scripts set up guard pages to show a stray access. Those that name AVX-512 or AMX need such a
 processor. To get a report that can be filed, save a program and run `opdrift report FILE
 --known=off --out DIR`.
-The compilers' faults [follow these](#beyond-eager-mode). [The generic tier's](generic-bugs.md) have a page
-of their own.
+The compilers' faults [follow these](#beyond-eager-mode).
+[The generic tier's](generic-bugs.md) have a page of their own.
 
 | Fault | Class | Releases | `repro.py` | Upstream |
 | --- | --- | --- | --- | --- |"""

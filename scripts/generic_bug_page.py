@@ -11,8 +11,8 @@ INTRODUCTION = """# Bugs found by the generic tier
 
 [The generic tier](generic-operators.md) has found these {count} faults, which are built-in
 [known issues](known-issues.md). Those of `cuda` are in PyTorch 2.6.0's kernels on the emulator, and
-have not yet been run on a GPU. The others are in 2.14.1, unless their row names a release. `scripts/generic_bug_page.py` writes
-this page.
+have not yet been run on a GPU. The others are in 2.14.1, unless their row names a release.
+`scripts/generic_bug_page.py` writes this page.
 
 The causes are model-labelled: a language model confirmed the faults in Python where it could, and
 read PyTorch's source for most causes. The others are inferred from behaviour. It searched the

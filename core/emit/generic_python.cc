@@ -60,8 +60,9 @@ class GenericWriter : public PythonWriter {
   std::string valueText(const Argument& argument, const std::vector<std::string>& names) const {
     if (const auto* one = std::get_if<TensorRef>(&argument.value)) return names[one->id];
     if (const auto* list = std::get_if<TensorList>(&argument.value)) {
-      std::vector<std::string> items;
-      for (const TensorRef each : list->tensors) items.push_back(each ? names[each.id] : "None");
+      std::vector<std::string> items(list->tensors.size());
+      std::ranges::transform(list->tensors, items.begin(),
+                             [&](TensorRef each) { return each ? names[each.id] : "None"; });
       return strCat('[', join(items, ", "), ']');
     }
     const auto* word = std::get_if<std::string>(&argument.value);
@@ -134,8 +135,8 @@ class GenericWriter : public PythonWriter {
   // Leaves `f`, a function of the operands that vary, and those in `xs`.
   void defineOfVaried(std::string_view filter) {
     define("call", CallStyle::asWritten);
-    std::vector<std::string> all;
-    for (const ValueId id : calls_.inputs) all.push_back(nameOf(id));
+    std::vector<std::string> all(calls_.inputs.size());
+    std::ranges::transform(calls_.inputs, all.begin(), [&](ValueId id) { return nameOf(id); });
     std::vector<std::string> varied;
     for (const std::size_t k : calls_.varied) {
       varied.push_back(all[k]);

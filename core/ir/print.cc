@@ -71,8 +71,8 @@ void writeBoundOperands(std::string& out, const Program& program, const Node& no
     if (!continues) write(out, binding.argument, binding.position < 0 ? "=" : "=[");
     for (int gap = continues ? bindings[k - 1].position + 1 : 0; gap < binding.position; ++gap)
       out += "None, ";
-    for (auto wrapper = binding.wrappers.rbegin(); wrapper != binding.wrappers.rend(); ++wrapper)
-      write(out, kWrapperNames[static_cast<std::size_t>(*wrapper)], '(');
+    for (std::size_t depth = binding.wrappers.size(); depth > 0; --depth)
+      write(out, kWrapperNames[static_cast<std::size_t>(binding.wrappers[depth - 1])], '(');
     out += program[node.operands[k]].name;
     if (k + 1 < bindings.size() && bindings[k + 1].isImaginary)
       write(out, ", ", program[node.operands[++k]].name);

@@ -117,7 +117,7 @@ class Definition {
 
  private:
   template <class Value>
-  Value given(std::string_view name, Value usual) const {
+  Value given(std::string_view name, const Value& usual) const {
     const auto found = std::ranges::find(call_.arguments, name, &Argument::name);
     const Value* value =
         found != call_.arguments.end() ? std::get_if<Value>(&found->value) : nullptr;

@@ -251,6 +251,21 @@ Rerun Harness::rerunner(const Graph& graph) {
   };
 }
 
+Observe Harness::observer(const Graph& graph, Verdict& verdict) {
+  return [this, &graph, &verdict, isFirst = true](const Run& run,
+                                                  const Experiment& experiment) mutable {
+    Observation seen = backendNamed(run.name()).observe(graph, experiment, progress_);
+    const bool isRefused = seen.status == Observation::Status::refused;
+    if (std::exchange(isFirst, false) && !seen.hasReturned())
+      verdict.unsupported =
+          strCat(run.name(), isRefused ? ", which refuses these arguments: " : ": ", seen.message);
+    if (options_.corrupted && experiment.style == CallStyle::asWritten &&
+        !experiment.zeroesNewMemory)
+      corrupt(seen);
+    return seen;
+  };
+}
+
 Verdict Harness::runAndJudge(const Graph& graph, SyncMode syncMode, Statistics& statistics) {
   statistics.time.enter(Stage::run);
   const Trace start = startingTrace(graph.program());
@@ -287,20 +302,8 @@ Verdict Harness::runAndJudge(const Graph& graph, SyncMode syncMode, Statistics& 
     return verdict;
   }
   // The CPU comes first, so it is judged while the device is still at work.
-  const auto observe = [&, isFirst = true](const Run& run, const Experiment& experiment) mutable {
-    Observation seen = backendNamed(run.name()).observe(graph, experiment, progress_);
-    if (std::exchange(isFirst, false) && !seen.hasReturned())
-      verdict.unsupported = strCat(
-          run.name(),
-          seen.status == Observation::Status::refused ? ", which refuses these arguments: " : ": ",
-          seen.message);
-    if (options_.corrupted && experiment.style == CallStyle::asWritten &&
-        !experiment.zeroesNewMemory)
-      corrupt(seen);
-    return seen;
-  };
-  verdict.findings =
-      judge_.findings(graph, verdict.runs, start, statistics, {collect, rerunner(graph), observe});
+  verdict.findings = judge_.findings(graph, verdict.runs, start, statistics,
+                                     {collect, rerunner(graph), observer(graph, verdict)});
   verdict.launches = cuda::takeLaunches();
   for (const Run& run : verdict.runs) {
     if (run.trace.failure && run.trace.failure->cause == Failure::Cause::unsupported)

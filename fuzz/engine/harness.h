@@ -94,6 +94,8 @@ class Harness {
   static Verdict oneVerdict(Verdict whole, std::vector<Part> parts);
   Backend& backendNamed(std::string_view name) const;
   Rerun rerunner(const Graph& graph);
+  // If a generic call cannot even be made plainly, the verdict says why.
+  Observe observer(const Graph& graph, Verdict& verdict);
 
   // These are in blame.cc.
 

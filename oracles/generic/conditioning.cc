@@ -47,6 +47,33 @@ double largestScalarIn(const GenericCall& call) {
   return largest;
 }
 
+// Probes come in pairs of opposite sign. The first pair moves every element the whole way.
+SharedTensor nudged(HostTensor tensor, int probe, double roundoff, double scalar, Rng& rng) {
+  // Stable algorithms promise a small error in the operand as a whole, and not in each element.
+  const double floor =
+      probe % 4 < 2 ? 0 : std::max(largestIn(tensor.values) / kProbeRoundoffs, scalar);
+  for (double& value : tensor.values) {
+    const double size = std::abs(value) + (value == 0 || floor > 0 ? std::max(floor, roundoff) : 0);
+    value += (probe % 2 == 0 ? 1 : -1) * (probe < 2 ? 1 : 2 * rng.unit() - 1) * kProbeRoundoffs *
+             roundoff * size;
+  }
+  roundAll(tensor.type.dtype, tensor.values);
+  return std::make_shared<HostTensor>(std::move(tensor));
+}
+
+void widenSpreads(std::vector<Values>& spreads, const HostTensors& centre,
+                  const HostTensors& seen) {
+  const bool isShaped = haveSameShapes(seen, centre);
+  for (std::size_t k = 0; k < centre.size(); ++k) {
+    for (std::size_t i = 0; i < spreads[k].size(); ++i) {
+      const double moved = isShaped ? seen[k]->values[i] : NAN;
+      const double distance =
+          sameValue(moved, centre[k]->values[i]) ? 0 : std::abs(moved - centre[k]->values[i]);
+      spreads[k][i] = std::max(spreads[k][i], std::isnan(distance) ? HUGE_VAL : distance);
+    }
+  }
+}
+
 }  // namespace
 
 Conditioning::Conditioning(const GenericCall& call, const Observation& plain, bool strict)
@@ -81,33 +108,13 @@ void Conditioning::probe() {
     Rng rng(mix(probe / 2));
     HostTensors operands = call_.operands();
     for (SharedTensor& operand : operands) {
-      if (!isFloat(operand->type.dtype)) continue;
-      HostTensor moved = *(isWide ? widened(operand) : operand);
-      // Stable algorithms promise a small error in the operand as a whole, and not in each element.
-      const double floor =
-          probe % 4 < 2 ? 0 : std::max(largestIn(moved.values) / kProbeRoundoffs, scalar);
-      for (double& value : moved.values) {
-        const double size =
-            std::abs(value) + (value == 0 || floor > 0 ? std::max(floor, roundoff_) : 0);
-        value += (probe % 2 == 0 ? 1 : -1) * (probe < 2 ? 1 : 2 * rng.unit() - 1) *
-                 kProbeRoundoffs * roundoff_ * size;
-      }
-      roundAll(moved.type.dtype, moved.values);
-      operand = std::make_shared<HostTensor>(std::move(moved));
+      if (isFloat(operand->type.dtype))
+        operand = nudged(*(isWide ? widened(operand) : operand), probe, roundoff_, scalar, rng);
     }
     const Observation seen =
         call_.observe(isWide ? CallStyle::float64 : CallStyle::plain, std::move(operands));
-    // It has left the operator's domain, which says nothing of the results inside that.
-    if (!seen.hasReturned()) continue;
-    const bool isShaped = haveSameShapes(seen.results, centre);
-    for (std::size_t k = 0; k < centre.size(); ++k) {
-      for (std::size_t i = 0; i < spreads_[k].size(); ++i) {
-        const double moved = isShaped ? seen.results[k]->values[i] : NAN;
-        const double distance =
-            sameValue(moved, centre[k]->values[i]) ? 0 : std::abs(moved - centre[k]->values[i]);
-        spreads_[k][i] = std::max(spreads_[k][i], std::isnan(distance) ? HUGE_VAL : distance);
-      }
-    }
+    // Otherwise it has left the operator's domain, which says nothing of the results inside that.
+    if (seen.hasReturned()) widenSpreads(spreads_, centre, seen.results);
   }
 }
 

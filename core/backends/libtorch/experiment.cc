@@ -109,8 +109,8 @@ class Call {
     Tensors results;
     for (const LoweredCall::Line& line : lowered_.lines) {
       Tensors made = dispatch(line.call, tensors);
-      if (line.results == 0) results = std::move(made);
       for (int k = 0; k < line.results; ++k) tensors.push_back(std::move(made.at(k)));
+      if (line.results == 0) results = std::move(made);
     }
     for (const TensorRef each : lowered_.results) results.push_back(tensors[each.id]);
     std::erase_if(results, [](const at::Tensor& result) { return !result.defined(); });

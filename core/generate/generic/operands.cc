@@ -75,12 +75,10 @@ bool OperandSampler::fillAs(std::string_view kind, const Shape& parameters, Inpu
   return true;
 }
 
-void OperandSampler::addData(std::string_view kind, const Input& blank, Binding binding,
-                             Node& node) {
-  const TensorType& type = blank.type;
+std::vector<Wrapper> OperandSampler::drawWrappers(std::string_view kind, const TensorType& type) {
   const bool isComplex =
       kind == "complex" || (style_.isComplex && kind != "real" && kind != "sorted");
-  std::vector<Wrapper>& wrappers = binding.wrappers;
+  std::vector<Wrapper> wrappers;
   if (isComplex) wrappers.push_back(Wrapper::complex);
   if (!kind.empty() && kind != "real" && kind != "complex") {
     const auto* named = std::ranges::find(kWrapperNames, kind);
@@ -94,6 +92,14 @@ void OperandSampler::addData(std::string_view kind, const Input& blank, Binding 
   } else if (isDense && type.rank() > 0 && rng_.chance(style_.sparseChance)) {
     wrappers.push_back(type.rank() == 2 && rng_.chance(0.5) ? Wrapper::csr : Wrapper::coo);
   }
+  return wrappers;
+}
+
+void OperandSampler::addData(std::string_view kind, const Input& blank, Binding binding,
+                             Node& node) {
+  const TensorType& type = blank.type;
+  const std::vector<Wrapper>& wrappers = binding.wrappers = drawWrappers(kind, type);
+  const bool isComplex = !wrappers.empty() && wrappers[0] == Wrapper::complex;
   const bool isSparse = !wrappers.empty() && wrappers.back() >= Wrapper::coo;
   const bool requiresGrad = isFloat(type.dtype) && rng_.chance(style_.gradChance);
   const auto earlier =

@@ -32,6 +32,7 @@ class OperandSampler {
  private:
   // False for a kind that is data, with or without a structure.
   bool fillAs(std::string_view kind, const Shape& parameters, Input& input);
+  std::vector<Wrapper> drawWrappers(std::string_view kind, const TensorType& type);
   void addData(std::string_view kind, const Input& blank, Binding binding, Node& node);
   ValueId append(Input input);
 
