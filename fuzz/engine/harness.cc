@@ -27,9 +27,9 @@ static void warnOfHugeCalls(const Graph& graph, const Run* cpu, Trace& start) {
 }
 
 bool Verdict::lostDevice() const {
-  return std::ranges::any_of(runs, [](const Run& run) {
-    return run.trace.failure && run.trace.failure->cause == Failure::Cause::deviceLost;
-  });
+  return genericCallLostDevice || std::ranges::any_of(runs, [](const Run& run) {
+           return run.trace.failure && run.trace.failure->cause == Failure::Cause::deviceLost;
+         });
 }
 
 Harness::Harness(const Options& options, Progress& progress, KnownIssues::StillShows tryWitness)
@@ -255,6 +255,8 @@ Observe Harness::observer(const Graph& graph, Verdict& verdict) {
   return [this, &graph, &verdict, isFirst = true](const Run& run,
                                                   const Experiment& experiment) mutable {
     Observation seen = backendNamed(run.name()).observe(graph, experiment, progress_);
+    if (seen.failure && seen.failure->cause == Failure::Cause::deviceLost)
+      verdict.genericCallLostDevice = true;
     const bool isRefused = seen.status == Observation::Status::refused;
     if (std::exchange(isFirst, false) && !seen.hasReturned())
       verdict.unsupported =

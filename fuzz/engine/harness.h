@@ -23,6 +23,8 @@ struct Verdict {
   std::string unsupported;         // In a backend's own words, if it declined the program.
   std::vector<std::string> apart;  // The backends that run it in a process of its own.
 
+  bool genericCallLostDevice = false;  // No trace says so.
+
   const Finding* firstNew() const {
     return !findings.empty() && findings.front().known.empty() ? &findings.front() : nullptr;
   }

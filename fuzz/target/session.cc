@@ -165,7 +165,7 @@ void Session::report(const Verdict& verdict, const Graph& graph, std::string_vie
 void Session::locateDeviceError(Verdict& verdict, const Graph& graph, std::string_view text) {
   if (!verdict.lostDevice()) return;
   Run& run = *std::ranges::find(verdict.runs, "cuda", &Run::name);
-  if (run.trace.failure->phase != Phase::waiting) return;
+  if (!run.trace.failure || run.trace.failure->phase != Phase::waiting) return;
   const std::optional<FailureSite> place = locateInFreshProcess(text, options_);
   if (!place) return;
   run.trace.failure->node = place->node;

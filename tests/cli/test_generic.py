@@ -139,6 +139,15 @@ def test_a_value_that_rounds_onto_a_scalar_edge_is_no_finding(tmp_path):
     assert replay(write_program(tmp_path / "p.ops", *lines))[0]["findings"] == []
 
 
+def test_a_generic_call_that_loses_the_device_spoils_no_later_program(tmp_path):
+    image = "x = input f32[1,2,2,2] fill=constant(1) layout=channels_last"
+    call = "w = input f32[2] values=[1,2]", "y = aten.prelu(self=x, weight=w)"
+    first = write_program(tmp_path / "a.ops", image, *call)
+    later = write_program(tmp_path / "b.ops", image, "y = relu(x)")
+    results = replay(first, later, plant="cuda_prelu_illegal_access", cuda=True)
+    assert [each["verdict"] for each in results] == ["finding", "agrees"]
+
+
 def test_dtypes_that_a_generic_operator_lacks(tmp_path):
     alone = fuzz_ops("--ops=linalg_det", "--dtypes=bf16", "-runs=100", cwd=tmp_path)
     assert (alone.returncode, "takes a dtype of --dtypes" in alone.stderr) == (2, True)

@@ -40,6 +40,7 @@ def test_selection_holds_for_seeds_and_mutants(tmp_path):
         "elu",
         "softmax",
         "log_softmax",
+        "safe_softmax",
         "softmin",
     }
     assert all(dtypes == ["bf16"] for dtypes in judged.values())

@@ -189,8 +189,10 @@ TORCH_LIBRARY_IMPL(aten, CUDA, library) {
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
     const auto op = dispatcher.findSchema(name);
     if (!op || !name.name.starts_with("aten::")) continue;
+    // addr.out knows an in-place call by the addresses of its arguments, which boxing changes.
     if (op->hasKernelForDispatchKey(c10::DispatchKey::CPU) || name.name == "aten::copy_" ||
-        name.name == "aten::convolution" || name.name == "aten::convolution_backward") {
+        name.name == "aten::addr_" || name.name == "aten::convolution" ||
+        name.name == "aten::convolution_backward") {
       library.impl(c10::toString(name).c_str(),
                    torch::CppFunction::makeFromBoxedFunction<&runOnHost>());
     }
