@@ -33,12 +33,11 @@ bool isWild(const HostTensor& tensor) {
          });
 }
 
-// A kernel may add it to an operand, as histc does with its lower edge, and round the sum.
-double largestScalarIn(const GenericCall& call) {
+// A kernel may subtract the edge of a range from an operand, as histc does, and round that.
+double largestEdgeIn(const GenericCall& call) {
   double largest = 0;
   for (const Attribute& attribute : call.node().attributes) {
-    if (call.graph()[call.id()].overload->find(attribute.name)->type != ArgumentType::scalar)
-      continue;
+    if (attribute.name != "min" && attribute.name != "max") continue;
     if (const auto* whole = std::get_if<Index>(&attribute.value))
       largest = std::max(largest, std::abs(static_cast<double>(*whole)));
     if (const auto* real = std::get_if<double>(&attribute.value))
@@ -102,7 +101,7 @@ const Observation* Conditioning::wide() {
 void Conditioning::probe() {
   const bool isWide = wide() != nullptr;
   const HostTensors& centre = (isWide ? *wide() : plain_).results;
-  const double scalar = largestScalarIn(call_);
+  const double scalar = largestEdgeIn(call_);
   for (const SharedTensor& result : centre) spreads_.emplace_back(result->values.size());
   for (int probe = 0; probe < (call_.isTiled() ? kTiledProbes : kProbes); ++probe) {
     Rng rng(mix(probe / 2));
