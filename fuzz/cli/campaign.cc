@@ -154,7 +154,9 @@ class Campaign {
     // Workers must skip this program's operator, which reduction may leave behind.
     const std::optional<Finding> seen = pending.finding ? pending.finding : triager_.sight(graph);
     if (seen && seen->isFatal()) onDeath({pending.program, seen});
-    if (seen && skipList_.explains(*seen, graph) && store_.holds(keyOf(*seen))) {
+    // A crash that was traced to an inner operator is answered, though no report bears its name.
+    if (seen && skipList_.explains(*seen, graph) &&
+        (store_.holds(keyOf(*seen)) || (seen->isFatal() && skipList_.timesAnswered(*seen) > 0))) {
       skipList_.noteRepeat(*seen);
     } else if (std::optional<BugReport> record = triager_.investigate(graph, seen)) {
       // One that has not been reduced to the end is looked into again by the next run.
