@@ -111,7 +111,10 @@ const std::vector<Fault>& faults() {
        [](C c) { c.tensor(0).mul_(2); }, Where::cuda},
       {"cuda_acosh_never_finishes", nullptr, "acosh", [](C /*c*/) { return true; }, neverFinish,
        Where::cuda},
-      {"softmax_gets_killed", nullptr, "_softmax", [](C c) { return c.result.dim() == 3; },
+      // Seldom, because a killed worker cannot say what to skip until its program has been run
+      // again.
+      {"softmax_gets_killed", nullptr, "_softmax",
+       [](C c) { return c.result.dim() == 3 && c.result.numel() <= 2; },
        [](C /*c*/) { std::raise(SIGKILL); }},
       {"relu_every_third_call", nullptr, "relu",
        [](C /*c*/) {
