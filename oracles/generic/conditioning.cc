@@ -47,10 +47,10 @@ double largestEdgeIn(const GenericCall& call) {
 }
 
 // Probes come in pairs of opposite sign. The first pair moves every element the whole way.
-SharedTensor nudged(HostTensor tensor, int probe, double roundoff, double scalar, Rng& rng) {
+SharedTensor nudged(HostTensor tensor, int probe, double roundoff, double edge, Rng& rng) {
   // Stable algorithms promise a small error in the operand as a whole, and not in each element.
   const double floor =
-      probe % 4 < 2 ? 0 : std::max(largestIn(tensor.values) / kProbeRoundoffs, scalar);
+      probe % 4 < 2 ? 0 : std::max(largestIn(tensor.values) / kProbeRoundoffs, edge);
   for (double& value : tensor.values) {
     const double size = std::abs(value) + (value == 0 || floor > 0 ? std::max(floor, roundoff) : 0);
     value += (probe % 2 == 0 ? 1 : -1) * (probe < 2 ? 1 : 2 * rng.unit() - 1) * kProbeRoundoffs *
@@ -101,14 +101,14 @@ const Observation* Conditioning::wide() {
 void Conditioning::probe() {
   const bool isWide = wide() != nullptr;
   const HostTensors& centre = (isWide ? *wide() : plain_).results;
-  const double scalar = largestEdgeIn(call_);
+  const double edge = largestEdgeIn(call_);
   for (const SharedTensor& result : centre) spreads_.emplace_back(result->values.size());
   for (int probe = 0; probe < (call_.isTiled() ? kTiledProbes : kProbes); ++probe) {
     Rng rng(mix(probe / 2));
     HostTensors operands = call_.operands();
     for (SharedTensor& operand : operands) {
       if (isFloat(operand->type.dtype))
-        operand = nudged(*(isWide ? widened(operand) : operand), probe, roundoff_, scalar, rng);
+        operand = nudged(*(isWide ? widened(operand) : operand), probe, roundoff_, edge, rng);
     }
     const Observation seen =
         call_.observe(isWide ? CallStyle::float64 : CallStyle::plain, std::move(operands));

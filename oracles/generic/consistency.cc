@@ -127,7 +127,7 @@ class Judgement {
       return call_.skip(kLayoutRefused);
     report(Against::plain, 0, {},
            strCat(isCompiled ? "a call that eager mode accepts fails: "
-                             : "a call that is valid on plain tensors fails:  ",
+                             : "a call that is valid on plain tensors fails: ",
                   written.message),
            FindingKind::error);
   }
