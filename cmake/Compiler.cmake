@@ -17,8 +17,14 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # The binaries find their libraries in the same way before and after they are installed.
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_RPATH "${LibTorch_ROOT}/lib")
+if(OPDRIFT_WHEEL)
+  # Until BundleLibraries.cmake has run. Unlike the newer tag, this one serves the libraries too.
+  set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
+  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+  add_link_options(LINKER:--disable-new-dtags)
+endif()
 # A conda LibTorch brings a libstdc++. The process loads only one, which has to be the newer.
-if(EXISTS "${LibTorch_ROOT}/lib/libstdc++.so.6")
+if(LibTorch_ROOT AND EXISTS "${LibTorch_ROOT}/lib/libstdc++.so.6")
   execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libstdc++.so
     OUTPUT_VARIABLE ours OUTPUT_STRIP_TRAILING_WHITESPACE)
   file(REAL_PATH "${ours}" ours)

@@ -5,7 +5,7 @@ list(FILTER engine_sources EXCLUDE REGEX fast_new)
 add_library(opdrift_engine STATIC ${engine_sources})
 target_link_libraries(opdrift_engine
   PUBLIC opdrift_cuda opdrift_generate opdrift_oracles opdrift_reduce opdrift_python PRIVATE spdlog::spdlog_header_only
-  INTERFACE "$<LINK_ONLY:$<IF:$<BOOL:$<TARGET_PROPERTY:WITHOUT_LIBTORCH>>,opdrift_no_torch,opdrift_torch>>")
+  INTERFACE "$<LINK_ONLY:$<IF:$<OR:$<BOOL:${OPDRIFT_WHEEL}>,$<BOOL:$<TARGET_PROPERTY:WITHOUT_LIBTORCH>>>,opdrift_no_torch,opdrift_torch>>")
 
 # fmt 9, which Ubuntu 24.04's spdlog has, fails its own consteval check under clang 20 and later.
 find_package(fmt QUIET)
@@ -13,6 +13,13 @@ if(fmt_VERSION AND fmt_VERSION VERSION_LESS 11)
   set_source_files_properties(engine/log.cc report/html.cc report/issue.cc PROPERTIES
     SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS FMT_CONSTEVAL=)
 endif()
+
+# What opdrift.check loads. It needs no LibTorch, and shares no C++ library with its process.
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernel/*.cc)
+add_library(opdrift_kernel MODULE ${kernel_sources})
+target_link_libraries(opdrift_kernel PRIVATE opdrift_generate opdrift_lower opdrift_oracles)
+target_link_options(opdrift_kernel PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/kernel/exports.map")
 
 file(GLOB campaign_sources CONFIGURE_DEPENDS campaign/*.cc)
 add_library(opdrift_campaign STATIC ${campaign_sources})
@@ -71,9 +78,11 @@ foreach(target opdrift opdrift_report opdrift_emit)
   target_compile_options(${target} PRIVATE -O1)
 endforeach()
 
-foreach(target opdrift_engine opdrift_campaign opdrift_report fuzz_ops opdrift)
+foreach(target opdrift_engine opdrift_kernel opdrift_campaign opdrift_report fuzz_ops opdrift)
   opdrift_precompile(${target} <chrono> <filesystem> <nlohmann/json.hpp>)
 endforeach()
 
-install(TARGETS fuzz_ops opdrift)
-install(FILES cli/completion.bash DESTINATION share/bash-completion/completions RENAME opdrift)
+if(NOT OPDRIFT_WHEEL)
+  install(TARGETS fuzz_ops opdrift)
+  install(FILES cli/completion.bash DESTINATION share/bash-completion/completions RENAME opdrift)
+endif()

@@ -22,6 +22,7 @@ ORDER = (
     "core/reduce",
     "core/backends",
     "oracles",
+    "fuzz/kernel",
     "fuzz/engine",
     "core/emit",  # Only reports are printed, so neither running nor judging may depend on it.
     "fuzz/campaign",

@@ -4,56 +4,12 @@
 #include <utility>
 
 #include "core/ir/print.h"
+#include "core/reduce/cost.h"
 #include "core/reduce/passes.h"
 #include "core/reduce/variants.h"
 
 namespace opdrift {
 namespace {
-
-double costOf(double number) {
-  if (number == 1) return 0;
-  // Zero is a kink or a tie for many operators, where a script could not say what is right.
-  if (number == 0 || !std::isfinite(number)) return std::isinf(number) ? 9 : 8;
-  return static_cast<double>(formatReal(number).size()) + std::abs(std::log2(std::abs(number))) / 8;
-}
-
-double costOf(const Values& numbers) {
-  double cost = 0;
-  for (const double number : numbers) cost += costOf(number);
-  return cost;
-}
-
-double costOf(const Literal& literal) {
-  const auto size = [](Index number) { return std::abs(static_cast<double>(number) - 0.25); };
-  double cost = 0;
-  if (const auto* whole = std::get_if<Index>(&literal)) cost = size(*whole);
-  if (const auto* real = std::get_if<double>(&literal)) cost = costOf(*real);
-  if (const auto* reals = std::get_if<Values>(&literal)) cost = costOf(*reals);
-  if (const auto* list = std::get_if<Shape>(&literal)) {
-    for (const Index entry : *list) cost += size(entry);
-  }
-  return cost;
-}
-
-double costOf(const Layout& layout) {
-  double cost = static_cast<double>(layout.offset + 4 * std::ssize(layout.expanded));
-  if (layout.offset != 0) cost += 2;
-  if (!layout.slice.isDense())
-    cost += static_cast<double>(2 + layout.slice.step + layout.slice.gap);
-  if (layout.order.empty()) return cost;
-  return cost + (layout.order == channelsLastOrder(static_cast<int>(layout.order.size())) ? 1 : 2);
-}
-
-double costOf(const Contents& contents) {
-  // In the order of FillKind.
-  constexpr std::array<double, 7> kFillCost{60, 30, 90, 50, 0, 4, 200};
-  const Fill& fill = contents.fill;
-  double cost = kFillCost[static_cast<std::size_t>(fill.kind)] + costOf(fill.arguments) +
-                (fill.seed > 1 ? 1 : 0);
-  for (const Patch& patch : contents.patches)
-    cost += 5 + costOf(patch.value) + (patch.position > 0 ? 0.5 : 0);
-  return cost;
-}
 
 // Compared from left to right. Every accepted step lowers it, so reduction ends.
 struct Cost {
@@ -71,7 +27,7 @@ struct Cost {
   auto operator<=>(const Cost&) const = default;
 };
 
-Cost costOf(const Graph& graph) {
+Cost totalCostOf(const Graph& graph) {
   Cost cost{graph.nodeCount()};
   Program program = graph.program();
   for (ValueId id = 0; id < graph.size(); ++id) {
@@ -109,12 +65,12 @@ Cost costOf(const Graph& graph) {
 Candidate reduce(Candidate specimen, const Predicate& holds,
                  const std::function<bool()>& shouldStop) {
   std::unordered_set<std::uint64_t> tried;
-  Cost cost = costOf(specimen.graph);
+  Cost cost = totalCostOf(specimen.graph);
   std::optional<Candidate> simpler;
   const Attempt attempt = [&](Program program) {
     if (shouldStop()) return true;
     std::optional<Graph> graph = repaired(std::move(program));
-    if (!graph || !(costOf(*graph) < cost) || !tried.insert(hashOf(print(graph->program()))).second)
+    if (!graph || !(totalCostOf(*graph) < cost) || !tried.insert(hashOf(print(graph->program()))).second)
       return false;
     if (const std::optional<ValueId> culprit = holds(*graph))
       simpler = {std::move(*graph), *culprit};
@@ -128,7 +84,7 @@ Candidate reduce(Candidate specimen, const Predicate& holds,
           simplifyDType, simplifyValues}) {
       while (pass(specimen, attempt) && simpler) {
         specimen = *std::exchange(simpler, std::nullopt);
-        cost = costOf(specimen.graph);
+        cost = totalCostOf(specimen.graph);
         changed = true;
       }
     }

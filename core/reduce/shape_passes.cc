@@ -44,37 +44,6 @@ std::vector<Group> groupsOfEqualAxes(const Graph& graph) {
   return all;
 }
 
-// Small sizes, the sizes just past a power of two, then steps that halve.
-Shape smallerSizes(Index size) {
-  Shape sizes{1, 2, 3, 4};
-  for (Index width = 4; width < size; width *= 2) sizes.insert(sizes.end(), {width, width + 1});
-  for (Index step = size / 2; step > 0; step /= 2) sizes.push_back(size - step);
-  for (Index step = 2; step < size; step *= 2) sizes.push_back(size - step);
-  if (size == 0) return {1};
-  std::erase_if(sizes, [&](Index smaller) { return smaller >= size; });
-  return sizes;
-}
-
-enum class Keep : std::uint8_t { fill, head, tail };
-
-void shorten(Input& input, Index axis, Index size, Keep keep) {
-  Shape shape = input.type.shape;
-  const Index dropped = shape[axis] - size;
-  shape[axis] = size;
-  if (keep == Keep::fill || dropped < 0) return resize(input, shape);
-  const Layout layout = input.contents.layout;
-  input = spelledOut(std::move(input));
-  const Shape strides = contiguousStrides(input.type.shape);
-  const Index start = keep == Keep::tail ? dropped * strides[axis] : 0;
-  Values kept;
-  forEachOffset(shape, strides, [&](Index /*flat*/, Index offset) {
-    kept.push_back(input.contents.fill.arguments[start + offset]);
-  });
-  input.type.shape = shape;
-  input.contents.fill.arguments = std::move(kept);
-  input = withLayout(std::move(input), layout);
-}
-
 void removeAxis(Input& input, Index axis) {
   const auto renumber = [&](Shape& axes) {
     std::erase(axes, axis);

@@ -101,4 +101,90 @@ std::vector<Layout> simpleLayouts(int rank) {
   return layouts;
 }
 
+Values plainer(double number) {
+  Values numbers{1, 2, -1, 0.5, 0, std::round(number), std::round(number / 2)};
+  for (const double scale : {10.0, 100.0, 10000.0})
+    numbers.push_back(std::round(number * scale) / scale);
+  if (std::isinf(number)) numbers.push_back(NAN);
+  return numbers;
+}
+
+std::vector<Input> withPlainerLayouts(const Input& input) {
+  const Layout& layout = input.contents.layout;
+  if (layout == Layout{}) return {};
+  std::vector<Layout> layouts{{},
+                              {{}, layout.slice, layout.offset, layout.expanded},
+                              {layout.order, {}, layout.offset, layout.expanded},
+                              {layout.order, layout.slice, 0, layout.expanded},
+                              {layout.order, layout.slice, layout.offset, {}}};
+  for (const Layout& simple : simpleLayouts(input.type.rank())) layouts.push_back(simple);
+  std::vector<Input> variants;
+  variants.reserve(layouts.size());
+  for (const Layout& plain : layouts) variants.push_back(withLayout(input, plain));
+  return variants;
+}
+
+std::vector<Input> withPlainerValues(const Input& input) {
+  // Past this many, a tensor's values are not worth simplifying one by one.
+  constexpr std::size_t kMaxEditedValues = 64;
+  const Contents& contents = input.contents;
+  const Values stored = storedValues(contents, input.type);
+  std::vector<Input> variants;
+  const auto vary = [&]() -> Contents& { return variants.emplace_back(input).contents; };
+  // Where the values are written out, the odd ones among them become patches.
+  std::vector<Patch> odd = contents.patches;
+  for (Index i = 0; i < std::ssize(stored) && odd.size() < 4; ++i) {
+    if (!std::isfinite(stored[i]) && contents.fill.kind != FillKind::constant)
+      odd.push_back({i, stored[i]});
+  }
+  std::vector<Fill> fills{{FillKind::constant, {1}},        {FillKind::constant, {-1}},
+                          {FillKind::ramp, {1, 1}},         {FillKind::ramp, {-1, -1}},
+                          {FillKind::constant, {0}},        {FillKind::integers, {1, 4}, 1},
+                          {FillKind::integers, {-2, 2}, 1}, plainInput(input.type).contents.fill};
+  if (!stored.empty()) fills.push_back({FillKind::constant, {stored.front()}});
+  if (!stored.empty()) fills.push_back({FillKind::constant, {stored.back()}});
+  for (const Fill& fill : fills) vary() = {fill, {}, contents.layout};
+  for (const Fill& fill : fills) vary() = {fill, odd, contents.layout};
+  vary().fill.seed = 1;
+  for (std::size_t i = 0; i < contents.patches.size(); ++i) {
+    std::vector<Patch>& patches = vary().patches;
+    patches.erase(patches.begin() + static_cast<Index>(i));
+    vary().patches[i].position = 0;
+    for (const double value : plainer(contents.patches[i].value)) vary().patches[i].value = value;
+  }
+  const Values& arguments = contents.fill.arguments;
+  for (std::size_t i = 0; i < arguments.size() && arguments.size() <= kMaxEditedValues; ++i) {
+    for (const double value : plainer(arguments[i])) vary().fill.arguments[i] = value;
+  }
+  return variants;
+}
+
+Shape smallerSizes(Index size) {
+  Shape sizes{1, 2, 3, 4};
+  for (Index width = 4; width < size; width *= 2) sizes.insert(sizes.end(), {width, width + 1});
+  for (Index step = size / 2; step > 0; step /= 2) sizes.push_back(size - step);
+  for (Index step = 2; step < size; step *= 2) sizes.push_back(size - step);
+  if (size == 0) return {1};
+  std::erase_if(sizes, [&](Index smaller) { return smaller >= size; });
+  return sizes;
+}
+
+void shorten(Input& input, Index axis, Index size, Keep keep) {
+  Shape shape = input.type.shape;
+  const Index dropped = shape[axis] - size;
+  shape[axis] = size;
+  if (keep == Keep::fill || dropped < 0) return resize(input, shape);
+  const Layout layout = input.contents.layout;
+  input = spelledOut(std::move(input));
+  const Shape strides = contiguousStrides(input.type.shape);
+  const Index start = keep == Keep::tail ? dropped * strides[axis] : 0;
+  Values kept;
+  forEachOffset(shape, strides, [&](Index /*flat*/, Index offset) {
+    kept.push_back(input.contents.fill.arguments[start + offset]);
+  });
+  input.type.shape = shape;
+  input.contents.fill.arguments = std::move(kept);
+  input = withLayout(std::move(input), layout);
+}
+
 }  // namespace opdrift

@@ -21,4 +21,15 @@ Input withLayout(Input input, const Layout& layout);
 // Contiguous first, then each way to depart from it in one respect.
 std::vector<Layout> simpleLayouts(int rank);
 
+// Each of these gives candidates, boldest first.
+Values plainer(double number);
+std::vector<Input> withPlainerLayouts(const Input& input);
+std::vector<Input> withPlainerValues(const Input& input);
+// Small sizes, the sizes just past a power of two, then steps that halve.
+Shape smallerSizes(Index size);
+
+// What stays of a tensor that is shortened: its recipe, or the values at one end.
+enum class Keep : std::uint8_t { fill, head, tail };
+void shorten(Input& input, Index axis, Index size, Keep keep);
+
 }  // namespace opdrift

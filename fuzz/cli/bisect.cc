@@ -54,6 +54,7 @@ bool needsScript(const BugReport& record) {
 
 // For a bare program: its crash in the linked LibTorch, if it has one.
 std::optional<BugReport> linkedCrash(const Graph& graph, Options options) {
+  if (!libtorch::isLinked()) return {};
   if (backendFor(options, {}) != "torch" && backendFor(options, {}) != "torch:cpu") return {};
   options.backends = {"cpu"};
   options.usesBuiltInIssues = false;

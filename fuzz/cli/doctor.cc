@@ -91,6 +91,27 @@ void listMissingKernels() {
       "cuDNN, fused attention and the jiterator; cuBLAS, CUB, Thrust and cuRAND are stand-ins");
 }
 
+void listTorch(const Options& options) {
+  if (!libtorch::isLinked()) {
+    for (const python::Installed& python : options.pythons) {
+      for (const auto& [module, version] : python.offers.versions) row(module, version);
+    }
+    return row("Processor", processorName());
+  }
+  row("LibTorch",
+      strCat(libtorch::version(), libtorch::builtWithCuda() ? " with CUDA" : " without CUDA",
+             ", in ", libtorch::folder()));
+  row("Processor", strCat(processorName(), "; kernels use ", libtorch::cpuCapability()));
+}
+
+void listPython() {
+  const std::optional<std::string> python = matchingPython();
+  row("Python",
+      python ? strCat(*python, " has this torch")
+             : strCat("none found with this torch; fuzzing needs none, and 'pip install torch==",
+                      libtorch::version(), "' gives one"));
+}
+
 // Of the user's own files.
 void listInactiveIssues(Options options) {
   options.usesBuiltInIssues = false;
@@ -113,10 +134,7 @@ int doctor(const Options& options) {
   const bool findsEmulator = options.backends.empty() && exists(cuda::emulatorLibrary());
   if (findsEmulator) cuda::loadEmulator();
   row("opdrift", OPDRIFT_VERSION);
-  row("LibTorch",
-      strCat(libtorch::version(), libtorch::builtWithCuda() ? " with CUDA" : " without CUDA",
-             ", in ", libtorch::folder()));
-  row("Processor", strCat(processorName(), "; kernels use ", libtorch::cpuCapability()));
+  listTorch(options);
   for (const auto& [label, text] : cudaStack().describe()) row(label, text);
   bool healthy = true;
   if (options.backends.empty()) {
@@ -131,12 +149,8 @@ int doctor(const Options& options) {
   for (const std::string& backend : options.backends) healthy = probe(backend, options) && healthy;
   if (findsEmulator) healthy = probe(strCat(cuda::kEmulatedDevice)) && healthy;
   if (findsEmulator || options.isEmulated()) listMissingKernels();
-  const std::optional<std::string> python = matchingPython();
-  row("Python",
-      python ? strCat(*python, " has this torch")
-             : strCat("none found with this torch; fuzzing needs none, and 'pip install torch==",
-                      libtorch::version(), "' gives one"));
-  if (options.backends.empty()) listFrameworks();
+  if (libtorch::isLinked()) listPython();
+  if (!options.wasGiven("--backends=")) listFrameworks();
   // An entry is kept once for each of its operators.
   const KnownIssues known = options.rules().known;
   std::set<std::string_view> entries;

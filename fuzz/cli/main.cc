@@ -211,7 +211,9 @@ class Tool {
       require(campaign_.junit.empty() || campaign_.junit != options_.statisticsFile,
               "--junit and --stats name the same file");
       // bisect settles them anew for each Python.
-      if (command->get_name() != "bisect") options_.settle();
+      // Some run nothing, and so need no backend by default.
+      const bool isIdle = options_.backends.empty() && std::set<std::string>{"completion", "merge", "ops", "show"}.contains(command->get_name()) && !libtorch::isLinked();
+      if (command->get_name() != "bisect" && !isIdle) options_.settle();
       if (command->get_name() == "fuzz" || command->get_name() == "selftest" ||
           command->get_name() == "audit")
         options_.fitForFuzzing();

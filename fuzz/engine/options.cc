@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/backends/cuda/emulator_library.h"
+#include "core/backends/cuda/stack.h"
 #include "core/backends/libtorch/libtorch.h"
 #include "core/ir/scanner.h"
 #include "fuzz/engine/files.h"
@@ -58,7 +59,9 @@ void setBackends(Options& options, std::string_view names) {
 // The one on the PATH is the user's choice, if it has the framework.
 python::Installed inspected(python::Spec spec) {
   if (!spec.python.empty()) return python::inspect(spec);
-  spec.python = "python3";
+  // The wheel's command names the Python that it is installed in.
+  const char* own = std::getenv("OPDRIFT_PYTHON");
+  spec.python = own != nullptr ? own : "python3";
   try {
     return python::inspect(spec);
   } catch (const python::Unusable& error) {
@@ -170,6 +173,10 @@ void Options::addPython(python::Spec spec) {
 
 void Options::settle() {
   pythons.clear();
+  if (backends.empty() && !libtorch::isLinked()) {
+    backends = {"torch"};
+    if (!cuda::listGpus().empty()) backends.emplace_back("torch:cuda");
+  }
   generator.capabilities.genericCalls = !isEmulated();
   generator.capabilities.longRows = std::ranges::count(backends, "cuda", plainNameOf) > 0;
   if (isEmulated()) cuda::loadEmulator();
@@ -217,6 +224,7 @@ std::vector<std::string> pythonsBesideLibTorch() {
   // LibTorch is a conda prefix, or PREFIX/lib/pythonX.Y/site-packages/torch.
   const std::filesystem::path folder = libtorch::folder();
   std::vector<std::string> pythons;
+  if (!libtorch::isLinked()) return pythons;
   for (const std::filesystem::path& path :
        {folder / "bin/python", folder / "../../../../bin/python"}) {
     if (std::error_code ignored; exists(path, ignored))

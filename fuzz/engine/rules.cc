@@ -70,7 +70,7 @@ Rules Options::rules() const {
   }
   std::erase_if(issues, [&](const KnownIssue& issue) {
     return (onlyIssue && issue.fingerprint != *onlyIssue) ||
-           (!issue.kernels.empty() &&
+           (!issue.kernels.empty() && libtorch::isLinked() &&
             std::ranges::count(issue.kernels, libtorch::cpuCapability()) == 0);
   });
   KnownIssues known;

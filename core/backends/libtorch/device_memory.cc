@@ -67,7 +67,7 @@ class DeviceMemory final : public Memory {
 
   void upload(std::span<const Upload> uploads) override {
     if (isBare_) return uploadApart(uploads);
-    Arena& arena = arenas_.emplace_back();
+    Arena arena;
     std::vector<Placement> placements;
     for (const Upload& upload : uploads) {
       placements.push_back(place(upload.layout, upload.values.type.shape));
@@ -85,6 +85,7 @@ class DeviceMemory final : public Memory {
       const TensorType& type = uploads[i].values.type;
       *uploads[i].to = arrange(arena.tensor(i, type.dtype), type.shape, placements[i]);
     }
+    arenas_.push_back(std::move(arena));
   }
 
   at::Tensor blank(DType dtype, Index elements) override {
@@ -93,11 +94,12 @@ class DeviceMemory final : public Memory {
           at::empty({elements * info(dtype).bytes}, at::device(device_).dtype(at::kByte));
       return flatOver(bytes.fill_(kPoison).storage(), scalarTypeOf(dtype));
     }
-    Arena& arena = arenas_.emplace_back();
+    // It is kept only once it has its memory, which an invalid call may be refused.
+    Arena arena;
     arena.reserve(dtype, elements);
     arena.bytes = at::empty({arena.size}, at::device(device_).dtype(at::kByte)).fill_(kCanary);
     arena.bytes.narrow(0, arena.regions[0].start, arena.regions[0].size).fill_(kPoison);
-    return arena.tensor(0, dtype);
+    return arenas_.emplace_back(std::move(arena)).tensor(0, dtype);
   }
 
   bool download(std::span<const Download> downloads) override {

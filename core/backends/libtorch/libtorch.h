@@ -9,6 +9,7 @@
 namespace opdrift::libtorch {
 
 std::string_view version();
+inline bool isLinked() { return !version().empty(); }
 std::string_view folder();
 // The vector instructions that CPU kernels use here.
 std::string cpuCapability();

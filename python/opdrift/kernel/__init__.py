@@ -1,0 +1,1 @@
+"""opdrift.check. docs/own-kernel.md describes it."""

@@ -1,0 +1,1 @@
+"""opdrift.check_model. docs/own-model.md describes it."""
