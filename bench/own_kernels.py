@@ -160,7 +160,9 @@ def max_by_sorting(x: Tensor) -> Tensor:
 
 @case(rope, (5, 32), (5, 16))
 def rope_by_complex_numbers(x: Tensor, angles: Tensor) -> Tensor:
-    turned = torch.complex(*wide(x).chunk(2, -1)) * torch.complex(wide(angles).cos(), wide(angles).sin())
+    turned = torch.complex(*wide(x).chunk(2, -1)) * torch.complex(
+        wide(angles).cos(), wide(angles).sin()
+    )
     return torch.cat([turned.real, turned.imag], -1).to(x.dtype)
 
 

@@ -45,6 +45,20 @@ void countProgram(const Graph& graph, const Trace& trace, Statistics& statistics
   }
 }
 
+void noteSupport(const Graph& graph, const Run& run, Statistics& statistics) {
+  const std::optional<Failure>& failure = run.trace.failure;
+  const bool lacks = failure && failure->cause == Failure::Cause::unsupported;
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op == nullptr || graph[id].isGeneric()) continue;
+    Support& support = statistics.of(graph[id].op->name).support[run.name()];
+    const unsigned bit = 1U << static_cast<unsigned>(graph[id].boundOp->dtype);
+    if (run.trace[id].value) support.ran |= bit;
+    // A failure that names no node, as in a transfer or a backward pass, is that of a lone one.
+    if (lacks && (failure->node == id || graph.nodeCount() == 1))
+      (failure->phase == Phase::backward ? support.lackedBackward : support.lacked) |= bit;
+  }
+}
+
 void consult(const std::vector<std::unique_ptr<Oracle>>& oracles, const Trial& trial,
              std::vector<Finding>& findings) {
   for (const auto& oracle : oracles) oracle->judge(trial, findings);
@@ -80,6 +94,7 @@ std::vector<Finding> Judge::findings(const Graph& graph, Runs runs, const Trace&
     statistics.time.enter(Stage::judge);
     std::vector<Finding> own;
     consult(ofEachRun_, {graph, start, {&run, 1}, statistics, runner.rerun, runner.observe}, own);
+    if (run.backend.isDeviceInPython()) noteSupport(graph, run, statistics);
     for (Finding& finding : own) {
       statistics.of(finding.op).noteComparedOn(run.name());
       findings.push_back(std::move(finding));

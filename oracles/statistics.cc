@@ -48,6 +48,8 @@ unsigned bitsOf(const std::vector<std::string>& present, std::span<const std::st
   return bits;
 }
 
+using StoredSupport = std::map<std::string, std::vector<std::string>>;
+
 // An operator's statistics, under the names that the files have.
 struct StoredOperator {
   Index programs = 0;
@@ -60,24 +62,47 @@ struct StoredOperator {
   std::vector<std::string> layouts;
   Index excused_elements = 0;
   std::vector<std::string> compared_on;
+  std::map<std::string, StoredSupport> support;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredOperator, programs, comparisons, not_comparable, reasons,
-                                   known, worst, dtypes, layouts, excused_elements, compared_on)
+                                   known, worst, dtypes, layouts, excused_elements, compared_on,
+                                   support)
 
 StoredOperator stored(const OperatorStatistics& op) {
   const auto owned = [](const std::vector<std::string_view>& names) {
     return std::vector<std::string>(names.begin(), names.end());
   };
-  return {op.programs,        op.comparisons, op.notComparable,       op.reasons,
-          op.known,           op.worst,       owned(op.dtypeNames()), owned(op.layoutNames()),
-          op.excusedElements, op.comparedOn};
+  std::map<std::string, StoredSupport> support;
+  for (const auto& [backend, bits] : op.support) {
+    support[backend] = {{"ran", owned(dtypeNamesIn(bits.ran))},
+                        {"lacked", owned(dtypeNamesIn(bits.lacked))},
+                        {"lacked_backward", owned(dtypeNamesIn(bits.lackedBackward))}};
+  }
+  return {op.programs,
+          op.comparisons,
+          op.notComparable,
+          op.reasons,
+          op.known,
+          op.worst,
+          owned(op.dtypeNames()),
+          owned(op.layoutNames()),
+          op.excusedElements,
+          op.comparedOn,
+          support};
 }
 
 OperatorStatistics operatorFromJson(nlohmann::json json) {
-  // The first release stored neither.
+  // The first release stored none of these.
   json.emplace("excused_elements", 0);
   json.emplace("compared_on", nlohmann::json::array());
+  json.emplace("support", nlohmann::json::object());
   const auto op = json.get<StoredOperator>();
+  std::map<std::string, Support> support;
+  for (const auto& [backend, names] : op.support) {
+    support[backend] = {bitsOf(names.at("ran"), kDTypeNames),
+                        bitsOf(names.at("lacked"), kDTypeNames),
+                        bitsOf(names.at("lacked_backward"), kDTypeNames)};
+  }
   return {op.programs,
           op.comparisons,
           op.not_comparable,
@@ -87,10 +112,13 @@ OperatorStatistics operatorFromJson(nlohmann::json json) {
           bitsOf(op.dtypes, kDTypeNames),
           bitsOf(op.layouts, kLayoutNames),
           op.excused_elements,
-          op.compared_on};
+          op.compared_on,
+          support};
 }
 
 }  // namespace
+
+std::vector<std::string_view> dtypeNamesIn(unsigned bits) { return namesOf(bits, kDTypeNames); }
 
 std::vector<std::string_view> OperatorStatistics::dtypeNames() const {
   return namesOf(dtypes, kDTypeNames);
@@ -135,6 +163,10 @@ void OperatorStatistics::add(const OperatorStatistics& other) {
   layouts |= other.layouts;
   excusedElements += other.excusedElements;
   for (const std::string& backend : other.comparedOn) noteComparedOn(backend);
+  for (const auto& [backend, bits] : other.support) {
+    Support& own = support[backend];
+    own = {own.ran | bits.ran, own.lacked | bits.lacked, own.lackedBackward | bits.lackedBackward};
+  }
 }
 
 OperatorStatistics& Statistics::of(std::string_view op) {

@@ -10,6 +10,15 @@
 
 namespace opdrift {
 
+// What a device made of an operator. Each has a bit for each DType.
+struct Support {
+  unsigned ran = 0;
+  unsigned lacked = 0;
+  unsigned lackedBackward = 0;
+};
+
+std::vector<std::string_view> dtypeNamesIn(unsigned bits);
+
 struct OperatorStatistics {
   Index programs = 0;
   Index comparisons = 0;
@@ -23,6 +32,7 @@ struct OperatorStatistics {
   Index excusedElements = 0;
   // The backends on which a whole tensor was judged, or a finding was made.
   std::vector<std::string> comparedOn;
+  std::map<std::string, Support> support;  // For each backend that is a device in Python.
 
   std::vector<std::string_view> dtypeNames() const;
   std::vector<std::string_view> layoutNames() const;

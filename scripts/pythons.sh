@@ -33,7 +33,7 @@ install_jittor() {
   use_mkl=0 use_mpi=0 nvcc_path='' log_silent=1 "$1/bin/python" -c 'import jittor'
 }
 
-# Takes onnx, opinfo, jittor or a release of torch, and prints the interpreter.
+# Takes onnx, opinfo, wheel, models, jittor or a release of torch, and prints the interpreter.
 setup_python() {
   local folder
   case $1 in
@@ -42,6 +42,16 @@ setup_python() {
       folder=$cache/onnx-$torch_name
       cached "$folder" pip_install_over_torch onnx onnxruntime onnxscript \
         iree-base-compiler iree-base-runtime
+      ;;
+    wheel)
+      setup_torch "$torch"
+      folder=$cache/wheel-$torch_name
+      cached "$folder" pip_install_over_torch cloudpickle pytest triton
+      ;;
+    models)
+      setup_torch "$torch"
+      folder=$cache/models-$torch_name
+      cached "$folder" pip_install_over_torch cloudpickle transformers
       ;;
     opinfo)
       setup_torch "$torch"

@@ -48,6 +48,15 @@ foreach(file IN LISTS cli_tests)
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "OPDRIFT_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};OPDRIFT_TREE=${PROJECT_BINARY_DIR};CPACK=${CMAKE_CPACK_COMMAND};CXX=${CMAKE_CXX_COMPILER};PYTHONDONTWRITEBYTECODE=1;${same_kernels}")
 endforeach()
+# These test the installed wheel, each in an environment of its own.
+file(GLOB wheel_tests CONFIGURE_DEPENDS wheel/test_*.py)
+foreach(file IN LISTS wheel_tests)
+  get_filename_component(name "${file}" NAME_WE)
+  string(REPLACE "test_" "wheel." name "${name}")
+  add_test(NAME ${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/wheel/run.sh" -q -rs -p no:cacheprovider "${file}")
+  set_tests_properties(${name} PROPERTIES COST 2 SKIP_RETURN_CODE 77
+    ENVIRONMENT "OPDRIFT_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};OPDRIFT_CLANG=${CMAKE_CXX_COMPILER};PYTHONDONTWRITEBYTECODE=1;${same_kernels}")
+endforeach()
 # It builds in this tree, for another LibTorch.
 set_tests_properties(cli.emulated_cuda PROPERTIES RUN_SERIAL ON TIMEOUT 3600)
 # The longest start first, so that the others fill in beside them.

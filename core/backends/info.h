@@ -21,6 +21,7 @@ struct BackendInfo {
   // Any accelerator is allowed the arithmetic of CUDA's kernels.
   bool hasGpuNumerics() const { return device != "cpu"; }
   bool isLinkedGpu() const { return isLinked && hasGpuNumerics() && !isEmulated; }
+  bool isDeviceInPython() const { return !isLinked && exposesIntermediates && device != "cpu"; }
   // Whether it promises what eager PyTorch gives for NaN, infinities and huge values.
   bool followsTorch() const { return usesTorch && !exportsModel; }
 };

@@ -113,6 +113,12 @@ void GeneratorConfig::selectSize(double times) {
   size_ = static_cast<Index>(times);
 }
 
+std::set<const OpDef*> GeneratorConfig::drawnOperators() const {
+  std::set<const OpDef*> operators(tickets_.begin(), tickets_.end());
+  for (const GenericOperator* op : genericTickets()) operators.insert(&op->definition);
+  return operators;
+}
+
 bool GeneratorConfig::admits(const OpDef& op) const {
   if (op.generic != nullptr) return selectedGeneric_.contains(op.generic);
   return op.isView() || selected_[positionOf(op)];

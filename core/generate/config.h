@@ -46,6 +46,7 @@ class GeneratorConfig {
   // As they were last selected.
   const std::vector<std::string>& operatorNames() const { return operatorNames_; }
   const std::vector<const GenericOperator*>& namedGenericOperators() const { return namedTickets_; }
+  std::set<const OpDef*> drawnOperators() const;
   bool admits(const OpDef& op) const;
   bool admits(DType dtype) const;
   bool admits(const Graph& graph) const;

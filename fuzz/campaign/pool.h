@@ -16,6 +16,7 @@ struct CampaignSettings {
   std::string out = "opdrift-out";
   std::vector<std::string> corpora;
   std::string junit;
+  std::string baseline;
   double reductionSeconds = 300;  // After the fuzzing. What is left waits for the next run.
 };
 

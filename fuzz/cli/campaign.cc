@@ -13,6 +13,7 @@
 #include "fuzz/report/prose.h"
 #include "fuzz/report/report_store.h"
 #include "fuzz/report/summary.h"
+#include "fuzz/triage/baseline.h"
 #include "fuzz/triage/environment.h"
 #include "fuzz/triage/triager.h"
 #include "fuzz/triage/try_script.h"
@@ -65,6 +66,7 @@ class Campaign {
     display_.event(strCat(pool_.statistics().programs > 0 ? "resuming" : "starting", " in ",
                           printable(folder_.root.string()), ", with ", pool_.size(),
                           pool_.size() == 1 ? " worker" : " workers"));
+    if (!settings_.baseline.empty()) carryOverBaseline();
     store_.markKnown(triager_.sandbox().known());
     skipReportedFaults();
     publish();
@@ -91,6 +93,27 @@ class Campaign {
   }
   // Starting and replaying the corpus do not count.
   double elapsed() const { return begun_ ? secondsSince(*begun_) : 0; }
+
+  void carryOverBaseline() {
+    const ReportStore baseline = reportsOf(settings_.baseline);
+    for (const BugReport& record : baseline.reports()) {
+      if (std::optional<BugReport> carried = carriedOver(record, triager_)) {
+        store_.add(std::move(*carried));
+      } else if (!record.isKnown()) {
+        display_.event(strCat("fixed since the baseline: ", record.finding.signature()));
+      }
+    }
+  }
+
+  std::vector<std::string> neverRun(const Statistics& statistics) const {
+    std::vector<std::string> names;
+    for (const OpDef* op : options_.generator.drawnOperators()) {
+      if (!statistics.operators.contains(op->name)) names.emplace_back(op->name);
+    }
+    std::ranges::sort(names);
+    names.erase(std::ranges::unique(names).begin(), names.end());
+    return names;
+  }
 
   // A finding whose folder has gone is reported again, and a crash that is fixed is not avoided.
   void skipReportedFaults() {
@@ -199,6 +222,7 @@ class Campaign {
     lastSummary_ = Clock::now();
     Summary summary{store_.reports(), pool_.statistics(), gaps(), triager_.sandbox().description(),
                     options_.isEmulated()};
+    summary.neverRun = neverRun(summary.statistics);
     writeSummary(folder_, summary);
     const auto isDue = [&](const std::string& path) {
       return !path.empty() && (isOver_ || !isStream(path));
@@ -232,6 +256,11 @@ class Campaign {
 
 int runCampaign(const CampaignSettings& settings, const Options& options) {
   for (const std::string& corpus : settings.corpora) checkCorpus(corpus, options);
+  if (!settings.baseline.empty()) {
+    reportsOf(settings.baseline);
+    require(!fs::exists(settings.out) || !fs::equivalent(settings.baseline, settings.out),
+            "--baseline and --out name the same folder; give the new campaign one of its own");
+  }
   catchInterrupts();
   Campaign campaign(settings, options);
   try {

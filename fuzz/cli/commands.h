@@ -24,6 +24,8 @@ std::vector<std::string> expandFolders(const std::vector<std::string>& paths);
 int runCampaign(const CampaignSettings& settings, const Options& options);
 int mergeCampaigns(const std::vector<std::string>& sources, const CampaignSettings& settings,
                    const Options& options);
+int recheck(const std::string& campaign, bool asJson, const Options& options);
+int addKnown(const std::vector<std::string>& folders, const std::string& file);
 int selftest(const CampaignSettings& settings, const Options& options);
 int printReduced(const std::string& path, const Options& options);
 int writeReport(const std::string& path, const std::string& out, const Options& options);

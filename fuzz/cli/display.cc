@@ -3,6 +3,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <cstring>
+
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
@@ -10,10 +12,12 @@
 #include "fuzz/engine/files.h"
 #include "fuzz/engine/log.h"
 #include "fuzz/report/prose.h"
+#include "fuzz/report/support.h"
 
 namespace opdrift {
 namespace {
 
+constexpr std::array<std::string_view, 3> kLabels{"  NEW    ", "  old    ", "  known  "};
 constexpr std::string_view kEraseLine = "\r\033[K";
 
 bool isTerminal() {
@@ -23,6 +27,35 @@ bool isTerminal() {
 
 std::string counted(Index count, std::string_view noun) {
   return strCat(count, ' ', noun, count == 1 ? "" : "s");
+}
+
+// As a shell takes it, for a command that the user may copy.
+std::string shellWord(const fs::path& path) {
+  const std::string text = printable(path.string());
+  const auto isPlain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::strchr("/._-+", c) != nullptr;
+  };
+  return std::ranges::all_of(text, isPlain)
+             ? text
+             : strCat('\'', join(split(text, '\''), R"('\'')"), '\'');
+}
+
+std::string nextSteps(const Summary& summary, const CampaignFolder& folder) {
+  std::string out = strCat("Open ", printable(folder.page().string()));
+  if (summary.status() == kFoundSomething) {
+    const fs::path first = folder.findings() / summary.reports.front().name;
+    out += strCat(", or start with ", printable((first / "issue.md").string()),
+                  "\nAfter a fix:     opdrift recheck ", shellWord(folder.root),
+                  "\nTo accept one:   opdrift known add ", shellWord(first), " --to known.json");
+  } else if (summary.status() == kNothingNew) {
+    out += ". To search on, run the same command again.";
+  } else {
+    out += ". To see what can run here, try 'opdrift doctor' with the same options.";
+  }
+  if (const std::size_t waiting = ownEntriesOf(folder.inbox()).size(); waiting > 0)
+    out +=
+        strCat('\n', waiting, " more wait to be reduced: run opdrift fuzz again with this --out.");
+  return out + '\n';
 }
 
 }  // namespace
@@ -57,9 +90,12 @@ std::string closingTable(const Summary& summary, const CampaignFolder& folder) {
   const Statistics& statistics = summary.statistics;
   const OperatorStatistics total = statistics.total();
   const Index known = std::ranges::count(reports, true, &BugReport::isKnown);
-  const Index fresh = std::ssize(reports) - known;
+  const Index fresh = std::ranges::count_if(reports, &BugReport::isNew);
+  const Index old = std::ssize(reports) - known - fresh;
   std::string out = strCat(
-      '\n', fresh == 0 ? "No new finding" : counted(fresh, "new finding"), " and ",
+      formatSupport(supportRows(summary)), '\n',
+      fresh == 0 ? "No new finding" : counted(fresh, "new finding"),
+      old > 0 ? strCat(", ", old, " from the baseline") : "", " and ",
       counted(known, "known issue"), " in ", counted(statistics.programs, "program"),
       ".\nNot comparable: ", percent(total.notComparable, total.comparisons), " of comparisons.\n");
   for (const auto& [reason, count] : total.reasons) {
@@ -78,22 +114,14 @@ std::string closingTable(const Summary& summary, const CampaignFolder& folder) {
     signature.resize(width, ' ');
     const std::string flakiness = describeFlakiness(record);
     out += strCat(
-        record.isKnown() ? "  known  " : "  NEW    ", signature, "findings/",
+        kLabels[static_cast<std::size_t>(record.status())], signature, "findings/",
         printable(record.name), flakiness.empty() ? "" : strCat(" (", flakiness, ')'),
         record.finding.isEmulated()
             ? (record.finding.mayBeOfEmulation() ? " (may come from the emulation)" : " (emulated)")
             : "",
-        '\n');
+        record.upstream.empty() ? "" : "  " + printable(record.upstream), '\n');
   }
-  out += strCat(reports.empty() ? "" : "\n", "Open ", printable(folder.page().string()));
-  if (fresh > 0)
-    out += strCat(", or start with ",
-                  printable((folder.findings() / reports.front().name / "issue.md").string()));
-  const std::size_t waiting = ownEntriesOf(folder.inbox()).size();
-  if (waiting > 0)
-    out +=
-        strCat('\n', waiting, " more wait to be reduced: run opdrift fuzz again with this --out.");
-  return out + '\n';
+  return strCat(out, reports.empty() ? "" : "\n", nextSteps(summary, folder));
 }
 
 }  // namespace opdrift

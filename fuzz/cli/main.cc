@@ -42,6 +42,7 @@ bool hasEffect(std::string_view option, std::string_view command) {
   if (command == "show") return isAmong(option, {"--ops", "--dtypes", "--size"});
   if (command == "doctor")
     return isAmong(option, {"--backends", "--command", "--import", "--known"});
+  if (command == "known") return false;
   if (command == "merge") return option == "--known";
   if (command == "ops") return option == "--ops";
   if (option == "--stats") return command == "replay";
@@ -65,6 +66,15 @@ void warnOfIdleOptions(const CLI::App& command, const std::vector<std::string>& 
       inEffect.push_back(strCat(option->get_name(), '=', value));
   }
   warnOfReplacedOptions(inEffect);
+}
+
+bool needsSettling(const std::string& command, const Options& options) {
+  // These two do so for each backend that they try.
+  if (command == "bisect" || command == "recheck") return false;
+  // These run nothing, and so need no Python by default.
+  const bool isIdle =
+      std::set<std::string>{"completion", "known", "merge", "ops", "show"}.contains(command);
+  return !isIdle || libtorch::isLinked() || !options.backends.empty();
 }
 
 constexpr const char* kJunitHelp = "Also write the outcome to this file, as JUnit XML";
@@ -108,6 +118,31 @@ class Tool {
                      "A folder of programs to start from; it is only read")
         ->check(CLI::ExistingDirectory.description(""));
     command->add_option("--junit", campaign_.junit, kJunitHelp)->take_last();
+
+    command
+        ->add_option("--baseline", campaign_.baseline,
+                     "An earlier campaign's folder, whose findings are listed and are not new")
+        ->check(isFolder)
+        ->take_last();
+
+    command = add("recheck", "Run each finding of a campaign again, and say which are fixed",
+                  "opdrift-out", [this] { return recheck(file_, asJson_, options_); });
+    command->add_option("DIR", file_, "The campaign's folder, which is only read")->required();
+    command->add_flag("--json", asJson_, "Print a JSON array with one object for each finding");
+
+    command = add("known", "Accept findings, by adding narrow entries to a file for --known",
+                  "add opdrift-out/findings/output-elu-cpu --to known.json",
+                  [this] { return addKnown(files_, out_); });
+    command->add_option("ACTION", "add")->check(CLI::IsMember({"add"}).description(""))->required();
+    command->add_option("FINDING_DIR", files_, "The findings' folders")->required();
+    command->add_option("--to", out_, "The file, which is made if need be")->required();
+
+    if (!libtorch::isLinked()) {
+      // The wheel's own command takes this one before we see it.
+      add("check", "Run a long campaign on your own kernel's test",
+          "test_kernels.py::test_norm --time 3600",
+          []() -> int { refuse("run this as 'python -m opdrift check'"); });
+    }
 
     command = add("merge", "Join campaigns, keeping each fault once", "runs/* --out all",
                   [this] { return mergeCampaigns(files_, campaign_, options_); });
@@ -210,10 +245,7 @@ class Tool {
       if (!campaign_.junit.empty()) checkOutput(campaign_.junit, Output::junit);
       require(campaign_.junit.empty() || campaign_.junit != options_.statisticsFile,
               "--junit and --stats name the same file");
-      // bisect settles them anew for each Python.
-      // Some run nothing, and so need no backend by default.
-      const bool isIdle = options_.backends.empty() && std::set<std::string>{"completion", "merge", "ops", "show"}.contains(command->get_name()) && !libtorch::isLinked();
-      if (command->get_name() != "bisect" && !isIdle) options_.settle();
+      if (needsSettling(command->get_name(), options_)) options_.settle();
       if (command->get_name() == "fuzz" || command->get_name() == "selftest" ||
           command->get_name() == "audit")
         options_.fitForFuzzing();

@@ -7,9 +7,7 @@ namespace {
 
 // What any formula is allowed, as one that differs from the reference's may round a value the size
 // of the largest result, or of one, on its way to a small result.
-double floorOf(const Reference& reference, const Precision& precision) {
-  double largest = 0;
-  for (const double value : reference.values) largest = std::max(largest, finiteSize(value));
+double floorOf(const Reference& reference, double largest, const Precision& precision) {
   return (2 * precision.storeRoundoff + 2 * kStepRoundoffs * precision.workRoundoff) *
              std::min(largest, precision.storeLargest) +
          kStepRoundoffs * precision.workRoundoff * std::min(reference.operandScale, 1.0);
@@ -20,7 +18,11 @@ double floorOf(const Reference& reference, const Precision& precision) {
 Judgement judge(const Reference& reference, std::span<const double> actual) {
   const Precision precision(reference.dtype, false, false);
   const bool isRounded = isFloat(reference.dtype);
-  const double floor = isRounded ? floorOf(reference, precision) : 0;
+  double largest = 0;
+  for (const double value : reference.values) largest = std::max(largest, finiteSize(value));
+  const double floor = isRounded ? floorOf(reference, largest, precision) : 0;
+  // So near the end of the range, a step on the way may leave it.
+  const bool mayOverflow = isRounded && largest > precision.storeLargest / 16;
   ExpectedTensor expected;
   expected.reset(std::ssize(actual));
   for (Index i = 0; i < expected.size(); ++i) {
@@ -31,7 +33,8 @@ Judgement judge(const Reference& reference, std::span<const double> actual) {
                                   : !reference.judgesNonFinite;
     const bool isUnknown = std::isnan(spread) && (std::isfinite(value) || isOutOfRange);
     expected.set(i, {value, floor + finiteSize(spread),
-                     isOutOfRange || isUnknown ? uncertain::kIllConditioned : 0});
+                     (isOutOfRange || isUnknown ? uncertain::kIllConditioned : 0) |
+                         (mayOverflow ? uncertain::kMayBeNonFinite : 0)});
   }
   const Comparison comparison = compare(expected, {actual.begin(), actual.end()}, precision);
   return {comparison, actual.empty() ? 0 : boundAt(expected, comparison.worst, precision)};

@@ -15,7 +15,8 @@ using nlohmann::json;
 
 namespace opdrift {
 
-// NOLINTBEGIN(readability-identifier-naming,misc-use-internal-linkage): the JSON library finds these.
+// NOLINTBEGIN(readability-identifier-naming,misc-use-internal-linkage): the JSON library finds
+// these.
 void to_json(json& out, DType dtype) { out = info(dtype).torchName; }
 void to_json(json& out, const Input& input) { out = kernel::recipeOf(input); }
 void from_json(const json& in, Input& input) { input = kernel::parseRecipe(in.get<std::string>()); }
@@ -60,6 +61,7 @@ void from_json(const json& in, RecordedArgument& argument) {
   if (value.is_number_float()) argument.value = Literal(value.get<double>());
   if (value.is_string()) argument.value = Literal(value.get<std::string>());
   if (!value.is_array()) return;
+  require(std::ranges::all_of(value, &json::is_number), "a list holds numbers");
   const bool isWhole = std::ranges::all_of(value, &json::is_number_integer);
   argument.value = isWhole ? Literal(value.get<Shape>()) : Literal(value.get<Values>());
 }
@@ -154,8 +156,8 @@ json evaluateCall(const Request& request) {
   trace.entries.resize(graph.size());
   for (ValueId id = 0; id < node; ++id) {
     const std::span<double> values = request.buffer(id + 1, graph[id].type.elements());
-    trace[id].value =
-        std::make_shared<const HostTensor>(HostTensor{graph[id].type, {values.begin(), values.end()}});
+    trace[id].value = std::make_shared<const HostTensor>(
+        HostTensor{graph[id].type, {values.begin(), values.end()}});
   }
   ExpectedTensor buffer;
   const DType dtype = graph[node].boundOp->dtype;
@@ -171,7 +173,8 @@ json answerAboutSearch(std::string_view what, const Request& request) {
   const Index id = given.at("search");
   if (what == "close") return samplers.erase(id);
   if (what == "open") {
-    samplers.insert_or_assign(id, Sampler(given.at("signature"), given.at("seed"), given.at("seconds")));
+    samplers.insert_or_assign(
+        id, Sampler(given.at("signature"), given.at("seed"), given.at("seconds")));
     return {};
   }
   Sampler& sampler = samplers.at(id);
@@ -185,9 +188,10 @@ json answerAboutSearch(std::string_view what, const Request& request) {
     return {};
   }
   require(what == "repair", "there is no request ", quote(what));
-  const std::optional<Call> call = signature.repaired(
-      given.at("call").is_null() ? signature.plainCall(signature.exampleSizes(), signature.dtypes[0])
-                                 : given.at("call").get<Call>());
+  const std::optional<Call> call =
+      signature.repaired(given.at("call").is_null()
+                             ? signature.plainCall(signature.exampleSizes(), signature.dtypes[0])
+                             : given.at("call").get<Call>());
   return call ? json(*call) : json();
 }
 

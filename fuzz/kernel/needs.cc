@@ -23,9 +23,10 @@ struct Sizes {
 
 Shape sizesAround(const Size& size, Index found) {
   const auto width = static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(found)));
-  Shape sizes{1, 2, 3, found / 2, found - 1, found, found + 1, found + 2, found + 3, 2 * found, 3 * found};
-  sizes.insert(sizes.end(), {width / 2, width * 3 / 4, width - 1, width, width + 1, width * 3 / 2,
-                             2 * width, 2 * width + 1, 4 * width, size.example});
+  Shape sizes{1,         2,         3,         found / 2, found - 1, found,
+              found + 1, found + 2, found + 3, 2 * found, 3 * found};
+  sizes.insert(sizes.end(), {width / 2, width / 2 + 1, width * 3 / 4, width - 1, width, width + 1,
+                             width * 3 / 2, 2 * width, 2 * width + 1, 4 * width, size.example});
   for (Index unit = 4; unit < std::max<Index>(width, 512); unit *= 2)
     sizes.push_back((found / unit + 1) * unit);
   for (Index& each : sizes) each = size.fitted(each);
@@ -40,9 +41,10 @@ std::string ruleOf(const Sizes& sizes) {
   if (first == last) return strCat("is ", first);
   if (sizes.areToldApartBy([&](Index n) { return n <= last; })) return strCat("is at most ", last);
   // Only a size that passed right below the first failure shows where the threshold is.
-  const std::string over = std::ranges::count(sizes.passing, first - 1) > 0
-                               ? strCat("over ", first - 1)
-                               : strCat("about ", first, " or more");
+  const auto above = std::ranges::lower_bound(sizes.passing, first);
+  const Index below = above != sizes.passing.begin() ? above[-1] : 0;
+  const std::string over = first - below <= 1 + below / 256 ? strCat("over ", below)
+                                                            : strCat("about ", first, " or more");
   if (sizes.areToldApartBy([&](Index n) { return n >= first; })) return "is " + over;
   if (sizes.areToldApartBy([](Index n) { return (n & (n - 1)) != 0; }))
     return "is not a power of two";
@@ -72,7 +74,9 @@ class Learner {
       if (dtype == call_.dtype) continue;
       const Outcome outcome = outcomeWith([&](Call& call) { call.dtype = dtype; });
       if (outcome == Outcome::fails) failing.push_back(info(dtype).torchName);
-      anyPasses = anyPasses || outcome == Outcome::passes;
+      // Coarser rounding may only hide the fault.
+      const bool hides = isHalf(dtype) && !isHalf(call_.dtype);
+      anyPasses = anyPasses || (outcome == Outcome::passes && !hides);
     }
     if (anyPasses) clauses.push_back("the dtype is " + join(failing, " or "));
   }
@@ -108,10 +112,10 @@ class Learner {
       passes += passesWith({plain, {}, layout}) ? 1 : 0;
     if (passes < 3) return;
     const auto [low, high] = std::ranges::minmax(storedValues(input.contents, input.type));
-    clauses.push_back(low == high || !input.contents.patches.empty()
-                          ? strCat(name, " holds values such as ", remarkableValue(input))
-                          : strCat(name, " holds values such as these, from ", brief(low), " to ",
-                                   brief(high)));
+    clauses.push_back(
+        low == high || !input.contents.patches.empty()
+            ? strCat(name, " holds values such as ", remarkableValue(input))
+            : strCat(name, " holds values such as these, from ", brief(low), " to ", brief(high)));
   }
 
  private:

@@ -11,6 +11,7 @@ namespace {
 
 constexpr Index kSeeds = 100000;
 constexpr std::size_t kMostTimings = 200;
+constexpr double kSafeSeconds = 8;
 
 // The choices of the dials, in their order.
 enum class SizeStyle : std::uint8_t { example, powerOfTwo, nearPowerOfTwo, multiple, any };
@@ -64,7 +65,8 @@ Fill extremeFill(Rng& rng, DType dtype) {
     default: {
       const Index high = rng.between(-12, top + (dtype == DType::f16 ? 0 : 4));
       return {FillKind::wide,
-              {static_cast<double>(high - rng.oneOf<Index>({0, 4, 12})), static_cast<double>(high)}};
+              {static_cast<double>(std::max<Index>(high - rng.oneOf<Index>({0, 4, 12}), -14)),
+               static_cast<double>(high)}};
     }
   }
 }
@@ -147,15 +149,15 @@ Sampler::Sampler(Signature signature, std::uint64_t seed, double exampleSeconds)
   timings_.push_back({example, signature_.footprint(example), exampleSeconds});
 }
 
-// From above: time grows no faster than the sizes, or than the largest tensor.
-double Sampler::predictedSeconds(const Shape& sizes) const {
+double Sampler::predictedSeconds(const Shape& sizes, double power) const {
   const double footprint = signature_.footprint(sizes);
   double least = HUGE_VAL;
   for (const Timing& timing : timings_) {
     double growth = 1;
     for (std::size_t i = 0; i < sizes.size(); ++i)
       growth *= std::max(static_cast<double>(sizes[i]) / static_cast<double>(timing.sizes[i]), 1.0);
-    least = std::min(least, timing.seconds * std::max(growth, footprint / timing.footprint));
+    least = std::min(
+        least, timing.seconds * std::max(std::pow(growth, power), footprint / timing.footprint));
   }
   return least;
 }
@@ -215,7 +217,10 @@ Call Sampler::draw(double seconds) {
   for (int attempt = 0; attempt < 200; ++attempt) {
     lastSizes_ = drawSizes(elements);
     const bool isTooLarge = signature_.footprint(lastSizes_) > limits::kTensorElements;
-    if (isTooLarge || (attempt < 100 && predictedSeconds(lastSizes_) > seconds)) {
+    // Even a kernel whose time grows as a square must not be taken for one that hangs.
+    const bool isTooSlow = predictedSeconds(lastSizes_) > seconds ||
+                           predictedSeconds(lastSizes_, 2) > std::max(seconds, kSafeSeconds);
+    if (isTooLarge || (attempt < 100 && isTooSlow)) {
       elements /= 2;
       continue;
     }
@@ -230,7 +235,7 @@ Call Sampler::draw(double seconds) {
 void Sampler::observe(bool wasCompared, double seconds) {
   for (Dial* dial : {&dtypes_, &layouts_, &values_}) dial->observe(wasCompared);
   for (Dial& dial : sizes_) dial.observe(wasCompared);
-  if (!wasCompared || seconds > 0.8 * predictedSeconds(lastSizes_)) return;
+  if (!wasCompared || seconds > 0.8 * predictedSeconds(lastSizes_, 1.25)) return;
   if (timings_.size() == kMostTimings) timings_.erase(timings_.begin() + 1);
   timings_.push_back({lastSizes_, signature_.footprint(lastSizes_), seconds});
 }

@@ -1,4 +1,5 @@
-// Draws the calls of a user's kernel. It turns towards what is accepted, and away from what is slow.
+// Draws the calls of a user's kernel. It turns towards what is accepted, and away from what is
+// slow.
 #pragma once
 
 #include "core/ops/rng.h"
@@ -33,7 +34,8 @@ class Sampler {
   Call draw(double seconds);
   // Of the call that was drawn last.
   void observe(bool wasCompared, double seconds);
-  double predictedSeconds(const Shape& sizes) const;
+  // From above, if time grows no faster than this power of the sizes, or than the largest tensor.
+  double predictedSeconds(const Shape& sizes, double power = 1) const;
 
  private:
   struct Timing {

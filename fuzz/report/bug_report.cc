@@ -88,6 +88,26 @@ BackendInfo BugReport::backend(std::string_view name) const {
   return found != pythons.end() ? *found : inFormat1(name);
 }
 
+static bool isOrdinary(const Input& input) {
+  const auto isUsual = [](double value) {
+    return value == 0 || (std::abs(value) >= 0x1p-30 && std::abs(value) <= 0x1p14);
+  };
+  return input.type.elements() > 0 &&
+         std::ranges::all_of(storedValues(input.contents, input.type), isUsual);
+}
+
+Severity severityOf(const BugReport& record) {
+  const Finding& finding = record.finding;
+  const Graph graph = record.graph();
+  if (finding.node >= 0 && graph[finding.node].isInvalid) return Severity::onInvalidInput;
+  if (finding.endsRun()) return finding.isCrashOrHang() ? Severity::crash : Severity::error;
+  const bool isUsual = std::ranges::all_of(graph.program(), [](const Statement& statement) {
+    const Input* input = statement.cotangent ? &*statement.cotangent : statement.input();
+    return input == nullptr || isOrdinary(*input);
+  });
+  return isUsual ? Severity::wrongOnOrdinaryInput : Severity::wrongOnUnusualInput;
+}
+
 const KnownIssue* matchStored(const KnownIssues& known, Finding finding, const Graph& graph) {
   Trace trace = runReference(graph, startingTrace(graph.program()));
   for (ValueId id = 0; id < graph.size(); ++id) {
@@ -128,6 +148,7 @@ json toJson(const BugReport& record) {
               {"compiling_lines", record.compilingLines},
               {"running_lines", record.runningLines},
               {"other_values", record.otherValues},
+              {"in_baseline", record.isInBaseline},
               {"environment", json::array()}});
   for (const auto& [label, text] : record.environment)
     out["environment"].push_back(json::array({label, text}));
@@ -167,6 +188,7 @@ BugReport reportFromJson(const json& json) {
                    json.value("compiling_lines", ""),
                    json.value("running_lines", ""),
                    json.value("other_values", "")};
+  record.isInBaseline = json.value("in_baseline", false);
   for (const auto& variant : json.at("variants")) {
     record.variants.push_back(
         {variant.at("signature"), variant.at("program"), triggerFromJson(variant.at("trigger"))});

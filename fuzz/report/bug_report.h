@@ -15,6 +15,21 @@ struct Variant {
   Trigger trigger;
 };
 
+enum class Status : std::uint8_t { fresh, baseline, known };
+inline constexpr std::array<std::string_view, 3> kStatusNames{"new", "baseline", "known"};
+
+// From what most deserves attention to what least does.
+enum class Severity : std::uint8_t {
+  wrongOnOrdinaryInput,
+  wrongOnUnusualInput,
+  crash,
+  error,
+  onInvalidInput
+};
+inline constexpr std::array<std::string_view, 5> kSeverityNames{
+    "wrong values on ordinary input", "wrong values on unusual input",
+    "crash or hang on valid input", "error or leak on valid input", "failure on invalid input"};
+
 struct BugReport {
   std::string name;  // Of its folder.
   std::string key;
@@ -50,8 +65,19 @@ struct BugReport {
   std::string otherValues;
   // The whole script of a folder that does not store those lines.
   std::string earlierScript;
+  bool isInBaseline = false;  // The campaign of --baseline holds it.
+  Severity severity = {};     // A report store works it out.
 
   bool isKnown() const { return !finding.known.empty(); }
+  Status status() const {
+    if (isKnown()) return Status::known;
+    return isInBaseline ? Status::baseline : Status::fresh;
+  }
+  bool isNew() const { return status() == Status::fresh; }
+  std::string_view statusName() const { return kStatusNames[static_cast<std::size_t>(status())]; }
+  std::string_view severityName() const {
+    return kSeverityNames[static_cast<std::size_t>(severity)];
+  }
   bool isGeneric(const Graph& graph) const {
     return finding.node >= 0 && graph[finding.node].isGeneric();
   }
@@ -67,6 +93,8 @@ struct BugReport {
   BackendInfo backend() const { return backend(finding.backend); }
   BackendInfo backend(std::string_view name) const;
 };
+
+Severity severityOf(const BugReport& record);
 
 // The issue that covers a finding on a stored program, as far as that can be told without a run.
 const KnownIssue* matchStored(const KnownIssues& known, Finding finding, const Graph& graph);

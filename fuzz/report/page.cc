@@ -7,6 +7,7 @@
 #include "fuzz/report/issue.h"
 #include "fuzz/report/prose.h"
 #include "fuzz/report/report_folder.h"
+#include "fuzz/report/support.h"
 #include "oracles/crash.h"
 #include "oracles/explain.h"
 
@@ -83,7 +84,41 @@ std::vector<std::string> emulationNotes(const Finding& finding) {
   return notes;
 }
 
-Html card(const BugReport& record) {
+// A file of known issues may hold anything there, and only a web address becomes a link.
+Html upstreamLink(const BugReport& record) {
+  const std::string& address = record.upstream;
+  const bool isWeb = address.starts_with("https://") || address.starts_with("http://");
+  return isWeb ? Html::fill("upstream.html", {{"address", address}}) : Html(address);
+}
+
+// Every operator and backend in which it has shown.
+std::pair<std::set<std::string>, std::set<std::string>> placesOf(const BugReport& record) {
+  std::set<std::string> operators{record.finding.op};
+  std::set<std::string> backends(record.finding.alsoWrong.begin(), record.finding.alsoWrong.end());
+  backends.insert(record.finding.backend);
+  for (const Variant& variant : record.variants) {
+    const std::vector<std::string_view> parts = split(variant.signature, ':');
+    if (record.isKnown() || parts.size() < 3) continue;
+    operators.emplace(parts[1]);
+    if (!record.finding.backend.starts_with(parts[2])) backends.emplace(parts[2]);
+  }
+  return {operators, backends};
+}
+
+Html indexRow(const BugReport& record, std::size_t rank) {
+  const auto [operators, backends] = placesOf(record);
+  return Html::fill("index_row.html", {{"rank", rank},
+                                       {"status", record.statusName()},
+                                       {"severity", record.severityName()},
+                                       {"kind", nameOf(record.finding.kind)},
+                                       {"operator", join(operators, " ")},
+                                       {"backend", join(backends, " ")},
+                                       {"title", withCode(titleOf(record))}});
+}
+
+Html card(const BugReport& record, std::size_t rank) {
+  // A closed card costs the browser no layout.
+  constexpr std::size_t kMostOpen = 5;
   const Finding& finding = record.finding;
   const Graph graph = record.graph();
   const std::string script = pythonScript(record);
@@ -92,8 +127,10 @@ Html card(const BugReport& record) {
   std::vector<Html> needs;
   std::ranges::transform(describeTrigger(record), std::back_inserter(needs), withCode);
   return Html::fill("card.html", {{"title", withCode(titleOf(record))},
-                                  {"is_new", !record.isKnown()},
-                                  {"is_known", record.isKnown()},
+                                  {"rank", rank},
+                                  {"is_open", record.isNew() && rank <= kMostOpen},
+                                  {"status", record.statusName()},
+                                  {"upstream", upstreamLink(record)},
                                   {"signature", finding.signature()},
                                   {"badges", badgesOf(record)},
                                   {"cause", record.knownCause},
@@ -135,8 +172,28 @@ std::vector<std::string> notesOn(const Statistics& statistics) {
   return notes;
 }
 
+Html supportTable(const Summary& summary) {
+  Html rows;
+  for (const SupportRow& row : supportRows(summary)) {
+    rows += Html::fill("support_row.html", {{"backend", row.backend},
+                                            {"name", row.op},
+                                            {"state", row.stateName()},
+                                            {"runs", join(row.runs, " ")},
+                                            {"lacks", join(row.lacks, "; ")}});
+  }
+  return rows.markup().empty() ? rows : Html::fill("support.html", {{"rows", rows}});
+}
+
+std::vector<std::string> uncomparedOperators(const Statistics& statistics) {
+  std::vector<std::string> names;
+  for (const auto& [name, op] : statistics.operators) {
+    if (op.comparisons == op.notComparable) names.push_back(name);
+  }
+  return names;
+}
+
 std::string headlineOf(const Summary& summary) {
-  const Index fresh = std::ranges::count(summary.reports, false, &BugReport::isKnown);
+  const Index fresh = std::ranges::count_if(summary.reports, &BugReport::isNew);
   if (fresh > 0) return strCat(fresh, fresh == 1 ? " new finding" : " new findings");
   return summary.gaps.empty() ? "No new finding" : "Not checked";
 }
@@ -144,29 +201,41 @@ std::string headlineOf(const Summary& summary) {
 }  // namespace
 
 std::string renderPage(const Summary& summary) {
+  Html index;
   Html fresh;
   Html doubtful;
-  std::vector<Html> known;
+  Html baseline;
+  Html known;
+  std::size_t rank = 0;
   for (const BugReport& record : summary.reports) {
-    if (record.isKnown()) {
-      known.push_back(card(record));
-    } else {
-      (record.finding.mayBeOfEmulation() ? doubtful : fresh) += card(record);
-    }
+    index += indexRow(record, ++rank);
+    Html& ofNew = record.finding.mayBeOfEmulation() ? doubtful : fresh;
+    Html& ofOld = record.isKnown() ? known : baseline;
+    (record.isNew() ? ofNew : ofOld) += card(record, rank);
   }
-  const Html page =
-      Html::fill("page.html", {{"style", Html::verbatim("page.css")},
-                               {"script", Html::verbatim("page.js")},
-                               {"headline", headlineOf(summary)},
-                               {"programs", grouped(summary.statistics.programs)},
-                               {"description", summary.description},
-                               {"gaps", summary.gaps},
-                               {"new_cards", fresh},
-                               {"doubtful_cards", doubtful},
-                               {"known_count", known.empty() ? "" : strCat(known.size())},
-                               {"known_cards", known},
-                               {"operators", operatorRows(summary.statistics)},
-                               {"notes", notesOn(summary.statistics)}});
+  const Statistics& statistics = summary.statistics;
+  const OperatorStatistics total = statistics.total();
+  const std::vector<std::string> uncompared = uncomparedOperators(statistics);
+  const Html page = Html::fill(
+      "page.html", {{"style", Html::verbatim("page.css")},
+                    {"script", Html::verbatim("page.js")},
+                    {"headline", headlineOf(summary)},
+                    {"programs", grouped(statistics.programs)},
+                    {"description", summary.description},
+                    {"gaps", summary.gaps},
+                    {"index", rank > 0 ? Html::fill("index.html", {{"rows", index}}) : Html()},
+                    {"compared", grouped(total.comparisons - total.notComparable)},
+                    {"compared_operators", statistics.operators.size() - uncompared.size()},
+                    {"not_comparable", percent(total.notComparable, total.comparisons)},
+                    {"uncompared", join(uncompared, ", ")},
+                    {"never_run", join(summary.neverRun, ", ")},
+                    {"new_cards", fresh},
+                    {"doubtful_cards", doubtful},
+                    {"baseline_cards", baseline},
+                    {"known_cards", known},
+                    {"support", supportTable(summary)},
+                    {"operators", operatorRows(statistics)},
+                    {"notes", notesOn(statistics)}});
   return page.markup() + '\n';
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <regex>
 #include <utility>
 
 #include "fuzz/campaign/skip_list.h"
@@ -53,9 +54,29 @@ bool followsFrom(const BugReport& record, const BugReport& cause) {
                           own != nullptr && other != nullptr && own->family == other->family);
 }
 
+// Two runs, or two hosts, may each have met it on a backend that the other lacked.
+bool isSameOnOtherBackend(const BugReport& record, const BugReport& old) {
+  const Finding& a = record.finding;
+  const Finding& b = old.finding;
+  return a.backend != b.backend && a.op == b.op && a.kind == b.kind && a.worst && b.worst &&
+         record.program == old.program && a.worst->position == b.worst->position &&
+         sameValue(a.actual(), b.actual());
+}
+
+// One assertion of a shared kernel may stop several operators.
+bool failsSameAssertion(const Finding& a, const Finding& b) {
+  static const std::regex kPlace(R"(INTERNAL ASSERT FAILED at \S+:\d+)");
+  std::smatch place;
+  return a.kind == FindingKind::error && b.kind == a.kind && a.op != b.op &&
+         std::regex_search(a.message, place, kPlace) &&
+         b.message.find(place.str() + ',') != std::string::npos;
+}
+
 bool mayBeSameFault(const BugReport& record, const BugReport& old) {
   if (hasKey(old, record.key)) return record.isKnown() || !conflictBetween(record, old);
   if (record.isKnown() || old.isKnown()) return false;
+  if (isSameOnOtherBackend(record, old) || failsSameAssertion(record.finding, old.finding))
+    return true;
   if (followsFrom(record, old) || followsFrom(old, record)) return true;
   // A leak is in what was asked, and an error that needs several nodes is in the compiler.
   const bool isOfNoOperator = record.finding.kind == FindingKind::leak
@@ -103,7 +124,7 @@ ReportStore::ReportStore(fs::path folder) : folder_(std::move(folder)) {
 }
 
 int ReportStore::countNew() const {
-  return static_cast<int>(std::ranges::count(reports_, false, &BugReport::isKnown));
+  return static_cast<int>(std::ranges::count_if(reports_, &BugReport::isNew));
 }
 
 bool ReportStore::holds(const std::string& key) const {
@@ -112,17 +133,23 @@ bool ReportStore::holds(const std::string& key) const {
 }
 
 void ReportStore::insert(BugReport record) {
-  reports_.push_back(std::move(record));
-  std::ranges::sort(reports_, {}, [](const BugReport& each) {
-    return std::tuple(each.isKnown(), each.finding.mayBeOfEmulation(), each.name);
-  });
+  record.severity = severityOf(record);
+  const auto rankOf = [](const BugReport& each) {
+    return std::tuple(each.status(), each.finding.mayBeOfEmulation(), each.severity,
+                      std::string_view(each.name));
+  };
+  const auto place = std::ranges::upper_bound(reports_, rankOf(record), {}, rankOf);
+  reports_.insert(place, std::move(record));
 }
 
 bool ReportStore::add(BugReport record) {
   const auto same = std::ranges::find_if(
       reports_, [&](const BugReport& old) { return mayBeSameFault(record, old); });
   if (same != reports_.end()) {
-    merge(*same, std::move(record));
+    BugReport old = std::move(*same);
+    reports_.erase(same);
+    merge(old, std::move(record));
+    insert(std::move(old));
     return false;
   }
   const auto rival =
@@ -139,6 +166,8 @@ bool ReportStore::add(BugReport record) {
 void ReportStore::merge(BugReport& old, BugReport record) {
   const std::string oldName = old.name;
   const bool isBetter = meritOf(record) > meritOf(old);
+  const bool joinsBaseline = record.isInBaseline && !old.isInBaseline;
+  old.isInBaseline = record.isInBaseline = old.isInBaseline || record.isInBaseline;
   if (isBetter) {
     const bool keepsName = record.key == old.key;
     if (keepsName) record.finding.detail = old.finding.detail;
@@ -155,7 +184,7 @@ void ReportStore::merge(BugReport& old, BugReport record) {
         std::ranges::count(old.variants, variant.program, &Variant::program) == 0)
       old.variants.push_back(std::move(variant));
   }
-  if (!isBetter && old.variants.size() == variants) return;
+  if (!isBetter && !joinsBaseline && old.variants.size() == variants) return;
   writeReportFolder(old, folder_);
   if (old.name == oldName) return;
   const fs::path discarded = folder_ / strCat('.', oldName, kDraftSuffix);

@@ -12,7 +12,7 @@ class ReportStore {
   // Reads the reports that are already in the folder.
   explicit ReportStore(std::filesystem::path folder);
 
-  // New reports first.
+  // New reports first, and among them the most severe.
   const std::vector<BugReport>& reports() const { return reports_; }
   int countNew() const;
   bool holds(const std::string& key) const;

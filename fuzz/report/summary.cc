@@ -8,6 +8,7 @@
 #include "fuzz/report/markup.h"
 #include "fuzz/report/page.h"
 #include "fuzz/report/prose.h"
+#include "fuzz/report/support.h"
 #include "oracles/explain.h"
 
 namespace opdrift {
@@ -15,7 +16,7 @@ namespace opdrift {
 using nlohmann::json;
 
 int Summary::status() const {
-  if (!std::ranges::all_of(reports, &BugReport::isKnown)) return kFoundSomething;
+  if (std::ranges::any_of(reports, &BugReport::isNew)) return kFoundSomething;
   return gaps.empty() ? kNothingNew : kUnchecked;
 }
 
@@ -34,13 +35,23 @@ void writeSummary(const CampaignFolder& folder, const Summary& whole) {
                                    {"kind", nameOf(finding.kind)},
                                    {"op", finding.op},
                                    {"backend", finding.backend},
-                                   {"known", record.isKnown()},
+                                   {"known", !record.isNew()},
+                                   {"status", record.statusName()},
+                                   {"severity", record.severityName()},
+                                   {"upstream", record.upstream},
                                    {"emulated", finding.isEmulated()},
                                    {"may_be_of_emulation", finding.mayBeOfEmulation()},
                                    {"dir", "findings/" + record.name},
                                    {"title", titleOf(record)},
                                    {"reproduced", record.reproduced},
                                    {"attempts", record.attempts}});
+  }
+  summary["never_run"] = whole.neverRun;
+  for (const SupportRow& row : supportRows(whole)) {
+    summary["support"][row.backend][row.op] = {{"state", row.stateName()},
+                                               {"runs", row.runs},
+                                               {"lacks", row.lacks},
+                                               {"findings", row.findings}};
   }
   OwnedFiles files(folder.root, folder.manifest());
   files.replace(folder.summary().filename(), formatJson(summary));
@@ -65,8 +76,8 @@ void writeJunit(const fs::path& path, const Summary& summary) {
   };
   std::set<std::string> failed;
   for (const BugReport& record : reports) {
-    if (!record.isKnown()) failed.insert(record.finding.op);
-    add(record.finding.op, record.name, record.isKnown() ? "skipped" : "failure", titleOf(record),
+    if (record.isNew()) failed.insert(record.finding.op);
+    add(record.finding.op, record.name, record.isNew() ? "failure" : "skipped", titleOf(record),
         strCat(explain(record.finding, record.graph()), '\n', record.program));
   }
   for (const std::string& gap : summary.gaps) add("unchecked", gap, "error", gap, "");

@@ -14,6 +14,7 @@ struct Summary {
   Gaps gaps;  // Of the last run.
   std::string description;
   bool isEmulated = false;
+  std::vector<std::string> neverRun;  // Operators that were selected, and that no program called.
 
   int status() const;
 };

@@ -6,6 +6,7 @@
 
 #include "core/graph/generic_call.h"
 #include "core/ir/edit.h"
+#include "core/ir/parse.h"
 #include "core/ir/print.h"
 #include "core/reduce/inner.h"
 #include "core/reduce/variants.h"
@@ -91,6 +92,32 @@ bool Triager::stillShows(const BugReport& record) {
   const Verdict verdict = sandbox_.check(
       record.graph(), {waitFor(record.finding), false, false, !record.otherValues.empty()});
   return std::ranges::count(verdict.findings, record.finding.kind, &Finding::kind) > 0;
+}
+
+Triager::Recheck Triager::recheck(const BugReport& record) {
+  const Finding& wanted = record.finding;
+  if (std::ranges::count(sandbox_.backends(), wanted.backend) == 0)
+    return {{}, {strCat("the backend ", wanted.backend, " is not in this run")}};
+  Recheck outcome;
+  if (record.reproduced == 0) outcome.gaps = {"it showed only once, and never again"};
+  needsOtherValues_ = !record.otherValues.empty();
+  std::vector<std::string> programs{record.program};
+  for (const Variant& variant : record.variants) programs.push_back(variant.program);
+  for (const std::string& program : programs) {
+    const Graph graph(parseAnySize(program));
+    for (int left = record.reproduced == record.attempts ? 1 : 4 * kAttempts; left > 0; --left) {
+      const Verdict verdict = checkWhole(graph, hangSeconds_, wanted.detail == kExitStage);
+      for (const Finding& finding : verdict.findings) {
+        const bool isThere = finding.backend == wanted.backend ||
+                             std::ranges::count(finding.alsoWrong, wanted.backend) > 0;
+        if (isThere && finding.kind == wanted.kind) return {finding};
+        if (isThere) outcome.gaps = {"its program now gives " + finding.signature()};
+      }
+      if (outcome.gaps.empty() && program == record.program)
+        outcome.gaps = gapsInProgram(graph, verdict, sandbox_.statistics(), {wanted.backend});
+    }
+  }
+  return outcome;
 }
 
 bool Triager::dependsOnNewMemory(const BugReport& record) const {

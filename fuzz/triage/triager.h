@@ -17,6 +17,13 @@ class Triager {
   const Gaps& gaps() const { return gaps_; }
   bool stillShows(const BugReport& record);
 
+  struct Recheck {
+    std::optional<Finding> finding;  // The stored one, as it shows now.
+    Gaps gaps;  // If it does not show: why that does not mean that it is fixed.
+  };
+  // Runs a stored report's program, and those of its variants.
+  Recheck recheck(const BugReport& record);
+
   // What the program itself shows, for a worker that was killed before it could say.
   std::optional<Finding> sight(const Graph& graph);
   // `sighted` is what a worker reported. It makes a report even if it never shows again.

@@ -90,6 +90,10 @@ class Expected:
         old = torch.zeros_like(self.right) if self.spread is None else self.spread
         self.spread = torch.maximum(old, torch.as_tensor(spread, dtype=torch.float64)).contiguous()
 
+    def multiply_allowance(self, factor: float) -> None:
+        spread = 0.0 if self.spread is None else largest(self.spread)
+        self.allow(factor * (spread + 2 * roundoff(self.dtype) * largest(self.right)))
+
     def error_of(self, other: torch.Tensor | None) -> torch.Tensor | None:
         if other is None or (values := as_float64(other)).shape != self.right.shape:
             return None
@@ -128,6 +132,8 @@ def widen_by_probes(
                 expected.allow_probe(probe[i] if i < len(probe) else None)
                 latest[i] = expected.compare(actual)
         distances = [each.distance for each in latest.values() if each.wrong]
-        if not distances or (not may_jump and number >= HOPELESS[0] and min(distances) > HOPELESS[1]):
+        if not distances or (
+            not may_jump and number >= HOPELESS[0] and min(distances) > HOPELESS[1]
+        ):
             break
     return latest

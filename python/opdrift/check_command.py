@@ -37,7 +37,10 @@ class Outcomes:
         if not all(isinstance(each, Unchecked) for each in self.raised):
             return BAD_INPUT
         if not self.raised and not self.passed:
-            print("opdrift: nothing was checked, as no call of opdrift.check was made", file=sys.stderr)
+            print(
+                "opdrift: nothing was checked, as no call of opdrift.check was made",
+                file=sys.stderr,
+            )
         return UNCHECKED if self.raised or not self.passed else NOTHING_NEW
 
 
@@ -61,8 +64,12 @@ def main(arguments: list[str]) -> int:
         description="Run each opdrift.check of a test or a script for long, and go on past a failure.",
         epilog="Example: opdrift check test_kernels.py::test_rms_norm --time 3600",
     )
-    parser.add_argument("target", metavar="FILE[::TEST]", help="a test as pytest names it, or a script")
-    parser.add_argument("--time", type=float, default=600, metavar="SECONDS", help="for each check. Default: 600")
+    parser.add_argument(
+        "target", metavar="FILE[::TEST]", help="a test as pytest names it, or a script"
+    )
+    parser.add_argument(
+        "--time", type=float, default=600, metavar="SECONDS", help="for each check. Default: 600"
+    )
     parser.add_argument("--seed", type=int, metavar="N", help="Default: random")
     options = parser.parse_args(arguments)
     settings.current = settings.Settings(options.time, options.seed, keeps_going=True)
@@ -75,7 +82,9 @@ def main(arguments: list[str]) -> int:
     if not path.is_file():
         parser.error(f"there is no file {str(path)!r}")
     outcomes = Outcomes()
-    if "::" not in options.target and not (path.stem.startswith("test_") or path.stem.endswith("_test")):
+    if "::" not in options.target and not (
+        path.stem.startswith("test_") or path.stem.endswith("_test")
+    ):
         run_script(path, outcomes)
         return outcomes.status()
     try:

@@ -21,7 +21,9 @@ def index_of(flat: int, shape: torch.Size) -> list[int]:
     return [flat // math.prod(shape[axis + 1 :]) % size for axis, size in enumerate(shape)]
 
 
-def wrong_values(title: str, expected: Expected, actual: torch.Tensor, comparison: Comparison) -> str:
+def wrong_values(
+    title: str, expected: Expected, actual: torch.Tensor, comparison: Comparison
+) -> str:
     got, right = actual.view(-1), expected.right.view(-1)
     errors = (got - right).abs().nan_to_num(math.inf).masked_fill(~right.isfinite(), 0)
     if expected.spread is not None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import pytest
@@ -15,7 +14,9 @@ PROPERTY = "opdrift"
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("opdrift")
-    group.addoption("--opdrift-seconds", type=float, metavar="SECONDS", help="how long each check searches")
+    group.addoption(
+        "--opdrift-seconds", type=float, metavar="SECONDS", help="how long each check searches"
+    )
     group.addoption("--opdrift-seed", type=int, metavar="N", help="the seed of each check")
 
 
@@ -37,7 +38,9 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
     reports = terminalreporter.stats.get("passed", [])
-    texts = [text for report in reports for name, text in report.user_properties if name == PROPERTY]
+    texts = [
+        text for report in reports for name, text in report.user_properties if name == PROPERTY
+    ]
     if texts and terminalreporter.verbosity >= 0:
         terminalreporter.section("opdrift")
         for text in texts:

@@ -18,10 +18,23 @@ from opdrift.errors import describe
 
 # NumPy's name for each function of libdevice that it has.
 LIBDEVICE = {
-    **{name: name for name in "exp exp2 expm1 log log2 log10 log1p sqrt cbrt sin cos tan sinh cosh tanh floor ceil trunc rint hypot copysign fmod nextafter isnan isinf signbit abs".split()},
-    **{f"a{name}": f"arc{name}" for name in "sin cos tan tan2 sinh cosh tanh".split()},
+    **{
+        name: name
+        for name in ["exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "cbrt", "sin", "cos", "tan", "sinh", "cosh", "tanh", "floor", "ceil", "trunc", "rint", "hypot", "copysign", "fmod", "nextafter", "isnan", "isinf", "signbit", "abs"]
+    },
+    **{f"a{name}": f"arc{name}" for name in ["sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh"]},
     **{"pow": "power", "nearbyint": "rint", "finitef": "isfinite", "isfinited": "isfinite"},
-    **{"fast_expf": "exp", "fast_logf": "log", "fast_tanhf": "tanh", "fast_dividef": "divide", "fast_powf": "power", "div_rn": "divide", "mul_rn": "multiply", "add_rn": "add", "sqrt_rn": "sqrt"},
+    **{
+        "fast_expf": "exp",
+        "fast_logf": "log",
+        "fast_tanhf": "tanh",
+        "fast_dividef": "divide",
+        "fast_powf": "power",
+        "div_rn": "divide",
+        "mul_rn": "multiply",
+        "add_rn": "add",
+        "sqrt_rn": "sqrt",
+    },
 }
 
 
@@ -36,7 +49,10 @@ def by_torch(function: Callable[..., torch.Tensor]) -> Callable[..., Any]:
 def libdevice_functions(numpy: Any) -> dict[str, Callable[..., Any]]:
     return {
         **{name: getattr(numpy, theirs) for name, theirs in LIBDEVICE.items()},
-        **{name: by_torch(getattr(torch, name)) for name in ("rsqrt", "erf", "erfc", "erfinv", "lgamma")},
+        **{
+            name: by_torch(getattr(torch, name))
+            for name in ("rsqrt", "erf", "erfc", "erfinv", "lgamma")
+        },
         "fma": lambda a, b, c: a.astype(float) * b + c,
         "round": lambda x: numpy.copysign(numpy.floor(numpy.abs(x).astype(float) + 0.5), x),
     }
@@ -54,7 +70,10 @@ class Interpreter:
         self.interpreted = functools.cache(lambda function: module.InterpretedFunction(function))
 
         def run(kernel: Any, *args: Any, **kwargs: Any) -> Any:
-            if any(isinstance(each, torch.Tensor) and not each.is_cpu for each in (*args, *kwargs.values())):
+            if any(
+                isinstance(each, torch.Tensor) and not each.is_cpu
+                for each in (*args, *kwargs.values())
+            ):
                 return compile_and_run(kernel, *args, **kwargs)
             return self.interpreted(kernel.fn).run(*args, **kwargs)
 
@@ -62,12 +81,20 @@ class Interpreter:
             """Any configuration may be the fastest on a GPU, so each wins for some sizes."""
             if any(isinstance(each, torch.Tensor) and not each.is_cpu for each in args):
                 return measure(tuner, *args, config=config, **meta)
-            return [zlib.crc32(f"{[each for each in args if isinstance(each, int)]} {config}".encode())] * 3
+            return [
+                zlib.crc32(f"{[each for each in args if isinstance(each, int)]} {config}".encode())
+            ] * 3
 
         compile_and_run = self.patch(runtime.JITFunction, "run", run)
         measure = self.patch(runtime.Autotuner, "_bench", bench)
-        self.patch(runtime.JITFunction, "__call__", lambda kernel, *a, **k: self.interpreted(kernel.fn)(*a, **k))
-        self.launch_plainly = self.patch(module.InterpretedFunction, "run", lambda *a, **k: self.launch(*a, **k))
+        self.patch(
+            runtime.JITFunction,
+            "__call__",
+            lambda kernel, *a, **k: self.interpreted(kernel.fn)(*a, **k),
+        )
+        self.launch_plainly = self.patch(
+            module.InterpretedFunction, "run", lambda *a, **k: self.launch(*a, **k)
+        )
         self.convert_plainly = self.patch(module, "_implicit_cvt", self.convert)
         self.mend_logic()
         self.mend_sums()
@@ -101,7 +128,12 @@ class Interpreter:
             blocks = [each for each in arguments if isinstance(each, self.tl.tensor)]
             model = max(blocks or [self.convert(0.0)], key=lambda each: each.dtype.is_floating())
             dtype = model.handle.data.dtype
-            values = [each.handle.data if isinstance(each, self.tl.tensor) else getattr(each, "value", each) for each in arguments]
+            values = [
+                each.handle.data
+                if isinstance(each, self.tl.tensor)
+                else getattr(each, "value", each)
+                for each in arguments
+            ]
             result = compute(*(self.numpy.array(each, dtype, ndmin=1) for each in values))
             shape = result.shape if any(each.type.is_block() for each in blocks) else ()
             if result.dtype == bool:
@@ -131,14 +163,21 @@ class Interpreter:
 
         def rewrite_join(transformer: Any, node: ast.BoolOp) -> ast.expr:
             transformer.generic_visit(node)
-            lazily = [ast.Lambda(ast.arguments([], [], None, [], [], None, []), each) for each in node.values]
+            lazily = [
+                ast.Lambda(ast.arguments([], [], None, [], [], None, []), each)
+                for each in node.values
+            ]
             is_and = ast.Constant(isinstance(node.op, ast.And))
             return ast.Call(ast.Name("opdrift_joined", ast.Load()), [is_and, *lazily], [])
 
         def rewrite_not(transformer: Any, node: ast.UnaryOp) -> ast.expr:
             transformer.generic_visit(node)
             is_not = isinstance(node.op, ast.Not)
-            return ast.Call(ast.Name("opdrift_negated", ast.Load()), [node.operand], []) if is_not else node
+            return (
+                ast.Call(ast.Name("opdrift_negated", ast.Load()), [node.operand], [])
+                if is_not
+                else node
+            )
 
         # The interpreter copies its own globals into a kernel's.
         self.patch(self.module, "opdrift_joined", joined)
@@ -153,14 +192,18 @@ class Interpreter:
             data = block.handle.data
             if not block.dtype.is_floating():
                 return one_by_one(reduction, block)
-            exact = self.numpy.sum(data, axis=reduction.axis, keepdims=reduction.keep_dims, dtype=float)
+            exact = self.numpy.sum(
+                data, axis=reduction.axis, keepdims=reduction.keep_dims, dtype=float
+            )
             return reduction.to_tensor(exact.astype(data.dtype), block.dtype)
 
         one_by_one = self.patch(self.module.ReduceOps, "sum", total)
 
     def launch(self, kernel: Any, *args: Any, grid: Any, **kwargs: Any) -> Any:
         self.has_run = True
-        if any(getattr(each, "dtype", None) == torch.bfloat16 for each in (*args, *kwargs.values())):
+        if any(
+            getattr(each, "dtype", None) == torch.bfloat16 for each in (*args, *kwargs.values())
+        ):
             raise Unsupported("Triton's interpreter computes wrongly in bfloat16")
         # A kernel's module may have imported libdevice's functions by name.
         for name, value in list(kernel.fn.__globals__.items()):
@@ -168,7 +211,9 @@ class Interpreter:
                 self.patches.callback(kernel.fn.__globals__.__setitem__, name, value)
                 kernel.fn.__globals__[name] = self.stand_ins[id(value)]
         if callable(grid):
-            defaults = {name: p.default for name, p in inspect.signature(kernel.fn).parameters.items()}
+            defaults = {
+                name: p.default for name, p in inspect.signature(kernel.fn).parameters.items()
+            }
             grid = grid({**defaults, **dict(zip(kernel.arg_names, args)), **kwargs})
         try:
             with self.numpy.errstate(all="ignore"):

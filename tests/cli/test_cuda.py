@@ -159,3 +159,13 @@ def test_the_emulator_must_be_built_to_be_named():
     result = opdrift("replay", SEEDS / "relu.ops", "--backends=cpu,cuda:emulated")
     assert result.returncode == 2
     assert "./dev build --emulated-cuda" in result.stderr
+
+
+def test_an_invalid_gradient_that_is_refused_its_memory_is_no_crash(tmp_path):
+    program = write_program(
+        tmp_path / "a.ops",
+        "x = input f32[7,1,1,2,893] fill=uniform(-1,0) seed=46052 layout=permuted(1,0,4,2,3) grad",
+        "y = upsample_trilinear3d(x) scale=[1.8209328615136828,1,2.1] via=backward "
+        "invalid=gradient wrong_shape=[7,1,68,2,1875]",
+    )
+    assert replay(program, cuda=True)[0]["verdict"] == "agrees"

@@ -15,3 +15,7 @@ target_compile_options(instrumented PRIVATE -fsanitize=fuzzer-no-link)
 
 add_library(other_release MODULE other_release.cc)
 target_link_libraries(other_release PRIVATE LibTorch::LibTorch)
+
+# python/toy_device.py loads it.
+add_library(private_device MODULE private_device.cc)
+target_link_libraries(private_device PRIVATE LibTorch::LibTorch)

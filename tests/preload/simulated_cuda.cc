@@ -9,6 +9,7 @@
 
 #include <unistd.h>
 #include <atomic>
+#include "tests/preload/one_device_guard.h"
 #include "tests/preload/simulated_cupti.h"
 
 namespace {
@@ -44,26 +45,7 @@ void synchronize() {
   checkDevice();
 }
 
-struct Guard final : c10::impl::DeviceGuardImplInterface {
-  static c10::Stream stream() { return c10::Stream(c10::Stream::DEFAULT, kGpu); }
-
-  c10::DeviceType type() const override { return c10::kCUDA; }
-  c10::Device exchangeDevice(c10::Device /*device*/) const override { return kGpu; }
-  c10::Device getDevice() const override { return kGpu; }
-  void setDevice(c10::Device /*device*/) const override {}
-  void uncheckedSetDevice(c10::Device /*device*/) const noexcept override {}
-  c10::Stream getStream(c10::Device /*device*/) const override { return stream(); }
-  c10::Stream getDefaultStream(c10::Device /*device*/) const override { return stream(); }
-  c10::Stream exchangeStream(c10::Stream /*next*/) const override { return stream(); }
-  c10::DeviceIndex deviceCount() const noexcept override { return 1; }
-  void record(void** /*event*/, const c10::Stream& /*stream*/, c10::DeviceIndex /*index*/,
-              c10::EventFlag /*flag*/) const override {}
-  void block(void* /*event*/, const c10::Stream& /*stream*/) const override {}
-  bool queryEvent(void* /*event*/) const override { return true; }
-  bool queryStream(const c10::Stream& /*stream*/) const override { return true; }
-  void synchronizeStream(const c10::Stream& /*stream*/) const override { synchronize(); }
-  void synchronizeDevice(c10::DeviceIndex /*index*/) const override { synchronize(); }
-};
+using Guard = OneDeviceGuard<c10::kCUDA, synchronize>;
 
 void relabel(const at::Tensor& tensor, c10::Device device) {
   c10::TensorImpl* impl = tensor.unsafeGetTensorImpl();

@@ -62,7 +62,9 @@ def with_headers(sources: Sequence[Path], folders: Sequence[Path]) -> dict[Path,
         if path not in texts:
             texts[path] = translated(path)
             for name in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', texts[path], re.MULTILINE):
-                found = (Path(os.path.normpath(folder / name)) for folder in (path.parent, *folders))
+                found = (
+                    Path(os.path.normpath(folder / name)) for folder in (path.parent, *folders)
+                )
                 waiting += [each for each in found if each.is_file()][:1]
     return texts
 
@@ -75,26 +77,58 @@ def compiler() -> str:
 
 
 def run(command: Sequence[object]) -> str:
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, errors="replace", check=False)
+    done = subprocess.run(
+        [str(word) for word in command],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+    )
     if done.returncode != 0:
-        raise UsageError(f"the extension does not build for the emulator, which has only a part of CUDA:\n{done.stderr[:4000]}")
+        raise UsageError(
+            f"the extension does not build for the emulator, which has only a part of CUDA:\n{done.stderr[:4000]}"
+        )
     return done.stdout
 
 
-def compile_all(name: str, folder: Path, texts: dict[Path, str], sources: Sequence[Path], flags: Sequence[str]) -> None:
-    clang, home = compiler(), Path(torch.__file__).parent
+def compile_all(
+    name: str, folder: Path, texts: dict[Path, str], sources: Sequence[Path], flags: Sequence[str]
+) -> None:
+    clang, package = compiler(), Path(torch.__file__).parent
+    # conda keeps LibTorch apart from the package, which links to it.
+    home = (package / "lib/libtorch_cpu.so").resolve().parent.parent
     for path, text in texts.items():
         mirrored(folder, path).parent.mkdir(parents=True, exist_ok=True)
         mirrored(folder, path).write_text(text, encoding="utf-8", errors="surrogateescape")
-    common = [clang, "-c", "-std=gnu++20", "-fPIC", "-w", "-ferror-limit=3", "-Wno-c++11-narrowing", f"-I{PACKAGE}"]
+    common = [
+        clang,
+        "-c",
+        "-std=gnu++20",
+        "-fPIC",
+        "-w",
+        "-ferror-limit=3",
+        "-Wno-c++11-narrowing",
+        f"-I{PACKAGE}",
+    ]
     common += [f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"]
     common += (EMULATOR / "plain_flags").read_text().split()
     with_torch = [f"-I{EMULATOR / 'include/extension'}", f"-I{EMULATOR / 'include'}"]
-    for headers in (home / "include", home / "include/torch/csrc/api/include", sysconfig.get_path("include")):
+    for headers in (
+        home / "include",
+        home / "include/torch/csrc/api/include",
+        sysconfig.get_path("include"),
+    ):
         with_torch += ["-isystem", str(headers)]
     # Later versions of clang mangle some templates unlike the GCC that built torch.
     with_torch += ["-fclang-abi-compat=17"] * (int(run([clang, "-dumpversion"]).split(".")[0]) > 17)
-    theirs = [*with_torch, *flags, f"-DTORCH_EXTENSION_NAME={name}", "-mf16c", "-include", "emulator/extension/prelude.h"]
+    theirs = [
+        *with_torch,
+        *flags,
+        f"-DTORCH_EXTENSION_NAME={name}",
+        "-mf16c",
+        "-include",
+        "emulator/extension/prelude.h",
+    ]
     kernel = (EMULATOR / "kernel_flags").read_text().split()
     # The linker keeps the first copy of an inline function, and the runtime's must not be instrumented.
     units = [(path, ["-O2"]) for path in sorted(EMULATOR.glob("runtime/*.cc"))]
@@ -102,10 +136,13 @@ def compile_all(name: str, folder: Path, texts: dict[Path, str], sources: Sequen
     for path in sorted(sources, key=lambda each: each.suffix != ".cu"):
         units += [(mirrored(folder, path), [*theirs, *kernel * (path.suffix == ".cu")])]
     objects = [folder / f"{i}.o" for i in range(len(units))]
-    commands = [[*common, *own, "-x", "c++", path, "-o", out] for (path, own), out in zip(units, objects)]
+    commands = [
+        [*common, *own, "-x", "c++", path, "-o", out] for (path, own), out in zip(units, objects)
+    ]
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
         list(pool.map(run, reversed(commands)))
-    libraries = [f"-L{home / 'lib'}", "-lc10", "-ltorch_cpu", "-ltorch_python", "-Xlinker", "-rpath", "-Xlinker", home / "lib"]
+    # Torch has loaded these by the time that the extension is.
+    libraries = [package / f"lib/lib{each}.so" for each in ("c10", "torch_cpu", "torch_python")]
     run([clang, "-shared", *objects, *libraries, "-o", folder / "unfinished.so"])
     (folder / "unfinished.so").replace(folder / f"{name}.so")
 
@@ -119,9 +156,13 @@ def cache() -> Path:
     return Path(os.environ.get("OPDRIFT_CACHE") or home) / "extensions"
 
 
-def build(name: str, sources: Sequence[Path], folders: Sequence[Path], flags: Sequence[str]) -> Path:
+def build(
+    name: str, sources: Sequence[Path], folders: Sequence[Path], flags: Sequence[str]
+) -> Path:
     texts = with_headers(sources, folders)
-    ours = [path.read_bytes() for path in sorted(EMULATOR.rglob("*")) if path.suffix in (".h", ".cc")]
+    ours = [
+        path.read_bytes() for path in sorted(EMULATOR.rglob("*")) if path.suffix in (".h", ".cc")
+    ]
     inputs = (name, texts, flags, ours, torch.__version__, torch.__file__, compiler())
     folder = cache() / f"{name}-{hashlib.sha256(ascii(inputs).encode()).hexdigest()[:16]}"
     folder.mkdir(parents=True, exist_ok=True)

@@ -60,11 +60,15 @@ class Device:
         if code not in self.lines and code and shutil.which("addr2line"):
             command = ["addr2line", "--inlines", "--exe", str(self.path), hex(code)]
             places = subprocess.run(command, capture_output=True, text=True, check=False).stdout
-            theirs = [p for p in places.splitlines() if "/include/" not in p and "/emulator/" not in p]
+            theirs = [
+                p for p in places.splitlines() if "/include/" not in p and "/emulator/" not in p
+            ]
             self.lines[code] = "".join(f", at {place.split(' (')[0]}" for place in theirs[:1])
         return self.lines.get(code, "")
 
-    def run_once(self, function: Callable[..., Any], arguments: Any, order: int) -> tuple[Any, list[Any], Report]:
+    def run_once(
+        self, function: Callable[..., Any], arguments: Any, order: int
+    ) -> tuple[Any, list[Any], Report]:
         """Returns the results, and each storage with what it should now hold."""
         copies: dict[int, tuple[Any, Any]] = {}
 
@@ -73,7 +77,7 @@ class Device:
                 return value
             storage = value.untyped_storage()
             if storage.data_ptr() not in copies:
-                copies[storage.data_ptr()] = storage, torch.UntypedStorage(storage.nbytes()).copy_(storage)
+                copies[storage.data_ptr()] = storage, copy_of(storage)
             return view_of(copies[storage.data_ptr()][1], value)
 
         def downloaded(value: Any) -> Any:
@@ -81,7 +85,7 @@ class Device:
                 return value
             own = value.untyped_storage()
             given = [host for host, copy in copies.values() if copy.data_ptr() == own.data_ptr()]
-            return view_of(given[0] if given else torch.UntypedStorage(own.nbytes()).copy_(own), value)
+            return view_of(given[0] if given else copy_of(own), value)
 
         error = None
         self.library.opdriftBegin(order)
@@ -101,24 +105,32 @@ class Device:
             raise EmulatorFault(Kind.STRAY, f"{text}{self.line_of(report.code)}.")
         if error is not None:
             raise error
-        written = [(host, torch.UntypedStorage(copy.nbytes()).copy_(copy)) for host, copy in copies.values()]
+        written = [(host, copy_of(copy)) for host, copy in copies.values()]
         return each_leaf(downloaded, results), written, report
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         Device.has_run = True
-        given = [each for _, each in leaves_of([args, kwargs], "") if isinstance(each, torch.Tensor)]
+        given = [
+            each for _, each in leaves_of([args, kwargs], "") if isinstance(each, torch.Tensor)
+        ]
         order = zlib.crc32(str([each.shape for each in given]).encode()) & REVERSED
 
         def outputs(results: Any, written: list[Any]) -> list[torch.Tensor]:
             after = {host.data_ptr(): copy for host, copy in written}
             tensors = [each for _, each in leaves_of(results, "") if isinstance(each, torch.Tensor)]
-            views = [view_of(after[t.untyped_storage().data_ptr()], t) for t in given if t.layout == torch.strided]
+            views = [
+                view_of(after[t.untyped_storage().data_ptr()], t)
+                for t in given
+                if t.layout == torch.strided
+            ]
             return [as_float64(each) for each in tensors + views]
 
         results, written, report = self.run_once(function, (args, kwargs), order)
         what = report.what.decode(errors="replace")
         # Threads that race often agree on the value. It is a fault if another order changes a result.
-        for other in (order ^ REVERSED, order ^ INTERLEAVED) if report.ending == Ending.RACED else ():
+        for other in (
+            (order ^ REVERSED, order ^ INTERLEAVED) if report.ending == Ending.RACED else ()
+        ):
             again = outputs(*self.run_once(function, (args, kwargs), other)[:2])
             if any(map(differ, outputs(results, written), again)):
                 text = f"{what}{self.line_of(report.code)}. Another order of the threads changes the result."
@@ -133,8 +145,19 @@ def differ(a: torch.Tensor, b: torch.Tensor) -> bool:
     return a.shape != b.shape or not torch.allclose(a, b, 0, 2.0**-6 * largest(a), equal_nan=True)
 
 
+def copy_of(storage: Any) -> Any:
+    """By the allocator that is in force, which a storage's own methods would not use."""
+    return (
+        torch.empty_strided([storage.nbytes()], [1], dtype=torch.uint8)
+        .untyped_storage()
+        .copy_(storage)
+    )
+
+
 def view_of(storage: Any, model: torch.Tensor) -> torch.Tensor:
-    return torch.tensor([], dtype=model.dtype).set_(storage, model.storage_offset(), model.shape, model.stride())
+    return torch.tensor([], dtype=model.dtype).set_(
+        storage, model.storage_offset(), model.shape, model.stride()
+    )
 
 
 def each_leaf(change: Callable[[Any], Any], value: Any) -> Any:

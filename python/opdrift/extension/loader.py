@@ -28,7 +28,9 @@ def run_parked(device: Device, name: str, *args: Any, **kwargs: Any) -> Any:
     namespace, _, rest = name.partition("::")
     base, _, overload = rest.partition(".")
     operator = getattr(getattr(getattr(torch.ops, namespace), base), overload or "default")
-    return device.call(functools.partial(operator._op_dk, getattr(torch._C.DispatchKey, PARKING_KEY)), args, kwargs)
+    return device.call(
+        functools.partial(operator._op_dk, getattr(torch._C.DispatchKey, PARKING_KEY)), args, kwargs
+    )
 
 
 @functools.cache
@@ -84,7 +86,11 @@ def load(
         )
     if platform.machine() != "x86_64":
         raise UsageError("there is no GPU, and the CUDA emulator needs an x86-64 processor")
-    flags = [each for each in (*(extra_cflags or ()), *(extra_cuda_cflags or ())) if each.startswith(("-D", "-U"))]
+    flags = [
+        each
+        for each in (*(extra_cflags or ()), *(extra_cuda_cflags or ()))
+        if each.startswith(("-D", "-U"))
+    ]
     return opened(name, build(name, paths, folders, flags))
 
 
@@ -102,7 +108,9 @@ def load_inline(
 
     if not all(each.isidentifier() for each in listed(functions)):
         raise UsageError(f"functions must be names, and are {functions!r}")
-    exports = "".join(f'm.def("{each}", torch::wrap_pybind_function({each}));' for each in listed(functions))
+    exports = "".join(
+        f'm.def("{each}", torch::wrap_pybind_function({each}));' for each in listed(functions)
+    )
     module = [f"PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{{exports}}}"] if functions else []
     files = {
         "main.cpp": ["#include <torch/extension.h>", *listed(cpp_sources), *module],

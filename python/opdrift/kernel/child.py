@@ -7,14 +7,12 @@ import ctypes
 import faulthandler
 import mmap
 import os
-import pickle
 import resource
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
-import time
 import traceback
 import warnings
 from multiprocessing.connection import Connection, Pipe
@@ -51,7 +49,9 @@ class Ended(Exception):
         return f"ended the process with status {self.status}"
 
 
-def serve(connection: Connection, shared: int, load: Callable[[], tuple[Subject, Plan | None]]) -> None:
+def serve(
+    connection: Connection, shared: int, load: Callable[[], tuple[Subject, Plan | None]]
+) -> None:
     place = mmap.mmap(shared, 2)
 
     def enter(phase: Phase) -> None:
@@ -99,7 +99,11 @@ def live(connection: Connection, shared: int, output: int, load: Callable[[], An
 
 def may_fork(subject: Subject) -> bool:
     """A device's driver does not survive it, and nor do the threads that autograd has for one."""
-    return subject.device.type == "cpu" and not torch.cuda.is_initialized() and torch.cuda.device_count() == 0
+    return (
+        subject.device.type == "cpu"
+        and not torch.cuda.is_initialized()
+        and torch.cuda.device_count() == 0
+    )
 
 
 class Child:

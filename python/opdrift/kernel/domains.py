@@ -47,7 +47,9 @@ def float_domain(example: torch.Tensor, survey: Survey) -> Domain:
     return Domain("free", *range_of(finite))
 
 
-def index_domain(example: torch.Tensor, sizes: Sizes, survey: Survey, accepts: Accepts) -> Domain | None:
+def index_domain(
+    example: torch.Tensor, sizes: Sizes, survey: Survey, accepts: Accepts
+) -> Domain | None:
     """For integers that index an axis, or that count its elements."""
     valid = example[example >= 0]
     special = [str(value) for value in example[example < 0].unique().tolist()]
@@ -64,13 +66,19 @@ def index_domain(example: torch.Tensor, sizes: Sizes, survey: Survey, accepts: A
         return Domain("offsets", 0, high, highest(high, 0))
     domain = None
     for size in (size for size in lengths if size > high):
-        if accepts(torch.full_like(example, size - 1)) and not accepts(torch.full_like(example, size)):
+        if accepts(torch.full_like(example, size - 1)) and not accepts(
+            torch.full_like(example, size)
+        ):
             domain = Domain("bounded", 0, high, highest(size, 1), special)
             break
     if domain is None and not accepts(torch.full_like(example, 1 << 20)):
         # It indexes a tensor that the reference holds.
         domain = Domain("bounded", min(low, 1), high, None, special)
-    if domain is None and lengths and any(each.example.is_floating_point() for each in sizes.operands):
+    if (
+        domain is None
+        and lengths
+        and any(each.example.is_floating_point() for each in sizes.operands)
+    ):
         less = int(lengths[0] > high)
         domain = Domain("bounded", min(low, 1), high, highest(lengths[0], less), special)
     if domain is None or special:

@@ -14,7 +14,7 @@ from opdrift.allowance import as_float64, largest
 from opdrift.errors import UsageError, describe
 from opdrift.kernel.blueprint import Blueprint
 from opdrift.kernel.domains import domain_of, stated_domain
-from opdrift.kernel.plan import Extent, Parameter, Plan, Widening
+from opdrift.kernel.plan import Parameter, Plan, Widening
 from opdrift.kernel.sizes import Sizes
 from opdrift.kernel.subject import Operand, Results, Subject
 
@@ -140,7 +140,9 @@ class Inference:
 
         def accepts_sizes(changes: Mapping[int, int], numbers: Mapping[int, int]) -> bool:
             shapes = (sizes.resized(each, changes) for each in operands)
-            return self.accepts([*map(resized, (each.example for each in operands), shapes)], numbers)
+            return self.accepts(
+                [*map(resized, (each.example for each in operands), shapes)], numbers
+            )
 
         sizes.infer(accepts_sizes)
         stated = dict(self.subject.overrides.values)
@@ -156,21 +158,24 @@ class Inference:
                 domain = domain_of(operand, sizes, self.survey, accepts_value)
             dtype = engine.name_of(operand.example.dtype)
             shape = sizes.shape_of(operand)
-            plan.parameters.append(Parameter(operand.name, dtype, shape, domain, False, i in self.written))
+            plan.parameters.append(
+                Parameter(operand.name, dtype, shape, domain, False, i in self.written)
+            )
         if stated:
             names = ", ".join(each.name for each in operands)
-            raise UsageError(f"values: there is no tensor {next(iter(stated))!r}; there are {names}")
+            raise UsageError(
+                f"values: there is no tensor {next(iter(stated))!r}; there are {names}"
+            )
         plan.sizes, plan.numbers = sizes.sizes, sizes.numbers
-        plan.temporaries = [
-            [sizes.extent_of(size) if size > 1 else Extent(offset=size) for size in shape]
-            for shape in sorted(self.survey.shapes)
-        ]
+        plan.note_shapes(self.survey.shapes)
 
     def infer_values(self) -> None:
         plan, overrides = self.plan, self.subject.overrides
         floats = [each.example for each in self.operands if each.example.is_floating_point()]
         first = (floats or [self.operands[0].example])[0].dtype
-        others = () if not floats else engine.FLOATS if overrides.dtypes is None else overrides.dtypes
+        others = (
+            () if not floats else engine.FLOATS if overrides.dtypes is None else overrides.dtypes
+        )
         plan.dtypes = list(dict.fromkeys([first, *others]))
         plan.varies_layouts, plan.varies_extremes = overrides.layouts, overrides.extremes
         plan.draws_non_finite = (

@@ -85,7 +85,9 @@ class Memory:
             if is_plain and 0 < made.nbytes <= MOST_BYTES and len(self.margins) < 64:
                 name = f"a tensor of shape {list(made.shape)} that it made"
                 flat = self.allocate(name, made.numel(), made.dtype)
-                made.data = (flat.zero_() if keeps_values else flat).as_strided(made.shape, made.stride())
+                made.data = (flat.zero_() if keeps_values else flat).as_strided(
+                    made.shape, made.stride()
+                )
             return made
 
         return make

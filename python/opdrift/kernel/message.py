@@ -19,6 +19,7 @@ from opdrift.kernel.spelling import Spelling
 from opdrift.kernel.supervisor import Supervisor
 
 MOST_LITERAL = 12
+ADVICE = "If the kernel is not meant to take such a call, make it raise an error."
 
 
 class Source(str):
@@ -48,10 +49,18 @@ def source_of(blueprint: Blueprint, device: torch.device) -> str:
 
 def description_of(blueprint: Blueprint) -> list[str]:
     values = blueprint.stored.double()
-    held = "" if values.numel() == 0 else f"from {float(values.min()):.4g} to {float(values.max()):.4g}"
+    held = (
+        ""
+        if values.numel() == 0
+        else f"from {float(values.min()):.4g} to {float(values.max()):.4g}"
+    )
     if values.numel() and float(values.min()) == float(values.max()):
         held = f"all {float(values.min()):.6g}"
-    layout = "" if blueprint.is_plain else f"strides {list(blueprint.strides)}, storage offset {blueprint.offset}"
+    layout = (
+        ""
+        if blueprint.is_plain
+        else f"strides {list(blueprint.strides)}, storage offset {blueprint.offset}"
+    )
     return [f"{engine.name_of(blueprint.dtype)}{list(blueprint.shape)}", held, layout]
 
 
@@ -59,7 +68,9 @@ def cotangents_of(supervisor: Supervisor, call: Drawn) -> list[Blueprint | None]
     types = supervisor.ask(supervisor.hang_seconds, "result_types", call)
     return [
         Blueprint.from_recipe(recipe, shape, dtype) if dtype in engine.FLOATS else None
-        for recipe, (shape, dtype) in zip(call["cotangents"], types if isinstance(types, list) else [])
+        for recipe, (shape, dtype) in zip(
+            call["cotangents"], types if isinstance(types, list) else []
+        )
     ]
 
 
@@ -82,7 +93,9 @@ def test_of(
     for operand, recipe in zip(operands_of(subject, plan), call["operands"]):
         name = Source(variable_for(operand.name))
         marked = ".requires_grad_()" if operand.example.requires_grad else ""
-        lines.append(f"{name} = {source_of(Blueprint.from_recipe(recipe), operand.example.device)}{marked}")
+        lines.append(
+            f"{name} = {source_of(Blueprint.from_recipe(recipe), operand.example.device)}{marked}"
+        )
         if operand.leaf is None:
             parameters[operand.name] = name
         else:
@@ -103,12 +116,16 @@ def test_of(
     }
     keywords.update({name: repr(value) for name, value in stated.items() if value is not None})
     words = [spelling.expression("kernel", given["kernel"]), *map(repr, args)]
-    lines.append(f"opdrift.check({', '.join([*words, *(f'{k}={v}' for k, v in keywords.items())])})")
+    lines.append(
+        f"opdrift.check({', '.join([*words, *(f'{k}={v}' for k, v in keywords.items())])})"
+    )
     body = textwrap.indent("\n".join([*spelling.imports, *lines]), "    ")
     return f"def test_{variable_for(title)}_smallest_failure():\n{body}"
 
 
-def message_of(title: str, failure: Failure, supervisor: Supervisor, spelling: Spelling, given: dict[str, Any]) -> str:
+def message_of(
+    title: str, failure: Failure, supervisor: Supervisor, spelling: Spelling, given: dict[str, Any]
+) -> str:
     fault, call = failure.fault, failure.call
     notes = supervisor.plan.notes
     headline = f"{title} {fault.kind.value}"
@@ -119,7 +136,10 @@ def message_of(title: str, failure: Failure, supervisor: Supervisor, spelling: S
     elif failure.needs is not None:
         headline += ", for every size, dtype and layout that was tried"
     subject, plan = supervisor.subject, supervisor.plan
-    rows = [[p.name, *description_of(Blueprint.from_recipe(r))] for p, r in zip(plan.parameters, call["operands"])]
+    rows = [
+        [p.name, *description_of(Blueprint.from_recipe(r))]
+        for p, r in zip(plan.parameters, call["operands"])
+    ]
     numbers = plan.numbers_at(call["sizes"])
     rows += [
         [name, repr(numbers.get(i, value))[:40], "", ""]
@@ -135,6 +155,6 @@ def message_of(title: str, failure: Failure, supervisor: Supervisor, spelling: S
             f"The smallest failing call:\n{table(rows)}",
             fault.evidence,
             f"A test to paste:\n\n{test}",
-            "\n".join([*notes, *failure.remarks]),
+            "\n".join([*[ADVICE] * bool(failure.needs), *notes, *failure.remarks]),
         ]
     )

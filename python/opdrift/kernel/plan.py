@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import enum
-from collections.abc import Sequence
+import itertools
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Optional
 
@@ -91,6 +93,23 @@ class Plan:
 
     def numbers_at(self, sizes: Sequence[int]) -> dict[int, int]:
         return {leaf: extent.at(sizes) for leaf, extent in self.numbers.items()}
+
+    def note_shapes(self, shapes: Iterable[Sequence[int]]) -> None:
+        """Guesses how these tensors of the example grow, so that no call is too large."""
+        at = [size.example for size in self.sizes]
+        axes = {extent for each in self.parameters for extent in each.shape if extent.size >= 0}
+        # An axis may be two or three that were flattened.
+        factors = {
+            math.prod(extent.at(at) for extent in group): list(group)
+            for count in (3, 2, 1)
+            for group in itertools.combinations(sorted(axes, key=lambda each: each.size), count)
+        }
+        for shape in sorted(map(list, shapes)):
+            grown = [
+                factors.get(size, [Extent(offset=size)]) if size > 1 or axis == 0 else []
+                for axis, size in enumerate(shape)
+            ]
+            self.temporaries.append([extent for group in grown for extent in group])
 
     def signature(self) -> dict[str, Any]:
         return {

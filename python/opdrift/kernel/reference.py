@@ -10,7 +10,7 @@ from typing import Any, Optional
 import torch
 
 from opdrift import rounding
-from opdrift.allowance import Expected, coarsest, largest, roundoff
+from opdrift.allowance import Expected, coarsest, largest
 from opdrift.kernel.blueprint import Blueprint
 from opdrift.kernel.plan import Gradients, Widening
 from opdrift.kernel.run import Call, Runner, gradients_of
@@ -20,6 +20,16 @@ from opdrift.kernel.verdict import Phase
 PROBES = 24
 # The results, and then the gradient of each operand.
 Parts = list[Optional[torch.Tensor]]
+
+
+def cancellation_in(operand: torch.Tensor) -> float:
+    """How many times larger its values are than the differences that may matter."""
+    size = largest(operand)
+    if size <= 4 or operand.dim() == 0:
+        return 1
+    rows = operand.double()
+    closest = float((rows.amax(-1) - rows.amin(-1)).nan_to_num(1).min())
+    return size / min(max(closest, 2.0**-8), 4)
 
 
 class Reference:
@@ -44,7 +54,11 @@ class Reference:
         ]
 
     def mode(self) -> Any:
-        return rounding.Widening() if self.plan.widening is Widening.STEPS else contextlib.nullcontext()
+        return (
+            rounding.Widening()
+            if self.plan.widening is Widening.STEPS
+            else contextlib.nullcontext()
+        )
 
     @contextlib.contextmanager
     def running(self, mode: Any, is_wide: bool = True) -> Iterator[None]:
@@ -52,7 +66,10 @@ class Reference:
         is_wide = is_wide and not is_kernel and self.plan.wide_dtype == torch.float64
         self.runner.enter(Phase.FORWARD if is_kernel else Phase.REFERENCE)
         try:
-            with rounding.default_dtype(torch.float64 if is_wide else torch.get_default_dtype()), mode:
+            with (
+                rounding.default_dtype(torch.float64 if is_wide else torch.get_default_dtype()),
+                mode,
+            ):
                 yield
         finally:
             self.runner.enter(Phase.OURS)
@@ -66,7 +83,9 @@ class Reference:
         results = subject.call(function, self.runner.operands, tensors, self.call.numbers)
         return {**results, **{p.name: t for p, t in zip(parameters, tensors) if p.is_written}}
 
-    def backward(self, results: Results, tensors: Sequence[torch.Tensor], jitter: Any = None) -> Parts:
+    def backward(
+        self, results: Results, tensors: Sequence[torch.Tensor], jitter: Any = None
+    ) -> Parts:
         given = [
             None if blueprint is None else blueprint.dense(result.dtype, result.device)
             for result, blueprint in zip(results.values(), self.cotangents)
@@ -79,7 +98,9 @@ class Reference:
         with self.running(self.mode()):
             return self.backward(self.results, self.tensors)
 
-    def parts(self, tensors: Sequence[torch.Tensor], mode: Any, is_wide: bool = True, jitter: Any = None) -> Parts:
+    def parts(
+        self, tensors: Sequence[torch.Tensor], mode: Any, is_wide: bool = True, jitter: Any = None
+    ) -> Parts:
         """Empty if the reference refuses these operands."""
         try:
             with self.running(mode, is_wide):
@@ -128,11 +149,29 @@ class Reference:
             return
         jitter = rounding.Jitter(self.dtype, 0)
         terms = max(math.prod(each.shape) for each in self.call.operands)
-        terms = max(terms / max(expected.right.numel(), 1), *(max(each.shape, default=1) for each in self.call.operands))
+        terms = max(
+            terms / max(expected.right.numel(), 1),
+            *(max(each.shape, default=1) for each in self.call.operands),
+        )
         size = max(largest(expected.right), min(expected.scale, 1) / 4)
-        expected.allow(size * (8 * jitter.step + jitter.work * (terms / 2 + 4 * terms**0.5)))
+        operands = [each.stored for i, each in enumerate(self.call.operands) if self.is_free(i)]
+        if operand is not None:
+            size = max(
+                size, expected.scale * math.prod(max(largest(each), 1) for each in operands) / 4
+            )
+        expected.allow(
+            size
+            * (
+                8 * jitter.step * max(map(cancellation_in, operands), default=1)
+                + jitter.work * (terms / 2 + 4 * terms**0.5)
+            )
+        )
         if operand is not None:
             # A gradient that cancels is made of terms the size of result / operand.
-            result = max(largest(each.detach()) for each in self.results.values() if each.is_floating_point())
+            result = max(
+                largest(each.detach()) for each in self.results.values() if each.is_floating_point()
+            )
             steps = 8 * jitter.step * expected.scale * result * terms**0.5
-            expected.allow((steps / self.call.operands[operand].dense(torch.float64).abs()).nan_to_num(0, 0))
+            expected.allow(
+                (steps / self.call.operands[operand].dense(torch.float64).abs()).nan_to_num(0, 0)
+            )

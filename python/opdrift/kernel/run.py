@@ -41,7 +41,9 @@ class Call:
             elif isinstance(given, torch.Tensor):
                 blueprints.append(Blueprint.from_tensor(given))
             else:
-                blueprints.append(cotangent_of(given or f"f32[] fill=uniform(-1,1) seed={i + 7}", result))
+                blueprints.append(
+                    cotangent_of(given or f"f32[] fill=uniform(-1,1) seed={i + 7}", result)
+                )
         return blueprints
 
 
@@ -49,7 +51,9 @@ def cotangent_of(recipe: str, result: torch.Tensor) -> Blueprint:
     with contextlib.suppress(UsageError):
         return Blueprint.from_recipe(recipe, result.shape, result.dtype)
     # The result is past the limits of a recipe.
-    return Blueprint.from_tensor(torch.arange(result.numel()).sin().view(result.shape).to(result.dtype))
+    return Blueprint.from_tensor(
+        torch.arange(result.numel()).sin().view(result.shape).to(result.dtype)
+    )
 
 
 def gradients_of(
@@ -75,7 +79,8 @@ def has_own_backward(results: Sequence[torch.Tensor]) -> bool:
     nodes, seen = [each.grad_fn for each in results], set()
     while nodes:
         node = nodes.pop()
-        if isinstance(node, torch.autograd.function.BackwardCFunction):
+        is_cpp = node is not None and "CppNode<" in node.name()
+        if is_cpp or isinstance(node, torch.autograd.function.BackwardCFunction):
             return True
         if node is not None and node not in seen:
             seen.add(node)
@@ -99,7 +104,9 @@ class Placed:
         changed = ((old != new) & (old.isnan() & new.isnan()).logical_not()).nonzero()
         if len(changed) > 0 and not self.is_written:
             at = tuple(changed[0].tolist())
-            evidence = f"It changed {self.name}{list(at)} from {old[at].item()} to {new[at].item()}."
+            evidence = (
+                f"It changed {self.name}{list(at)} from {old[at].item()} to {new[at].item()}."
+            )
             raise Failed(Fault(Kind.OVERWRITE, evidence, in_backward=in_backward))
         if 0 not in self.tensor.stride():
             old.copy_(new)
@@ -112,7 +119,9 @@ class BackwardError(Exception):
     def __init__(self, error: Exception) -> None:
         super().__init__(error)
         self.error = error
-        self.is_absent = isinstance(error, NotImplementedError) or bool(NO_DERIVATIVE.search(str(error)))
+        self.is_absent = isinstance(error, NotImplementedError) or bool(
+            NO_DERIVATIVE.search(str(error))
+        )
 
 
 def where_raised(error: BaseException) -> str:
@@ -131,15 +140,27 @@ class Runner:
         self.placed: list[Placed] = []
         self.tensors: list[torch.Tensor] = []
 
-    def place(self, name: str, blueprint: Blueprint, device: torch.device, is_written: bool) -> torch.Tensor:
+    def place(
+        self, name: str, blueprint: Blueprint, device: torch.device, is_written: bool
+    ) -> torch.Tensor:
         if device.type == "cpu":
             inner = flat = self.memory.allocate(name, blueprint.storage, blueprint.dtype)
         else:
             gap = torch.nan if blueprint.dtype.is_floating_point else 1
-            flat = torch.full((blueprint.storage + 2 * MARGIN,), gap, dtype=blueprint.dtype, device=device)
+            flat = torch.full(
+                (blueprint.storage + 2 * MARGIN,), gap, dtype=blueprint.dtype, device=device
+            )
             inner = flat[MARGIN:]
         tensor = blueprint.laid_out_in(inner)
-        self.placed.append(Placed(name, tensor.detach(), flat, flat.clone(), is_written))
+        self.placed.append(
+            Placed(
+                name,
+                tensor.detach(),
+                flat,
+                flat.view(torch.uint8).clone().view(flat.dtype),
+                is_written,
+            )
+        )
         return tensor
 
     def guarded(self, phase: Phase, step: Callable[[], Any]) -> Any:
@@ -173,7 +194,7 @@ class Runner:
         except RuntimeError as error:
             raise Failed(Fault(Kind.CRASH, describe(error), in_backward=in_backward)) from None
 
-    def forward(self, call: Call, with_gradients: bool = True) -> Results:
+    def forward(self, call: Call, with_gradients: bool = True, mode: Any = None) -> Results:
         self.memory.forget()
         self.placed = []
         self.tensors = [
@@ -182,14 +203,20 @@ class Runner:
             )
             for p, operand, blueprint in zip(self.plan.parameters, self.operands, call.operands)
         ]
-        subject = self.subject
-        results = self.guarded(
-            Phase.FORWARD, lambda: subject.call(subject.kernel, self.operands, self.tensors, call.numbers)
-        )
+
+        def step() -> Results:
+            with mode or contextlib.nullcontext():
+                return self.subject.call(
+                    self.subject.kernel, self.operands, self.tensors, call.numbers
+                )
+
+        results = self.guarded(Phase.FORWARD, step)
         written = {p.name: t for p, t in zip(self.plan.parameters, self.tensors) if p.is_written}
         return {**results, **written}
 
-    def backward(self, results: Results, cotangents: Sequence[Blueprint | None]) -> list[torch.Tensor | None]:
+    def backward(
+        self, results: Results, cotangents: Sequence[Blueprint | None]
+    ) -> list[torch.Tensor | None]:
         given = [
             self.place("grad_output", blueprint, result.device, False)
             if blueprint is not None and result.requires_grad
@@ -197,7 +224,9 @@ class Runner:
             for result, blueprint in zip(results.values(), cotangents)
         ]
         try:
-            found = self.guarded(Phase.BACKWARD, lambda: gradients_of([*results.values()], given, self.tensors))
+            found = self.guarded(
+                Phase.BACKWARD, lambda: gradients_of([*results.values()], given, self.tensors)
+            )
         except (Failed, Skipped):
             raise
         except Exception as error:

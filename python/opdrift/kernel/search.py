@@ -42,15 +42,25 @@ class Failure:
 
 
 class Search:
-    def __init__(self, supervisor: Supervisor, summary: Summary, store: Store, seconds: float) -> None:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        summary: Summary,
+        store: Store,
+        seconds: float,
+        calls: int | None,
+    ) -> None:
         self.supervisor = supervisor
         self.summary = summary
         self.store = store
         self.seconds = seconds
+        self.calls = calls
         self.id = next(SEARCHES)
         self.names = [size.name for size in supervisor.plan.sizes]
         self.fastest = supervisor.example_seconds
-        self.ask("open", signature=supervisor.plan.signature(), seed=summary.seed, seconds=self.fastest)
+        self.ask(
+            "open", signature=supervisor.plan.signature(), seed=summary.seed, seconds=self.fastest
+        )
 
     def ask(self, what: str, **request: Any) -> Any:
         return engine.ask(what, search=self.id, **request)
@@ -79,12 +89,14 @@ class Search:
                 yield call, verdict.fault
         left = self.seconds
         for number in itertools.count():
-            if left <= 0:
+            if left <= 0 or number == self.calls:
                 return
             start = time.monotonic()
             # One call in eight may be slow, or a slow kernel would never see large sizes.
             allowed = min(left / 4 if number % 8 == 7 else self.seconds / 100, 5)
-            call = self.ask("draw", seconds=max(allowed, 4 * self.fastest))
+            call = self.ask(
+                "draw", seconds=max(allowed, 4 * self.fastest) if self.calls is None else 1e9
+            )
             verdict = self.supervisor.try_call(call, repeats=number % 4 == 0)
             is_compared = verdict.status is Status.COMPARED
             self.ask("observe", compared=is_compared, seconds=verdict.seconds)
@@ -93,6 +105,10 @@ class Search:
             left -= time.monotonic() - start
             if verdict.fault is not None:
                 yield call, verdict.fault
+
+    def retry(self, call: Drawn, kind: Kind) -> Verdict:
+        expected = self.ask("predict", sizes=call["sizes"]) if kind is Kind.HANG else None
+        return self.supervisor.try_call(call, kind is Kind.UNREPEATABLE, expected)
 
     def explore(self, what: str, failure: Failure, seconds: float) -> tuple[Any, bool]:
         """Lets the engine try calls. Returns its answer, and whether it had the time it needed."""
@@ -108,7 +124,7 @@ class Search:
                 return Outcome.OUT_OF_TIME
             if what == "needs" and self.ask("predict", sizes=call["sizes"]) > seconds / 4:
                 return Outcome.UNKNOWN
-            verdict = self.supervisor.try_call(call, kind is Kind.UNREPEATABLE, is_impatient=kind is Kind.HANG)
+            verdict = self.retry(call, kind)
             if verdict.fault is None:
                 return Outcome.PASSES if verdict.status is Status.COMPARED else Outcome.UNKNOWN
             if what == "needs":
@@ -145,7 +161,9 @@ class Search:
                 "This call did not fail in a new process, so the fault depends on chance or on earlier calls."
             )
         try:
-            failure.remarks.append(f"The call is kept in {self.store.keep(failure.call)}, to be tried first.")
+            failure.remarks.append(
+                f"The call is kept in {self.store.keep(failure.call)}, to be tried first."
+            )
         except OSError as error:
             failure.remarks.append(f"The call could not be kept: {error}")
         return failure
@@ -170,7 +188,7 @@ class Search:
         """The example has failed. A call from a recipe can be made smaller, and its cannot."""
         call = self.ask("repair", call=None)
         if call is not None:
-            found = self.supervisor.try_call(call, repeats=True, is_impatient=fault.kind is Kind.HANG).fault
+            found = self.retry(call, fault.kind).fault
             if found is not None:
                 return self.investigate(call, found)
         try:

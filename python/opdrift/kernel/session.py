@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import sys
 import warnings
 from collections.abc import Iterator
 from typing import Any, Callable
 
 import torch
 
-from opdrift import triton_interpreter
+from opdrift import rounding, triton_interpreter
 from opdrift.errors import UsageError, describe
 from opdrift.extension import emulated
 from opdrift.kernel.blueprint import Blueprint
@@ -21,6 +22,19 @@ from opdrift.kernel.run import BackwardError, Call, Runner, has_own_backward, wh
 from opdrift.kernel.subject import Results, Subject
 from opdrift.kernel.trial import Trials
 from opdrift.kernel.verdict import Failed, Fault, Kind, Phase, Skipped, Status, Verdict
+
+
+class Shapes(rounding.Mode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen: set[tuple[int, ...]] = set()
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        self.seen.update(
+            tuple(each.shape) for each in rounding.tensors_in(result) if each.dim() > 1
+        )
+        return result
 
 
 class Session:
@@ -66,13 +80,28 @@ class Session:
             parameter.is_written = True
         results = self.runner.forward(self.example(), with_gradients=False)
         given = self.runner.tensors
-        returned = [each for name, each in results.items() if name not in {p.name for p in parameters}]
+        returned = [
+            each for name, each in results.items() if name not in {p.name for p in parameters}
+        ]
         for parameter, tensor, before in zip(parameters, given, self.example().operands):
             is_changed = not torch.equal(tensor.cpu().nan_to_num(), before.dense().nan_to_num())
-            parameter.is_written = is_changed and (not returned or any(each is tensor for each in returned))
+            parameter.is_written = is_changed and (
+                not returned or any(each is tensor for each in returned)
+            )
         if not returned and not any(each.is_written for each in parameters):
             raise UsageError("the kernel returns no tensor or number, and writes to no argument")
         return self.runner.forward(self.example(), with_gradients=False)
+
+    def temporaries(self) -> set[tuple[int, ...]]:
+        """The kernel's own may grow faster than any of the reference's."""
+        # Under a dispatch mode, torch.compile would give the kernel up for good.
+        dynamo = sys.modules.get("torch._dynamo.utils")
+        if dynamo is not None and dynamo.counters["stats"]:
+            return set()
+        shapes = Shapes()
+        with contextlib.suppress(Exception):
+            self.runner.forward(self.example(), with_gradients=False, mode=shapes)
+        return shapes.seen
 
     def choose_wide_dtype(self) -> None:
         for self.plan.wide_dtype in (torch.float64, torch.float32, None):
@@ -105,23 +134,32 @@ class Session:
     def choose_gradients(self) -> None:
         plan, wanted = self.plan, self.subject.overrides.gradients
         pairs = [*zip(plan.parameters, self.runner.operands)]
-        is_marked = any(operand.example.requires_grad and operand.leaf is not None for _, operand in pairs)
+        is_marked = any(
+            operand.example.requires_grad and operand.leaf is not None for _, operand in pairs
+        )
         plan.demands_gradients = wanted or is_marked
         for parameter, operand in pairs:
             example = operand.example
-            may_have = example.is_floating_point() and not parameter.is_written and wanted is not False
-            is_inferred = not is_marked and operand.leaf is not None and parameter.domain.kind != "choices"
+            may_have = (
+                example.is_floating_point() and not parameter.is_written and wanted is not False
+            )
+            is_inferred = (
+                not is_marked and operand.leaf is not None and parameter.domain.kind != "choices"
+            )
             parameter.requires_grad = may_have and (example.requires_grad or is_inferred)
         if not any(each.requires_grad for each in plan.parameters):
             return
+        plan.gradients = Gradients.AUTOGRAD
         if (reason := self.why_no_gradients()) is not None:
+            plan.gradients = Gradients.NONE
             for parameter in plan.parameters:
                 parameter.requires_grad = False
-            if plan.demands_gradients and any(each.is_floating_point() for each in self.first_run().values()):
+            if plan.demands_gradients and any(
+                each.is_floating_point() for each in self.first_run().values()
+            ):
                 raise Failed(Fault(Kind.GRADIENT, f"Gradients were asked for, and {reason}."))
             plan.notes.append(f"The kernel's gradients were not checked, as {reason}.")
             return
-        plan.gradients = Gradients.AUTOGRAD
         with contextlib.suppress(Exception):
             reference = Reference(self.runner, self.example())
             cotangents = reference.call.cotangents_for([*reference.results.values()])
@@ -136,7 +174,9 @@ class Session:
         if triton_interpreter.has_run():
             plan.uses_triton = True
             plan.dtypes = [each for each in plan.dtypes if each != torch.bfloat16]
-            plan.notes.append("Triton's interpreter ran the kernels, and not a GPU. It lacks bfloat16.")
+            plan.notes.append(
+                "Triton's interpreter ran the kernels, and not a GPU. It lacks bfloat16."
+            )
 
     def try_example(self) -> tuple[Plan, Verdict]:
         """Learns what only the kernel can tell, and judges the example."""
@@ -152,6 +192,7 @@ class Session:
                     return self.try_example()
                 return plan, Verdict(Status.DECLINED, where_raised(error))
             plan.result_ranks = [min(each.dim(), 8) for each in results.values()]
+            plan.note_shapes({*(each.shape for each in results.values()), *self.temporaries()})
             self.note_emulation()
             if self.subject.like is None:
                 self.choose_wide_dtype()
@@ -172,4 +213,8 @@ class Session:
         operands = [Blueprint.from_recipe(each) for each in drawn["operands"]]
         reference = Reference(self.runner, Call(operands, self.plan.numbers_at(drawn["sizes"])))
         native = reference.native(narrows_float64=False) or [*reference.results.values()]
-        return [(list(each.shape), each.dtype) for each in native[: len(reference.results)] if each is not None]
+        return [
+            (list(each.shape), each.dtype)
+            for each in native[: len(reference.results)]
+            if each is not None
+        ]

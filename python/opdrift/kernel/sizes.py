@@ -43,7 +43,9 @@ class Sizes:
 
     def shape_of(self, operand: Operand) -> list[Extent]:
         return [
-            self.extent_of(size) if size > 1 or self.is_lone_row(operand, axis) else Extent(offset=size)
+            self.extent_of(size)
+            if size > 1 or self.is_lone_row(operand, axis)
+            else Extent(offset=size)
             for axis, size in enumerate(operand.example.shape)
         ]
 
@@ -63,20 +65,28 @@ class Sizes:
             if type(value) is int and value in sizes and value >= least
         }
 
-    def add(self, size: Size, links: Mapping[int, tuple[int, int]], numbers: Mapping[int, int]) -> None:
+    def add(
+        self, size: Size, links: Mapping[int, tuple[int, int]], numbers: Mapping[int, int]
+    ) -> None:
         for value, (factor, offset) in links.items():
             self.extents[value] = Extent(len(self.sizes), factor, offset)
         self.numbers.update({leaf: self.extents[value] for leaf, value in numbers.items()})
         self.sizes.append(size)
 
-    def try_varying(self, base: int, links: Mapping[int, tuple[int, int]], accepts: Accepts) -> bool:
+    def try_varying(
+        self, base: int, links: Mapping[int, tuple[int, int]], accepts: Accepts
+    ) -> bool:
         """`links` gives each size as a factor of the base and an offset."""
-        steps = [step for step in (1, 2, 3, 4, 8, 16, 32, 64, 128) if base % step == 0 and step < base]
+        steps = [
+            step for step in (1, 2, 3, 4, 8, 16, 32, 64, 128) if base % step == 0 and step < base
+        ]
         ties = [self.numbers_equal_to([*links], least) for least in (LEAST_TIED_NUMBER, 2, 1 << 62)]
         for numbers in [each for i, each in enumerate(ties) if each not in ties[:i]]:
 
             def takes(size: int, numbers: Mapping[int, int] = numbers) -> bool:
-                changes = {value: size * factor + offset for value, (factor, offset) in links.items()}
+                changes = {
+                    value: size * factor + offset for value, (factor, offset) in links.items()
+                }
                 return accepts(changes, {leaf: changes[value] for leaf, value in numbers.items()})
 
             for step in [*steps, base]:
@@ -95,15 +105,21 @@ class Sizes:
         listed = {} if wanted is True else wanted
         for example, choices in listed.items():
             if example not in self.names:
-                raise UsageError(f"sizes: the example has no size {example!r}; it has {[*self.names]}")
+                raise UsageError(
+                    f"sizes: the example has no size {example!r}; it has {[*self.names]}"
+                )
             size = Size(self.names[example], example, choices=list(choices))
             self.add(size, {example: (1, 0)}, self.numbers_equal_to([example], LEAST_TIED_NUMBER))
         held = {size for each in self.operands if each.leaf is None for size in each.example.shape}
-        free = [size for size in self.names if size not in listed and (size == 1 or size not in held)]
+        free = [
+            size for size in self.names if size not in listed and (size == 1 or size not in held)
+        ]
         stuck = [size for size in free if not self.try_varying(size, {size: (1, 0)}, accepts)]
         # One may be twice another, as in a rotary embedding, or one more, as offsets are.
         for count in (2, 3):
             for base, *others in itertools.combinations(sorted(stuck), count):
                 links = {size: divmod(size, base) for size in (base, *others)}
-                if not self.extents.keys() & links.keys() and all(o <= 1 for _, o in links.values()):
+                if not self.extents.keys() & links.keys() and all(
+                    o <= 1 for _, o in links.values()
+                ):
                     self.try_varying(base, links, accepts)

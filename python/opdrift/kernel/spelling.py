@@ -36,13 +36,21 @@ class Spelling:
 
     @staticmethod
     def of(frame: FrameType) -> Spelling:
-        return Spelling(frame.f_globals, frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+        return Spelling(
+            frame.f_globals, frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name
+        )
 
     def written(self, argument: str) -> ast.expr | None:
         with contextlib.suppress(SyntaxError):
             for node in ast.walk(ast.parse("".join(linecache.getlines(self.filename, self.home)))):
-                is_here = isinstance(node, ast.Call) and node.lineno <= self.line <= (node.end_lineno or 0)
-                if is_here and isinstance(node, ast.Call) and ast.unparse(node.func).endswith("check"):
+                is_here = isinstance(node, ast.Call) and node.lineno <= self.line <= (
+                    node.end_lineno or 0
+                )
+                if (
+                    is_here
+                    and isinstance(node, ast.Call)
+                    and ast.unparse(node.func).endswith("check")
+                ):
                     given = [each.value for each in node.keywords if each.arg == argument]
                     return next(iter(given or (node.args if argument == "kernel" else [])), None)
         return None
@@ -68,4 +76,8 @@ class Spelling:
         if module != "__main__" and getattr(sys.modules.get(module), name, None) is value:
             self.imports.append(f"from {module} import {name}")
             return str(name)
-        return ast.unparse(node) if node is not None and not isinstance(node, ast.Starred) else argument
+        return (
+            ast.unparse(node)
+            if node is not None and not isinstance(node, ast.Starred)
+            else argument
+        )

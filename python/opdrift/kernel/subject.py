@@ -88,7 +88,9 @@ class Subject:
         named = [*zip(self.positional, args), *kwargs.items()]
         self.leaves = [leaf for name, value in named for leaf in leaves_of(value, name)]
         self.operands = [
-            Operand(name, value, i) for i, (name, value) in enumerate(self.leaves) if can_draw(value)
+            Operand(name, value, i)
+            for i, (name, value) in enumerate(self.leaves)
+            if can_draw(value)
         ]
         self.device = max(
             (each.example.device for each in self.operands),
@@ -127,7 +129,9 @@ class Subject:
         before = [(part, dict(part._parameters), dict(part._buffers)) for part in parts.values()]
         try:
             for part, held, buffers in before:
-                part._parameters.update({k: swaps.get(id(v), v) for k, v in held.items() if v is not None})
+                part._parameters.update(
+                    {k: swaps.get(id(v), v) for k, v in held.items() if v is not None}
+                )
                 part._buffers.update({k: v.clone() for k, v in buffers.items() if v is not None})
             yield
         finally:

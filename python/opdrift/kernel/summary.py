@@ -53,7 +53,9 @@ class Summary:
     def shortfall(self) -> str | None:
         """Why so little was compared that the check does not pass."""
         if self.compared < LEAST_COMPARED and self.calls < 4 * LEAST_COMPARED:
-            return f"only {self.compared} of its calls were compared in the time; give it more seconds"
+            return (
+                f"only {self.compared} of its calls were compared in the time; give it more seconds"
+            )
         if self.compared < max(LEAST_COMPARED, LEAST_SHARE * self.calls):
             return f"only {self.compared} of {self.calls} calls were compared"
         is_stuck = self.sizes and all(least == most for least, most in self.sizes.values())
@@ -62,14 +64,20 @@ class Summary:
         return None
 
     def __repr__(self) -> str:
-        lines = [f"{self.kernel}: {self.compared} of {self.calls} calls compared in {self.seconds:.1f} s, with seed={self.seed}."]
+        lines = [
+            f"{self.kernel}: {self.compared} of {self.calls} calls compared in {self.seconds:.1f} s, with seed={self.seed}."
+        ]
         if self.dtypes:
-            lines.append("dtypes: " + ", ".join(f"{name} ({n})" for name, n in self.dtypes.most_common()))
+            lines.append(
+                "dtypes: " + ", ".join(f"{name} ({n})" for name, n in self.dtypes.most_common())
+            )
         if self.sizes:
             ranges = (f"{name} from {low} to {high}" for name, (low, high) in self.sizes.items())
             lines.append("sizes: " + ", ".join(ranges))
         if self.gradients:
-            lines.append("gradients: " + ", ".join(f"{name} ({n})" for name, n in self.gradients.items()))
+            lines.append(
+                "gradients: " + ", ".join(f"{name} ({n})" for name, n in self.gradients.items())
+            )
         if self.missing_gradients:
             lines.append(
                 f"The kernel gives no gradient for {', '.join(self.missing_gradients)}, and `like` does. "

@@ -22,14 +22,24 @@ def evidence_of(ended: Ended, limit: float) -> str:
     if ended.status is None:
         return f"{where} did not return within {limit:.3g} s."
     frames = re.findall(r"^  File .*", ended.output, re.MULTILINE)
-    theirs = [frame for frame in frames if not re.search(r"/(opdrift|torch|triton|python[\d.]+/\w+\.py)", frame.replace("/site-packages", ""))]
+    theirs = [
+        frame
+        for frame in frames
+        if not re.search(
+            r"/(opdrift|torch|triton|python[\d.]+/\w+\.py)", frame.replace("/site-packages", "")
+        )
+    ]
     said = ended.output.split("Fatal Python error")[0].strip().splitlines()[-5:]
-    hint = " Each tensor is followed by memory that cannot be touched." if ended.status == -11 else ""
+    hint = (
+        " Each tensor is followed by memory that cannot be touched." if ended.status == -11 else ""
+    )
     return "\n".join([f"{where} {ended}.{hint}", *theirs[:3], *(f"  {line}" for line in said)])
 
 
 class Supervisor:
-    def __init__(self, subject: Subject, isolate: bool, hang_seconds: float | None, home: dict[str, Any]) -> None:
+    def __init__(
+        self, subject: Subject, isolate: bool, hang_seconds: float | None, home: dict[str, Any]
+    ) -> None:
         self.subject = subject
         self.isolate = isolate
         self.is_limit_given = hang_seconds is not None
@@ -48,8 +58,14 @@ class Supervisor:
                 self.child.ask(0, "start")
         except Exception as error:
             self.close()
-            reason = error.output.strip().splitlines()[-1:] if isinstance(error, Ended) else [describe(error)]
-            self.notes.append(f"The kernel ran in the caller's process, as it cannot be sent to another: {''.join(reason)}")
+            reason = (
+                error.output.strip().splitlines()[-1:]
+                if isinstance(error, Ended)
+                else [describe(error)]
+            )
+            self.notes.append(
+                f"The kernel ran in the caller's process, as it cannot be sent to another: {''.join(reason)}"
+            )
             self.isolate = False
         try:
             self.child = self.child or self.started(None)
@@ -61,7 +77,11 @@ class Supervisor:
             raise
 
     def started(self, plan: Plan | None) -> Child | InProcess:
-        return Child(self.subject, plan, self.pickled) if self.isolate else InProcess(self.subject, plan)
+        return (
+            Child(self.subject, plan, self.pickled)
+            if self.isolate
+            else InProcess(self.subject, plan)
+        )
 
     def close(self) -> None:
         if self.child is not None:
@@ -93,12 +113,16 @@ class Supervisor:
             if ended.phase is Phase.REFERENCE:
                 return self.ask(limit, method, *arguments)
             kind = Kind.HANG if ended.status is None else Kind.CRASH
-            fault = Fault(kind, evidence_of(ended, limit), in_backward=ended.phase is Phase.BACKWARD)
+            fault = Fault(
+                kind, evidence_of(ended, limit), in_backward=ended.phase is Phase.BACKWARD
+            )
             return Verdict(Status.FAILED, fault=fault)
 
     def try_example(self) -> Verdict:
         start = time.monotonic()
-        reply = self.ask(self.hang_seconds * (1 if self.is_limit_given else FIRST_CALL_FACTOR), "try_example")
+        reply = self.ask(
+            self.hang_seconds * (1 if self.is_limit_given else FIRST_CALL_FACTOR), "try_example"
+        )
         if isinstance(reply, Verdict):
             return reply
         self.plan, verdict = reply
@@ -109,9 +133,15 @@ class Supervisor:
         assert isinstance(verdict, Verdict)
         return verdict
 
-    def try_call(self, call: dict[str, Any], repeats: bool, is_impatient: bool = False) -> Verdict:
+    def try_call(
+        self, call: dict[str, Any], repeats: bool, expected_seconds: float | None = None
+    ) -> Verdict:
         """Once a hang has been seen, a smaller call gets less time to show the same."""
-        limit = min(self.hang_seconds, 0.5 + 20 * self.example_seconds) if is_impatient else self.hang_seconds
+        limit = (
+            self.hang_seconds
+            if expected_seconds is None
+            else min(self.hang_seconds, 0.5 + 20 * expected_seconds)
+        )
         verdict: Verdict = self.ask(limit, "try_call", call, repeats)
         # A device that has failed stays so.
         if verdict.fault is not None and verdict.fault.kind is Kind.CRASH:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import time
 from collections.abc import Sequence
@@ -10,7 +11,14 @@ from dataclasses import dataclass
 import torch
 
 from opdrift import engine, rounding
-from opdrift.allowance import Comparison, Expected, as_float64, largest, rounding_of, widen_by_probes
+from opdrift.allowance import (
+    Comparison,
+    Expected,
+    as_float64,
+    largest,
+    rounding_of,
+    widen_by_probes,
+)
 from opdrift.errors import describe
 from opdrift.evidence import wrong_values
 from opdrift.kernel.blueprint import Blueprint
@@ -23,6 +31,8 @@ from opdrift.kernel.verdict import Failed, Fault, Kind, Skipped, Status, Verdict
 
 # These promise no order among equal values.
 UNORDERED = frozenset(["sort", "topk", "kthvalue", "median", "mode"])
+# For a gradient that torch derives from the kernel's steps, which may be other than the reference's.
+AUTOGRAD_MARGIN = 16
 CLEAN_ERRORS = (AssertionError, NotImplementedError, TypeError, ValueError)
 
 
@@ -40,8 +50,14 @@ class Part:
 def excuse_ties(reference: Reference, part: Part) -> None:
     """At a tie or a kink, many values are right. Tied values must still share one gradient."""
     expected = part.expected
-    others = [as_float64(parts[part.place]) for parts in reference.nudged() if parts and parts[part.place] is not None]
-    if not any(other.shape == expected.right.shape and expected.compare(other).wrong for other in others):
+    others = [
+        as_float64(parts[part.place])
+        for parts in reference.nudged()
+        if parts and parts[part.place] is not None
+    ]
+    if not any(
+        other.shape == expected.right.shape and expected.compare(other).wrong for other in others
+    ):
         return
     if part.operand is not None:
         total = float(expected.right.sum())
@@ -52,7 +68,9 @@ def excuse_ties(reference: Reference, part: Part) -> None:
     expected.allow(torch.where(part.actual.isfinite(), math.nan, 0.0))
 
 
-def excuse_autograd(expected: Expected, gradient: torch.Tensor, operand: Blueprint, is_own: bool) -> None:
+def excuse_autograd(
+    expected: Expected, gradient: torch.Tensor, operand: Blueprint, is_own: bool
+) -> None:
     """Two things that torch's autograd does to the gradient of a sound kernel."""
     if is_own:
         return
@@ -61,9 +79,15 @@ def excuse_autograd(expected: Expected, gradient: torch.Tensor, operand: Bluepri
         expected.allow(torch.where(gradient.cpu().isfinite(), 0.0, math.nan))
     # Through as_strided, it shares the gradient evenly among elements that are one in memory.
     if operand.stored.shape != operand.shape and gradient.numel():
-        share = expected.right.sum_to_size(operand.stored.shape) * operand.stored.numel() / gradient.numel()
+        share = (
+            expected.right.sum_to_size(operand.stored.shape)
+            * operand.stored.numel()
+            / gradient.numel()
+        )
         slack = largest(expected.right) / 64
-        if torch.allclose(as_float64(gradient), share, 0, slack) and not torch.allclose(expected.right, share, 0, slack):
+        if torch.allclose(as_float64(gradient), share, 0, slack) and not torch.allclose(
+            expected.right, share, 0, slack
+        ):
             expected.allow(math.nan)
 
 
@@ -88,6 +112,12 @@ def judge(reference: Reference, parts: Sequence[Part], kind: Kind) -> list[Compa
     for i in suspects:
         part = parts[i]
         comparison = widened[part.place]
+        if comparison.wrong and part.operand is not None and not plan.has_own_backward:
+            # Autograd may send the errors of a whole row to one element, as to that of the maximum.
+            row = max(part.actual.shape, default=1)
+            is_gathered = comparison.wrong * row <= part.actual.numel()
+            part.expected.multiply_allowance(row if is_gathered else min(row, AUTOGRAD_MARGIN))
+            comparison = part.expected.compare(part.actual)
         if comparison.wrong:
             evidence = wrong_values(part.title, part.expected, part.actual, comparison)
             raise Failed(Fault(kind, evidence, comparison.distance, part.operand is not None))
@@ -115,7 +145,9 @@ class Trials:
 
     def check_types(self, reference: Reference, results: Results) -> None:
         if len(results) != len(reference.results):
-            evidence = f"It gives {len(results)} results, and `like` gives {len(reference.results)}."
+            evidence = (
+                f"It gives {len(results)} results, and `like` gives {len(reference.results)}."
+            )
             raise Failed(Fault(Kind.SHAPE, evidence))
         for (name, right), actual in zip(reference.results.items(), results.values()):
             if actual.shape != right.shape:
@@ -137,7 +169,9 @@ class Trials:
                 Expected(right, rounding_of(actual.dtype, reference.finest), scale, is_odd),
                 as_float64(actual),
             )
-            for place, ((name, right), actual) in enumerate(zip(reference.results.items(), results.values()))
+            for place, ((name, right), actual) in enumerate(
+                zip(reference.results.items(), results.values())
+            )
         ]
 
     def forward(self, call: Call) -> Results:
@@ -148,13 +182,17 @@ class Trials:
         except Exception as error:
             raise Skipped(Status.DECLINED, describe(error)) from error
 
-    def backward(self, call: Call, results: Results, cotangents: list[Blueprint | None]) -> list[torch.Tensor | None]:
+    def backward(
+        self, call: Call, results: Results, cotangents: list[Blueprint | None]
+    ) -> list[torch.Tensor | None]:
         try:
             return self.runner.backward(results, cotangents)
         except BackwardError as raised:
             tensors = [*call.operands, *filter(None, cotangents)]
             usual = [each.dtype for each in self.plan.parameters]
-            is_plain = all(each.is_plain for each in tensors) and usual == [engine.name_of(each.dtype) for each in call.operands]
+            is_plain = all(each.is_plain for each in tensors) and usual == [
+                engine.name_of(each.dtype) for each in call.operands
+            ]
             if is_plain and not isinstance(raised.error, CLEAN_ERRORS):
                 evidence = f"Its forward pass takes the call, and its backward pass raises:\n{where_raised(raised.error)}"
                 raise Failed(Fault(Kind.ERROR, evidence, in_backward=True)) from None
@@ -178,24 +216,85 @@ class Trials:
         for i, (parameter, right, actual) in enumerate(zip(plan.parameters, rights, gradients)):
             if parameter.requires_grad and actual is None and (right is None or bool(right.any())):
                 if plan.demands_gradients and (right is not None or not any(cotangents)):
-                    raise Failed(Fault(Kind.GRADIENT, f"It gives no gradient for {parameter.name}.", in_backward=True))
+                    raise Failed(
+                        Fault(
+                            Kind.GRADIENT,
+                            f"It gives no gradient for {parameter.name}.",
+                            in_backward=True,
+                        )
+                    )
                 verdict.missing_gradients += [parameter.name] * (right is not None)
             if actual is not None and right is not None:
                 expected = Expected(right, rounding_of(actual.dtype, reference.finest), scale)
                 excuse_autograd(expected, actual, call.operands[i], self.plan.has_own_backward)
-                parts.append(Part(f"The gradient of {parameter.name}", len(outputs) + i, expected, as_float64(actual), i))
+                parts.append(
+                    Part(
+                        f"The gradient of {parameter.name}",
+                        len(outputs) + i,
+                        expected,
+                        as_float64(actual),
+                        i,
+                    )
+                )
         for part, comparison in zip(parts, judge(reference, parts, Kind.GRADIENT)):
-            if part.operand is not None and is_informative(part, comparison) and self.is_independent(call):
+            if (
+                part.operand is not None
+                and is_informative(part, comparison)
+                and self.is_independent(call)
+            ):
                 verdict.gradients.append(plan.parameters[part.operand].name)
         if plan.gradients is Gradients.DIFFERENCES or self.runner.subject.like is None:
             verdict.gradients = check_by_differences(reference, cotangents, gradients)
 
+    def excuse_own_kinks(self, call: Call) -> None:
+        """A smooth function may be written with abs or clamp, whose slopes autograd guesses at 0."""
+        moved = [
+            dataclasses.replace(each, stored=each.stored.masked_fill(each.stored == 0, 2.0**-10))
+            if parameter.requires_grad
+            else each
+            for parameter, each in zip(self.plan.parameters, call.operands)
+        ]
+        is_moved = any(
+            not torch.equal(a.stored.nan_to_num(), b.stored.nan_to_num())
+            for a, b in zip(moved, call.operands)
+        )
+        if (
+            is_moved
+            and not self.plan.has_own_backward
+            and not self.run(dataclasses.replace(call, operands=moved), False).fault
+        ):
+            raise Skipped(
+                Status.NOT_COMPARABLE,
+                "autograd's gradient of the kernel differs where an operand is exactly zero",
+            )
+
     def is_independent(self, call: Call) -> bool:
         """Whether the reference differs from the kernel's own run in anything."""
         return self.runner.subject.like is not None or not all(
-            each.is_plain and (not each.dtype.is_floating_point or self.plan.wide_dtype in (None, each.dtype))
+            each.is_plain
+            and (not each.dtype.is_floating_point or self.plan.wide_dtype in (None, each.dtype))
             for each in call.operands
         )
+
+    def judge_repeat(
+        self, reference: Reference, first: Sequence[Part], changed: Sequence[Part]
+    ) -> None:
+        """Atomic additions may round differently each time."""
+        if self.runner.subject.like is not None:
+            judge(reference, changed, Kind.UNREPEATABLE)
+            return
+        # The probes would run this same kernel, and take its changes for rounding.
+        for part in changed:
+            expected = Expected(first[part.place].actual, part.expected.dtype, part.expected.scale)
+            reference.allow_unseen_steps(expected, None)
+            if (comparison := expected.compare(part.actual)).wrong:
+                evidence = wrong_values(
+                    f"Against the first run, {part.title.lower()}",
+                    expected,
+                    part.actual,
+                    comparison,
+                )
+                raise Failed(Fault(Kind.UNREPEATABLE, evidence, comparison.distance))
 
     def judge(self, call: Call, repeats: bool) -> Verdict:
         try:
@@ -208,26 +307,36 @@ class Trials:
         results = self.forward(call)
         self.check_types(reference, results)
         parts = self.result_parts(reference, results)
-        try:
-            comparisons = judge(reference, parts, Kind.OUTPUT)
-        except Failed as failed:
-            if self.runner.subject.like is None and not self.is_independent(call):
-                failed.fault.kind = Kind.UNREPEATABLE
-            raise
+        comparisons = judge(reference, parts, Kind.OUTPUT)
         verdict = Verdict(Status.COMPARED)
-        is_in_range = not any(c.excused and p.expected.dtype.is_floating_point for p, c in zip(parts, comparisons))
+        is_in_range = not any(
+            c.excused and p.expected.dtype.is_floating_point for p, c in zip(parts, comparisons)
+        )
         if self.plan.gradients is not Gradients.NONE and is_in_range:
-            self.check_gradients(reference, results, verdict)
+            try:
+                self.check_gradients(reference, results, verdict)
+            except Failed as failed:
+                if failed.fault.kind is Kind.GRADIENT and failed.fault.distance < 1e299:
+                    self.excuse_own_kinks(call)
+                raise
         if repeats:
             results = self.forward(call)
             self.check_types(reference, results)
             again = self.result_parts(reference, results)
-            changed = [new for old, new in zip(parts, again) if not torch.equal(old.actual, new.actual)]
-            judge(reference, changed, Kind.UNREPEATABLE)
+            changed = [
+                new for old, new in zip(parts, again) if not torch.equal(old.actual, new.actual)
+            ]
+            self.judge_repeat(reference, parts, changed)
         if not any(map(is_informative, parts, comparisons)):
-            verdict.status, verdict.reason = Status.NOT_COMPARABLE, "the right values are out of range, or lost in rounding"
+            verdict.status, verdict.reason = (
+                Status.NOT_COMPARABLE,
+                "the right values are out of range, or lost in rounding",
+            )
         elif not (self.is_independent(call) or verdict.gradients):
-            verdict.status, verdict.reason = Status.NOT_COMPARABLE, "with no `like`, there was nothing else to run"
+            verdict.status, verdict.reason = (
+                Status.NOT_COMPARABLE,
+                "with no `like`, there was nothing else to run",
+            )
         return verdict
 
     def run(self, call: Call, repeats: bool) -> Verdict:

@@ -50,7 +50,9 @@ def is_random(call: Call) -> bool:
 class Audit:
     """Of one run on one backend."""
 
-    def __init__(self, summary: ModelSummary, backend: str, seconds: float, programs: set[str] | None) -> None:
+    def __init__(
+        self, summary: ModelSummary, backend: str, seconds: float, programs: set[str] | None
+    ) -> None:
         self.summary = summary
         self.backend = backend
         self.start = time.monotonic()
@@ -99,7 +101,9 @@ def devices_of(backends: Sequence[str] | str | None, home: torch.device) -> dict
             device = torch.device("cpu" if name == "torch" else name.removeprefix("torch:"))
             torch.ones(1).to(device).cpu()
         except Exception as error:
-            raise UsageError(f"a backend is a device that torch can use here, and {name!r} is none: {describe(error)}") from None
+            raise UsageError(
+                f"a backend is a device that torch can use here, and {name!r} is none: {describe(error)}"
+            ) from None
         devices[name] = home if device.type == home.type and device.index is None else device
     if not devices:
         raise UsageError("backends is empty")
@@ -123,7 +127,11 @@ def on(device: Any, arguments: Any, dtype: Callable[[torch.dtype], Any] = lambda
     def moved(value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
             return value
-        return value.detach().to(device, dtype(value.dtype), copy=True).requires_grad_(value.requires_grad)
+        return (
+            value.detach()
+            .to(device, dtype(value.dtype), copy=True)
+            .requires_grad_(value.requires_grad)
+        )
 
     return with_leaves(arguments, (moved(each) for _, each in leaves_of(arguments, "")))
 
@@ -144,22 +152,41 @@ def run(model: Any, arguments: Any, audit: Audit, seed: int) -> list[torch.Tenso
             with recorder.watching(model):
                 torch.autograd.grad(ends, leaves, cotangents, allow_unused=True)
         elif not audit.summary.notes:
-            audit.summary.notes.append("No output requires a gradient, so there was no backward pass.")
+            audit.summary.notes.append(
+                "No output requires a gradient, so there was no backward pass."
+            )
     return [each.detach() for each in outputs if each.is_floating_point()]
 
 
 def in_float64(model: Any, arguments: Any, device: torch.device) -> list[torch.Tensor]:
     with contextlib.suppress(Exception), unchanged(model), torch.no_grad(), rounding.Widening():
         args, kwargs = on(device, arguments, rounding.widened)
-        return [as_float64(each) for each in results_in(model(*args, **kwargs)).values() if each.is_floating_point()]
+        return [
+            as_float64(each)
+            for each in results_in(model(*args, **kwargs)).values()
+            if each.is_floating_point()
+        ]
     return []
 
 
 def smallest_call(call: Call, seed: int) -> list[str]:
     with contextlib.suppress(Unchecked, UsageError):
         try:
-            args = rounding.mapped(lambda v: v.detach() if isinstance(v, torch.Tensor) else v, call.args)
-            check(call.func, *args, like=Float64(call.func), kwargs=call.kwargs, gradients=False, seconds=2, seed=seed, extremes=False, layouts=False, dtypes=[])
+            args = rounding.mapped(
+                lambda v: v.detach() if isinstance(v, torch.Tensor) else v, call.args
+            )
+            check(
+                call.func,
+                *args,
+                like=Float64(call.func),
+                kwargs=call.kwargs,
+                gradients=False,
+                seconds=2,
+                seed=seed,
+                extremes=False,
+                layouts=False,
+                dtypes=[],
+            )
         except Mismatch as mismatch:
             return [f"On its own, {mismatch}"]
     return []
@@ -217,7 +244,10 @@ def check_model(
         raise UsageError(f"the model must be callable, and is a {type(model).__name__}")
     arguments = (list(examples), {**(kwargs or {}), **keywords})
     held = list(model.parameters()) if isinstance(model, torch.nn.Module) else []
-    tensors = [*held, *(each for _, each in leaves_of(arguments, "") if isinstance(each, torch.Tensor))]
+    tensors = [
+        *held,
+        *(each for _, each in leaves_of(arguments, "") if isinstance(each, torch.Tensor)),
+    ]
     home = tensors[0].device if tensors else torch.device("cpu")
     devices = devices_of(backends, home)
     summary = ModelSummary(name_of(model), list(devices))
@@ -229,12 +259,18 @@ def check_model(
     for name, device in devices.items():
         audit = Audit(summary, name, seconds / len(devices), None if corpus is None else programs)
         try:
-            there = copy.deepcopy(model).to(device) if device != home and isinstance(model, torch.nn.Module) else model
+            there = (
+                copy.deepcopy(model).to(device)
+                if device != home and isinstance(model, torch.nn.Module)
+                else model
+            )
             outputs[name] = run(there, on(device, arguments), audit, seed)
         except Exception as error:
             # What a wrong call hands on may be what the model refuses.
             if audit.first is None:
-                raise UsageError(f"the model refuses the example on {name}: {describe(error)}") from error
+                raise UsageError(
+                    f"the model refuses the example on {name}: {describe(error)}"
+                ) from error
         has_randomness = has_randomness or audit.has_randomness
         findings += [audit.first] if audit.first else []
     rights = [] if has_randomness else in_float64(model, arguments, home)
@@ -249,8 +285,12 @@ def check_model(
     if findings:
         raise Mismatch(message_of(min(findings, key=lambda each: each.is_backward), summary, seed))
     if summary.not_compared[LATE]:
-        raise Unchecked(f"{summary.model} was not checked to its end; give it more seconds.\n{summary.headline()}")
+        raise Unchecked(
+            f"{summary.model} was not checked to its end; give it more seconds.\n{summary.headline()}"
+        )
     if summary.compared + summary.not_compared[REPEAT] <= summary.calls / 2:
-        raise Unchecked(f"{summary.model} was not checked, as most calls could not be compared.\n{summary.headline()}")
+        raise Unchecked(
+            f"{summary.model} was not checked, as most calls could not be compared.\n{summary.headline()}"
+        )
     settings.current.report(summary.headline())
     return summary

@@ -18,7 +18,9 @@ from opdrift.rounding import mapped, name_of, tensors_in
 
 PROBES = 12
 # Their indices may name any of several equal values.
-TIED = rounding.names("sort topk kthvalue median mode max min max_pool2d_with_indices max_pool3d_with_indices adaptive_max_pool2d")
+TIED = rounding.names(
+    "sort topk kthvalue median mode max min max_pool2d_with_indices max_pool3d_with_indices adaptive_max_pool2d"
+)
 
 
 @dataclass
@@ -37,7 +39,11 @@ class Call:
         def shown(value: Any) -> str:
             if isinstance(value, torch.Tensor):
                 return f"{str(value.dtype).removeprefix('torch.')}{list(value.shape)}"
-            return f"[{', '.join(map(shown, value))}]" if isinstance(value, (list, tuple)) else repr(value)
+            return (
+                f"[{', '.join(map(shown, value))}]"
+                if isinstance(value, (list, tuple))
+                else repr(value)
+            )
 
         words = [*map(shown, self.args), *(f"{k}={shown(v)}" for k, v in self.kwargs.items())]
         return f"{self.func}({', '.join(words)})"
@@ -52,7 +58,9 @@ class Judgement:
 
 def right_values(call: Call) -> tuple[list[torch.Tensor], Any]:
     """On the CPU, or on the device if only that has the operator."""
-    *_, last = devices = dict.fromkeys(["cpu", *(str(each.device) for each in tensors_in(call.args))])
+    *_, last = devices = dict.fromkeys(
+        ["cpu", *(str(each.device) for each in tensors_in(call.args))]
+    )
     for device in devices:
         with contextlib.suppress(*[Exception] * (device != last)):
             return tensors_in(evaluate(call.func, *call.converted(device))), device
@@ -82,9 +90,15 @@ def judge(call: Call, outputs: list[torch.Tensor]) -> Judgement:
     for i, (right, output) in enumerate(zip(rights, outputs)):
         is_tied = name_of(call.func) in TIED and not output.is_floating_point()
         if right.shape == output.shape and not is_tied:
-            suspects[i] = Expected(right, rounding_of(output.dtype, torch.float64), scale), as_float64(output)
+            suspects[i] = (
+                Expected(right, rounding_of(output.dtype, torch.float64), scale),
+                as_float64(output),
+            )
         elif i == 0 and not is_tied:
-            return Judgement(float("inf"), f"Its shape is {list(output.shape)}, and should be {list(right.shape)}.")
+            return Judgement(
+                float("inf"),
+                f"Its shape is {list(output.shape)}, and should be {list(right.shape)}.",
+            )
     centres = [as_float64(each) for each in rights]
     moved = ([c + d for c, d in zip(centres, change)] for change in probes(call, dtype, device))
     comparisons = widen_by_probes(suspects, moved, name_of(call.func) in rounding.JUMPING)
@@ -92,6 +106,8 @@ def judge(call: Call, outputs: list[torch.Tensor]) -> Judgement:
         if comparison.wrong:
             title = "The result" if i == 0 else f"Result {i}"
             return Judgement(comparison.distance, wrong_values(title, *suspects[i], comparison))
-    if outputs[0].numel() and all(each.excused == suspects[i][1].numel() for i, each in comparisons.items()):
+    if outputs[0].numel() and all(
+        each.excused == suspects[i][1].numel() for i, each in comparisons.items()
+    ):
         return Judgement(skipped=f"{call.func} has no finite result")
     return Judgement(max((each.distance for each in comparisons.values()), default=0))

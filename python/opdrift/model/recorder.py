@@ -46,8 +46,14 @@ class Recorder(rounding.Mode):
         with contextlib.ExitStack() as hooks:
             for name, module in model.named_modules() if isinstance(model, torch.nn.Module) else ():
                 if name and not isinstance(module, torch.jit.ScriptModule):
-                    hooks.enter_context(module.register_forward_pre_hook(lambda *_, name=name: self.enter_module(name), prepend=True))
-                    hooks.enter_context(module.register_forward_hook(lambda *_: self.leave_module()))
+                    hooks.enter_context(
+                        module.register_forward_pre_hook(
+                            lambda *_, name=name: self.enter_module(name), prepend=True
+                        )
+                    )
+                    hooks.enter_context(
+                        module.register_forward_hook(lambda *_: self.leave_module())
+                    )
             with self:
                 yield
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from typing import Any
 
 import torch
@@ -22,6 +23,10 @@ OURS = {
 }
 
 
+def is_number(value: Any) -> bool:
+    return type(value) in (int, float) and math.isfinite(value)
+
+
 def described(func: Any, args: Any, kwargs: Any) -> dict[str, Any] | None:
     """The call as fuzz/kernel/lift.h takes it."""
     name, unset = OURS.get(name_of(func), (name_of(func), []))
@@ -38,10 +43,12 @@ def described(func: Any, args: Any, kwargs: Any) -> dict[str, Any] | None:
             if value.dtype not in engine.FLOATS + engine.INTEGERS or value.layout != torch.strided:
                 return None
             value = {"dtype": engine.name_of(value.dtype), "shape": list(value.shape)}
-        elif not all(each is None or isinstance(each, (int, str)) or (isinstance(each, float) and each - each == 0) for each in items):
+        elif not (value is None or isinstance(value, (bool, str)) or all(map(is_number, items))):
             return None
         is_default = not is_tensor and spec.has_default_value() and value == spec.default_value
-        arguments.append({"name": spec.name, "value": value, "is_default": is_default or value is None})
+        arguments.append(
+            {"name": spec.name, "value": value, "is_default": is_default or value is None}
+        )
     rank = tensors_in(args)[0].dim() if tensors_in(args) else 0
     return {"name": name.format(rank - 2), "arguments": arguments}
 
@@ -80,7 +87,9 @@ def evaluate(func: Any, args: Any, kwargs: Any) -> Any:
     others = [own] if own is not None else by_steps(func, args, kwargs)
     result = func(*args, **kwargs)
     # A forward operator's later results are what it saves, on which implementations differ.
-    count = len(others) if "backward" in name_of(func) and len(others) == len(tensors_in(result)) else 1
+    count = (
+        len(others) if "backward" in name_of(func) and len(others) == len(tensors_in(result)) else 1
+    )
     for output, other in zip(tensors_in(result)[:count], others):
         if output.is_floating_point() and output.shape == other.shape and not func.is_view:
             output.copy_(other)
@@ -107,5 +116,7 @@ class Float64:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         plain = self.func(*args, **kwargs)
-        right = evaluate(self.func, mapped(widened, args), {k: widened(v) for k, v in kwargs.items()})
+        right = evaluate(
+            self.func, mapped(widened, args), {k: widened(v) for k, v in kwargs.items()}
+        )
         return [wide.to(each.dtype) for wide, each in zip(tensors_in(right), tensors_in(plain))]

@@ -56,15 +56,27 @@ class ModelSummary:
     def headline(self) -> str:
         wrong = sum(row.wrong for row in self.rows())
         verdict = f"{wrong} of them wrong" if wrong else "and all of their drift is rounding"
-        lines = [f"{self.model}: {self.compared} of {self.calls} calls compared in {self.seconds:.1f} s, {verdict}."]
-        lines += [f"On {name} the output is {share:.2g} of its largest value from float64." for name, share in self.drift.items()]
-        lines += [f"{count} not compared: {reason}" for reason, count in self.not_compared.most_common(6)]
+        lines = [
+            f"{self.model}: {self.compared} of {self.calls} calls compared in {self.seconds:.1f} s, {verdict}."
+        ]
+        lines += [
+            f"On {name} the output is {share:.2g} of its largest value from float64."
+            for name, share in self.drift.items()
+        ]
+        lines += [
+            f"{count} not compared: {reason}" for reason, count in self.not_compared.most_common(6)
+        ]
         return "\n  ".join([*lines, *self.notes])
 
     def table(self) -> str:
         columns = [(backend, way) for backend in self.backends for way in ("forward", "backward")]
-        rows = [[name, *(str(cells.get(each, "")) for each in columns)] for name, cells in self.modules.items()]
-        return "The largest error of each module, as a share of what rounding explains:\n" + table([["module", *map(" ".join, columns)], *rows])
+        rows = [
+            [name, *(str(cells.get(each, "")) for each in columns)]
+            for name, cells in self.modules.items()
+        ]
+        return "The largest error of each module, as a share of what rounding explains:\n" + table(
+            [["module", *map(" ".join, columns)], *rows]
+        )
 
     def __repr__(self) -> str:
         return f"{self.headline()}\n{self.table()}"
