@@ -10,6 +10,7 @@ from bindings import bindings
 from breadth import reach, speed_over_all
 from emulated import emulated_coverage, emulated_speed
 from kernel_faults import kernel_faults
+from python_module import check_speed, own_kernels, own_model
 from reports import reports
 from runner import Bench
 from search import feedback, planted, planted_among_all
@@ -27,6 +28,9 @@ MEASUREMENTS: dict[str, Callable[[Bench], bool]] = {
     "feedback": feedback,
     "soak": soak,
     "reports": reports,
+    "check-speed": check_speed,
+    "own-kernels": own_kernels,
+    "own-model": own_model,
 }
 # With --emulated-cuda, these take their place.
 EMULATED: dict[str, Callable[[Bench], bool]] = {

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bindings import bindings
 from breadth import speed_over_all
+from python_module import check_speed
 from runner import Bench
 
 PROGRAMS = 30000
@@ -76,7 +77,7 @@ def speed(bench: Bench) -> bool:
     print(
         f"With the larger tensors it costs {statistics.median(when_large):.2f} times bare LibTorch."
     )
-    return speed_over_all(bench) and bindings(bench)
+    return speed_over_all(bench) and bindings(bench) and check_speed(bench)
 
 
 def scaling(bench: Bench) -> bool:

@@ -47,15 +47,17 @@ void countProgram(const Graph& graph, const Trace& trace, Statistics& statistics
 
 void noteSupport(const Graph& graph, const Run& run, Statistics& statistics) {
   const std::optional<Failure>& failure = run.trace.failure;
-  const bool lacks = failure && failure->cause == Failure::Cause::unsupported;
+  const bool lacks =
+      failure && failure->cause == Failure::Cause::unsupported && !failure->wasWithheld;
   for (ValueId id = 0; id < graph.size(); ++id) {
     if (graph[id].op == nullptr || graph[id].isGeneric()) continue;
     Support& support = statistics.of(graph[id].op->name).support[run.name()];
     const unsigned bit = 1U << static_cast<unsigned>(graph[id].boundOp->dtype);
     if (run.trace[id].value) support.ran |= bit;
     // A failure that names no node, as in a transfer or a backward pass, is that of a lone one.
-    if (lacks && (failure->node == id || graph.nodeCount() == 1))
-      (failure->phase == Phase::backward ? support.lackedBackward : support.lacked) |= bit;
+    if (!lacks || (failure->node != id && graph.nodeCount() > 1)) continue;
+    if (failure->phase == Phase::backward) support.lackedBackward |= bit;
+    if (!run.trace[id].value) support.lacked |= bit;
   }
 }
 

@@ -53,7 +53,7 @@ file(GLOB wheel_tests CONFIGURE_DEPENDS wheel/test_*.py)
 foreach(file IN LISTS wheel_tests)
   get_filename_component(name "${file}" NAME_WE)
   string(REPLACE "test_" "wheel." name "${name}")
-  add_test(NAME ${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/wheel/run.sh" -q -rs -p no:cacheprovider "${file}")
+  add_test(NAME ${name} COMMAND "${PROJECT_SOURCE_DIR}/scripts/with_wheel.sh" -m pytest -q -rs -p no:cacheprovider "${file}")
   set_tests_properties(${name} PROPERTIES COST 2 SKIP_RETURN_CODE 77
     ENVIRONMENT "OPDRIFT_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};OPDRIFT_CLANG=${CMAKE_CXX_COMPILER};PYTHONDONTWRITEBYTECODE=1;${same_kernels}")
 endforeach()

@@ -35,9 +35,10 @@ struct Failure {
   ValueId node;
   Phase phase;
   std::string message;
-  std::string stage;  // Of a backend that works in several, such as "exporter".
-  int operand = 0;    // The one that was overwritten.
-  int signal = 0;     // That another process died of.
+  std::string stage;         // Of a backend that works in several, such as "exporter".
+  int operand = 0;           // The one that was overwritten.
+  int signal = 0;            // That another process died of.
+  bool wasWithheld = false;  // We never gave the backend the program.
 };
 
 // Which of a node's tensors is meant.

@@ -37,7 +37,7 @@ int addKnown(const std::vector<std::string>& folders, const std::string& file) {
   for (const fs::path folder : folders) {
     require(fs::exists(folder / "finding.json"), printable(folder.string()),
             " is not a finding's folder, such as opdrift-out/findings/output-elu-cpu");
-    records.push_back(readReport(fs::canonical(folder)));
+    std::ranges::move(sightingsOf(readReport(fs::canonical(folder))), std::back_inserter(records));
   }
   require(!file.empty() && !fs::is_directory(file), "--to takes a file, such as known.json");
   lockFolderOf(file);

@@ -63,19 +63,28 @@ bool isSameOnOtherBackend(const BugReport& record, const BugReport& old) {
          sameValue(a.actual(), b.actual());
 }
 
-// One assertion of a shared kernel may stop several operators.
-bool failsSameAssertion(const Finding& a, const Finding& b) {
-  static const std::regex kPlace(R"(INTERNAL ASSERT FAILED at \S+:\d+)");
-  std::smatch place;
-  return a.kind == FindingKind::error && b.kind == a.kind && a.op != b.op &&
-         std::regex_search(a.message, place, kPlace) &&
-         b.message.find(place.str() + ',') != std::string::npos;
+// The operators of a family share kernels, and any may run into one assertion.
+bool raisesSameError(const Finding& a, const Finding& b) {
+  if (a.kind != FindingKind::error || b.kind != a.kind || a.backend != b.backend || a.op == b.op)
+    return false;
+  static const std::regex kPlace(R"(INTERNAL ASSERT FAILED at \S{1,300}:\d+,)");
+  if (std::smatch place; std::regex_search(a.message, place, kPlace))
+    return b.message.find(place.str()) != std::string::npos;
+  const auto wordsOf = [](const Finding& finding) {
+    std::string line = finding.message.substr(0, finding.message.find('\n'));
+    std::erase_if(line, [](unsigned char c) { return std::isalpha(c) == 0; });
+    return line;
+  };
+  const OpDef* own = findOwnOperator(a.op);
+  const OpDef* other = findOwnOperator(b.op);
+  return own != nullptr && other != nullptr && own->family == other->family &&
+         a.detail == b.detail && !wordsOf(a).empty() && wordsOf(a) == wordsOf(b);
 }
 
 bool mayBeSameFault(const BugReport& record, const BugReport& old) {
   if (hasKey(old, record.key)) return record.isKnown() || !conflictBetween(record, old);
   if (record.isKnown() || old.isKnown()) return false;
-  if (isSameOnOtherBackend(record, old) || failsSameAssertion(record.finding, old.finding))
+  if (isSameOnOtherBackend(record, old) || raisesSameError(record.finding, old.finding))
     return true;
   if (followsFrom(record, old) || followsFrom(old, record)) return true;
   // A leak is in what was asked, and an error that needs several nodes is in the compiler.
@@ -180,8 +189,10 @@ void ReportStore::merge(BugReport& old, BugReport record) {
   const std::size_t variants = old.variants.size();
   record.variants.push_back({record.key, record.program, record.trigger});
   for (Variant& variant : record.variants) {
-    if (variant.program != old.program &&
-        std::ranges::count(old.variants, variant.program, &Variant::program) == 0)
+    const auto isSame = [&](const Variant& other) {
+      return other.program == variant.program && other.signature == variant.signature;
+    };
+    if (!isSame({old.key, old.program}) && std::ranges::none_of(old.variants, isSame))
       old.variants.push_back(std::move(variant));
   }
   if (!isBetter && !joinsBaseline && old.variants.size() == variants) return;

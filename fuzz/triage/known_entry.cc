@@ -51,18 +51,21 @@ std::string wrongValueOf(const Finding& finding) {
   if (std::isnan(worst.reference)) return "isnan(reference)";
   if (std::isinf(actual)) return "isinf(actual)";
   if (std::isinf(worst.reference)) return "isinf(reference)";
-  if (worst.bound > 0 &&
-      std::abs(actual - worst.reference) < kSubtleError * std::abs(worst.reference))
-    return strCat("error <= ", std::ceil(kErrorMargin * worst.distance), " * bound");
+  const bool isSubtle = worst.bound > 0 && std::abs(actual - worst.reference) <
+                                               kSubtleError * std::abs(worst.reference);
   // The same slip gives NaN where the operands hold one, or overflows where they are huge.
-  return "(not (isnan(actual) or isinf(actual)) or 'nan' in holds or 'infinite' in holds or 'huge' "
-         "in holds)";
+  return strCat(isSubtle
+                    ? strCat("(error <= ", std::ceil(kErrorMargin * worst.distance), " * bound")
+                    : "(not (isnan(actual) or isinf(actual))",
+                " or ((isnan(actual) or isinf(actual)) and ('nan' in holds or 'infinite' in holds "
+                "or 'huge' in holds)))");
 }
 
-// The longest part of its first line that holds no number, as sizes differ between calls.
+// The longest part of the backend's own first line that holds no number, as sizes differ by call.
 std::string wordsOf(const std::string& message) {
-  static const std::regex kWords("[A-Za-z][A-Za-z_ :,.()-]*[A-Za-z]");
-  const std::string line = message.substr(0, std::min<std::size_t>(message.find('\n'), 300));
+  static const std::regex kWords("[A-Za-z][ -/:-Z^-~]*[A-Za-z]");
+  std::string line = message.substr(0, std::min<std::size_t>(message.find('\n'), 300));
+  if (const std::size_t colon = line.find(": "); colon != std::string::npos) line.erase(0, colon);
   std::string longest;
   for (std::sregex_iterator each(line.begin(), line.end(), kWords), end; each != end; ++each) {
     if (each->str().size() > longest.size()) longest = each->str();
@@ -88,6 +91,28 @@ std::string backendOf(const BugReport& record, std::string name) {
 }
 
 }  // namespace
+
+std::vector<BugReport> sightingsOf(const BugReport& record) {
+  std::vector<BugReport> sightings{record};
+  for (const Variant& variant : record.variants) {
+    const std::vector<std::string_view> parts = split(variant.signature, ':');
+    if (variant.signature == record.key || parts.size() < 3 ||
+        parts[0] != nameOf(record.finding.kind))
+      continue;
+    BugReport other = record;
+    other.key = variant.signature;
+    other.program = variant.program;
+    other.trigger = variant.trigger;
+    other.finding.op = parts[1];
+    if (!record.finding.backend.starts_with(parts[2])) other.finding.backend = parts[2];
+    other.finding.node = other.graph().lastNode();
+    // Where a wrong value lay is stored only for the report's own program.
+    const bool isDescribed = record.finding.endsRun() || variant.program == record.program;
+    if (isDescribed && other.graph()[other.finding.node].op->name == parts[1])
+      sightings.push_back(std::move(other));
+  }
+  return sightings;
+}
 
 nlohmann::ordered_json entryFor(const BugReport& record) {
   const Finding& finding = record.finding;

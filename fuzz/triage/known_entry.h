@@ -5,6 +5,10 @@
 
 namespace opdrift {
 
+// The report, and one for each of its variants that failed in the same way in another operator or
+// on another backend.
+std::vector<BugReport> sightingsOf(const BugReport& record);
+
 // As narrow as what was learnt of the fault allows. Throws BadInput if no entry can name it.
 nlohmann::ordered_json entryFor(const BugReport& record);
 

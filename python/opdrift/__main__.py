@@ -12,7 +12,7 @@ def main() -> None:
         from opdrift import check_command
 
         sys.exit(check_command.main(sys.argv[2:]))
-    tool = Path(__file__).parent / "bin/opdrift"
+    tool = str(Path(__file__).parent / "bin/opdrift")
     os.execve(tool, [tool, *sys.argv[1:]], {**os.environ, "OPDRIFT_PYTHON": sys.executable})
 
 

@@ -61,7 +61,9 @@ def run_script(path: Path, outcomes: Outcomes) -> None:
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="opdrift check",
-        description="Run each opdrift.check of a test or a script for long, and go on past a failure.",
+        description=(
+            "Run each opdrift.check of a test or a script for long, and go on past a failure."
+        ),
         epilog="Example: opdrift check test_kernels.py::test_rms_norm --time 3600",
     )
     parser.add_argument(

@@ -28,8 +28,8 @@ def names(text: str) -> frozenset[str]:
 
 
 # A small change of an operand can change their result by much.
-JUMPING = names("""floor ceil round trunc sign sgn frac fmod remainder floor_divide gt ge lt le eq ne
-    argmax argmin max min sort topk kthvalue median mode searchsorted bucketize heaviside
+JUMPING = names("""floor ceil round trunc sign sgn frac fmod remainder floor_divide gt ge lt le eq
+    ne argmax argmin max min sort topk kthvalue median mode searchsorted bucketize heaviside
     threshold threshold_backward amax amin max_pool2d_with_indices""")
 # These copy, choose or count, and so never round.
 EXACT = (JUMPING - names("fmod remainder floor_divide")) | names("""abs neg relu clamp clamp_min

@@ -1,4 +1,4 @@
-"""Runs Triton kernels on CPU tensors in Triton's interpreter, and mends where that differs from a GPU."""
+"""Runs Triton kernels in Triton's interpreter, and mends where that differs from a GPU."""
 
 from __future__ import annotations
 
@@ -20,7 +20,35 @@ from opdrift.errors import describe
 LIBDEVICE = {
     **{
         name: name
-        for name in ["exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "cbrt", "sin", "cos", "tan", "sinh", "cosh", "tanh", "floor", "ceil", "trunc", "rint", "hypot", "copysign", "fmod", "nextafter", "isnan", "isinf", "signbit", "abs"]
+        for name in [
+            "exp",
+            "exp2",
+            "expm1",
+            "log",
+            "log2",
+            "log10",
+            "log1p",
+            "sqrt",
+            "cbrt",
+            "sin",
+            "cos",
+            "tan",
+            "sinh",
+            "cosh",
+            "tanh",
+            "floor",
+            "ceil",
+            "trunc",
+            "rint",
+            "hypot",
+            "copysign",
+            "fmod",
+            "nextafter",
+            "isnan",
+            "isinf",
+            "signbit",
+            "abs",
+        ]
     },
     **{f"a{name}": f"arc{name}" for name in ["sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh"]},
     **{"pow": "power", "nearbyint": "rint", "finitef": "isfinite", "isfinited": "isfinite"},
@@ -40,6 +68,10 @@ LIBDEVICE = {
 
 class Unsupported(Exception):
     """The interpreter cannot run this call, which says nothing about the kernel."""
+
+
+def refuse_bfloat16(*_: object) -> None:
+    raise Unsupported("Triton's interpreter computes wrongly in bfloat16")
 
 
 def by_torch(function: Callable[..., torch.Tensor]) -> Callable[..., Any]:
@@ -96,6 +128,7 @@ class Interpreter:
             module.InterpretedFunction, "run", lambda *a, **k: self.launch(*a, **k)
         )
         self.convert_plainly = self.patch(module, "_implicit_cvt", self.convert)
+        self.patch(module.InterpreterBuilder, "get_bf16_ty", refuse_bfloat16)
         self.mend_logic()
         self.mend_sums()
         for name in ("triton.language.extra.libdevice", "triton.language.extra.cuda.libdevice"):
@@ -144,7 +177,7 @@ class Interpreter:
         self.stand_ins[id(original)] = function
 
     def mend_logic(self) -> None:
-        """`and`, `or` and `not` work on each element on a GPU, where Python asks a block for one truth."""
+        """`and`, `or` and `not` work on each element on a GPU, and not on the whole block."""
         tl = self.tl
 
         def joined(is_and: bool, *operands: Callable[[], Any]) -> Any:
@@ -204,7 +237,7 @@ class Interpreter:
         if any(
             getattr(each, "dtype", None) == torch.bfloat16 for each in (*args, *kwargs.values())
         ):
-            raise Unsupported("Triton's interpreter computes wrongly in bfloat16")
+            refuse_bfloat16()
         # A kernel's module may have imported libdevice's functions by name.
         for name, value in list(kernel.fn.__globals__.items()):
             if id(value) in self.stand_ins:
@@ -223,7 +256,7 @@ class Interpreter:
             while isinstance(cause, self.module.InterpreterError) and cause.__cause__ is not None:
                 cause = cause.__cause__
             # These are Triton's own rules, which its compiler applies too.
-            if isinstance(cause, (AssertionError, ValueError)):
+            if isinstance(cause, (AssertionError, ValueError, Unsupported)):
                 raise cause from None
             raise Unsupported(f"Triton's interpreter fails with {describe(cause)}") from error
 

@@ -13,7 +13,7 @@ SUBTLE, REFUSAL = "elu_hundred_ulps", "linear_expanded_bias_refused"
 @pytest.fixture(scope="module")
 def monday(tmp_path_factory):
     out = tmp_path_factory.mktemp("triage") / "monday"
-    with Campaign(out, "--ops=elu,linear", plant=f"{SUBTLE},{REFUSAL}") as campaign:
+    with Campaign(out, "--ops=elu,addmm", plant=f"{SUBTLE},{REFUSAL}") as campaign:
         campaign.closing = campaign.finish(findings=2)[1]
     return campaign
 
@@ -32,7 +32,7 @@ def statuses(campaign):
 
 def test_wrong_values_come_first_and_the_terminal_says_what_to_do(monday):
     new = [f for f in monday.summary()["findings"] if not f["known"]]
-    assert [f["signature"] for f in new] == ["output:elu:cpu", "error:linear:cpu"]
+    assert [f["signature"] for f in new] == ["output:elu:cpu", "error:addmm:cpu"]
     assert new[0]["severity"] == "wrong values on ordinary input"
     assert f"opdrift known add {monday.out}/findings/output-elu-cpu --to" in monday.closing
     assert "\x1b" not in monday.closing
@@ -45,17 +45,17 @@ def test_a_baselines_findings_are_listed_and_not_new_until_they_come_back(monday
     ) as tuesday:
         status, _, log = tuesday.finish(programs=20000)
     assert (status, statuses(tuesday)) == (0, {"output:elu:cpu": "baseline"})
-    assert "fixed since the baseline: error:linear:cpu" in log
+    assert "fixed since the baseline: error:addmm:cpu" in log
     assert contents(monday.out) == before
 
     both = f"{SUBTLE},{REFUSAL}"
     with Campaign(
-        tmp_path / "wed", "--ops=linear", f"--baseline={tuesday.out}", plant=both
+        tmp_path / "wed", "--ops=addmm", f"--baseline={tuesday.out}", plant=both
     ) as wednesday:
         status, _, _ = wednesday.finish(findings=1)
     assert (status, statuses(wednesday)) == (
         1,
-        {"error:linear:cpu": "new", "output:elu:cpu": "baseline"},
+        {"error:addmm:cpu": "new", "output:elu:cpu": "baseline"},
     )
 
 
@@ -65,28 +65,28 @@ def test_recheck_tells_failing_from_fixed_from_unchecked(monday, tmp_path):
         rows = [row for row in json.loads(result.stdout) if not row["known"]]
         return result.returncode, {row["dir"].split("-")[1]: row["status"] for row in rows}
 
-    assert recheck(monday.out, plant=SUBTLE) == (1, {"elu": "fails", "linear": "fixed"})
-    assert recheck(monday.out) == (0, {"elu": "fixed", "linear": "fixed"})
+    assert recheck(monday.out, plant=SUBTLE) == (1, {"elu": "fails", "addmm": "fixed"})
+    assert recheck(monday.out) == (0, {"elu": "fixed", "addmm": "fixed"})
     assert recheck(monday.out, "--backends=cuda") == (
         3,
-        {"elu": "unchecked", "linear": "unchecked"},
+        {"elu": "unchecked", "addmm": "unchecked"},
     )
     copy = shutil.copytree(monday.out, tmp_path / "copy")
     shutil.rmtree(copy / "findings/output-elu-cpu")
-    assert recheck(copy) == (3, {"elu": "unchecked", "linear": "fixed"})
+    assert recheck(copy) == (3, {"elu": "unchecked", "addmm": "fixed"})
 
 
 def test_accepted_findings_are_quiet_in_a_campaign(monday, tmp_path):
     known, both = tmp_path / "new folder/known.json", f"{SUBTLE},{REFUSAL}"
-    folders = [monday.out / "findings" / name for name in ("output-elu-cpu", "error-linear-cpu")]
+    folders = [monday.out / "findings" / name for name in ("output-elu-cpu", "error-addmm-cpu")]
     assert opdrift("known", "add", *folders, "--to", known).returncode == 0
     written = known.read_text()
     assert "already covers" in opdrift("known", "add", folders[0], "--to", known).stdout
     assert known.read_text() == written
-    with Campaign(tmp_path / "out", "--ops=elu,linear", f"--known={known}", plant=both) as campaign:
+    with Campaign(tmp_path / "out", "--ops=elu,addmm", f"--known={known}", plant=both) as campaign:
         status, _, _ = campaign.finish(programs=30000)
     assert (status, campaign.new()) == (0, [])
-    assert {"output-elu-cpu", "error-linear-cpu"} <= set(campaign.summary()["known_issues"])
+    assert {"output-elu-cpu", "error-addmm-cpu"} <= set(campaign.summary()["known_issues"])
     assert opdrift("recheck", monday.out, f"--known={known}", plant=both).returncode == 0
 
 
@@ -137,3 +137,13 @@ def test_bad_usage_changes_nothing(monday, tmp_path):
         assert (result.returncode, words in result.stderr) == (2, True), result.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["broken.json"]
     assert broken.read_text() == '{"format": 2, "issues": ['
+
+
+def test_one_error_in_two_operators_is_one_report_and_one_entry_for_each(tmp_path):
+    out, known = tmp_path / "out", tmp_path / "known.json"
+    with Campaign(out, "--ops=linear", plant=REFUSAL) as campaign:
+        campaign.wait_for(lambda: list(out.glob("findings/error-*/variants/*")))
+        campaign.finish(findings=1)
+    (folder,) = out.glob("findings/error-*")
+    assert opdrift("known", "add", folder, "--to", known).returncode == 0
+    assert {"addmm", "linear"} <= {entry["op"] for entry in json.loads(known.read_text())["issues"]}

@@ -65,14 +65,9 @@ def test_a_campaign_on_one_kernel_has_the_usual_statuses(command):
 
 
 def test_a_private_device_gets_a_table_of_its_support(command, root):
+    (example,) = re.findall("^opdrift fuzz .*", (root / "docs/own-device.md").read_text(), re.M)
     result = command(
-        "opdrift",
-        "fuzz",
-        "--backends=torch:toy",
-        "--import=toy_device",
-        "--ops=elu,relu,softmax",
-        "--dtypes=f32,f64",
-        "--time=5",
+        *example.split(),
         "--jobs=1",
         "--seed=1",
         PYTHONPATH=str(root / "tests/preload/python"),
@@ -94,9 +89,11 @@ def test_a_kernel_and_a_model_are_checked_on_a_private_device(command, root):
         "import opdrift, pytest, torch, toy_device\n"
         "from torch import nn\n"
         "x = torch.randn(4, 8)\n"
-        "assert opdrift.check(torch.sin, x.to('toy'), like=torch.sin, calls=30, seconds=300).gradients\n"
+        "assert opdrift.check(torch.sin, x.to('toy'), like=torch.sin, calls=30, "
+        "seconds=300).gradients\n"
         "with pytest.raises(opdrift.Mismatch, match='first wrong in 1, on toy, in the forward'):\n"
-        "    opdrift.check_model(nn.Sequential(nn.Linear(8, 8), nn.ELU()), x, backends=['cpu', 'toy'])\n"
+        "    opdrift.check_model(nn.Sequential(nn.Linear(8, 8), nn.ELU()), x, "
+        "backends=['cpu', 'toy'])\n"
     )
     result = command("python", "on_toy.py", PYTHONPATH=str(root / "tests/preload/python"))
     assert result.returncode == 0, result.stderr

@@ -139,6 +139,7 @@ class PythonBackend : public Backend {
     if (std::ranges::none_of(graph.program(), isOwn)) return [trace] { return trace; };
     if (const std::string_view obstacle = obstacleTo(graph, info()); !obstacle.empty()) {
       trace.failure = {Cause::unsupported, -1, Phase::forward, std::string(obstacle)};
+      trace.failure->wasWithheld = true;
       return [trace] { return trace; };
     }
     submit(graph, trace, syncMode);

@@ -86,7 +86,8 @@ def run(command: Sequence[object]) -> str:
     )
     if done.returncode != 0:
         raise UsageError(
-            f"the extension does not build for the emulator, which has only a part of CUDA:\n{done.stderr[:4000]}"
+            "the extension does not build for the emulator, which has only a part of "
+            f"CUDA:\n{done.stderr[:4000]}"
         )
     return done.stdout
 
@@ -130,7 +131,8 @@ def compile_all(
         "emulator/extension/prelude.h",
     ]
     kernel = (EMULATOR / "kernel_flags").read_text().split()
-    # The linker keeps the first copy of an inline function, and the runtime's must not be instrumented.
+    # The linker keeps the first copy of an inline function, and the runtime's must not be
+    # instrumented.
     units = [(path, ["-O2"]) for path in sorted(EMULATOR.glob("runtime/*.cc"))]
     units += [(EMULATOR / "extension/scope.cc", [*with_torch, "-O1"])]
     for path in sorted(sources, key=lambda each: each.suffix != ".cu"):

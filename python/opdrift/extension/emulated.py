@@ -127,13 +127,17 @@ class Device:
 
         results, written, report = self.run_once(function, (args, kwargs), order)
         what = report.what.decode(errors="replace")
-        # Threads that race often agree on the value. It is a fault if another order changes a result.
+        # Threads that race often agree on the value. It is a fault if another order changes a
+        # result.
         for other in (
             (order ^ REVERSED, order ^ INTERLEAVED) if report.ending == Ending.RACED else ()
         ):
             again = outputs(*self.run_once(function, (args, kwargs), other)[:2])
             if any(map(differ, outputs(results, written), again)):
-                text = f"{what}{self.line_of(report.code)}. Another order of the threads changes the result."
+                text = (
+                    f"{what}{self.line_of(report.code)}. Another order of the threads changes "
+                    "the result."
+                )
                 raise EmulatorFault(Kind.RACE, text)
         for host, copy in written:
             host.copy_(copy)

@@ -101,7 +101,7 @@ def load_inline(
     functions: str | Sequence[str] = (),
     **options: Any,
 ) -> Any:
-    """The same for sources that are strings, as `torch.utils.cpp_extension.load_inline` takes them."""
+    """The same for sources that are strings, as `cpp_extension.load_inline` takes them."""
 
     def listed(given: str | Sequence[str]) -> list[str]:
         return [given] if isinstance(given, str) else list(given)

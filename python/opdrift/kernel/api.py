@@ -6,7 +6,7 @@ import contextlib
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, Callable
+from typing import Any, Callable, cast
 
 import torch
 
@@ -25,12 +25,13 @@ from opdrift.kernel.verdict import Fault, Kind, Status
 
 def as_function(name: str, given: Any) -> Callable[..., Any]:
     if isinstance(given, type) and issubclass(given, torch.autograd.Function):
-        given = given.apply
+        given = cast(Any, given).apply
     if type(given).__module__.startswith("triton."):
         raise UsageError(f"{name} is a Triton kernel; give the function that launches it")
     if not callable(given):
         raise UsageError(
-            f"{name} must be callable, and is a {type(given).__name__}; give the function, not its result"
+            f"{name} must be callable, and is a {type(given).__name__}; give the function, "
+            "not its result"
         )
     function: Callable[..., Any] = given
     return function
@@ -54,7 +55,8 @@ def check_overrides(subject: Subject) -> None:
         and all(type(size) is int and size > 0 for each in sizes.values() for size in each)
     ):
         raise UsageError(
-            "sizes must be False, or list what a size of the example may become, as in sizes={64: [32, 64, 128]}"
+            "sizes must be False, or list what a size of the example may become, as in "
+            "sizes={64: [32, 64, 128]}"
         )
 
 

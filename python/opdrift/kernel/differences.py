@@ -1,4 +1,4 @@
-"""Checks single elements of a gradient by finite differences, where no other gradient is at hand."""
+"""Checks single elements of a gradient by finite differences, where there is no other."""
 
 from __future__ import annotations
 
@@ -95,7 +95,10 @@ def check_by_differences(
                 index = [
                     int(each) for each in torch.unravel_index(torch.tensor(at), gradient.shape)
                 ]
-                evidence = f"The gradient of {name} at {index} is {got:.7g}. Finite differences give {right:.5g}, to within {bound:.2g}."
+                evidence = (
+                    f"The gradient of {name} at {index} is {got:.7g}. Finite differences give "
+                    f"{right:.5g}, to within {bound:.2g}."
+                )
                 raise Failed(
                     Fault(
                         Kind.GRADIENT,

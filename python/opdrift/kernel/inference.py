@@ -106,7 +106,8 @@ class Inference:
                 if are_same(native, self.call(tensors)):
                     self.operands = subject.operands
                     self.plan.notes.append(
-                        f"`like` does not use the kernel's {parameters[i - len(self.operands)].name}, "
+                        "`like` does not use the kernel's "
+                        f"{parameters[i - len(self.operands)].name}, "
                         "so the parameters were not varied, and their gradients not checked."
                     )
                     return

@@ -57,7 +57,7 @@ class Memory:
         block[start - MARGIN : start + padded] = canary(self.count, MARGIN + padded)
         buffer = (ctypes.c_char * length).from_buffer(block, start)
         # The kernel may keep a tensor, so the block is free only once that has gone.
-        weakref.finalize(buffer, self.unused[size].append, block).atexit = False
+        weakref.finalize(buffer, self.unused[size].append, block)
         for where, low, high in (
             ("before the start", start - MARGIN, start),
             ("past the end", start + length, start + padded),

@@ -30,6 +30,8 @@ class Source(str):
 
 
 def literal(value: Any) -> str:
+    if isinstance(value, torch.Tensor):
+        return "..."  # One that cannot be drawn stays the example's own.
     if isinstance(value, float) and value - value != 0:
         return f"float({str(value)!r})"
     return f"torch.{value!r}" if isinstance(value, torch.device) else repr(value)

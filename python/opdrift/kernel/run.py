@@ -104,8 +104,10 @@ class Placed:
         changed = ((old != new) & (old.isnan() & new.isnan()).logical_not()).nonzero()
         if len(changed) > 0 and not self.is_written:
             at = tuple(changed[0].tolist())
+            who = "Its backward pass" if in_backward else "It"
             evidence = (
-                f"It changed {self.name}{list(at)} from {old[at].item()} to {new[at].item()}."
+                f"{who} changed {self.name}{list(at)} from {old[at].item():.8g} to "
+                f"{new[at].item():.8g}. If that is meant, give the kernel a clone."
             )
             raise Failed(Fault(Kind.OVERWRITE, evidence, in_backward=in_backward))
         if 0 not in self.tensor.stride():

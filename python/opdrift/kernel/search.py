@@ -158,7 +158,8 @@ class Search:
         assert failure.call is not None
         if fault.kind is not Kind.HANG and not self.supervisor.fails_afresh(failure.call):
             failure.remarks.append(
-                "This call did not fail in a new process, so the fault depends on chance or on earlier calls."
+                "This call did not fail in a new process, so the fault depends on chance "
+                "or on earlier calls."
             )
         try:
             failure.remarks.append(

@@ -125,7 +125,8 @@ class Session:
         try:
             gradients = self.runner.backward(results, call.cotangents_for(outputs))
         except BackwardError as raised:
-            if is_own and not raised.is_absent:
+            # Code that launches Triton may need a GPU to ask about itself.
+            if is_own and not raised.is_absent and not triton_interpreter.has_run():
                 evidence = f"Its backward pass raises:\n{where_raised(raised.error)}"
                 raise Failed(Fault(Kind.ERROR, evidence, in_backward=True)) from None
             return f"its backward pass raises {describe(raised.error)}"

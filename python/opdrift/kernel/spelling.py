@@ -1,4 +1,4 @@
-"""How the caller wrote the kernel and the reference, for a test that can be pasted beside theirs."""
+"""How the caller wrote the kernel and the reference, for a test to paste beside theirs."""
 
 from __future__ import annotations
 

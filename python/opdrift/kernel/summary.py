@@ -65,7 +65,8 @@ class Summary:
 
     def __repr__(self) -> str:
         lines = [
-            f"{self.kernel}: {self.compared} of {self.calls} calls compared in {self.seconds:.1f} s, with seed={self.seed}."
+            f"{self.kernel}: {self.compared} of {self.calls} calls compared in "
+            f"{self.seconds:.1f} s, with seed={self.seed}."
         ]
         if self.dtypes:
             lines.append(
@@ -80,7 +81,8 @@ class Summary:
             )
         if self.missing_gradients:
             lines.append(
-                f"The kernel gives no gradient for {', '.join(self.missing_gradients)}, and `like` does. "
+                f"The kernel gives no gradient for {', '.join(self.missing_gradients)}, and "
+                "`like` does. "
                 "To demand one, set requires_grad in the example."
             )
         for title, reasons in (

@@ -64,7 +64,8 @@ class Supervisor:
                 else [describe(error)]
             )
             self.notes.append(
-                f"The kernel ran in the caller's process, as it cannot be sent to another: {''.join(reason)}"
+                "The kernel ran in the caller's process, as it cannot be sent to another: "
+                f"{''.join(reason)}"
             )
             self.isolate = False
         try:

@@ -31,7 +31,8 @@ from opdrift.kernel.verdict import Failed, Fault, Kind, Skipped, Status, Verdict
 
 # These promise no order among equal values.
 UNORDERED = frozenset(["sort", "topk", "kthvalue", "median", "mode"])
-# For a gradient that torch derives from the kernel's steps, which may be other than the reference's.
+# For a gradient that torch derives from the kernel's steps, which may be other than the
+# reference's.
 AUTOGRAD_MARGIN = 16
 CLEAN_ERRORS = (AssertionError, NotImplementedError, TypeError, ValueError)
 
@@ -151,11 +152,17 @@ class Trials:
             raise Failed(Fault(Kind.SHAPE, evidence))
         for (name, right), actual in zip(reference.results.items(), results.values()):
             if actual.shape != right.shape:
-                evidence = f"The shape of {name} is {list(actual.shape)}, and should be {list(right.shape)}."
+                evidence = (
+                    f"The shape of {name} is {list(actual.shape)}, and should be "
+                    f"{list(right.shape)}."
+                )
                 raise Failed(Fault(Kind.SHAPE, evidence))
         for (name, actual), dtype in zip(results.items(), self.dtypes_for(reference)):
             if actual.dtype != dtype:
-                evidence = f"The dtype of {name} is {engine.name_of(actual.dtype)}, and `like` gives {engine.name_of(dtype)}."
+                evidence = (
+                    f"The dtype of {name} is {engine.name_of(actual.dtype)}, and `like` gives "
+                    f"{engine.name_of(dtype)}."
+                )
                 raise Failed(Fault(Kind.DTYPE, evidence))
 
     def result_parts(self, reference: Reference, results: Results) -> list[Part]:
@@ -194,7 +201,10 @@ class Trials:
                 engine.name_of(each.dtype) for each in call.operands
             ]
             if is_plain and not isinstance(raised.error, CLEAN_ERRORS):
-                evidence = f"Its forward pass takes the call, and its backward pass raises:\n{where_raised(raised.error)}"
+                evidence = (
+                    "Its forward pass takes the call, and its backward pass "
+                    f"raises:\n{where_raised(raised.error)}"
+                )
                 raise Failed(Fault(Kind.ERROR, evidence, in_backward=True)) from None
             raise Skipped(Status.DECLINED, f"in backward, {describe(raised.error)}") from None
 
@@ -202,7 +212,8 @@ class Trials:
         plan, call = self.plan, reference.call
         outputs = [*results.values()]
         cotangents = call.cotangents_for(outputs)
-        # A result that the kernel gives no gradient, such as a saved mean, is left out on both sides.
+        # A result that the kernel gives no gradient, such as a saved mean, is left out on both
+        # sides.
         cotangents = [c if r.requires_grad else None for c, r in zip(cotangents, outputs)]
         gradients = self.backward(call, results, cotangents)
         rights: Sequence[torch.Tensor | None] = [None] * len(gradients)
@@ -247,7 +258,7 @@ class Trials:
             verdict.gradients = check_by_differences(reference, cotangents, gradients)
 
     def excuse_own_kinks(self, call: Call) -> None:
-        """A smooth function may be written with abs or clamp, whose slopes autograd guesses at 0."""
+        """A smooth function may use abs or clamp, whose slopes autograd guesses at 0."""
         moved = [
             dataclasses.replace(each, stored=each.stored.masked_fill(each.stored == 0, 2.0**-10))
             if parameter.requires_grad

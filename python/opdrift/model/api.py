@@ -102,7 +102,8 @@ def devices_of(backends: Sequence[str] | str | None, home: torch.device) -> dict
             torch.ones(1).to(device).cpu()
         except Exception as error:
             raise UsageError(
-                f"a backend is a device that torch can use here, and {name!r} is none: {describe(error)}"
+                f"a backend is a device that torch can use here, and {name!r} is none: "
+                f"{describe(error)}"
             ) from None
         devices[name] = home if device.type == home.type and device.index is None else device
     if not devices:
@@ -196,7 +197,10 @@ def message_of(finding: Finding, summary: ModelSummary, seed: int) -> str:
     way = "backward" if finding.is_backward else "forward"
     return "\n\n".join(
         [
-            f"{summary.model} is first wrong in {finding.module}, on {finding.backend}, in the {way} pass:\n  {finding.call}",
+            (
+                f"{summary.model} is first wrong in {finding.module}, on {finding.backend}, in "
+                f"the {way} pass:\n  {finding.call}"
+            ),
             str(finding.judgement.evidence),
             *smallest_call(finding.call, seed),
             repr(summary),
@@ -225,7 +229,7 @@ def check_model(
     Args:
         model: A module, or any function of tensors. It is left as it was.
         examples: Its arguments. Any keyword that is not listed here is one too.
-        backends: Devices, such as `["cpu", "cuda"]`. By default the CPU, the model's own, and a GPU.
+        backends: Devices, such as `["cpu", "cuda"]`. By default the CPU, its own, and a GPU.
         seconds: The most time to spend on judging.
         seed: For the gradient that the backward pass starts from.
         corpus: A folder for programs with the model's shapes, for `opdrift fuzz --corpus`.
@@ -286,11 +290,13 @@ def check_model(
         raise Mismatch(message_of(min(findings, key=lambda each: each.is_backward), summary, seed))
     if summary.not_compared[LATE]:
         raise Unchecked(
-            f"{summary.model} was not checked to its end; give it more seconds.\n{summary.headline()}"
+            f"{summary.model} was not checked to its end; give it more "
+            f"seconds.\n{summary.headline()}"
         )
     if summary.compared + summary.not_compared[REPEAT] <= summary.calls / 2:
         raise Unchecked(
-            f"{summary.model} was not checked, as most calls could not be compared.\n{summary.headline()}"
+            f"{summary.model} was not checked, as most calls could not be "
+            f"compared.\n{summary.headline()}"
         )
     settings.current.report(summary.headline())
     return summary

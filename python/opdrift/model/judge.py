@@ -19,7 +19,8 @@ from opdrift.rounding import mapped, name_of, tensors_in
 PROBES = 12
 # Their indices may name any of several equal values.
 TIED = rounding.names(
-    "sort topk kthvalue median mode max min max_pool2d_with_indices max_pool3d_with_indices adaptive_max_pool2d"
+    "sort topk kthvalue median mode max min max_pool2d_with_indices "
+    "max_pool3d_with_indices adaptive_max_pool2d"
 )
 
 

@@ -15,8 +15,8 @@ from opdrift.rounding import mapped, name_of, tensors_in
 
 ROOT = "(the model)"
 # These compute nothing.
-IDLE = rounding.names("""empty empty_like empty_strided new_empty new_empty_strided _unsafe_view detach
-    lift_fresh resize set record_stream""")
+IDLE = rounding.names("""empty empty_like empty_strided new_empty new_empty_strided _unsafe_view
+    detach lift_fresh resize set record_stream""")
 
 
 class Recorder(rounding.Mode):

@@ -57,7 +57,8 @@ class ModelSummary:
         wrong = sum(row.wrong for row in self.rows())
         verdict = f"{wrong} of them wrong" if wrong else "and all of their drift is rounding"
         lines = [
-            f"{self.model}: {self.compared} of {self.calls} calls compared in {self.seconds:.1f} s, {verdict}."
+            f"{self.model}: {self.compared} of {self.calls} calls compared in "
+            f"{self.seconds:.1f} s, {verdict}."
         ]
         lines += [
             f"On {name} the output is {share:.2g} of its largest value from float64."
