@@ -49,11 +49,11 @@ opdrift_library(backends/python STATIC opdrift_lower nlohmann_json::nlohmann_jso
 opdrift_precompile(opdrift_python <nlohmann/json.hpp>)
 set(python "${PROJECT_SOURCE_DIR}/python")
 file(GLOB python_sources CONFIGURE_DEPENDS RELATIVE "${python}" "${python}/opdrift/backends/*.py" "${python}/opdrift/worker/*.py")
-foreach(name __init__ cross_checks errors triton_interpreter)
+foreach(name __init__ cross_checks errors interpreted_inductor triton_interpreter)
   list(APPEND python_sources "opdrift/${name}.py")
 endforeach()
 # A fault that backends share goes under the earliest, so these keep their order.
-foreach(name command onnxruntime compile torchscript torch)
+foreach(name command onnxruntime inductor_triton compile torchscript torch)
   list(PREPEND python_sources "opdrift/backends/${name}.py")
 endforeach()
 list(REMOVE_DUPLICATES python_sources)

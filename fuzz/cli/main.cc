@@ -43,6 +43,7 @@ bool hasEffect(std::string_view option, std::string_view command) {
   if (command == "doctor")
     return isAmong(option, {"--backends", "--command", "--import", "--known"});
   if (command == "known") return false;
+  if (command == "recheck" && isAmong(option, {"--ops", "--dtypes", "--size"})) return false;
   if (command == "merge") return option == "--known";
   if (command == "ops") return option == "--ops";
   if (option == "--stats") return command == "replay";

@@ -1,4 +1,7 @@
-"""Checks a kernel or a model against float64, with no tolerance to choose."""
+"""Checks a kernel or a model against float64, with no tolerance to choose.
+
+PYTEST_DONT_REWRITE
+"""
 
 from __future__ import annotations
 

@@ -37,7 +37,7 @@ EXACT = (JUMPING - names("fmod remainder floor_divide")) | names("""abs neg relu
     _unsafe_view index index_select gather embedding flip roll repeat tril triu constant_pad_nd
     fill zero empty empty_like empty_strided new_empty new_empty_strided zeros zeros_like new_zeros
     ones ones_like new_ones full full_like new_full scalar_tensor arange eye lift_fresh detach
-    slice_backward select_backward slice_scatter select_scatter isnan isinf any all
+    slice_backward select_backward slice_scatter select_scatter isnan isinf any all equal
     _local_scalar_dense broadcast_in_dim convert_element_type _to_copy set resize""")
 # Only their result is rounded, and no sound kernel does worse.
 ARITHMETIC = names("add sub rsub mul div")
@@ -65,8 +65,12 @@ def mapped(change: Callable[[Any], Any], value: Any) -> Any:
 
 
 def on_read_operands(change: Callable[[Any], Any], func: Any, args: Any) -> list[Any]:
+    """A batch norm writes to its running statistics, though its schema does not say so."""
     return [
-        value if spec.alias_info is not None else mapped(change, value)
+        value
+        if spec.alias_info is not None
+        or (spec.name.startswith("running_") and value is not None and value.dtype == torch.float64)
+        else mapped(change, value)
         for spec, value in zip(func._schema.arguments, args)
     ]
 

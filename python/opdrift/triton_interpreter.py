@@ -94,6 +94,7 @@ class Interpreter:
     def __init__(self, patches: contextlib.ExitStack) -> None:
         self.patches = patches
         self.has_run = False
+        self.prepared: set[int] = set()  # The modules that the interpreter is set up for.
         self.stand_ins: dict[int, Callable[..., Any]] = {}
         self.numpy = importlib.import_module("numpy")
         self.tl = importlib.import_module("triton.language")
@@ -131,6 +132,7 @@ class Interpreter:
         self.patch(module.InterpreterBuilder, "get_bf16_ty", refuse_bfloat16)
         self.mend_logic()
         self.mend_sums()
+        self.hasten()
         for name in ("triton.language.extra.libdevice", "triton.language.extra.cuda.libdevice"):
             libdevice = importlib.import_module(name)
             for function, compute in libdevice_functions(self.numpy).items():
@@ -155,6 +157,13 @@ class Interpreter:
         if isinstance(argument, float):
             return self.block(self.numpy.array([argument], "float32"), self.tl.float32)
         return self.convert_plainly(argument)
+
+    def as_declared(self, kernel: Any, name: str, argument: Any) -> Any:
+        """A float stays wide only if its parameter says so."""
+        declared = str(kernel.fn.__annotations__.get(name))
+        if isinstance(argument, float) and declared.endswith(("fp64", "float64")):
+            return self.block(self.numpy.array([argument]), self.tl.float64)
+        return argument
 
     def stand_in(self, libdevice: Any, name: str, compute: Callable[..., Any]) -> None:
         def function(*arguments: Any) -> Any:
@@ -232,8 +241,41 @@ class Interpreter:
 
         one_by_one = self.patch(self.module.ReduceOps, "sum", total)
 
+    def hasten(self) -> None:
+        """As it comes, it sets itself up anew for each call of a device function."""
+        module = self.module
+
+        def patch_once(function: Any) -> Any:
+            is_new = id(function.__globals__) not in self.prepared
+            self.prepared.add(id(function.__globals__))
+            return patch_language(function) if is_new else None
+
+        def reduce_in_tree(reduction: Any, blocks: Any) -> Any:
+            combine = reduction.combine_fn.fn
+            # A branch on the values cannot be taken for a whole block at once. Torch's have none.
+            is_torchs = combine.__module__.startswith("torch.")
+            if reduction.axis is None or not (
+                is_torchs or " if " not in inspect.getsource(combine)
+            ):
+                return reduce_one_by_one(reduction, blocks)
+            axis, arrays = reduction.axis, [each.handle.data for each in blocks]
+            while (length := arrays[0].shape[axis]) > 1:
+                halves = [
+                    reduction.to_tensor(array.take(range(first, length, 2), axis), block.dtype)
+                    for first in (0, 1)
+                    for array, block in zip(arrays, blocks)
+                ]
+                made = reduction.combine_fn(*halves)
+                arrays = [each.handle.data for each in (made if len(blocks) > 1 else [made])]
+            kept = arrays if reduction.keep_dims else [each.squeeze(axis) for each in arrays]
+            return [reduction.to_tensor(array, block.dtype) for array, block in zip(kept, blocks)]
+
+        patch_language = self.patch(module, "_patch_lang", patch_once)
+        reduce_one_by_one = self.patch(module.ReduceOps, "generic_reduce", reduce_in_tree)
+
     def launch(self, kernel: Any, *args: Any, grid: Any, **kwargs: Any) -> Any:
         self.has_run = True
+        self.prepared.clear()
         if any(
             getattr(each, "dtype", None) == torch.bfloat16 for each in (*args, *kwargs.values())
         ):
@@ -248,6 +290,8 @@ class Interpreter:
                 name: p.default for name, p in inspect.signature(kernel.fn).parameters.items()
             }
             grid = grid({**defaults, **dict(zip(kernel.arg_names, args)), **kwargs})
+        args = tuple(map(functools.partial(self.as_declared, kernel), kernel.arg_names, args))
+        kwargs = {name: self.as_declared(kernel, name, value) for name, value in kwargs.items()}
         try:
             with self.numpy.errstate(all="ignore"):
                 return self.launch_plainly(kernel, *args, grid=tuple(grid), **kwargs)

@@ -74,6 +74,20 @@ def test_compile_runs_forward_and_backward_and_a_bad_lowering_is_named(chain):
     assert signatures(replay(chain, backend, env=planted)[0]) == ["output:relu:compile"]
 
 
+def test_inductors_triton_code_is_judged_with_no_gpu_and_a_bad_lowering_is_named(chain, tmp_path):
+    backend = f"--backends=inductor_triton@{python_with('wheel')}"
+    scalar = write_program(
+        tmp_path / "scalar.ops",
+        "x = input f64[] fill=constant(0.3) grad",
+        "y = mul(x, x)",
+        "backward y f64[] fill=constant(0.04)",
+    )
+    # With no C++ compiler, only Triton's code can have run.
+    assert_all_compared(replay(chain, scalar, backend, env={"CXX": "/nowhere"}))
+    (result,) = replay(chain, backend, env=in_python("inductor_lowers_relu_as_abs"))
+    assert signatures(result) == ["output:relu:inductor_triton"]
+
+
 def test_missing_cpp_compiler_is_no_finding(chain, tmp_path):
     env = {"CXX": "/no/compiler", "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
     result = opdrift("replay", chain, f"--backends=compile@{python()}", env=env)

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from campaign import Campaign
-from support import ELU, opdrift, replay, report, write_program
+from support import BIN, ELU, PLANTED, ROOT, opdrift, replay, report, run, write_program
 
 SUBTLE, REFUSAL = "elu_hundred_ulps", "linear_expanded_bias_refused"
 
@@ -57,6 +57,17 @@ def test_a_baselines_findings_are_listed_and_not_new_until_they_come_back(monday
         1,
         {"error:addmm:cpu": "new", "output:elu:cpu": "baseline"},
     )
+
+
+def test_the_nightly_job_of_the_manual_fails_only_on_the_first_night(tmp_path):
+    script = (ROOT / "docs/triage.md").read_text().split("```sh\n")[1].split("```")[0]
+    script = script.replace("--time 3600", "--time 3 --jobs 1 --seed 1 --ops=elu")
+    # Only opdrift gets the planted fault.
+    prefix = f'opdrift() {{ LD_PRELOAD={PLANTED} OPDRIFT_PLANT={SUBTLE} {BIN}/opdrift "$@"; }}\n'
+    nights = [run("bash", "-c", prefix + script, cwd=tmp_path).returncode for _ in range(2)]
+    assert nights == [1, 0]
+    assert "fails      output:elu:cpu" in (tmp_path / "recheck.txt").read_text()
+    assert len(list(tmp_path.glob("archive/*/last-night/summary.json"))) == 1
 
 
 def test_recheck_tells_failing_from_fixed_from_unchecked(monday, tmp_path):

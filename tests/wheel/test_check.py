@@ -89,6 +89,53 @@ def test_an_argument_that_like_writes_to_is_a_result():
     assert "x.shape[0] is over 50" in failure(half_done, rows(), rows(), like=like)
 
 
+def test_gradients_pass_through_an_argument_that_is_written():
+    def added(x, residual):
+        total = x + residual
+        residual.copy_(total)
+        return total * 2
+
+    class Doubled(torch.autograd.Function):
+        @staticmethod
+        def forward(c, x):
+            c.mark_dirty(x)
+            return x.mul_(2)
+
+        backward = staticmethod(lambda c, grad: grad * 7)
+
+    def behind_autograds_back(x):
+        x.data.mul_(2)
+
+    assert check(added, rows(), rows(), like=lambda x, r: r.add_(x) * 2).gradients["residual"] > 100
+    assert "The gradient of x is wrong" in failure(Doubled, rows(), like=lambda x: x.mul_(2))
+    assert not check(behind_autograds_back, rows(), like=behind_autograds_back).gradients
+
+
+def test_a_buffer_that_like_writes_to_is_a_result():
+    # The stock kernel misreads a strided weight, so the layouts stay plain.
+    like = torch.nn.BatchNorm1d(64)
+    assert len(check(torch.nn.BatchNorm1d(64), rows(), like=like, layouts=False).dtypes) == 4
+    assert "running_" in failure(torch.nn.BatchNorm1d(64, momentum=0.2), rows(), like=like)
+
+
+def test_state_between_calls_is_seen():
+    buffers = {}
+
+    def reuses(x):
+        return buffers.setdefault((x.shape, x.dtype), x.detach().clone()).copy_(x.detach())
+
+    class Square(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            Square.saved = x.detach().clone()
+            return x * x
+
+        backward = staticmethod(lambda ctx, grad: 2 * Square.saved * grad)
+
+    assert "reuses the memory" in failure(reuses, rows(), like=torch.clone)
+    assert "another call comes before the backward" in failure(Square, rows(), like=torch.square)
+
+
 def test_indices_stay_in_range_and_follow_their_size():
     summary = check(
         lambda i, w: w[i], torch.tensor([[3, 0, 3]]), torch.randn(10, 8), like=F.embedding

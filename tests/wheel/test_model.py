@@ -85,6 +85,15 @@ def test_its_shapes_seed_a_campaign(command):
     assert {each["verdict"] for each in verdicts} == {"agrees"}
 
 
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_inference_has_no_backward_pass_and_says_so(mode):
+    model, x = convnet()
+    with mode():
+        summary = opdrift.check_model(model.eval(), x, seconds=600)
+    assert summary.compared == summary.calls > 3
+    assert "no backward pass" in str(summary)
+
+
 def test_bad_usage_and_lack_of_time_do_not_pass():
     model, x = transformer()
     with pytest.raises(opdrift.UsageError, match="refuses the example"):

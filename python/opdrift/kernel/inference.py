@@ -61,7 +61,9 @@ class Inference:
 
     def call(self, tensors: Sequence[torch.Tensor], numbers: Mapping[int, int] = {}) -> Results:
         assert self.subject.like is not None
-        results = self.subject.call(self.subject.like, self.operands, tensors, numbers)
+        results = self.subject.call(
+            self.subject.like, self.operands, tensors, numbers, self.plan.buffers
+        )
         return {**results, **{self.operands[i].name: tensors[i] for i in sorted(self.written)}}
 
     def accepts(self, tensors: Sequence[torch.Tensor], numbers: Mapping[int, int] = {}) -> bool:
@@ -81,7 +83,15 @@ class Inference:
         except Exception as error:
             raise UsageError(f"`like` refuses the example: {describe(error)}") from None
         pairs = enumerate(zip(tensors, self.copies()))
-        self.written = {i for i, (after, before) in pairs if after._version > before._version}
+        self.written = {
+            i
+            for i, (after, before) in pairs
+            if after._version > before._version or not is_same(after, before)
+        }
+        buffers = self.subject.shared_buffers()
+        self.plan.buffers = list(buffers)
+        after = self.call(self.copies())
+        self.plan.buffers = [name for name, old in buffers.items() if not is_same(old, after[name])]
         results = self.call(self.copies())
         if not results:
             raise UsageError("`like` returns no tensor or number, and writes to no argument")

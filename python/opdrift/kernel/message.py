@@ -149,7 +149,11 @@ def message_of(
         if not isinstance(value, torch.Tensor)
     ]
     cotangents = cotangents_of(supervisor, call) if fault.in_backward else []
-    rows += [["grad_output", *description_of(each)] for each in cotangents if each is not None]
+    rows += [
+        ["grad_output", *description_of(each)]
+        for each in cotangents[: len(cotangents) - len(plan.buffers)]
+        if each is not None
+    ]
     test = test_of(title, supervisor, call, cotangents, spelling, given)
     return "\n\n".join(
         [

@@ -81,6 +81,7 @@ class Plan:
     draws_non_finite: bool = False
 
     lifts_parameters: bool = False
+    buffers: list[str] = field(default_factory=list)  # A module's, that `like` writes to.
     widening: Widening = Widening.OPAQUE
     wide_dtype: torch.dtype | None = None  # None if it takes only the call's own.
     reference_device: str = "cpu"

@@ -74,14 +74,11 @@ class Reference:
         finally:
             self.runner.enter(Phase.OURS)
 
-    def forward(self, tensors: Sequence[torch.Tensor], with_gradients: bool = True) -> Results:
-        subject, parameters = self.runner.subject, self.plan.parameters
-        for parameter, tensor in zip(parameters, tensors):
-            is_traced = self.plan.gradients is Gradients.AUTOGRAD and with_gradients
-            tensor.requires_grad_(parameter.requires_grad and is_traced)
+    def forward(self, tensors: list[torch.Tensor], with_gradients: bool = True) -> Results:
+        subject = self.runner.subject
         function = subject.kernel if subject.like is None else subject.like
-        results = subject.call(function, self.runner.operands, tensors, self.call.numbers)
-        return {**results, **{p.name: t for p, t in zip(parameters, tensors) if p.is_written}}
+        is_traced = self.plan.gradients is Gradients.AUTOGRAD and with_gradients
+        return self.runner.call(function, tensors, self.call, is_traced)
 
     def backward(
         self, results: Results, tensors: Sequence[torch.Tensor], jitter: Any = None
@@ -99,7 +96,7 @@ class Reference:
             return self.backward(self.results, self.tensors)
 
     def parts(
-        self, tensors: Sequence[torch.Tensor], mode: Any, is_wide: bool = True, jitter: Any = None
+        self, tensors: list[torch.Tensor], mode: Any, is_wide: bool = True, jitter: Any = None
     ) -> Parts:
         """Empty if the reference refuses these operands."""
         try:
@@ -132,7 +129,9 @@ class Reference:
                     moved = jitter.moved(tensor, 2 * jitter.work)
                     tensors[i] = torch.where(rounding.is_round(tensor), tensor, moved)
             mode = contextlib.nullcontext() if is_opaque else rounding.Noise(self.dtype, number)
-            yield self.parts(tensors, mode, jitter=jitter)
+            parts = self.parts([each.clone() for each in tensors], mode, jitter=jitter)
+            # A step may refuse an operand that noise has moved out of its range.
+            yield parts or self.parts(tensors, self.mode(), jitter=jitter)
 
     def nudged(self) -> Iterator[Parts]:
         """With each tie broken, and each kink left, in several ways."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import re
 import traceback
 from collections.abc import Mapping, Sequence
@@ -196,25 +197,53 @@ class Runner:
         except RuntimeError as error:
             raise Failed(Fault(Kind.CRASH, describe(error), in_backward=in_backward)) from None
 
+    def call(
+        self, function: Any, tensors: list[torch.Tensor], call: Call, with_gradients: bool
+    ) -> Results:
+        """Leaves in `tensors` what the gradients are taken of."""
+        parameters, given, copies = self.plan.parameters, list(tensors), []
+        for i, parameter in enumerate(parameters):
+            if parameter.is_written:
+                tensors[i] = given[i].clone()
+            if parameter.requires_grad and with_gradients:
+                tensors[i].requires_grad_()
+                # Autograd lets nothing write to a leaf.
+                copies += [given[i].copy_(tensors[i]).grad_fn] if parameter.is_written else []
+        results = self.subject.call(function, self.operands, given, call.numbers, self.plan.buffers)
+        results.update({p.name: each for p, each in zip(parameters, given) if p.is_written})
+        # What was written behind autograd's back has no gradient.
+        return {
+            name: each.detach() if each.grad_fn in copies else each
+            for name, each in results.items()
+        }
+
     def forward(self, call: Call, with_gradients: bool = True, mode: Any = None) -> Results:
         self.memory.forget()
         self.placed = []
         self.tensors = [
-            self.place(p.name, blueprint, operand.example.device, p.is_written).requires_grad_(
-                p.requires_grad and with_gradients
-            )
+            self.place(p.name, blueprint, operand.example.device, p.is_written)
             for p, operand, blueprint in zip(self.plan.parameters, self.operands, call.operands)
         ]
 
         def step() -> Results:
             with mode or contextlib.nullcontext():
-                return self.subject.call(
-                    self.subject.kernel, self.operands, self.tensors, call.numbers
-                )
+                return self.call(self.subject.kernel, self.tensors, call, with_gradients)
 
-        results = self.guarded(Phase.FORWARD, step)
-        written = {p.name: t for p, t in zip(self.plan.parameters, self.tensors) if p.is_written}
-        return {**results, **written}
+        results: Results = self.guarded(Phase.FORWARD, step)
+        return results
+
+    def interpose(self, call: Call) -> None:
+        """Runs the kernel on other values, as a second layer would before the backward pass."""
+        others = [
+            dataclasses.replace(each, stored=each.stored / 2 + 0.25)
+            if each.dtype.is_floating_point and parameter.domain.kind == "free"
+            else each
+            for parameter, each in zip(self.plan.parameters, call.operands)
+        ]
+        own = self.placed, self.tensors, self.memory.margins
+        with contextlib.suppress(Exception):
+            self.forward(dataclasses.replace(call, operands=others))
+        self.placed, self.tensors, self.memory.margins = own
 
     def backward(
         self, results: Results, cotangents: Sequence[Blueprint | None]

@@ -55,6 +55,7 @@ class Search:
         self.store = store
         self.seconds = seconds
         self.calls = calls
+        self.repeats = True  # Whether the fault in hand needs more than one run of the kernel.
         self.id = next(SEARCHES)
         self.names = [size.name for size in supervisor.plan.sizes]
         self.fastest = supervisor.example_seconds
@@ -108,7 +109,7 @@ class Search:
 
     def retry(self, call: Drawn, kind: Kind) -> Verdict:
         expected = self.ask("predict", sizes=call["sizes"]) if kind is Kind.HANG else None
-        return self.supervisor.try_call(call, kind is Kind.UNREPEATABLE, expected)
+        return self.supervisor.try_call(call, self.repeats, expected)
 
     def explore(self, what: str, failure: Failure, seconds: float) -> tuple[Any, bool]:
         """Lets the engine try calls. Returns its answer, and whether it had the time it needed."""
@@ -149,12 +150,17 @@ class Search:
 
     def investigate(self, call: Drawn, fault: Fault) -> Failure:
         failure = Failure(fault, call)
+        self.repeats = (
+            fault.kind is not Kind.HANG and not self.supervisor.try_call(call, False).fault
+        )
         seconds = min(max(self.seconds, 10), 60)
         failure.call, is_minimal = self.explore("shrink", failure, seconds)
         if not is_minimal:
             failure.remarks.append("There was no time to make the call any smaller.")
         needs, is_whole = self.explore("needs", failure, seconds / 2)
         failure.needs = needs if is_whole or needs else None
+        if self.repeats and fault.in_backward:
+            failure.needs = [*needs, "another call comes before the backward pass"]
         assert failure.call is not None
         if fault.kind is not Kind.HANG and not self.supervisor.fails_afresh(failure.call):
             failure.remarks.append(

@@ -79,7 +79,7 @@ class Session:
         for parameter in parameters:
             parameter.is_written = True
         results = self.runner.forward(self.example(), with_gradients=False)
-        given = self.runner.tensors
+        given = [results[each.name] for each in parameters]
         returned = [
             each for name, each in results.items() if name not in {p.name for p in parameters}
         ]
@@ -141,9 +141,7 @@ class Session:
         plan.demands_gradients = wanted or is_marked
         for parameter, operand in pairs:
             example = operand.example
-            may_have = (
-                example.is_floating_point() and not parameter.is_written and wanted is not False
-            )
+            may_have = example.is_floating_point() and wanted is not False
             is_inferred = (
                 not is_marked and operand.leaf is not None and parameter.domain.kind != "choices"
             )

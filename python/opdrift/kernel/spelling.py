@@ -74,10 +74,12 @@ class Spelling:
                 return name
         name, module = getattr(value, "__name__", ""), getattr(value, "__module__", "") or ""
         if module != "__main__" and getattr(sys.modules.get(module), name, None) is value:
-            self.imports.append(f"from {module} import {name}")
-            return str(name)
-        return (
+            self.imports.append(f"import {module}")
+            return f"{module}.{name}"
+        text = (
             ast.unparse(node)
             if node is not None and not isinstance(node, ast.Starred)
             else argument
         )
+        self.imports.append(f"# Define what `{text[:60]}` needs, as your own test does.")
+        return text

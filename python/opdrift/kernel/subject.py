@@ -50,10 +50,12 @@ def can_draw(value: Any) -> bool:
 def positional_names(functions: Sequence[Any], count: int) -> list[str]:
     for function in functions:
         with contextlib.suppress(TypeError, ValueError):
-            # An autograd.Function's forward may take a context first.
             owner = getattr(function, "__self__", function)
             parameters = inspect.signature(getattr(owner, "forward", function)).parameters.values()
-            names = [p.name for p in parameters if p.kind < p.VAR_POSITIONAL and p.name != "ctx"]
+            names = [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
+            # Such an autograd.Function's forward takes a context first.
+            if getattr(owner, "setup_context", None) is torch.autograd.Function.setup_context:
+                del names[:1]
             if len(names) >= count:
                 return names[:count]
     return [f"x{i}" for i in range(count)]
@@ -98,6 +100,8 @@ class Subject:
             default=torch.device("cpu"),
         )
         self.modules = [each for each in (kernel, like) if isinstance(each, torch.nn.Module)]
+        pairs = self.parameters() if len(self.modules) > 1 else []
+        self.twins = {each.name: self.twin_of(each.name) for each in pairs}
 
     def parameters(self) -> list[Operand]:
         """Those of a kernel that is a module."""
@@ -109,6 +113,15 @@ class Subject:
             if can_draw(value) and value.numel() <= engine.MOST_ELEMENTS
         ]
 
+    def shared_buffers(self) -> dict[str, torch.Tensor]:
+        """Those that the kernel and `like` both have, under one name and with equal values."""
+        if len(self.modules) < 2:
+            return {}
+        ours, theirs = (dict(module.named_buffers()) for module in self.modules)
+        return {
+            k: v for k, v in ours.items() if k in theirs and torch.equal(v.cpu(), theirs[k].cpu())
+        }
+
     def twin_of(self, name: str) -> torch.Tensor | None:
         """The parameter of `like` that stands for the kernel's, by name or else by position."""
         ours, theirs = (dict(module.named_parameters()) for module in self.modules)
@@ -119,12 +132,13 @@ class Subject:
 
     @contextlib.contextmanager
     def holding(self, parameters: Mapping[str, torch.Tensor]) -> Iterator[None]:
-        """Gives the modules other parameters, and copies of their buffers."""
+        """Gives the modules other parameters, and copies of their buffers in the same dtype."""
         swaps = {}
+        dtypes = {self.modules[0].get_parameter(k).dtype: v.dtype for k, v in parameters.items()}
         for name, value in parameters.items():
             swaps[id(self.modules[0].get_parameter(name))] = value
             if len(self.modules) > 1:
-                swaps[id(self.twin_of(name))] = value
+                swaps[id(self.twins[name])] = value
         parts = {id(part): part for module in self.modules for part in module.modules()}
         before = [(part, dict(part._parameters), dict(part._buffers)) for part in parts.values()]
         try:
@@ -132,7 +146,13 @@ class Subject:
                 part._parameters.update(
                     {k: swaps.get(id(v), v) for k, v in held.items() if v is not None}
                 )
-                part._buffers.update({k: v.clone() for k, v in buffers.items() if v is not None})
+                part._buffers.update(
+                    {
+                        k: v.to(dtypes.get(v.dtype), copy=True)
+                        for k, v in buffers.items()
+                        if v is not None
+                    }
+                )
             yield
         finally:
             for part, held, buffers in before:
@@ -145,8 +165,9 @@ class Subject:
         operands: Sequence[Operand],
         tensors: Sequence[torch.Tensor],
         numbers: Mapping[int, int],
+        buffers: Sequence[str] = (),
     ) -> Results:
-        """`numbers` has the arguments that follow a size, under their places."""
+        """`numbers` has the arguments that follow a size. These `buffers` count as results."""
         leaves = [numbers.get(i, value) for i, (_, value) in enumerate(self.leaves)]
         parameters = {}
         for operand, tensor in zip(operands, tensors):
@@ -156,4 +177,6 @@ class Subject:
                 leaves[operand.leaf] = tensor
         args, kwargs = with_leaves(self.arguments, iter(leaves))
         with self.holding(parameters):
-            return results_in(function(*args, **kwargs))
+            results = results_in(function(*args, **kwargs))
+            held = dict(function.named_buffers()) if isinstance(function, torch.nn.Module) else {}
+            return {**results, **{name: held[name].detach() for name in buffers}}

@@ -307,6 +307,16 @@ class Trials:
                 )
                 raise Failed(Fault(Kind.UNREPEATABLE, evidence, comparison.distance))
 
+    def check_results_last(self, call: Call, results: Results, parts: Sequence[Part]) -> None:
+        before = [part.actual.clone() for part in parts]
+        self.runner.interpose(call)
+        for part, old, result in zip(parts, before, results.values()):
+            if not torch.equal(old.nan_to_num(), as_float64(result).nan_to_num()):
+                evidence = (
+                    f"{part.title} changed when the kernel was called again, on other values."
+                )
+                raise Failed(Fault(Kind.REUSE, evidence))
+
     def judge(self, call: Call, repeats: bool) -> Verdict:
         try:
             reference = Reference(self.runner, call)
@@ -318,6 +328,8 @@ class Trials:
         results = self.forward(call)
         self.check_types(reference, results)
         parts = self.result_parts(reference, results)
+        if repeats:
+            self.check_results_last(call, results, parts)
         comparisons = judge(reference, parts, Kind.OUTPUT)
         verdict = Verdict(Status.COMPARED)
         is_in_range = not any(

@@ -22,6 +22,7 @@ class Kind(enum.Enum):
     SHAPE = "gives a result of the wrong shape"
     DTYPE = "gives a result of the wrong dtype"
     UNREPEATABLE = "gives two results for one call"
+    REUSE = "reuses the memory of an earlier result"
     OVERWRITE = "changes its input"
     STRAY = "reaches outside a tensor"
     RACE = "has a race"

@@ -19,6 +19,7 @@ from opdrift.allowance import as_float64, largest
 from opdrift.errors import Mismatch, Unchecked, UsageError, describe
 from opdrift.kernel.api import check
 from opdrift.kernel.nested import leaves_of, with_leaves
+from opdrift.kernel.run import NO_DERIVATIVE, has_own_backward
 from opdrift.kernel.spelling import name_of
 from opdrift.kernel.subject import results_in
 from opdrift.model.judge import Call, Judgement, judge
@@ -40,11 +41,13 @@ class Finding:
 
 
 def is_random(call: Call) -> bool:
-    """Attention is marked as random, and is so only with dropout."""
+    """Attention and dropout are marked as random even where they drop nothing."""
     names = [each.name for each in call.func._schema.arguments]
     given = {**dict(zip(names, call.args)), **call.kwargs}
     is_marked = torch.Tag.nondeterministic_seeded in call.func.tags
-    return is_marked and ("dropout_p" not in names or bool(given.get("dropout_p")))
+    return is_marked and bool(
+        given.get("dropout_p", "dropout_p" not in names) and given.get("train", True)
+    )
 
 
 class Audit:
@@ -73,6 +76,8 @@ class Audit:
         if spent > self.seconds:
             return Judgement(skipped=LATE)
         self.seen.add(str(call))
+        if call.func.namespace != "aten":
+            self.summary.note(f"{call.func} was compared only with itself in float64.")
         if is_new and self.programs is not None:
             self.programs.update(filter(None, [program_of(call.func, call.args, call.kwargs)]))
         return judge(call, outputs)
@@ -117,7 +122,7 @@ def unchanged(model: Any) -> Iterator[None]:
     buffers = list(model.buffers()) if isinstance(model, torch.nn.Module) else []
     before = [each.clone() for each in buffers]
     try:
-        with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.enable_grad():
+        with torch.random.fork_rng(devices=[]):
             yield
     finally:
         for buffer, old in zip(buffers, before):
@@ -150,11 +155,18 @@ def run(model: Any, arguments: Any, audit: Audit, seed: int) -> list[torch.Tenso
         ends = [each for each in outputs if each.requires_grad]
         cotangents = [torch.randn(each.shape).to(each.device, each.dtype) for each in ends]
         if ends and leaves:
-            with recorder.watching(model):
-                torch.autograd.grad(ends, leaves, cotangents, allow_unused=True)
-        elif not audit.summary.notes:
-            audit.summary.notes.append(
-                "No output requires a gradient, so there was no backward pass."
+            try:
+                with recorder.watching(model):
+                    torch.autograd.grad(ends, leaves, cotangents, allow_unused=True)
+            except RuntimeError as error:
+                if not NO_DERIVATIVE.search(str(error)):
+                    raise
+                audit.summary.note(f"The backward pass stopped early: {describe(error)}")
+        else:
+            audit.summary.note("No output requires a gradient, so there was no backward pass.")
+        if has_own_backward(ends):
+            audit.summary.note(
+                "The calls in a custom backward pass are judged, but not its formula."
             )
     return [each.detach() for each in outputs if each.is_floating_point()]
 

@@ -20,7 +20,8 @@ class Row:
     def __str__(self) -> str:
         if not self.compared:
             return "not compared" if self.calls else ""
-        return f"{self.distance:.3g} WRONG" if self.wrong else f"{self.distance:.2f}"
+        share = f"{self.distance:.3g} WRONG" if self.wrong else f"{self.distance:.2f}"
+        return share + f" ({self.compared} of {self.calls} calls)" * (self.compared < self.calls)
 
 
 @dataclass(repr=False)
@@ -41,6 +42,9 @@ class ModelSummary:
     def row(self, module: str, backend: str, is_backward: bool) -> Row:
         key = backend, "backward" if is_backward else "forward"
         return self.modules.setdefault(module, {}).setdefault(key, Row())
+
+    def note(self, text: str) -> None:
+        self.notes += [text] * (text not in self.notes)
 
     def rows(self) -> list[Row]:
         return [row for rows in self.modules.values() for row in rows.values()]
