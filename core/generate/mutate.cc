@@ -46,8 +46,6 @@ class Rebuild {
     convert(source_, dtype);
   }
 
-  void substitute(ValueId id, ValueId replacement) { copies_[id] = replacement; }
-
   void copy(ValueId end, NodeEdit edit = NodeEdit::none, ValueId edited = -1) {
     for (ValueId id = 0; id < end; ++id) {
       if (!isNode(source_[id])) continue;
@@ -182,21 +180,6 @@ Graph mutate(const Graph& graph, const GeneratorConfig& config, Rng& rng) {
                       NodeEdit::drop, NodeEdit::rewire});
   }
   return rebuilt(std::move(program), dtype, edit, config, rng);
-}
-
-Graph crossOver(const Graph& first, const Graph& second, const GeneratorConfig& config, Rng& rng) {
-  const DType dtype = dtypeFor(first, config, rng);
-  Builder builder(config, rng, dtype);
-  Rebuild(first.program(), dtype, builder, config, rng)
-      .copy(pickStatement(first.program(), rng, isNode) + 1);
-  Rebuild tail(second.program(), dtype, builder, config, rng);
-  const ValueId joint = builder.graph().size() - 1;
-  if (joint >= 0) {
-    const auto firstNode = std::ranges::find_if(second.program(), isNode);
-    tail.substitute(firstNode->node()->operands[0], joint);
-  }
-  tail.copy(second.size());
-  return builder.finish();
 }
 
 Graph trimmed(const Graph& graph, const GeneratorConfig& config, Rng& rng) {

@@ -5,11 +5,8 @@
 
 namespace opdrift {
 
-// These two take no program with a generic call, whose operands are valid only as they were drawn.
+// It takes no program with a generic call, whose operands are valid only as they were drawn.
 Graph mutate(const Graph& graph, const GeneratorConfig& config, Rng& rng);
-
-// Feeds a value from the start of `first` into the nodes of `second`.
-Graph crossOver(const Graph& first, const Graph& second, const GeneratorConfig& config, Rng& rng);
 
 // The program less one node, or with a plainer input.
 Graph trimmed(const Graph& graph, const GeneratorConfig& config, Rng& rng);

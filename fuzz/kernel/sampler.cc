@@ -211,9 +211,9 @@ Call Sampler::draw(double seconds) {
   // that a slow kernel gets some too.
   const double roll = rng_.unit() * (++drawn_ < 200 ? 0.4 : 1);
   double elements = 1 << 10;
-  if (roll < 0.27) elements = 1 << 14;
-  if (roll < 0.035) elements = 1 << 17;
-  if (roll < 0.002) elements = 1 << 20;
+  if (roll < 0.22) elements = 1 << 14;
+  if (roll < 0.02) elements = 1 << 17;
+  if (roll < 0.001) elements = 1 << 20;
   for (int attempt = 0; attempt < 200; ++attempt) {
     lastSizes_ = drawSizes(elements);
     const bool isTooLarge = signature_.footprint(lastSizes_) > limits::kTensorElements;

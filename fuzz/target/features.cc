@@ -25,7 +25,7 @@ int shapeClass(const Shape& shape) {
 }  // namespace
 
 void countSemanticFeatures(const Graph& graph, const Verdict& verdict) {
-  constexpr double kShareSteps = 16;
+  constexpr double kShareSteps = 4;
   for (const cuda::Launch& launch : verdict.launches) count(hashOf(launch.kernel), 9);
   const Trace& trace = verdict.runs.front().trace;
   for (ValueId id = 0; id < graph.size(); ++id) {
@@ -34,27 +34,16 @@ void countSemanticFeatures(const Graph& graph, const Verdict& verdict) {
     const Node& node = *graph.program()[id].node();
     const std::uint64_t op = hashOf(node.op);
     const ValueId self = node.operands[0];
-    const DType dtype = graph[self].type.dtype;
-    const LayoutKind layout = trace[self].layout;
-    const int shape = shapeClass(graph[self].type.shape);
-    // The whole product would have more features than a corpus can have entries, so it is covered
-    // by its parts.
-    count(op, 0, dtype, layout);
-    count(op, 1, dtype, shape);
-    count(op, 2, layout, shape);
+    // Pairs of these would keep ten times the programs, and find faults no sooner.
+    count(op, 0, graph[self].type.dtype);
+    count(op, 1, trace[self].layout);
+    count(op, 2, shapeClass(graph[self].type.shape));
     for (const Attribute& attribute : node.attributes) {
       const auto* word = std::get_if<std::string>(&attribute.value);
-      const std::uint64_t setting = hashOf(attribute.name) + (word != nullptr ? hashOf(*word) : 0);
-      count(op, 3, setting, dtype);
-      count(op, 4, setting, layout);
-      count(op, 5, setting, shape);
+      count(op, 3, hashOf(attribute.name) + (word != nullptr ? hashOf(*word) : 0));
     }
-    count(op, 8, node.callOptions.via, node.callOptions.invalid,
-          node.callOptions.layout == Layout{}
-              ? layout
-              : classify(node.callOptions.layout, graph[id].type.shape));
-    count(op, 6, graph[self].op != nullptr ? hashOf(graph[self].op->name) : 0);
-    count(op, 7, dtype, verdict.errorToBoundRatios[id] * kShareSteps);
+    count(op, 4, node.callOptions.via, node.callOptions.invalid);
+    count(op, 5, verdict.errorToBoundRatios[id] * kShareSteps);
   }
 }
 

@@ -55,13 +55,3 @@ extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t s
   };
   return deliver(session->withMutator(seed, mutate), data);
 }
-
-extern "C" std::size_t LLVMFuzzerCustomCrossOver(const std::uint8_t* first, std::size_t firstSize,
-                                                 const std::uint8_t* second, std::size_t secondSize,
-                                                 std::uint8_t* out, std::size_t maxSize,
-                                                 unsigned seed) {
-  const auto crossOver = [&](Mutator& mutator, unsigned own) {
-    return mutator.crossOver(view(first, firstSize), view(second, secondSize), maxSize, own);
-  };
-  return deliver(session->withMutator(seed, crossOver), out);
-}

@@ -79,15 +79,4 @@ std::string Mutator::mutate(std::string_view bytes, std::size_t maxSize, unsigne
   return fit(opdrift::mutate(*decodeOrGenerate(bytes, rng), generator_, rng), maxSize, rng);
 }
 
-std::string Mutator::crossOver(std::string_view first, std::string_view second, std::size_t maxSize,
-                               unsigned seed) {
-  Rng rng(mix(seed) ^ hashOf(second));
-  // libFuzzer asks for a crossover half of the time, and long graphs are slow.
-  if (shrinks_ || generator_.genericShare() == 1 || rng.chance(0.9))
-    return mutate(first, maxSize, seed);
-  const auto head = decodeOrGenerate(first, rng);
-  return fit(opdrift::crossOver(*head, *decodeOrGenerate(second, rng), generator_, rng), maxSize,
-             rng);
-}
-
 }  // namespace opdrift

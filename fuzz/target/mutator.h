@@ -11,10 +11,8 @@ class Mutator {
   Mutator(GeneratorConfig generator, bool shrinks)
       : generator_(std::move(generator)), shrinks_(shrinks) {}
 
-  // Each result is a function of the arguments alone, and from 1 to `maxSize` bytes long.
+  // The result is a function of the arguments alone, and from 1 to `maxSize` bytes long.
   std::string mutate(std::string_view bytes, std::size_t maxSize, unsigned seed);
-  std::string crossOver(std::string_view first, std::string_view second, std::size_t maxSize,
-                        unsigned seed);
 
   // As decode(). libFuzzer runs what it was last given and then mutates that, so most calls are
   // answered without parsing.

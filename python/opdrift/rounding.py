@@ -244,8 +244,9 @@ class Noise(Stepwise):
         if not steps.__module__.startswith("torch._decomp") and name_of(func) not in COMPOSED:
             return
         with contextlib.suppress(Exception):
+            copies = mapped(lambda each: each.clone() if is_real(each) else each, args)
             with self:
-                stepwise = tensors_in(steps(*args, **kwargs))
+                stepwise = tensors_in(steps(*copies, **kwargs))
             for output, other in zip(outputs, stepwise):
                 if output.is_floating_point() and output.shape == other.shape:
                     output.copy_(torch.where(other.isfinite(), other, output))

@@ -35,8 +35,7 @@ TEST(Mutator, ChainsOfMutationsStayValidAndWithinTheSelection) {
     Graph graph(generate(everything, rng));
     for (int step = 0; step < 40; ++step) {
       const std::string before = print(graph.program());
-      const Graph next = step % 8 == 7 ? crossOver(graph, generate(everything, rng), generator, rng)
-                                       : mutate(graph, generator, rng);
+      const Graph next = mutate(graph, generator, rng);
       graph = Graph(parse(print(next.program())));
       ASSERT_TRUE(generator.admits(graph)) << print(next.program());
       ASSERT_LE(graph.nodeCount(), kMaxGeneratedNodes);

@@ -115,7 +115,9 @@ def test_a_buffer_that_like_writes_to_is_a_result():
     # The stock kernel misreads a strided weight, so the layouts stay plain.
     like = torch.nn.BatchNorm1d(64)
     assert len(check(torch.nn.BatchNorm1d(64), rows(), like=like, layouts=False).dtypes) == 4
-    assert "running_" in failure(torch.nn.BatchNorm1d(64, momentum=0.2), rows(), like=like)
+    assert "running_" in failure(
+        torch.nn.BatchNorm1d(64, momentum=0.2), rows(), like=like, layouts=False
+    )
 
 
 def test_state_between_calls_is_seen():

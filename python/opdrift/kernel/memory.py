@@ -35,6 +35,10 @@ class Memory:
         self.unused: dict[int, list[mmap.mmap]] = defaultdict(list)
         self.margins: list[tuple[str, Any, mmap.mmap, int, bytes]] = []
         self.count = 0
+        self.factories = [
+            (owner, name, getattr(owner, name), self.guarded(getattr(owner, name), "zeros" in name))
+            for owner, name in FACTORIES
+        ]
 
     def block_of(self, size: int) -> mmap.mmap:
         if self.unused[size]:
@@ -94,11 +98,10 @@ class Memory:
 
     @contextlib.contextmanager
     def guarding_new_tensors(self) -> Iterator[None]:
-        originals = [(owner, name, getattr(owner, name)) for owner, name in FACTORIES]
         was_deterministic = torch.are_deterministic_algorithms_enabled()
         try:
-            for owner, name, factory in originals:
-                setattr(owner, name, self.guarded(factory, "zeros" in name))
+            for owner, name, _, guarded in self.factories:
+                setattr(owner, name, guarded)
             # Torch then fills what C++ allocates with NaN, on any device.
             if not was_deterministic:
                 torch._C._set_deterministic_algorithms(True, warn_only=True)
@@ -106,5 +109,5 @@ class Memory:
         finally:
             if not was_deterministic:
                 torch._C._set_deterministic_algorithms(False)
-            for owner, name, factory in originals:
+            for owner, name, factory, _ in self.factories:
                 setattr(owner, name, factory)

@@ -92,7 +92,12 @@ def judge(call: Call, outputs: list[torch.Tensor]) -> Judgement:
         is_tied = name_of(call.func) in TIED and not output.is_floating_point()
         if right.shape == output.shape and not is_tied:
             suspects[i] = (
-                Expected(right, rounding_of(output.dtype, torch.float64), scale),
+                Expected(
+                    right,
+                    rounding_of(output.dtype, torch.float64),
+                    scale,
+                    name_of(call.func) in rounding.EXACT,
+                ),
                 as_float64(output),
             )
         elif i == 0 and not is_tied:
