@@ -17,7 +17,8 @@ void fillNewMemoryWith(unsigned char /*byte*/) {}
 void plant(const char* /*kernel*/, Effect /*effect*/) { refuse("this program links no LibTorch"); }
 
 std::unique_ptr<Backend> open(std::string_view device) {
-  refuse("this program links no LibTorch, so it has no backend ", quote(device), "; use torch or torch:cuda");
+  refuse("this program links no LibTorch, so it has no backend ", quote(device),
+         "; use torch or torch:cuda");
 }
 
 }  // namespace opdrift::libtorch

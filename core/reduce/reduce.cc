@@ -70,7 +70,8 @@ Candidate reduce(Candidate specimen, const Predicate& holds,
   const Attempt attempt = [&](Program program) {
     if (shouldStop()) return true;
     std::optional<Graph> graph = repaired(std::move(program));
-    if (!graph || !(totalCostOf(*graph) < cost) || !tried.insert(hashOf(print(graph->program()))).second)
+    if (!graph || !(totalCostOf(*graph) < cost) ||
+        !tried.insert(hashOf(print(graph->program()))).second)
       return false;
     if (const std::optional<ValueId> culprit = holds(*graph))
       simpler = {std::move(*graph), *culprit};

@@ -29,9 +29,9 @@ using namespace c10::cuda;
 cudaDeviceProp* getCurrentDeviceProperties();
 }  // namespace at::cuda
 
-#define C10_CUDA_CHECK(call)                                                     \
-  do {                                                                           \
-    const cudaError_t error = (call);                                            \
+#define C10_CUDA_CHECK(call)                                                      \
+  do {                                                                            \
+    const cudaError_t error = (call);                                             \
     TORCH_CHECK(error == cudaSuccess, "CUDA error: ", cudaGetErrorString(error)); \
   } while (false)
 #define AT_CUDA_CHECK C10_CUDA_CHECK

@@ -94,9 +94,10 @@ Scope& scope = *new Scope;
 
 // NOLINTNEXTLINE(misc-use-internal-linkage): prelude.h declares it.
 void requireScope() {
-  TORCH_CHECK_NOT_IMPLEMENTED(scope.isOpen(),
-                              "the emulator runs a kernel only within a function of the module that "
-                              "opdrift.load returns, or of an operator that is registered for CUDA");
+  TORCH_CHECK_NOT_IMPLEMENTED(
+      scope.isOpen(),
+      "the emulator runs a kernel only within a function of the module that "
+      "opdrift.load returns, or of an operator that is registered for CUDA");
 }
 
 extern "C" __attribute__((visibility("default"))) void opdriftBegin(unsigned order) {

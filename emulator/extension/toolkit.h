@@ -21,7 +21,8 @@ inline cudaError_t cudaPeekAtLastError() { return cudaGetLastError(); }
 
 enum cudaFuncAttribute : std::uint8_t { cudaFuncAttributeMaxDynamicSharedMemorySize };
 template <class Kernel>
-cudaError_t cudaFuncSetAttribute(Kernel /*kernel*/, cudaFuncAttribute /*attribute*/, int /*value*/) {
+cudaError_t cudaFuncSetAttribute(Kernel /*kernel*/, cudaFuncAttribute /*attribute*/,
+                                 int /*value*/) {
   return cudaSuccess;
 }
 

@@ -10,8 +10,8 @@ struct Reference {
   std::span<const double> values;
   // How far rounding on the way may move each value: NaN where that is not known. Empty at first.
   std::span<const double> spread;
-  DType dtype = DType::f32;   // Whose rounding is allowed.
-  double operandScale = 0;    // The largest operand, in size.
+  DType dtype = DType::f32;      // Whose rounding is allowed.
+  double operandScale = 0;       // The largest operand, in size.
   bool judgesNonFinite = false;  // An operand is not finite, so such a value is no accident.
 };
 

@@ -26,7 +26,8 @@ Graph graphOf(const OpDef& op, const Recorded& arguments) {
     }
     const std::string name = argument.name == "kernel_size" ? "kernel" : argument.name;
     const auto* literal = std::get_if<Literal>(&argument.value);
-    if (literal != nullptr && !argument.isDefault && std::ranges::count(fields, name, &Field::name) > 0)
+    if (literal != nullptr && !argument.isDefault &&
+        std::ranges::count(fields, name, &Field::name) > 0)
       node.attributes.push_back({name, *literal});
   }
   const ValueId id = graph.add({"y", std::move(node)});
@@ -55,7 +56,8 @@ bool makesCall(const Graph& graph, const Recorded& arguments) {
   if (call == nullptr) return false;
   ValueId tensors = 0;
   return std::ranges::all_of(arguments, [&](const RecordedArgument& recorded) {
-    const std::string_view name = recorded.name == "input" ? "self" : std::string_view(recorded.name);
+    const std::string_view name =
+        recorded.name == "input" ? "self" : std::string_view(recorded.name);
     const auto ours = std::ranges::find(call->arguments, name, &Argument::name);
     if (ours == call->arguments.end()) return recorded.isDefault;
     if (const auto* literal = std::get_if<Literal>(&recorded.value))

@@ -113,13 +113,14 @@ Call Signature::plainCall(const Shape& sizes, DType dtype) const {
   Call call{sizes, dtype};
   Index seed = 0;
   for (const Parameter& parameter : parameters) {
-    call.operands.push_back({{parameter.dtype == dtypes[0] ? dtype : parameter.dtype,
-                              shapeAt(parameter.shape, sizes)},
-                             {plainFill(parameter, ++seed)},
-                             parameter.requiresGrad});
+    call.operands.push_back(
+        {{parameter.dtype == dtypes[0] ? dtype : parameter.dtype, shapeAt(parameter.shape, sizes)},
+         {plainFill(parameter, ++seed)},
+         parameter.requiresGrad});
   }
   for (const int rank : resultRanks)
-    call.cotangents.push_back({{DType::f32, Shape(rank, 2)}, {{FillKind::uniform, {-1, 1}, ++seed}}});
+    call.cotangents.push_back(
+        {{DType::f32, Shape(rank, 2)}, {{FillKind::uniform, {-1, 1}, ++seed}}});
   return call;
 }
 
@@ -154,7 +155,8 @@ std::string recipeOf(const Input& input) {
 
 Input parseRecipe(std::string_view recipe) {
   require(recipe.find_first_of("\r\n") == std::string_view::npos, "a recipe is one line");
-  const Program program = parseAnySize(strCat("opdrift 1\nx = input ", recipe, "\ny = abs(x)\nend\n"));
+  const Program program =
+      parseAnySize(strCat("opdrift 1\nx = input ", recipe, "\ny = abs(x)\nend\n"));
   const Input& input = *program[0].input();
   checkContents(input.contents, input.type);
   return input;

@@ -1,4 +1,5 @@
-// The calls that a user's kernel may be given, as python/opdrift/kernel infers them from an example.
+// The calls that a user's kernel may be given, as python/opdrift/kernel infers them from an
+// example.
 #pragma once
 
 #include <optional>
