@@ -64,7 +64,7 @@ void confine(Input& input, const Domain& domain, const Shape& sizes) {
   Fill& fill = input.contents.fill;
   const bool spansRange = fill.kind == FillKind::uniform || fill.kind == FillKind::integers;
   require(fill.kind != FillKind::wide && fill.kind != FillKind::ramp &&
-              !(spansRange && domain.kind == Kind::choices),
+              (!spansRange || domain.kind != Kind::choices),
           "such a fill may leave the domain");
   for (double& value : fill.arguments) {
     if (spansRange) {

@@ -64,6 +64,7 @@ at::Tensor copyFrom(const at::Tensor& from, const at::Tensor& to, bool /*nonBloc
   return to;
 }
 
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter): the schema has it so.
 const at::Tensor& resize(const at::Tensor& self, at::IntArrayRef size,
                          std::optional<at::MemoryFormat> format) {
   if (self.sizes() == size) return self;
@@ -72,6 +73,7 @@ const at::Tensor& resize(const at::Tensor& self, at::IntArrayRef size,
   self.unsafeGetTensorImpl()->set_sizes_and_strides(size, fresh.strides(), 0);
   return self;
 }
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 at::Tensor copyFromAndResize(const at::Tensor& from, const at::Tensor& to) {
   return copyFrom(from, resize(to, from.sizes(), {}), false);

@@ -99,11 +99,9 @@ def live(connection: Connection, shared: int, output: int, load: Callable[[], An
 
 def may_fork(subject: Subject) -> bool:
     """A device's driver does not survive it, and nor do the threads that autograd has for one."""
-    return (
-        subject.device.type == "cpu"
-        and not torch.cuda.is_initialized()
-        and torch.cuda.device_count() == 0
-    )
+    kinds = ("cuda", "xpu", torch._C._get_privateuse1_backend_name())
+    modules = [getattr(torch, kind) for kind in kinds if hasattr(torch, kind)]
+    return subject.device.type == "cpu" and not any(each.device_count() for each in modules)
 
 
 class Child:
