@@ -14,7 +14,8 @@ PROBE = """<script>
 let copied;
 const writeText = async (text) => { copied = text; };
 Object.defineProperty(navigator, "clipboard", {value: {writeText}});
-document.querySelector(".actions button").click();
+const card = document.querySelector(".message").closest("details");
+card.querySelector(".actions button").click();
 document.querySelector("main").style.width = "360px";
 const main = document.querySelector("main");
 const count = (selector) => document.querySelectorAll(selector).length;
@@ -26,7 +27,7 @@ document.title = JSON.stringify({
   wrongCells: count("rect.over1, rect.over10, rect.over1000"),
   operators: count("#operators tr") - 1,
   overflow: main.scrollWidth - main.clientWidth,
-  external: count("[src], link, [href^='http']"),
+  external: count("[src], link, [href^='http']:not(a[rel=noreferrer])"),
 });
 </script>"""
 
@@ -105,7 +106,8 @@ def test_index_of_500_findings_sorts_and_filters(tmp_path):
             "backend": "cuda" if i % 5 == 0 else "cpu",
         }
         if i % 25 == 0:
-            finding.update(known=f"k{i}", upstream="https://example.com/1" if i else "javascript:x")
+            upstream = "https://example.com/1" if i else "javascript:x"
+            finding.update(known_issue=f"k{i}", upstream=upstream)
         (out / f"findings/f{i}").mkdir(parents=True)
         (out / f"findings/f{i}/finding.json").write_text(json.dumps({**finding, "key": f"k{i}"}))
     assert opdrift("merge", empty, "--out", out).returncode == 1
