@@ -29,7 +29,12 @@ template <at::Tensor (at::Tensor::*Scatter)(std::int64_t, const at::Tensor&, con
               const>
 void scatterBackwards(C c) {
   const std::int64_t axis = c.integer(1);
-  c.result.copy_((c.tensor(0).*Scatter)(axis, c.tensor(2).flip(axis), c.tensor(3).flip(axis)));
+  const at::Tensor index = c.tensor(2);
+  at::Tensor source = c.tensor(3);
+  // The source may be longer than the index, and what lies beyond it is not read.
+  if (index.numel() == 0) return;
+  if (source.dim() > 0) source = source.narrow(axis, 0, index.dim() > 0 ? index.size(axis) : 1);
+  c.result.copy_((c.tensor(0).*Scatter)(axis, index.flip(axis), source.flip(axis)));
 }
 
 void scanInStoredType(C c) {
