@@ -120,6 +120,17 @@ def test_a_buffer_that_like_writes_to_is_a_result():
     )
 
 
+def test_large_calls_get_threads_after_the_caller_has_used_its_own():
+    torch.randn(1 << 20).exp().sum()
+    torch.randn(300, 300) @ torch.randn(300, 300)
+
+    def product(x):
+        return x.exp().sum(0)
+
+    assert check(product, rows(), like=product, calls=400).compared > 300
+    assert "wrong" in failure(lambda x: x.sin() * torch.get_num_threads(), rows(), like=torch.sin)
+
+
 def test_state_between_calls_is_seen():
     buffers = {}
 

@@ -59,6 +59,7 @@ def serve(
 
     torch.set_num_threads(1)
     session = Session(*load(), enter)
+    session.sets_threads = True
     with session.scope():
         while True:
             method, arguments = connection.recv()

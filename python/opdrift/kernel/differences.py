@@ -68,6 +68,12 @@ def check_by_differences(
         each.dtype.is_floating_point and largest(each.stored) > LARGEST_VALUE for each in operands
     ):
         return []
+    # A row of equal values is where a normalisation magnifies its own rounding.
+    rows = [
+        each.stored for each in operands if each.dtype.is_floating_point and each.stored.dim() > 1
+    ]
+    if any(each.numel() and bool((each.amax(-1) == each.amin(-1)).any()) for each in rows):
+        return []
     weights = [None if each is None else each.dense(torch.float64) for each in cotangents]
     checked = []
     for operand, gradient in enumerate(gradients):

@@ -130,7 +130,10 @@ class Search:
                 return Outcome.PASSES if verdict.status is Status.COMPARED else Outcome.UNKNOWN
             if what == "needs":
                 return Outcome.FAILS
-            if verdict.fault.kind is not kind or verdict.fault.distance < least:
+            # A wrong result is the plainer form of a fault that first showed in a gradient.
+            is_plainer = (failure.fault.kind, verdict.fault.kind) == (Kind.GRADIENT, Kind.OUTPUT)
+            is_same = verdict.fault.kind is failure.fault.kind
+            if not (is_same or is_plainer) or verdict.fault.distance < least:
                 return Outcome.UNKNOWN
             failure.fault = verdict.fault
             return Outcome.FAILS

@@ -23,6 +23,8 @@ from opdrift.kernel.subject import Results, Subject
 from opdrift.kernel.trial import Trials
 from opdrift.kernel.verdict import Failed, Fault, Kind, Phase, Skipped, Status, Verdict
 
+LEAST_THREADED = 2048
+
 
 class Shapes(rounding.Mode):
     def __init__(self) -> None:
@@ -41,6 +43,7 @@ class Session:
     def __init__(self, subject: Subject, plan: Plan | None, enter: Callable[[Phase], None]) -> None:
         self.subject = subject
         self.enter = enter
+        self.sets_threads = False  # Only in a process of its own.
         if plan is not None:
             self.adopt(plan)
 
@@ -205,6 +208,11 @@ class Session:
     def try_call(self, drawn: dict[str, Any], repeats: bool) -> Verdict:
         operands = [Blueprint.from_recipe(each) for each in drawn["operands"]]
         call = Call(operands, self.plan.numbers_at(drawn["sizes"]), drawn["cotangents"])
+        # Several threads show a race in a CPU kernel, and would only slow the other calls down.
+        is_large = max(each.stored.numel() for each in operands) > LEAST_THREADED
+        threads = 2 if repeats and is_large else 1
+        if self.sets_threads and torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
         return self.trials.run(call, repeats)
 
     def result_types(self, drawn: dict[str, Any]) -> list[tuple[list[int], torch.dtype]]:

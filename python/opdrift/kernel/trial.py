@@ -254,8 +254,10 @@ class Trials:
                 and self.is_independent(call)
             ):
                 verdict.gradients.append(plan.parameters[part.operand].name)
+        # With no `like`, these are the kernel's own in a wider dtype, and so have less rounding.
+        widest = [actual if right is None else right for actual, right in zip(gradients, rights)]
         if plan.gradients is Gradients.DIFFERENCES or self.runner.subject.like is None:
-            verdict.gradients = check_by_differences(reference, cotangents, gradients)
+            verdict.gradients = check_by_differences(reference, cotangents, widest)
 
     def excuse_own_kinks(self, call: Call) -> None:
         """A smooth function may use abs or clamp, whose slopes autograd guesses at 0."""
