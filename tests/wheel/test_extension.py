@@ -66,3 +66,26 @@ def test_bad_sources_are_refused():
     Path("cut.cu").write_text("void f() {\n  k<<<1, 1")
     with pytest.raises((opdrift.UsageError, RuntimeError), match=r"cut.cu.2"):
         opdrift.load("mine", "cut.cu")
+
+
+TWICE = """
+__global__ void doubleEach(float* x, int n) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) x[i] *= 2;
+}
+
+torch::Tensor twice(torch::Tensor x) {
+  torch::Tensor y = x.clone(at::MemoryFormat::Contiguous);
+  doubleEach<<<(y.numel() + 31) / 32, 32>>>(y.data_ptr<float>(), y.numel());
+  return y;
+}
+"""
+
+
+def test_sources_may_be_strings(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPDRIFT_CACHE", str(tmp_path))
+    declaration = "torch::Tensor twice(torch::Tensor x);"
+    with pytest.raises(opdrift.UsageError, match="must be names"):
+        opdrift.load_inline("twice", declaration, TWICE, functions="twice(x)")
+    module = opdrift.load_inline("twice", declaration, TWICE, functions="twice")
+    assert module.twice(torch.arange(70.0, device=DEVICE)).tolist() == list(range(0, 140, 2))
