@@ -29,7 +29,7 @@ template <at::Tensor (at::Tensor::*Scatter)(std::int64_t, const at::Tensor&, con
               const>
 void scatterBackwards(C c) {
   const std::int64_t axis = c.integer(1);
-  const at::Tensor index = c.tensor(2);
+  const at::Tensor& index = c.tensor(2);
   at::Tensor source = c.tensor(3);
   // The source may be longer than the index, and what lies beyond it is not read.
   if (index.numel() == 0) return;
