@@ -194,13 +194,10 @@ def check(
             "\n\n".join(messages)
             + f"\nIt was found with seed={summary.seed}, in {summary.calls} calls." * (seconds > 0)
         )
-    shortfall = (
-        summary.shortfall()
-        if seconds > 0
-        else None
-        if summary.compared
-        else "the example is not comparable"
-    )
+    if seconds > 0:
+        shortfall = summary.shortfall()
+    else:
+        shortfall = None if summary.compared else "the example is not comparable"
     if shortfall is not None:
         raise Unchecked(f"{title} was not checked: {shortfall}.\n{summary}")
     settings.current.report(summary)

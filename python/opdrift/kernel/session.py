@@ -205,11 +205,14 @@ class Session:
             return plan, Verdict(skipped.status, skipped.reason)
         return plan, self.trials.run(self.example(), repeats=True)
 
-    def try_call(self, drawn: dict[str, Any], repeats: bool) -> Verdict:
+    def call_of(self, drawn: dict[str, Any]) -> Call:
         operands = [Blueprint.from_recipe(each) for each in drawn["operands"]]
-        call = Call(operands, self.plan.numbers_at(drawn["sizes"]), drawn["cotangents"])
+        return Call(operands, self.plan.numbers_at(drawn["sizes"]), drawn["cotangents"])
+
+    def try_call(self, drawn: dict[str, Any], repeats: bool) -> Verdict:
+        call = self.call_of(drawn)
         # Several threads show a race in a CPU kernel, and would only slow the other calls down.
-        is_large = max(each.stored.numel() for each in operands) > LEAST_THREADED
+        is_large = max(each.stored.numel() for each in call.operands) > LEAST_THREADED
         threads = 2 if repeats and is_large else 1
         if self.sets_threads and torch.get_num_threads() != threads:
             torch.set_num_threads(threads)
@@ -217,8 +220,7 @@ class Session:
 
     def result_types(self, drawn: dict[str, Any]) -> list[tuple[list[int], torch.dtype]]:
         """For a test to paste, which has to spell out the cotangents."""
-        operands = [Blueprint.from_recipe(each) for each in drawn["operands"]]
-        reference = Reference(self.runner, Call(operands, self.plan.numbers_at(drawn["sizes"])))
+        reference = Reference(self.runner, self.call_of(drawn))
         native = reference.native(narrows_float64=False) or [*reference.results.values()]
         return [
             (list(each.shape), each.dtype)

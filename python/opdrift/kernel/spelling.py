@@ -43,12 +43,9 @@ class Spelling:
     def written(self, argument: str) -> ast.expr | None:
         with contextlib.suppress(SyntaxError):
             for node in ast.walk(ast.parse("".join(linecache.getlines(self.filename, self.home)))):
-                is_here = isinstance(node, ast.Call) and node.lineno <= self.line <= (
-                    node.end_lineno or 0
-                )
                 if (
-                    is_here
-                    and isinstance(node, ast.Call)
+                    isinstance(node, ast.Call)
+                    and node.lineno <= self.line <= (node.end_lineno or 0)
                     and ast.unparse(node.func).endswith("check")
                 ):
                     given = [each.value for each in node.keywords if each.arg == argument]
