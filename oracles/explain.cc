@@ -1,10 +1,11 @@
 #include "oracles/explain.h"
 
-#include <algorithm>
 #include <sstream>
+#include "core/ops/generic/operators.h"
 
 #include "core/graph/generic_call.h"
 #include "core/ir/print.h"
+#include "core/ops/generic/operators.h"
 #include "oracles/crash.h"
 
 namespace opdrift {
@@ -86,10 +87,16 @@ std::string_view describeWitness(const Finding& finding) {
   return kWitnesses[static_cast<std::size_t>(finding.against)];
 }
 
+static bool isCudaOnly(const Finding& finding) {
+  const GenericOperator* op = findGenericOperator(finding.op);
+  return op != nullptr && op->needsCuda();
+}
+
 std::string describeSides(const Finding& finding) {
   if (finding.mayBeOfEmulation())
     return "cuda is wrong, but that may come from the emulation and not from PyTorch";
-  if (finding.against == Against::plain && finding.backend == "cuda" && !finding.endsRun())
+  if (finding.against == Against::plain && finding.backend == "cuda" && !finding.endsRun() &&
+      !isCudaOnly(finding))
     return "cuda differs from cpu, and no reference says which is wrong";
   if (!finding.alsoWrong.empty()) {
     return strCat(finding.backend, " and ", join(finding.alsoWrong, " and "),

@@ -34,6 +34,7 @@ Tensors real(Tensors first, const Tensors& more = {}) {
   first.insert(first.end(), more.begin(), more.end());
   std::erase_if(first, [](const at::Tensor& t) { return !t.defined(); });
   for (auto& t : first) {
+    if (t.is_quantized()) t = t.dequantize();
     t = (t.layout() == at::kStrided ? t : t.to_dense()).resolve_conj().resolve_neg();
     if (t.is_complex()) t = at::view_as_real(t);
   }
@@ -75,6 +76,12 @@ class GenericWriter : public CppWriter {
                                                        "ChannelsLast3d"};
       const auto* format = std::ranges::find(kMemoryFormats, std::get<std::string>(value));
       return strCat("at::MemoryFormat::", kNames[format - kMemoryFormats.begin()]);
+    }
+    if (const auto* word = std::get_if<std::string>(&value);
+        word != nullptr && type == ArgumentType::dtype) {
+      constexpr std::array<std::string_view, 3> kNames{"at::kQInt8", "at::kQUInt8", "at::kQInt32"};
+      return std::string(
+          kNames[std::ranges::find(kQuantizedDTypes, *word) - kQuantizedDTypes.begin()]);
     }
     return literalText(argumentText(value), type);
   }
@@ -118,7 +125,7 @@ class GenericWriter : public CppWriter {
   std::string operandFor(ValueId id, CallStyle style) const {
     if (keepsLayouts(style)) return nameOf(id);
     const bool isWidened = style == CallStyle::float64 && isFloat(whole_[id].type.dtype);
-    return strCat(nameOf(id), check_.onCuda() ? ".cpu()" : "",
+    return strCat(nameOf(id), check_.onCuda() && !needsCuda(whole_) ? ".cpu()" : "",
                   isWidened ? ".to(torch::kFloat64)" : "", ".clone(at::MemoryFormat::Contiguous)",
                   style == CallStyle::meta ? ".to(at::kMeta)" : "");
   }

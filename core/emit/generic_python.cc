@@ -5,6 +5,7 @@
 #include "core/emit/generic_script.h"
 #include "core/emit/python_writer.h"
 #include "core/graph/generic_call.h"
+#include "core/ops/generic/schema.h"
 
 namespace opdrift {
 
@@ -66,8 +67,8 @@ class GenericWriter : public PythonWriter {
       return strCat('[', join(items, ", "), ']');
     }
     const auto* word = std::get_if<std::string>(&argument.value);
-    return word != nullptr && argument.name == "memory_format" ? "torch." + *word
-                                                               : argumentText(argument.value);
+    return word != nullptr && isTorchAttribute(argument.name) ? "torch." + *word
+                                                              : argumentText(argument.value);
   }
 
   bool isCompiled() const { return !generic_.compiling.empty(); }
@@ -115,7 +116,7 @@ class GenericWriter : public PythonWriter {
     for (const ValueId id : calls_.inputs) {
       std::string& text = texts.emplace_back(nameOf(id));
       if (keepsLayouts(style)) continue;
-      if (check_.device != "cpu") text += ".cpu()";
+      if (check_.device != "cpu" && !needsCuda(whole_)) text += ".cpu()";
       if (style == CallStyle::float64 && isFloat(whole_[id].type.dtype)) text += ".double()";
       text += ".clone(memory_format=torch.contiguous_format)";
       if (style == CallStyle::meta) text += ".to(\"meta\")";
@@ -199,7 +200,7 @@ class GenericWriter : public PythonWriter {
       return line("assert types[0] == types[1], types");
     }
     declare("actual", elementOf(actual, *check_.position) + ".cpu()");
-    declare("expected", elementOf(expected, *check_.position) + ".double()");
+    declare("expected", elementOf(expected, *check_.position) + ".cpu().double()");
     assertClose();
   }
 

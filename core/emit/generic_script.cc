@@ -37,7 +37,7 @@ Setting::Setting(const Graph& whole, const Check& ofCall)
 }
 
 LoweredCall lowerForScript(const Graph& graph, CallStyle style, const Check& check) {
-  const std::string device = keepsLayouts(style) ? check.device : "cpu";
+  const std::string device = keepsLayouts(style) || needsCuda(graph) ? check.device : "cpu";
   return lowerGenericCalls(graph, style, style == CallStyle::meta ? "meta" : device);
 }
 

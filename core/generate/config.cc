@@ -34,11 +34,27 @@ void GeneratorConfig::add(const OpDef& op) {
 }
 
 void GeneratorConfig::add(const GenericOperator& op, bool isNamed) {
-  if (isNamed && op.isSampled()) namedTickets_.push_back(&op);
-  if (!selectedGeneric_.insert(&op).second || !op.isSampled()) return;
+  if (isNamed && draws(op)) namedTickets_.push_back(&op);
+  if (!selectedGeneric_.insert(&op).second || !draws(op)) return;
   const std::size_t arguments = op.overloads[0].arguments.size();
   genericTickets_.insert(genericTickets_.end(),
                          op.isCovered() ? 2 : 2 + std::min<std::size_t>(arguments, 4), &op);
+}
+
+bool GeneratorConfig::draws(const GenericOperator& op) const {
+  return op.isSampled() && (hasCuda_ || !op.needsCuda());
+}
+
+void GeneratorConfig::leaveOutCudaOperators() {
+  hasCuda_ = false;
+  for (const GenericOperator* op : namedTickets_) {
+    require(draws(*op) || std::ranges::none_of(
+                              operatorNames_,
+                              [&](std::string_view name) { return name.ends_with(op->name); }),
+            op->name, " is not drawn: ", kNeedsCuda, ", and no backend of this run is cuda");
+  }
+  for (auto* tickets : {&genericTickets_, &namedTickets_})
+    std::erase_if(*tickets, [&](const GenericOperator* op) { return !draws(*op); });
 }
 
 double GeneratorConfig::genericShare() const {

@@ -23,6 +23,8 @@ struct BackendCapabilities {
   bool decompositions = false;
 };
 
+inline constexpr std::string_view kNeedsCuda = "it has a kernel only for CUDA";
+
 // Whether a name of --ops stands for this operator.
 bool answersTo(const OpDef& op, std::string_view name);
 
@@ -33,6 +35,10 @@ class GeneratorConfig {
   // Each takes a comma-separated list, and throws BadInput with the nearest valid choice.
   void selectOperators(std::string_view names);
   void selectDTypes(std::string_view names);
+
+  // For a run with no CUDA backend.
+  void leaveOutCudaOperators();
+  bool draws(const GenericOperator& op) const;
 
   // How many times the usual size the tensors are.
   void selectSize(double times);
@@ -82,6 +88,7 @@ class GeneratorConfig {
   std::vector<DType> integrals_;
   Index size_ = 1;
   bool isGiant_ = false;
+  bool hasCuda_ = true;
 };
 
 }  // namespace opdrift

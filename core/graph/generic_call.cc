@@ -40,7 +40,10 @@ std::string_view mismatch(const ArgumentSchema& argument, const Literal& literal
     case ArgumentType::word:
       return word != nullptr ? "" : "a word";
     case ArgumentType::dtype:
-      return word != nullptr && findDType(*word) ? "" : "a dtype such as f32";
+      return word != nullptr &&
+                     (findDType(*word) || std::ranges::count(kQuantizedDTypes, *word) > 0)
+                 ? ""
+                 : "a dtype such as f32";
     case ArgumentType::memoryFormat:
       return word != nullptr && std::ranges::count(kMemoryFormats, *word) > 0
                  ? ""
@@ -224,6 +227,13 @@ bool hasTiledOperand(const Graph& graph) {
   return std::ranges::any_of(graph.program(), [](const Statement& statement) {
     return statement.node() != nullptr && hasWrapper(*statement.node(), Wrapper::tiled);
   });
+}
+
+bool needsCuda(const Graph& graph) {
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    if (graph[id].isGeneric() && graph[id].op->generic->needsCuda()) return true;
+  }
+  return false;
 }
 
 bool hasWrapper(const Node& node, Wrapper wrapper) {

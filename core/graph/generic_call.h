@@ -11,6 +11,8 @@ bool isWritten(const Node& node, const GenericOperator& op, const Overload& over
                std::size_t operand);
 bool hasWrapper(const Node& node, Wrapper wrapper);
 bool hasTiledOperand(const Graph& graph);
+// Whether a generic call in it has a kernel for CUDA alone.
+bool needsCuda(const Graph& graph);
 
 // A program's generic calls run together, after the rest of it, as one function.
 struct GenericCalls {

@@ -8,7 +8,8 @@ namespace opdrift {
 enum class CallStyle : std::uint8_t {
   asWritten,  // With the program's layouts, storage, variant and threads, on the backend's device.
   eager,      // The same with no compiler, and for the linked LibTorch on the CPU.
-  // The rest are functional calls on dense, contiguous tensors, on one thread of the CPU.
+  // The rest are functional calls on dense, contiguous tensors, on one thread of the CPU, or on the
+  // device for an operator that the CPU lacks.
   plain,
   float64,  // With that in place of every float dtype.
   meta,

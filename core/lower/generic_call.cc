@@ -142,7 +142,7 @@ class Lowering {
   Argument::Value valueOf(const ArgumentSchema& argument, const Literal& literal) const {
     const auto* word = std::get_if<std::string>(&literal);
     if (word != nullptr && *word == "None") return kNone;
-    if (argument.type == ArgumentType::dtype) return widened(*findDType(*word));
+    if (argument.type == ArgumentType::dtype && findDType(*word)) return widened(*findDType(*word));
     return std::visit([](const auto& value) { return Argument::Value(value); }, literal);
   }
 

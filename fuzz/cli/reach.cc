@@ -50,6 +50,13 @@ class Survey {
     for (const GenericOperator& op : genericOperators()) {
       if (generator.admits(op.definition)) rows.push_back(measure(op));
     }
+    if (std::ranges::count(generator.operatorNames(), "all") > 0) {
+      for (const Schema& schema : uncallableOperators())
+        rows.push_back(
+            {.name = schema.name,
+             .has_kernel = schema.hasKernel,
+             .why_not = "a program cannot give its arguments, or it returns nothing to compare"});
+    }
     // Their backward passes run operators that cannot be called alone.
     for (const OpDef& op : allOperators()) {
       if (generator.admits(op)) run(op);
@@ -89,6 +96,10 @@ class Survey {
               std::ranges::any_of(op.overloads, &Schema::isCore)};
     row.why_not = op.constraints.leftOut;
     if (!op.isSampled()) return row;
+    if (!sandbox_.options().generator.draws(op)) {
+      row.why_not = kNeedsCuda;
+      return row;
+    }
     take(run(op.definition), row);
     if (!row.reached)
       row.why_not = std::ranges::max_element(reasons_, {}, [](const auto& each) {

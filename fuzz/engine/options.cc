@@ -179,6 +179,9 @@ void Options::settle() {
   }
   generator.capabilities.genericCalls = !isEmulated();
   generator.capabilities.longRows = std::ranges::count(backends, "cuda", plainNameOf) > 0;
+  // Whether a GPU is usable, only a process that will not fork may ask.
+  const bool mayUseGpu = backends.empty() && libtorch::builtWithCuda() && cuda::driverVersion() > 0;
+  if (!generator.capabilities.longRows && !mayUseGpu) generator.leaveOutCudaOperators();
   if (isEmulated()) cuda::loadEmulator();
   if (isEmulated() && !wasGiven("--feedback=")) feedback = Feedback::kernels;
   require(feedback != Feedback::kernels || isEmulated(), "--feedback=kernels needs the backend ",

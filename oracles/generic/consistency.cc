@@ -34,10 +34,10 @@ class Judgement {
     if (!backend.exposesIntermediates && options_.check != CrossCheck::none)
       return call_.skip(kNotSupported);
     const bool isUndefined = traits_.has(Trait::unwritten);
-    // The plain call is the CPU's own, so its faults are for that backend to report. A program
-    // that asks for a check must not pass on other comparisons.
-    if (isEagerCpu && options_.check == CrossCheck::none && !isUndefined && !call_.isRandom() &&
-        !(meetsDefinition() && agreesWithFloat64()))
+    // The plain call's faults are for the backend to report whose kernel it ran. A program that
+    // asks for a check must not pass on other comparisons.
+    if (call_.ownsPlainCall() && options_.check == CrossCheck::none && !isUndefined &&
+        !call_.isRandom() && !(meetsDefinition() && agreesWithFloat64()))
       return;
     if (options_.check == CrossCheck::meta) return judgeMeta();
     const bool isBatched = options_.check == CrossCheck::vmap;
@@ -110,8 +110,7 @@ class Judgement {
       return !binding.wrappers.empty() && binding.wrappers.back() >= Wrapper::conj;
     };
     return options_.via == CallVariant::plain && options_.check == CrossCheck::none &&
-           !call_.backend().hasGpuNumerics() &&
-           std::ranges::none_of(call_.node().bindings, changesStorage) &&
+           call_.ownsPlainCall() && std::ranges::none_of(call_.node().bindings, changesStorage) &&
            std::ranges::none_of(call_.graph()[call_.id()].overload->arguments,
                                 &ArgumentSchema::isWritten);
   }
@@ -160,7 +159,7 @@ class Judgement {
     if (!meta.hasReturned()) return call_.skip("no meta kernel takes the call");
     if (haveSameTypes(meta.results, plain_.results)) return countAgreement();
     report(Against::plain, 0, {},
-           strCat("on the meta device it is ", typesOf(meta.results), ", and the CPU gives ",
+           strCat("on the meta device it is ", typesOf(meta.results), ", and the kernel gives ",
                   typesOf(plain_.results)));
   }
 

@@ -27,6 +27,10 @@ bool GenericCall::isCovered() const {
   return op().isCovered() && !hasWrapper(node(), Wrapper::complex) && !isTiled();
 }
 
+bool GenericCall::ownsPlainCall() const {
+  return backend().exposesIntermediates && backend().hasGpuNumerics() == needsCuda(graph());
+}
+
 Observation GenericCall::observe(CallStyle style, HostTensors operands,
                                  std::vector<Transform> transforms, bool zeroesNewMemory) const {
   trial_.statistics.time.enter(Stage::run);

@@ -29,6 +29,8 @@ class GenericCall {
   bool isTiled() const { return hasTiledOperand(graph()); }
   // Whether a reference already judges such a call's values and first gradients.
   bool isCovered() const;
+  // Whether the plain call runs this backend's own kernel.
+  bool ownsPlainCall() const;
 
   // A stray write or a changed operand becomes a finding here.
   Observation observe(CallStyle style, HostTensors operands, std::vector<Transform> transforms = {},

@@ -89,6 +89,11 @@ void coerce(c10::IValue& value, const c10::Type& declared) {
   if (kind == Kind::DeviceObjType) value = c10::Device(value.toStringRef());
   if (kind == Kind::MemoryFormatType && value.isString())
     value = std::ranges::find(kMemoryFormats, value.toStringRef()) - kMemoryFormats.begin();
+  if (kind == Kind::ScalarTypeType && value.isString()) {
+    constexpr std::array kTypes{at::kQInt8, at::kQUInt8, at::kQInt32};
+    value =
+        kTypes[std::ranges::find(kQuantizedDTypes, value.toStringRef()) - kQuantizedDTypes.begin()];
+  }
   if (kind != Kind::ListType) return;
   const Kind element = declared.containedType(0)->kind();
   const auto toScalar = [](const c10::IValue& item) { return item.toScalar(); };

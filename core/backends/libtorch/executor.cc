@@ -388,7 +388,7 @@ class Executor : public Backend {
   Observation observe(const Graph& graph, const Experiment& experiment,
                       Progress& progress) override {
     if (experiment.style == CallStyle::decomposed) return {Observation::Status::unsupported};
-    const bool isOnDevice = experiment.style == CallStyle::asWritten && device_.handle().is_cuda();
+    const bool isOnDevice = runsOnDevice(graph, experiment) && device_.handle().is_cuda();
     progress.backend = isOnDevice ? device_.name() : "cpu";
     progress.enter(genericCallsOf(graph).last(), Phase::forward);
     reportOverrunsTo(&progress);

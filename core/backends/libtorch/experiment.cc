@@ -42,7 +42,7 @@ class Call {
         isAsWritten_(experiment.style == CallStyle::asWritten),
         where_(experiment.style == CallStyle::meta
                    ? "meta"
-                   : (isAsWritten_ ? device.handle().str() : "cpu")),
+                   : (runsOnDevice(graph, experiment) ? device.handle().str() : "cpu")),
         lowered_(lowerGenericCalls(graph, experiment.style, where_)) {}
 
   Observation observe() && {
@@ -238,6 +238,11 @@ class Call {
 };
 
 }  // namespace
+
+bool runsOnDevice(const Graph& graph, const Experiment& experiment) {
+  return experiment.style == CallStyle::asWritten ||
+         (experiment.style != CallStyle::meta && needsCuda(graph));
+}
 
 Observation observe(const Graph& graph, const Experiment& experiment, const Device& device,
                     Memory& memory) {

@@ -6,6 +6,7 @@
 #include "core/lower/generic_call.h"
 #include "core/lower/lower.h"
 #include "core/ops/attributes.h"
+#include "core/ops/generic/schema.h"
 
 namespace opdrift::python {
 namespace {
@@ -62,10 +63,9 @@ json callOf(const PythonCall& call, json results, const Names& names) {
   for (const Arguments* some : {&call.positional, &call.keywords}) {
     for (const Argument& each : *some) {
       const auto* word = std::get_if<std::string>(&each.value);
-      // It is an attribute of torch, as a dtype is.
-      const bool isFormat = word != nullptr && each.name == "memory_format";
-      arguments.push_back(
-          json::array({each.name, isFormat ? json{{"dtype", *word}} : valueOf(each.value, names)}));
+      const bool isAttribute = word != nullptr && isTorchAttribute(each.name);
+      arguments.push_back(json::array(
+          {each.name, isAttribute ? json{{"dtype", *word}} : valueOf(each.value, names)}));
     }
   }
   return json::array(

@@ -35,12 +35,18 @@ bool OperandSampler::fillAs(std::string_view kind, const Shape& parameters, Inpu
                           : Fill{FillKind::integers,
                                  {std::max(std::ceil(low), lowest(dtype)),
                                   std::min(std::ceil(high), info(dtype).largest)}};
-    input.requiresGrad =
-        isFloat(dtype) && kind != "constant" && kind != "f32" && rng_.chance(style_.gradChance);
+    input.requiresGrad = dtype == style_.dtype && isFloat(dtype) && kind != "constant" &&
+                         kind != "f32" && rng_.chance(style_.gradChance);
   };
   if (kind == "f32") dtype = DType::f32;
+  if (kind == "bf16") dtype = DType::bf16;
   if (kind == "positive" || kind == "constant" || kind == "f32") {
     ranging(0.25, 3);
+  } else if (kind == "bf16") {
+    ranging(-2, 2);
+  } else if (kind == "bytes" || kind == "signed_bytes") {
+    dtype = kind == "bytes" ? DType::u8 : DType::i8;
+    fill = {FillKind::integers, {lowest(dtype), info(dtype).largest}};
   } else if (kind == "unit") {
     ranging(0.05, 0.95);
   } else if (kind == "within") {

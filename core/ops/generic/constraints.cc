@@ -15,11 +15,11 @@ std::string_view constraintsText();
 
 namespace {
 
-constexpr std::array<std::string_view, 19> kTraitNames{
+constexpr std::array<std::string_view, 20> kTraitNames{
     "covered", "random",     "deterministic", "depends_on_dtype", "unwritten",
     "strided", "mutates",    "no_derivative", "singular",         "integers",
     "floats",  "real",       "lapack",        "finite",           "sparse",
-    "small",   "contiguous", "accumulates",   "reads_storage"};
+    "small",   "contiguous", "accumulates",   "reads_storage",    "cuda"};
 
 struct Entry {
   std::string_view settings;

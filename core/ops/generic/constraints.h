@@ -29,6 +29,7 @@ enum class Trait : std::uint8_t {
   contiguous,
   accumulates,
   readsStorage,
+  cuda,
 };
 
 struct Constraints {

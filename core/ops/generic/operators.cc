@@ -75,7 +75,7 @@ void define(GenericOperator& op) {
   std::ranges::sort(op.overloads, {}, &Schema::overload);
   op.own = findOwnOperator(op.name);
   op.constraints = constraintsOf(op.name);
-  if (op.isSampled() && !op.constraints.has(Trait::sparse) &&
+  if (op.isSampled() && !op.constraints.has(Trait::sparse) && !op.needsCuda() &&
       std::ranges::none_of(op.overloads, &Schema::runsOnCpu))
     op.constraints.leftOut = "it has no kernel for dense tensors on the CPU";
   OpDef& definition = op.definition;
@@ -94,10 +94,15 @@ void define(GenericOperator& op) {
   }
 }
 
-std::deque<GenericOperator>* load() {
+SchemasByName schemasByName() {
   SchemasByName all;
   for (Schema& schema : schemaSource != nullptr ? schemaSource() : std::vector<Schema>{})
     all[schema.name].push_back(std::move(schema));
+  return all;
+}
+
+std::deque<GenericOperator>* load() {
+  const SchemasByName all = schemasByName();
   auto* operators = new std::deque<GenericOperator>;
   for (const auto& [name, schemas] : all) {
     if (isInPlaceName(name) && all.contains(name.substr(0, name.size() - 1))) continue;
@@ -146,6 +151,18 @@ const std::deque<GenericOperator>& genericOperators() {
 const GenericOperator* findGenericOperator(std::string_view name) {
   const auto found = std::ranges::lower_bound(genericOperators(), name, {}, &GenericOperator::name);
   return found != genericOperators().end() && found->name == name ? &*found : nullptr;
+}
+
+std::vector<Schema> uncallableOperators() {
+  std::vector<Schema> schemas;
+  for (auto& [name, overloads] : schemasByName()) {
+    const std::string_view plain = std::string_view(name).substr(0, name.size() - 1);
+    if (findGenericOperator(name) != nullptr ||
+        (isInPlaceName(name) && findGenericOperator(plain) != nullptr))
+      continue;
+    schemas.push_back(std::move(*std::ranges::max_element(overloads, {}, &Schema::hasKernel)));
+  }
+  return schemas;
 }
 
 std::pair<const GenericOperator&, const Overload&> findOverload(std::string_view name) {

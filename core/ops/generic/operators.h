@@ -28,6 +28,8 @@ struct GenericOperator {
   // Whether a reference already judges the values and gradients of its plain, real calls.
   bool isCovered() const { return own != nullptr || constraints.has(Trait::covered); }
   bool isSampled() const { return constraints.leftOut.empty(); }
+  // It has no kernel for the CPU, so its plain call runs on the device too.
+  bool needsCuda() const { return constraints.has(Trait::cuda); }
 };
 
 bool isRandom(const GenericOperator& op, const Overload& overload);
@@ -40,6 +42,8 @@ inline std::array<Layout, 3> genericOutLayouts() { return {{{}, {{1, 0}}, {.slic
 // Sorted by name. The first call reads the dispatcher.
 const std::deque<GenericOperator>& genericOperators();
 const GenericOperator* findGenericOperator(std::string_view name);
+// The dispatcher's other operators, which no program can call.
+std::vector<Schema> uncallableOperators();
 // `name` is such as aten.sort.stable. Throws BadInput.
 std::pair<const GenericOperator&, const Overload&> findOverload(std::string_view name);
 

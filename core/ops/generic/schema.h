@@ -28,6 +28,14 @@ enum class ArgumentType : std::uint8_t {
 inline constexpr std::array<std::string_view, 4> kMemoryFormats{
     "contiguous_format", "preserve_format", "channels_last", "channels_last_3d"};
 
+// An argument may name one of these, although no operand can have it.
+inline constexpr std::array<std::string_view, 3> kQuantizedDTypes{"qint8", "quint8", "qint32"};
+
+// Python writes such a word as an attribute of torch.
+inline bool isTorchAttribute(std::string_view argument) {
+  return argument == "memory_format" || argument == "dtype";
+}
+
 struct ArgumentSchema {
   std::string name;
   ArgumentType type = ArgumentType::other;
