@@ -30,6 +30,7 @@ class Run:
     seconds: float
     cpu_seconds: float
     megabytes: int
+    needs_the_fault: bool  # It has a finding, whose program has none unless the fault is planted.
 
     @property
     def tokens(self) -> list[str]:
@@ -72,6 +73,13 @@ class Bench:
     def python(self) -> str:
         return self.doctor_says(r"^Python +(.*) has this torch$")
 
+    def is_quiet(self, program: Path, cuda: bool) -> bool:
+        command = [self.bin / "opdrift", "replay", program]
+        replay = subprocess.run(
+            command, env=self.environment(cuda=cuda), capture_output=True, check=False
+        )
+        return replay.returncode != 1
+
     def fuzz(self, *flags: str, plant: str = "", cuda: bool = False) -> Run:
         """Runs fuzz_ops --ops=core from an empty corpus."""
         with tempfile.TemporaryDirectory() as folder, open(Path(folder, "log"), "w+b") as log:
@@ -85,12 +93,15 @@ class Bench:
             _, process.returncode, usage = os.wait4(process.pid, 0)
             stats = Path(folder, "stats.json")
             log.seek(0)
+            seconds = time.monotonic() - start
+            saved = list(Path(folder).glob("crash-*")) if plant else []
             return Run(
                 log.read().decode(errors="replace"),
                 json.loads(stats.read_text()) if stats.exists() else None,
-                time.monotonic() - start,
+                seconds,
                 usage.ru_utime + usage.ru_stime,
                 usage.ru_maxrss // 1024,
+                any(self.is_quiet(each, cuda) for each in saved),
             )
 
     def each(self, measure: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -16,7 +16,9 @@ def times_to_find(bench: Bench, fault: Fault, *flags: str) -> tuple[list[float],
         run = bench.fuzz(*limits, *flags, plant=fault.name, cuda=fault.cuda)
         # CPU time is the same on a busy machine, but would leave out the wait for a hang.
         times.append(run.seconds if fault.signature.startswith("hang") else run.cpu_seconds)
-        if run.tokens != [fault.signature]:
+        # Among all operators another may meet the fault first, as avg_pool1d runs avg_pool2d.
+        is_elsewhere = "--ops=all" in flags and run.needs_the_fault
+        if run.tokens != [fault.signature] and not is_elsewhere:
             wrong.append(f"seed {seed}: {run.tokens or 'missed'}")
     return times, wrong
 
@@ -25,7 +27,7 @@ def describe(times: list[float]) -> str:
     return f"median {statistics.median(times):5.1f} s  worst {max(times):5.1f} s"
 
 
-def planted(bench: Bench, *flags: str) -> bool:
+def planted(bench: Bench, *flags: str, listings: tuple[str, ...] = ("list",)) -> bool:
     """Seconds to find each planted fault from an empty corpus, start-up included."""
 
     def measure(fault: Fault) -> tuple[list[float], list[str]]:
@@ -33,14 +35,14 @@ def planted(bench: Bench, *flags: str) -> bool:
         print(f"{fault.name:42}{fault.signature:36}{describe(times)}", *wrong, flush=True)
         return times, wrong
 
-    results = bench.each(measure, bench.faults())
+    results = bench.each(measure, [fault for each in listings for fault in bench.faults(each)])
     print("Of the faults' medians:", describe([statistics.median(times) for times, _ in results]))
     return not any(wrong for _, wrong in results)
 
 
 def planted_among_all(bench: Bench) -> bool:
     """The same in a default run, which shares its time among all operators."""
-    return planted(bench, "--ops=all")
+    return planted(bench, "--ops=all", listings=("list", "list-families"))
 
 
 def compare(bench: Bench, title: str, faults: list[Fault]) -> None:

@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(opdrift_oracles STATIC ${sources})
-target_link_libraries(opdrift_oracles PUBLIC opdrift_cuda opdrift_reduce nlohmann_json::nlohmann_json)
+target_link_libraries(opdrift_oracles PUBLIC opdrift_cuda opdrift_reduce nlohmann_json::nlohmann_json PRIVATE Eigen3::Eigen)
 opdrift_precompile(opdrift_oracles <nlohmann/json.hpp>)
 opdrift_embed(opdrift_oracles builtInKnownIssues "${CMAKE_CURRENT_SOURCE_DIR}/known/cpu.json")
 opdrift_embed(opdrift_oracles builtInCudaIssues "${CMAKE_CURRENT_SOURCE_DIR}/known/cuda.json")

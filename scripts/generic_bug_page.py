@@ -28,10 +28,10 @@ does not mean that there is none. For a report that can be filed, save an entry'
 def row_of(issue: Any) -> str:
     operators = [issue["op"]] if isinstance(issue["op"], str) else issue["op"]
     more = f" and {len(operators) - MOST_NAMES} more" if len(operators) > MOST_NAMES else ""
-    address = issue.get("upstream", "")
+    address, last = issue.get("upstream", ""), issue.get("last_release")
     cells = [
         issue["id"] + (" (disputed)" if issue.get("disputed") else ""),
-        f"`{issue['backends'][0]}`" + (", 2.6.0" if "last_release" in issue else ""),
+        f"`{issue['backends'][0]}`" + (f", up to {last}" if last else ""),
         ", ".join(f"`{name}`" for name in operators[:MOST_NAMES]) + more,
         ", ".join(issue["kinds"]),
         issue["cause"],

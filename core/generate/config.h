@@ -17,6 +17,8 @@ struct BackendCapabilities {
   bool longRows = false;
   // The share of fresh programs that are a layer of a real model.
   double layers = 0;
+  // The share of programs that have only core operators, in a run over all of them.
+  double core = 0;
   std::vector<LeakProbe> leakProbes;
   // Otherwise generic calls are drawn only for a name of --ops that stands for nothing else.
   bool genericCalls = true;

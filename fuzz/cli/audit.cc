@@ -19,6 +19,7 @@ constexpr double kLeastShare = 0.95;
 struct Tally {
   Index reported = 0;
   Index known = 0;
+  Index faulty = 0;   // The known fault is there with nothing corrupted, so it hides no other.
   Index excused = 0;  // Every wrong element was.
   std::map<std::string, Index> issues;
   std::string example;  // A program whose fault was taken for a known issue.
@@ -36,7 +37,15 @@ bool hasPart(const Graph& graph, TensorRole part) {
          (part == TensorRole::result || graph.reachedByBackward()[owner]);
 }
 
-void count(const Graph& graph, const Verdict& verdict, TensorRole part, Tally& tally) {
+// Runs the programs as they are, and with one tensor made wrong.
+struct Sandboxes {
+  Sandbox& stock;
+  Sandbox corrupting;
+};
+
+void count(const Graph& graph, Sandboxes& sandboxes, TensorRole part, Tally& tally) {
+  const CheckOptions once{.narrows = false, .trains = false};
+  const Verdict verdict = sandboxes.corrupting.check(graph, once);
   const auto corrupted = std::ranges::find_if(verdict.findings, [&](const Finding& finding) {
     return finding.worst && finding.part == part &&
            (finding.operand == 0 || graph[finding.node].isGeneric());
@@ -47,6 +56,9 @@ void count(const Graph& graph, const Verdict& verdict, TensorRole part, Tally& t
       ++tally.excused;
   } else if (corrupted->known.empty()) {
     ++tally.reported;
+  } else if (std::ranges::count(sandboxes.stock.check(graph, once).findings, corrupted->known,
+                                &Finding::known) > 0) {
+    ++tally.faulty;
   } else {
     ++tally.known;
     ++tally.issues[corrupted->known];
@@ -54,9 +66,9 @@ void count(const Graph& graph, const Verdict& verdict, TensorRole part, Tally& t
   }
 }
 
-Tally auditPart(Sandbox& sandbox, const OpDef& op, const GeneratorConfig& generator,
+Tally auditPart(Sandboxes& sandboxes, const OpDef& op, const GeneratorConfig& generator,
                 const AuditSettings& settings) {
-  const TensorRole part = *sandbox.options().corrupted;
+  const TensorRole part = *sandboxes.corrupting.options().corrupted;
   Tally tally;
   Rng rng(mix(settings.seed) ^ hashOf(op.name));
   for (Index drawn = 0, ran = 0; ran < settings.programs && drawn < 8 * settings.programs;
@@ -65,7 +77,7 @@ Tally auditPart(Sandbox& sandbox, const OpDef& op, const GeneratorConfig& genera
                                            ? generateGenericCall(*op.generic, generator, rng)
                                            : generateCall(op, generator, rng);
     if (!graph || !hasPart(*graph, part)) continue;
-    count(*graph, sandbox.check(*graph, {.narrows = false, .trains = false}), part, tally);
+    count(*graph, sandboxes, part, tally);
     ++ran;
   }
   return tally;
@@ -94,7 +106,7 @@ void printRow(const auto& name, const auto&... cells) {
 
 void printTally(std::string_view op, std::string_view part, const Tally& tally) {
   printRow(op, part, tally.reported, tally.known,
-           percent(tally.reported, tally.reported + tally.known), tally.excused);
+           percent(tally.reported, tally.reported + tally.known), tally.faulty, tally.excused);
   if (!tally.hidesTooMuch()) return;
   for (const auto& [id, count] : tally.issues)
     std::cout << "  " << printable(id) << " took " << count << '\n';
@@ -108,14 +120,16 @@ int audit(const AuditSettings& settings, Options options) {
   if (options.backends.empty()) options.backends = {"cpu"};
   int status = kNothingNew;
   nlohmann::json rows = nlohmann::json::array();
-  if (!settings.asJson) printRow("operator", "part", "reported", "known", "share", "excused");
+  if (!settings.asJson)
+    printRow("operator", "part", "reported", "known", "share", "faulty", "excused");
+  Sandbox stock(options);
   for (const TensorRole part : {TensorRole::result, TensorRole::operandGradient}) {
     options.corrupted = part;
-    Sandbox sandbox(options);
+    Sandboxes sandboxes{stock, Sandbox(options)};
     const std::string_view partName = part == TensorRole::result ? "result" : "gradient";
     for (const OpDef* each : operatorsToAudit(options.generator, part)) {
       const OpDef& op = *each;
-      const Tally tally = auditPart(sandbox, op, options.generator, settings);
+      const Tally tally = auditPart(sandboxes, op, options.generator, settings);
       const Index judged = tally.reported + tally.known;
       if (judged + tally.excused == 0 && part != TensorRole::result) continue;
       if (judged == 0) status = worseStatus(status, kUnchecked);
@@ -124,6 +138,7 @@ int audit(const AuditSettings& settings, Options options) {
                       {"part", partName},
                       {"reported", tally.reported},
                       {"known", tally.issues},
+                      {"faulty", tally.faulty},
                       {"excused", tally.excused},
                       {"example", tally.example}});
       if (!settings.asJson) printTally(op.name, partName, tally);

@@ -201,6 +201,10 @@ void Options::settle() {
   const bool isCore = generator.operatorNames() == std::vector<std::string>{"core"} || isEmulated();
   if (pythons.empty() && !wasGiven("--size="))
     generator.capabilities.layers = isCore ? 1.0 / 1500 : 1.0 / 150;
+  // Every model runs them, and an even share would leave them a twentieth of the programs.
+  const bool isOverAll =
+      generator.operatorNames() == std::vector<std::string>{"all"} && !wasGiven("--dtypes=");
+  if (isOverAll && generator.capabilities.genericCalls) generator.capabilities.core = 0.4;
 }
 
 void Options::fitForFuzzing() {

@@ -28,6 +28,11 @@ Graph generateFresh(const GeneratorConfig& generator, Rng& rng) {
 
 }  // namespace
 
+const GeneratorConfig& Mutator::coreGenerator() {
+  if (!coreGenerator_) coreGenerator_.emplace(generator_).selectOperators("core");
+  return *coreGenerator_;
+}
+
 std::shared_ptr<const Graph> Mutator::graphOf(std::string_view bytes) {
   if (lastGraph_ && bytes == lastText_) return lastGraph_;
   return std::make_shared<Graph>(decode(bytes, generator_));
@@ -63,6 +68,8 @@ std::string Mutator::mutate(std::string_view bytes, std::size_t maxSize, unsigne
   Rng rng(mix(seed) ^ hashOf(bytes));
   if (shrinks_ && kNothing.starts_with(bytes)) return std::string(kNothing.substr(0, maxSize));
   if (shrinks_) return fit(trimmed(*decodeOrGenerate(bytes, rng), generator_, rng), maxSize, rng);
+  if (generator_.capabilities.core > 0 && rng.chance(generator_.capabilities.core))
+    return fit(generateFresh(coreGenerator(), rng), maxSize, rng);
   if (generator_.genericShare() > 0 && rng.chance(generator_.genericShare())) {
     if (std::optional<Graph> call = generateGenericCall(generator_, rng))
       return fit(std::move(*call), maxSize, rng);

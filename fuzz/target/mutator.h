@@ -21,10 +21,12 @@ class Mutator {
   bool isLayer(std::string_view bytes) const { return isLastLayer_ && bytes == lastText_; }
 
  private:
+  const GeneratorConfig& coreGenerator();
   std::shared_ptr<const Graph> decodeOrGenerate(std::string_view bytes, Rng& rng);
   std::string fit(Graph graph, std::size_t maxSize, Rng& rng);
 
   GeneratorConfig generator_;
+  std::optional<GeneratorConfig> coreGenerator_;
   bool shrinks_;
   std::string lastText_;
   bool isLastLayer_ = false;

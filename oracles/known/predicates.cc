@@ -7,6 +7,7 @@
 #include "core/ops/support/lanes.h"
 #include "core/ops/support/pooling.h"
 #include "core/ops/support/resize.h"
+#include "oracles/known/generic_predicates.h"
 
 namespace opdrift {
 namespace {
@@ -214,7 +215,7 @@ bool dividesLowestByMinusOne(G graph, ValueId id) {
 
 using Axis = const ConvolutionAxis&;
 
-constexpr std::array<NodePredicate, 17> kPredicates{{
+constexpr std::array<NodePredicate, 19> kPredicates{{
     {"window_of_padding_alone", [](Op op) { return op.name.starts_with("max_pool"); },
      poolsPaddingAlone},
     {"window_of_padding_alone", isConvolution,
@@ -259,6 +260,10 @@ constexpr std::array<NodePredicate, 17> kPredicates{{
        return isOneOf(op, {"div_floor", "div_trunc", "floor_divide", "remainder", "fmod"});
      },
      dividesLowestByMinusOne},
+    {"discards_singular_value",
+     [](Op op) { return isOneOf(op, {"linalg_pinv", "pinverse", "linalg_lstsq"}); },
+     discardsSingularValue, true},
+    {"clamps_norm", [](Op op) { return op.name == "cosine_similarity"; }, clampsNorm, true},
 }};
 
 }  // namespace

@@ -9,6 +9,7 @@ struct NodePredicate {
   std::string_view name;
   bool (*appliesTo)(const OpDef& op);
   bool (*holds)(const Graph& graph, ValueId node);
+  bool isOfGenericCall = false;
 };
 
 std::vector<NodePredicate> predicatesOf(const OpDef& op);

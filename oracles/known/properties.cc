@@ -360,9 +360,10 @@ Expression lookUp(const OpDef& op, std::string_view name) {
     names.emplace_back(predicate.name);
     if (predicate.name != name) continue;
     // A predicate takes the arguments to be valid.
-    return {Type::truth, [holds = predicate.holds](S s) -> Datum {
-              return !s.graph[s.node].isGeneric() &&
-                     !s.graph.callOptionsOf(s.node).isInvalidForward() && holds(s.graph, s.node);
+    return {Type::truth, [predicate](S s) -> Datum {
+              return s.graph[s.node].isGeneric() == predicate.isOfGenericCall &&
+                     !s.graph.callOptionsOf(s.node).isInvalidForward() &&
+                     predicate.holds(s.graph, s.node);
             }};
   }
   for (const auto& entry : plainProperties()) names.push_back(entry.first);

@@ -127,6 +127,9 @@ def test_each_known_fault_of_a_built_kernel_still_shows(stock, tmp_path):
             # Emulation cannot reach fused attention.
             if issue["op"] == "scaled_dot_product_attention" and "program" not in issue:
                 continue
+            # These were found on a later release.
+            if name == "known/old_releases.json" and issue["last_release"] != "2.6":
+                continue
             program = tmp_path / "p.ops"
             program.write_text("\n".join(issue["program"]) + "\n")
             backend = "--backends=" + issue["backends"][0].replace("cuda", "cuda:emulated")

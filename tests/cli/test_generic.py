@@ -155,7 +155,8 @@ def test_dtypes_that_a_generic_operator_lacks(tmp_path):
 
 
 def test_reach_says_what_is_compared_and_why_the_rest_is_not():
-    assert "is not drawn: quantized" in opdrift("reach", "--ops=quantize_per_tensor").stderr
+    assert "is not drawn: a program has no quantized" in opdrift("reach", "--ops=int_repr").stderr
+    assert "only for CUDA" in opdrift("reach", "--ops=batch_norm_stats").stderr
     rows = json.loads(opdrift("reach", "--json", "--ops=linalg,fft", "--programs=20").stdout)
     assert [row["name"] for row in rows if not row["reached"] and not row["why_not"]] == []
     assert sum(row["reached"] for row in rows) >= 0.95 * len(rows) > 60
@@ -166,6 +167,8 @@ def test_reach_credits_a_backward_operator_to_the_call_that_runs_it():
     (row,) = (each for each in rows if each["name"] == "max_pool2d_with_indices_backward")
     assert row["reached"]
     assert "max_pool" in row["through"]
+    # No program can call it, as it returns nothing.
+    assert [each["through"] for each in rows if each["name"] == "_cummax_helper"] == ["cummax"]
 
 
 def test_an_audit_finds_an_entry_that_hides_too_much(tmp_path):
@@ -174,6 +177,29 @@ def test_an_audit_finds_an_entry_that_hides_too_much(tmp_path):
     arguments = "audit", "--ops=i0", "--programs=40"
     assert opdrift(*arguments).returncode == 0
     assert opdrift(*arguments, f"--known={tmp_path}/k.json").returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "values", "status"),
+    [
+        ("linalg_pinv.atol_rtol_float(self=x) rtol=0.5", "1,0,0,0.4", "known"),
+        ("linalg_pinv.atol_rtol_float(self=x) rtol=0.5", "1,0,0,0.6", "agrees"),
+        ("cosine_similarity(x1=x, x2=z) eps=2", "1,0.5,0.25,1", "known"),
+        ("cosine_similarity(x1=x, x2=z) eps=1", "1,0.5,0.25,1", "agrees"),
+    ],
+)
+def test_a_predicate_holds_only_where_its_fault_shows(call, values, status, tmp_path):
+    lines = f"x = input f64[2,2] values=[{values}] grad", "z = input f64[2,2] values=[3,1,2,5]"
+    program = write_program(tmp_path / "p.ops", *lines, f"y = aten.{call} check=reverse")
+    assert replay(program)[0]["verdict"] == status
+
+
+def test_the_audit_tells_a_hidden_fault_from_one_that_was_there():
+    ops = "--ops=linalg_pinv,pinverse,cosine_similarity,_compute_linear_combination"
+    audit = opdrift("audit", "--json", ops, "--programs=100")
+    assert audit.returncode == 0
+    (row,) = (each for each in json.loads(audit.stdout) if each["op"].startswith("_compute"))
+    assert row["faulty"] > 0.05 * row["reported"]
 
 
 def test_eager_python_holds_a_kernel_against_its_decomposition(tmp_path):

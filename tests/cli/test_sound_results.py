@@ -15,6 +15,12 @@ PROGRAMS = {
         "y = pow(x, e)",
         "backward y f32[] values=[1]",
     ],
+    "exponent less one loses its parity": [
+        "x = input f32[] values=[-1] grad",
+        "e = input f32[] values=[4294967296]",
+        "y = pow(x, e)",
+        "backward y f32[] values=[1]",
+    ],
     "subnormal key is scaled": [
         "x = input f64[1,1,1] fill=constant(1) grad",
         "k = input f64[1,2,1] values=[0,3.73034e-319]",
@@ -127,6 +133,7 @@ EXCUSES = {
     "subnormal key is scaled": None,
     "product underflows before a small divisor": None,
     "negative state cancels a square": "ill-conditioned",
+    "exponent less one loses its parity": "ill-conditioned",
     "position's gradient over many channels": "the bound would pass zeros",
     "weight of zero after an overflow": "NaN or infinity may spread",
     "weight of zero after pos_weight overflows": "NaN or infinity may spread",

@@ -56,8 +56,11 @@ Differentiable integralPower(const Element& e) {
 // A power of a half is taken as a root, as in NumPy. The two differ at -0 and at minus infinity.
 Differentiable power(const Element& e, const Differentiable& exponent) {
   const bool atEnd = std::signbit(e.x.value()) && (e.x.value() == 0 || std::isinf(e.x.value()));
+  // The ends of the exponent's range may both be odd, with even numbers between them.
+  const bool mayChangeSign = e.x.value() < 0 && exponent.bounded.error >= 1;
   const Differentiable result =
       call(std::pow, e.x, exponent)
+          .withIf(mayChangeSign, uncertain::kIllConditioned)
           .withIf(atEnd && std::abs(exponent.value()) == 0.5, uncertain::kConvention);
   const Precision& precision = e.x.precision();
   if (!precision.cuda || !precision.half || exponent.value() != -2 || e.x.value() == 0)
