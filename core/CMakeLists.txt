@@ -53,7 +53,7 @@ foreach(name __init__ cross_checks errors interpreted_inductor triton_interprete
   list(APPEND python_sources "opdrift/${name}.py")
 endforeach()
 # A fault that backends share goes under the earliest, so these keep their order.
-foreach(name command onnxruntime inductor_triton compile torchscript torch)
+foreach(name command onnxruntime inductor_triton compile_dynamic compile torchscript torch)
   list(PREPEND python_sources "opdrift/backends/${name}.py")
 endforeach()
 list(REMOVE_DUPLICATES python_sources)

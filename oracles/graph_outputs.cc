@@ -7,9 +7,8 @@
 namespace opdrift {
 namespace {
 
-// More probes only widen a bound, so a few are enough to agree. An alarm waits for many.
-constexpr int kFewProbes = 4;
-constexpr int kManyProbes = 256;
+// Probes only widen a bound, so they are made only while a result lies outside it.
+constexpr std::array kProbes{4, 32, 256};
 
 struct End {
   ValueId id;
@@ -23,9 +22,7 @@ class Judgement {
       : graph_(graph),
         run_(run),
         statistics_(statistics),
-        bounds_(graph, start, {run.backend.hasGpuNumerics(), strict, run.backend.followsTorch()}) {
-    bounds_.probe(kFewProbes);
-  }
+        bounds_(graph, start, {run.backend.hasGpuNumerics(), strict, run.backend.followsTorch()}) {}
 
   std::optional<Finding> judge(const Trace& stage) {
     const std::vector<bool> reached = graph_.reachedByBackward();
@@ -106,13 +103,18 @@ class Judgement {
     const bool isTyped = actual != nullptr && actual->type == type;
     Comparison comparison;
     if (isTyped) {
-      if (comparisonOf(*actual, end).differs()) bounds_.probe(kManyProbes);
       comparison = comparisonOf(*actual, end);
+      for (const int probes : kProbes) {
+        if (!comparison.differs()) break;
+        bounds_.probe(probes);
+        comparison = comparisonOf(*actual, end);
+      }
       if (!comparison.differs()) {
         counts.count(comparison, run_.name());
         return std::nullopt;
       }
     }
+    bounds_.probe(kProbes[0]);
     // That is for the backends cpu and torch to report, which can name the node.
     if (const Trace* eager = stageOf(RunStage::Role::eager);
         eager != nullptr && isWrong(tensorAt(*eager, end), end)) {

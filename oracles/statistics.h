@@ -50,6 +50,7 @@ struct Statistics {
   std::map<std::string, Index> known;    // By the id.
   std::map<std::string, OperatorStatistics, std::less<>> operators;
   Stopwatch time;
+  Index reruns = 0;  // The programs that are the graph before them, with other values.
 
   OperatorStatistics& of(std::string_view op);
   OperatorStatistics total() const;

@@ -12,6 +12,9 @@ struct BackendCapabilities {
   bool rawCalls = true;  // Invalid calls and backward operators, which need the guard allocator.
   bool outVariants = true;
   bool compiles = false;  // Then control flow and writes through views matter.
+  // Only a graph's ends are judged, and one doubtful node leaves all that follow it not comparable.
+  bool hidesIntermediates = false;
+  bool definesNonFinite = true;
   // CUDA's kernels change their ways for rows of over 12,000 elements, and for sums of over
   // 130,000.
   bool longRows = false;

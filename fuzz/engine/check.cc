@@ -20,6 +20,7 @@ Verdict check(Harness& harness, const Graph& graph, const CheckOptions& options,
   const bool ranToEnd = !verdict.runs.empty() && !verdict.runs.back().trace.failure;
   const auto goOnWith = [&](Graph program, Round round) {
     verdict = make(program, round);
+    if (verdict.skipped.empty()) ++harness.statistics().reruns;
     if (!verdict.findings.empty() && !verdict.step) verdict.step = std::move(program);
     // The rounds so far have run, and the statistics count the one that has not.
     verdict.skipped.clear();

@@ -164,6 +164,8 @@ void Options::addPython(python::Spec spec) {
   capabilities.outVariants = capabilities.outVariants && backend.exposesIntermediates;
   capabilities.compiles =
       capabilities.compiles || (!backend.exposesIntermediates && backend.usesTorch);
+  if (!backend.exposesIntermediates) capabilities.hidesIntermediates = true;
+  if (!backend.followsTorch()) capabilities.definesNonFinite = false;
   if (backend.exposesIntermediates) capabilities.leakProbes = offers.leakProbes;
   capabilities.decompositions = capabilities.decompositions || backend.exposesIntermediates;
   // Only to refuse a slip in the file at once.

@@ -65,7 +65,7 @@ Rules Options::rules() const {
     addAll(builtIn<builtInKnownIssues>());
     addAll(builtIn<builtInGenericIssues, parseIssuesAtHand>());
     addAll(builtIn<builtInCudaIssues>());
-    addAll(builtIn<builtInOldIssues>());
+    addAll(builtIn<builtInOtherReleasesIssues, parseIssuesAtHand>());
     if (!pythons.empty()) addAll(builtIn<builtInPythonIssues>());
   }
   std::erase_if(issues, [&](const KnownIssue& issue) {

@@ -6,12 +6,16 @@
 #include "core/generate/mutate.h"
 #include "core/ir/edit.h"
 #include "core/ir/print.h"
+#include "fuzz/target/screen.h"
 
 namespace opdrift {
 namespace {
 
 // Most triggers are a conjunction of a few draws, which a fresh program meets soonest.
 constexpr double kFreshChance = 0.5;
+// A program that is not comparable may still crash a compiler.
+constexpr double kUnscreenedChance = 0.1;
+constexpr int kScreenings = 16;
 constexpr int kMaxTrims = 24;
 // A cut-off header, which runs nothing.
 constexpr std::string_view kNothing = "opdrift";
@@ -48,6 +52,11 @@ std::shared_ptr<const Graph> Mutator::decodeOrGenerate(std::string_view bytes, R
   return std::make_shared<Graph>(generate(generator_, rng));
 }
 
+Graph Mutator::freshOrMutant(std::string_view bytes, Rng& rng) {
+  if (rng.chance(kFreshChance)) return generateFresh(generator_, rng);
+  return opdrift::mutate(*decodeOrGenerate(bytes, rng), generator_, rng);
+}
+
 std::string Mutator::fit(Graph graph, std::size_t maxSize, Rng& rng) {
   for (int trims = 0; trims < kMaxTrims; ++trims) {
     if (std::string text = print(graph.program()); text.size() <= maxSize) {
@@ -82,8 +91,14 @@ std::string Mutator::mutate(std::string_view bytes, std::size_t maxSize, unsigne
       return text;
     }
   }
-  if (rng.chance(kFreshChance)) return fit(generateFresh(generator_, rng), maxSize, rng);
-  return fit(opdrift::mutate(*decodeOrGenerate(bytes, rng), generator_, rng), maxSize, rng);
+  const BackendCapabilities& backends = generator_.capabilities;
+  for (int tries = backends.hidesIntermediates && !rng.chance(kUnscreenedChance) ? kScreenings : 0;
+       tries > 0; --tries) {
+    if (std::optional<Graph> graph = comparablePart(
+            freshOrMutant(bytes, rng), {.definesNonFinite = backends.definesNonFinite}))
+      return fit(std::move(*graph), maxSize, rng);
+  }
+  return fit(freshOrMutant(bytes, rng), maxSize, rng);
 }
 
 }  // namespace opdrift

@@ -23,6 +23,7 @@ class Mutator {
  private:
   const GeneratorConfig& coreGenerator();
   std::shared_ptr<const Graph> decodeOrGenerate(std::string_view bytes, Rng& rng);
+  Graph freshOrMutant(std::string_view bytes, Rng& rng);
   std::string fit(Graph graph, std::size_t maxSize, Rng& rng);
 
   GeneratorConfig generator_;

@@ -38,7 +38,7 @@ std::string_view builtInKnownIssues();
 std::string_view builtInCudaIssues();
 std::string_view builtInGenericIssues();
 // Faults on the CPU of the release that the emulator supports, which the default release has not.
-std::string_view builtInOldIssues();
+std::string_view builtInOtherReleasesIssues();
 std::string_view builtInPythonIssues();
 // One issue for each operator of each entry. Throws BadInput, naming the entry.
 std::vector<KnownIssue> parseKnownIssues(std::string_view content);

@@ -66,6 +66,19 @@ bool poolsPaddingAlone(G graph, ValueId id) {
   });
 }
 
+// With ceil_mode, a last window may reach past the padding.
+bool overhangs(G graph, ValueId id) {
+  const auto kernel = argument<Shape>(graph, id, "kernel");
+  const auto stride = argument<Shape>(graph, id, "stride");
+  const bool pads = graph[id].op->name.starts_with("avg");
+  const Shape padding = pads ? argument<Shape>(graph, id, "padding") : Shape(kernel.size());
+  for (int k = 0, axis = -static_cast<int>(kernel.size()); axis < 0; ++k, ++axis) {
+    const Index last = (graph[id].type.size(axis) - 1) * (stride.empty() ? kernel : stride)[k];
+    if (last + kernel[k] > typeAt(graph, id, 0).size(axis) + 2 * padding[k]) return true;
+  }
+  return false;
+}
+
 bool averagesSeveral(G graph, ValueId id) {
   const Shape& from = typeAt(graph, id, 0).shape;
   return !std::ranges::equal(from, graph[id].type.shape,
@@ -215,7 +228,7 @@ bool dividesLowestByMinusOne(G graph, ValueId id) {
 
 using Axis = const ConvolutionAxis&;
 
-constexpr std::array<NodePredicate, 19> kPredicates{{
+constexpr std::array<NodePredicate, 20> kPredicates{{
     {"window_of_padding_alone", [](Op op) { return op.name.starts_with("max_pool"); },
      poolsPaddingAlone},
     {"window_of_padding_alone", isConvolution,
@@ -232,6 +245,9 @@ constexpr std::array<NodePredicate, 19> kPredicates{{
      [](G graph, ValueId id) {
        return someAxis(graph, id, [](Axis a) { return a.reach() >= a.wide; });
      }},
+    {"window_overhangs",
+     [](Op op) { return op.name.starts_with("avg_pool") || op.name.starts_with("lp_pool"); },
+     overhangs},
     {"long_window", [](Op op) { return op.name.starts_with("adaptive_avg"); }, averagesSeveral},
     {"size_hides_scale", isResize, sizeHidesScale},
     {"position_at_pixel_edge", isNearest,

@@ -182,6 +182,14 @@ Datum laterVias(S s) {
   return vias;
 }
 
+Datum laterOperators(S s) {
+  Words names;
+  for (ValueId id = s.node + 1; id < s.graph.size(); ++id) {
+    if (s.graph[id].op != nullptr) names.emplace_back(s.graph[id].op->name);
+  }
+  return names;
+}
+
 Datum classesOfAllTensors(S s) {
   Words names = wordsOf(s.graph[s.node].op->operands);
   names.emplace_back("cotangent");
@@ -241,6 +249,7 @@ const std::map<std::string, Expression, std::less<>>& plainProperties() {
         [](S s) { return wordOf(kCallVariantNames, s.graph.callOptionsOf(s.node).via); },
         Scope::node, wordsOf(kCallVariantNames)}},
       {"later_vias", {Type::words, laterVias, Scope::node, wordsOf(kCallVariantNames)}},
+      {"later_ops", {Type::words, laterOperators}},
       {"invalid", {Type::word, invalidity, Scope::node, wordsOf(kInvalidNames)}},
       {"wrong_shape",
        {Type::numbers, [](S s) { return numbersOf(s.graph.callOptionsOf(s.node).wrongShape); }}},

@@ -4,9 +4,11 @@ import json
 
 import pytest
 from support import (
+    ELU,
     ROOT,
     SEEDS,
     case_in,
+    fuzz_ops,
     in_python,
     opdrift,
     python,
@@ -72,6 +74,35 @@ def test_compile_runs_forward_and_backward_and_a_bad_lowering_is_named(chain):
     # Inductor's cache of graphs does not know that a lowering has changed.
     planted = {**in_python("inductor_lowers_relu_as_abs"), "TORCHINDUCTOR_FX_GRAPH_CACHE": "0"}
     assert signatures(replay(chain, backend, env=planted)[0]) == ["output:relu:compile"]
+
+
+def test_dynamic_shapes_reach_a_backend_that_asks_for_them(tmp_path):
+    source = """import torch
+dynamic = {}
+def backend(graph_module, example_inputs):
+    if ".elu(" in graph_module.code and any(type(x) is torch.SymInt for x in example_inputs):
+        raise RuntimeError("a size is a symbol")
+    return graph_module.forward
+"""
+    backend = f"--backends={tmp_path}/mine.py@{python()}"
+    program = write_program(tmp_path / "p.ops", *ELU)
+    (tmp_path / "mine.py").write_text(source.format(False))
+    assert_all_compared(replay(program, backend))
+    (tmp_path / "mine.py").write_text(source.format(True))
+    result, folder = report(program, tmp_path, backend)
+    assert case_in(folder)["signature"] == "error:elu:mine"
+    assert "fails as it should" in result.stdout
+
+
+def test_most_of_what_a_compiler_is_given_can_be_judged(tmp_path):
+    (tmp_path / "mine.py").write_text('takes = "function"\nbackend = lambda model, inputs: model\n')
+    flags = f"--backends={tmp_path}/mine.py@{python()}", "--ops=elementwise", "--stats=stats.json"
+    fuzz_ops(*flags, "-seed=1", "-runs=600", cwd=tmp_path)
+    rows = json.loads((tmp_path / "stats.json").read_text())["operators"].values()
+    undecidable = sum(
+        row["not_comparable"] - row["reasons"].get("not supported", 0) for row in rows
+    )
+    assert 0 < undecidable < 0.08 * sum(row["comparisons"] for row in rows)
 
 
 def test_inductors_triton_code_is_judged_with_no_gpu_and_a_bad_lowering_is_named(chain, tmp_path):
@@ -201,11 +232,15 @@ KNOWN = json.loads((ROOT / "oracles/known/python.json").read_text())["issues"]
 
 
 @pytest.mark.parametrize("name", sorted({issue["backends"][0] for issue in KNOWN}))
-def test_known_issues_still_reproduce_and_are_recognised(name, tmp_path):
+def test_known_issues_still_reproduce_and_are_recognised(name, tmp_path, tmp_path_factory):
     issues = [issue for issue in KNOWN if issue["backends"][0] == name]
     for issue in issues:
         (tmp_path / f"{issue['id']}.ops").write_text("\n".join(issue["program"]))
     needs = {"onnxruntime": "onnx", "jittor": "jittor"}.get(name)
-    results = replay(tmp_path, f"--backends={name}@{python_with(needs) if needs else python()}")
+    # So that the entry's own trial of its program need not compile that again.
+    cache = {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path_factory.mktemp("inductor"))}
+    results = replay(
+        tmp_path, f"--backends={name}@{python_with(needs) if needs else python()}", env=cache
+    )
     found = {r["file"]: {finding["known_issue"] for finding in r["findings"]} for r in results}
     assert found == {f"{tmp_path}/{issue['id']}.ops": {issue["id"]} for issue in issues}

@@ -122,13 +122,13 @@ def test_a_kernel_that_is_not_built_is_not_supported(stock):
 
 def test_each_known_fault_of_a_built_kernel_still_shows(stock, tmp_path):
     shown = 0
-    for name in "known/cuda.json", "known/old_releases.json":
+    for name in "known/cuda.json", "known/other_releases.json":
         for issue in json.loads((ROOT / "oracles" / name).read_text())["issues"]:
             # Emulation cannot reach fused attention.
             if issue["op"] == "scaled_dot_product_attention" and "program" not in issue:
                 continue
             # These were found on a later release.
-            if name == "known/old_releases.json" and issue["last_release"] != "2.6":
+            if name == "known/other_releases.json" and issue.get("last_release") != "2.6":
                 continue
             program = tmp_path / "p.ops"
             program.write_text("\n".join(issue["program"]) + "\n")

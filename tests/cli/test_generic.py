@@ -24,10 +24,11 @@ KNOWN = json.loads((ROOT / "oracles/known/generic.json").read_text())["issues"]
 @pytest.mark.parametrize(("fault", "signature", "cuda"), planted_faults("list-generic"))
 def test_fault_is_found_and_its_script_shows_it(fault, signature, cuda, tmp_path):
     only = "--ops=aten." + signature.split(":")[1]
-    found = fuzz_ops(only, "-seed=1", "-runs=20000", plant=fault, cuda=cuda, cwd=tmp_path)
+    backends = "--backends=" + ("cuda" if cuda else "cpu")
+    found = fuzz_ops(only, backends, "-seed=1", "-runs=20000", plant=fault, cuda=cuda, cwd=tmp_path)
     assert tokens(found) == [signature]
     (artifact,) = tmp_path.glob("crash-*")
-    assert opdrift("replay", artifact, only, cuda=cuda).returncode == 0
+    assert opdrift("replay", artifact, only, backends, cuda=cuda).returncode == 0
     # A crash's script is run five times over, and test_planted.py has such scripts.
     if cuda or signature.startswith("crash:heaviside"):
         return
@@ -35,6 +36,25 @@ def test_fault_is_found_and_its_script_shows_it(fault, signature, cuda, tmp_path
     assert case_in(folder)["signature"] == signature
     assert "fails as it should" in reported.stdout
     assert run(python(), folder / "repro.py").returncode == 0
+
+
+def test_the_script_of_a_kernel_that_only_cuda_has_keeps_its_witness_there(tmp_path):
+    program = write_program(
+        tmp_path / "p.ops",
+        "x = input f32[2] values=[1,2]",
+        "mask = input u8[2] values=[1,1]",
+        "y = aten._masked_scale(self=x, mask=mask) scale=2",
+    )
+    planted = {"plant": "cuda_only_in_float32", "cuda": True}
+    reported, folder = report(program, tmp_path, "--backends=cuda", **planted)
+    assert "differs from cpu" not in reported.stdout
+    (witness,) = (
+        line
+        for line in (folder / "repro.py").read_text().splitlines()
+        if line.startswith("wanted = ")
+    )
+    assert ".double()" in witness
+    assert ".cpu()" not in witness
 
 
 def test_the_cpp_script_fails_only_with_the_fault(tmp_path):
@@ -200,6 +220,16 @@ def test_the_audit_tells_a_hidden_fault_from_one_that_was_there():
     assert audit.returncode == 0
     (row,) = (each for each in json.loads(audit.stdout) if each["op"].startswith("_compute"))
     assert row["faulty"] > 0.05 * row["reported"]
+
+
+def test_a_quantized_result_is_compared(tmp_path):
+    program = write_program(
+        tmp_path / "p.ops",
+        "x = input f32[2,3] fill=uniform(-1,1) seed=1 layout=permuted(1,0)",
+        "y = aten.quantize_per_tensor(self=x) scale=0.1 zero_point=3 dtype=quint8",
+    )
+    for backend in "cpu", f"torch@{python()}":
+        assert replay(program, f"--backends={backend}")[0]["verdict"] == "agrees"
 
 
 def test_eager_python_holds_a_kernel_against_its_decomposition(tmp_path):

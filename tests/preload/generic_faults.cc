@@ -45,6 +45,8 @@ const std::vector<Fault>& genericFaults() {
       {"nansum_stalls", nullptr, "nansum", [](C c) { return is(c.result, at::kFloat); },
        [](C c) { c.result.clamp_(-0x1p23, 0x1p23); }},
       {"entr_drifts", nullptr, "special_entr", always, growByTenth},
+      {"cuda_only_in_float32", "output:_masked_scale:cuda", "_masked_scale",
+       [](C c) { return is(c.result, at::kFloat); }, growByTenth, Where::cuda},
       {"cuda_i0", "output:i0:cuda", "i0", always, growByTenth, Where::cuda},
   };
   return all;

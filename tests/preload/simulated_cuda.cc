@@ -168,6 +168,10 @@ TORCH_LIBRARY_IMPL(aten, CUDA, library) {
     if (dispatcher.findSchema({"aten::" + name, ""}))
       library.impl(name.c_str(), torch::CppFunction::makeFromBoxedFunction<+declines>());
   }
+  // It stands for the operators that have no kernel for the CPU.
+  library.impl("_masked_scale", [](const at::Tensor& self, const at::Tensor& mask, double scale) {
+    return self.mul(mask).mul(scale);
+  });
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
     const auto op = dispatcher.findSchema(name);
     if (!op || !name.name.starts_with("aten::")) continue;

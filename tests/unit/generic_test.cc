@@ -79,8 +79,8 @@ TEST(Generic, AProgramWithNoGenericCallStaysInTheFirstFormat) {
 }
 
 TEST(Generic, NoBuiltInIssueIsDroppedForASlip) {
-  EXPECT_EQ(parseIssuesAtHand(builtInGenericIssues()).size(),
-            parseKnownIssues(builtInGenericIssues()).size());
+  for (const std::string_view file : {builtInGenericIssues(), builtInOtherReleasesIssues()})
+    EXPECT_EQ(parseIssuesAtHand(file).size(), parseKnownIssues(file).size());
 }
 
 TEST(Generic, EachConstraintIsOfAnOperator) {

@@ -66,6 +66,7 @@ class Adapter:
         self.compiles_slowly = self.takes not in ("calls", "function")
         self.rounds: int = self.setting("rounds", 16 if self.compiles_slowly else 1)
         self.calls: int = self.setting("calls", 1)
+        self.dynamic: bool = self.setting("dynamic", False)
         self.may_refuse: bool = self.setting("may_refuse", False)
         self.runs_without_grad: bool = self.setting("runs_without_grad", False)
         self.variants: dict[str, Any] = {"": self.backend, **self.setting("variants", {})}

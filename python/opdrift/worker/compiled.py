@@ -111,8 +111,11 @@ class FxRunner(FunctionRunner):
         import torch
 
         torch.compiler.reset()
-        return torch.compile(model, backend=backend, fullgraph=True)
+        return torch.compile(
+            model, backend=backend, fullgraph=True, dynamic=self.adapter.dynamic or None
+        )
 
     def compiling_lines(self, inputs: str, variant: str) -> str:
         lines, backend = obtain(self.adapter, variant)
-        return f"{lines}compiled = torch.compile(model, backend={backend}, fullgraph=True)\n"
+        options = "fullgraph=True" + (", dynamic=True" if self.adapter.dynamic else "")
+        return f"{lines}compiled = torch.compile(model, backend={backend}, {options})\n"
