@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bindings import bindings
 from breadth import reach, speed_over_all
+from compilers import compilers
 from emulated import emulated_coverage, emulated_speed
 from kernel_faults import kernel_faults
 from python_module import check_speed, own_kernels, own_model
@@ -21,6 +22,7 @@ MEASUREMENTS: dict[str, Callable[[Bench], bool]] = {
     "speed": speed,
     "speed-over-all": speed_over_all,
     "bindings": bindings,
+    "compilers": compilers,
     "reach": reach,
     "scaling": scaling,
     "planted": planted,
@@ -53,7 +55,7 @@ def main() -> int:
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--seconds", type=int, default=600, help="the length of a soak")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    parser.add_argument("--only", default="", help="a pattern for the names of faults")
+    parser.add_argument("--only", default="", help="a pattern for the names of faults or compilers")
     options = parser.parse_args()
     bench = Bench(options.bin.resolve(), options.seeds, options.seconds, options.jobs, options.only)
     return 0 if measurements[options.what](bench) else 1

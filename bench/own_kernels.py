@@ -107,7 +107,7 @@ def softmax_by_exp2(x: Tensor) -> Tensor:
 
 @case(row_sum, ROWS)
 def sum_one_by_one(x: Tensor) -> Tensor:
-    return torch.from_numpy(wide(x).numpy().cumsum(-1)[:, -1].copy()).to(x.dtype)
+    return torch.from_numpy(wide(x).cpu().numpy().cumsum(-1)[:, -1].copy()).to(x)
 
 
 @case(torch.matmul, (8, 24), (24, 16))

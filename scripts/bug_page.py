@@ -50,8 +50,8 @@ The compilers' faults [follow these](#beyond-eager-mode).
 BACKENDS_HEADING = "\n# Beyond eager mode\n"
 BACKENDS_INTRODUCTION = """
 These were found on the [Python backends](backends.md), with torch {release} and the packages that
-`./dev python` installs. Give `opdrift report` the backend too. The search for reports covered them
-all. [onnxscript 2916](https://github.com/microsoft/onnxscript/pull/2916) is related to the fault in
+`./dev python` installs. Give `opdrift report` the backend too.
+[onnxscript 2916](https://github.com/microsoft/onnxscript/pull/2916) is related to the fault in
 antialiasing, and [PyTorch 191141](https://github.com/pytorch/pytorch/pull/191141) to the one in
 `weight_norm`.
 

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/backends/cuda/emulator_library.h"
+#include "core/backends/cuda/stack.h"
 #include "core/ir/parse.h"
 #include "fuzz/engine/files.h"
 #include "fuzz/engine/sandbox.h"
@@ -42,6 +43,16 @@ std::string circumstancesOf(const Options& options) {
       variables.insert(variable);
   }
   return text + join(variables, "\n");
+}
+
+// Hosts with different GPUs may share a home folder.
+const std::string& identityOfGpus() {
+  static const std::string identity = [] {
+    std::string text;
+    for (const cuda::Gpu& gpu : cuda::listGpus()) text += strCat(gpu.name, ' ', gpu.driver, '\n');
+    return text;
+  }();
+  return identity;
 }
 
 fs::path cacheFolder() {
@@ -118,9 +129,9 @@ KnownIssues::StillShows remembering(const Options& options, KnownIssues::StillSh
                                                                 std::string_view backend) {
     if (issue.followsCpu) backend = "cpu";
     const auto python = pythons.find(backend);
-    const std::string where = python != pythons.end()
-                                  ? python->second
-                                  : (isEmulated && backend == "cuda" ? "emulated" : "");
+    std::string where = python != pythons.end() ? python->second : "";
+    if (backend.ends_with("cuda"))
+      where += isEmulated && backend == "cuda" ? "emulated" : identityOfGpus();
     if (!*answers) answers->emplace(Options{.strict = strict});
     return (*answers)->recall(mix(issue.fingerprint) ^ hashOf(strCat(backend, where)),
                               [&] { return trial(issue, backend); });

@@ -1,5 +1,6 @@
 """What a GPU host adds, on the simulated device and with stand-ins for NVIDIA's programs."""
 
+import json
 import os
 import re
 
@@ -43,6 +44,24 @@ def test_report_names_the_device_and_the_culprits_kernels(tmp_path):
     assert "no kernels for the compute capability 9.0" in issue
     for words in "avg_pool2d_backward()", "H100, compute capability 9.0", "Driver: 580.65.06":
         assert words in issue
+
+
+def test_a_witness_is_tried_again_on_another_gpu(tmp_path):
+    program = write_program(tmp_path / "p.ops", *POOL)
+    entry = {"id": "mine", "op": "avg_pool2d", "kinds": ["gradient"], "cause": "Planted."}
+    entry["program"] = program.read_text().splitlines()
+    (tmp_path / "k.json").write_text(json.dumps({"format": 2, "issues": [entry]}))
+    for gpu, trials in ("H100", 1), ("H100", 1), ("A100", 2):
+        env = on_path(tmp_path, "nvidia-smi", f"echo 'NVIDIA {gpu}, 580.65.06, 8.0'")
+        env["OPDRIFT_CACHE"] = str(tmp_path)
+        (result,) = replay(
+            program, f"--known={tmp_path}/k.json", plant=WRONG_POOL, cuda=True, env=env
+        )
+        assert result["verdict"] == "known"
+        assert (
+            sum(len(each.read_text().splitlines()) for each in (tmp_path / "witnesses").iterdir())
+            == trials
+        )
 
 
 @pytest.mark.usefixtures("cupti")
