@@ -74,11 +74,11 @@ class Bench:
         return self.doctor_says(r"^Python +(.*) has this torch$")
 
     def is_quiet(self, program: Path, cuda: bool) -> bool:
-        command = [self.bin / "opdrift", "replay", program]
+        command = [str(self.bin / "opdrift"), "replay", str(program)]
         replay = subprocess.run(
             command, env=self.environment(cuda=cuda), capture_output=True, check=False
         )
-        return replay.returncode != 1
+        return replay.returncode in (0, 3)
 
     def fuzz(self, *flags: str, plant: str = "", cuda: bool = False) -> Run:
         """Runs fuzz_ops --ops=core from an empty corpus."""

@@ -1,7 +1,7 @@
 #include "oracles/explain.h"
 
+#include <algorithm>
 #include <sstream>
-#include "core/ops/generic/operators.h"
 
 #include "core/graph/generic_call.h"
 #include "core/ir/print.h"

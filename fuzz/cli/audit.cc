@@ -117,7 +117,10 @@ void printTally(std::string_view op, std::string_view part, const Tally& tally) 
 int audit(const AuditSettings& settings, Options options) {
   require(options.pythons.empty() && options.backends.size() <= 1,
           "audit takes one backend of the linked LibTorch");
-  if (options.backends.empty()) options.backends = {"cpu"};
+  if (options.backends.empty()) {
+    options.backends = {"cpu"};
+    options.generator.leaveOutCudaOperators();
+  }
   int status = kNothingNew;
   nlohmann::json rows = nlohmann::json::array();
   if (!settings.asJson)

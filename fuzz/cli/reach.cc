@@ -157,7 +157,10 @@ void print(const std::vector<Reach>& rows) {
 int reach(const AuditSettings& settings, Options options) {
   require(options.pythons.empty() && options.backends.size() <= 1,
           "reach takes one backend of the linked LibTorch");
-  if (options.backends.empty()) options.backends = {"cpu"};
+  if (options.backends.empty()) {
+    options.backends = {"cpu"};
+    options.generator.leaveOutCudaOperators();
+  }
   options.recordsCalls = true;
   const std::vector<Reach> rows = Survey(options, settings).rows();
   if (settings.asJson) {

@@ -181,8 +181,9 @@ void Options::settle() {
   }
   generator.capabilities.genericCalls = !isEmulated();
   generator.capabilities.longRows = std::ranges::count(backends, "cuda", plainNameOf) > 0;
-  // Whether a GPU is usable, only a process that will not fork may ask.
-  const bool mayUseGpu = backends.empty() && libtorch::builtWithCuda() && cuda::driverVersion() > 0;
+  // LibTorch must not be asked: it would settle on its CUDA hooks before an emulator has loaded.
+  const bool mayUseGpu = backends.empty() && cuda::driverVersion() > 0 &&
+                         exists(std::filesystem::path(libtorch::folder()) / "lib/libtorch_cuda.so");
   if (!generator.capabilities.longRows && !mayUseGpu) generator.leaveOutCudaOperators();
   if (isEmulated()) cuda::loadEmulator();
   if (isEmulated() && !wasGiven("--feedback=")) feedback = Feedback::kernels;

@@ -44,8 +44,10 @@ double numberAt(const Graph& graph, ValueId id, std::string_view name, double us
 
 bool discardsSingularValue(const Graph& graph, ValueId node) {
   const std::optional<Parts> parts = partsOf(graph, node, 0);
-  if (!parts || parts->type.rank() < 2) return true;
+  const double absolute = numberAt(graph, node, "atol");
   const double relative = std::max(numberAt(graph, node, "rtol"), numberAt(graph, node, "rcond"));
+  if (absolute <= 0 && relative <= 0) return false;
+  if (!parts || parts->type.rank() < 2) return true;
   const Index rows = parts->type.size(-2);
   const Index columns = parts->type.size(-1);
   for (Index start = 0; start < parts->type.elements(); start += rows * columns) {
@@ -55,8 +57,7 @@ bool discardsSingularValue(const Graph& graph, ValueId node) {
     Eigen::MatrixXd both(2 * columns, 2 * rows);
     both << real, -imaginary, imaginary, real;
     const Eigen::VectorXd values = both.jacobiSvd().singularValues();
-    if (values.minCoeff() <=
-        kMargin * std::max(numberAt(graph, node, "atol"), relative * values.maxCoeff()))
+    if (values.minCoeff() <= kMargin * std::max(absolute, relative * values.maxCoeff()))
       return true;
   }
   return false;

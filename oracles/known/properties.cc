@@ -185,7 +185,12 @@ Datum laterVias(S s) {
 Datum laterOperators(S s) {
   Words names;
   for (ValueId id = s.node + 1; id < s.graph.size(); ++id) {
-    if (s.graph[id].op != nullptr) names.emplace_back(s.graph[id].op->name);
+    if (s.graph[id].op == nullptr) continue;
+    names.emplace_back(s.graph[id].op->name);
+    for (const Attribute& attribute : s.graph.program()[id].node()->attributes) {
+      const auto* word = std::get_if<std::string>(&attribute.value);
+      if (attribute.name == "reduce" && word != nullptr) names.push_back(*word);
+    }
   }
   return names;
 }

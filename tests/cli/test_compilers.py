@@ -237,10 +237,11 @@ def test_known_issues_still_reproduce_and_are_recognised(name, tmp_path, tmp_pat
     for issue in issues:
         (tmp_path / f"{issue['id']}.ops").write_text("\n".join(issue["program"]))
     needs = {"onnxruntime": "onnx", "jittor": "jittor"}.get(name)
-    # So that the entry's own trial of its program need not compile that again.
-    cache = {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path_factory.mktemp("inductor"))}
-    results = replay(
-        tmp_path, f"--backends={name}@{python_with(needs) if needs else python()}", env=cache
-    )
+    # The programs here are the witnesses, and each would start a Python to be tried once more.
+    listing = tmp_path_factory.mktemp("known") / "known.json"
+    entries = [{key: issue[key] for key in issue if key != "program"} for issue in KNOWN]
+    listing.write_text(json.dumps({"format": 2, "issues": entries}))
+    backend = f"--backends={name}@{python_with(needs) if needs else python()}"
+    results = replay(tmp_path, backend, "--known=off", f"--known={listing}")
     found = {r["file"]: {finding["known_issue"] for finding in r["findings"]} for r in results}
     assert found == {f"{tmp_path}/{issue['id']}.ops": {issue["id"]} for issue in issues}

@@ -5,9 +5,9 @@
 
 namespace opdrift::libtorch {
 
-// Makes one generic call. `memory` is the device's for a call as written, and otherwise the host's.
 bool runsOnDevice(const Graph& graph, const Experiment& experiment);
 
+// Makes one generic call. `memory` is the device's if it runs there, and otherwise the host's.
 Observation observe(const Graph& graph, const Experiment& experiment, const Device& device,
                     Memory& memory);
 
