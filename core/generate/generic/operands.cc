@@ -1,6 +1,7 @@
 #include "core/generate/generic/operands.h"
 
 #include <algorithm>
+#include <map>
 
 namespace opdrift {
 
@@ -21,6 +22,15 @@ static void drawPattern(Rng& rng, Input& input) {
   input.contents.fill = {FillKind::values, std::move(values)};
 }
 
+static DType dtypeOfKind(std::string_view kind, DType ofCall) {
+  static const std::map<std::string_view, DType> fixed{
+      {"f32", DType::f32},    {"bf16", DType::bf16},       {"bool", DType::boolean},
+      {"bytes", DType::u8},   {"signed_bytes", DType::i8}, {"int32", DType::i32},
+      {"ramp32", DType::i32}, {"ints", DType::i64},        {"ramp", DType::i64},
+      {"index", DType::i64},  {"distinct", DType::i64}};
+  return fixed.contains(kind) ? fixed.at(kind) : ofCall;
+}
+
 ValueId OperandSampler::append(Input input) {
   inputs_.push_back({strCat('x', inputs_.size()), std::move(input)});
   return static_cast<ValueId>(inputs_.size()) - 1;
@@ -38,14 +48,12 @@ bool OperandSampler::fillAs(std::string_view kind, const Shape& parameters, Inpu
     input.requiresGrad = dtype == style_.dtype && isFloat(dtype) && kind != "constant" &&
                          kind != "f32" && rng_.chance(style_.gradChance);
   };
-  if (kind == "f32") dtype = DType::f32;
-  if (kind == "bf16") dtype = DType::bf16;
+  dtype = dtypeOfKind(kind, dtype);
   if (kind == "positive" || kind == "constant" || kind == "f32") {
     ranging(0.25, 3);
   } else if (kind == "bf16") {
     ranging(-2, 2);
   } else if (kind == "bytes" || kind == "signed_bytes") {
-    dtype = kind == "bytes" ? DType::u8 : DType::i8;
     fill = {FillKind::integers, {lowest(dtype), info(dtype).largest}};
   } else if (kind == "unit") {
     ranging(0.05, 0.95);
@@ -54,21 +62,16 @@ bool OperandSampler::fillAs(std::string_view kind, const Shape& parameters, Inpu
   } else if (kind == "signs") {
     fill = {FillKind::choice, {1, std::max(-1.0, lowest(dtype))}};
   } else if (kind == "bool") {
-    dtype = DType::boolean;
     fill = {FillKind::integers, {0, 1}};
   } else if (kind == "index") {
     require(parameters.at(0) > 0 || input.type.elements() == 0, "an empty axis has no index");
-    dtype = DType::i64;
     fill = {FillKind::integers, {0, std::max(given.at(0) - 1, 0.0)}};
   } else if (kind == "ints" || kind == "int32" || kind == "whole") {
-    if (kind != "whole") dtype = kind == "ints" ? DType::i64 : DType::i32;
     fill = {FillKind::integers, {given.at(0), std::max(given.at(0), given.at(1))}};
   } else if (kind == "ramp" || kind == "ramp32") {
-    dtype = kind == "ramp" ? DType::i64 : DType::i32;
     fill = {FillKind::ramp, given};
     input.contents.layout.expanded.clear();
   } else if (kind == "distinct") {
-    dtype = DType::i64;
     require(input.type.elements() <= parameters.at(0) && parameters[0] <= 256,
             "there are too many indices");
     const Shape order = rng_.permutation(static_cast<int>(parameters[0]));
