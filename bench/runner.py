@@ -30,7 +30,7 @@ class Run:
     seconds: float
     cpu_seconds: float
     megabytes: int
-    needs_the_fault: bool  # It has a finding, whose program has none unless the fault is planted.
+    needs_the_fault: bool  # Among all operators, it has a finding that the planted fault causes.
 
     @property
     def tokens(self) -> list[str]:
@@ -94,7 +94,8 @@ class Bench:
             stats = Path(folder, "stats.json")
             log.seek(0)
             seconds = time.monotonic() - start
-            saved = list(Path(folder).glob("crash-*")) if plant else []
+            # Only among all operators may another meet a fault, as avg_pool1d runs avg_pool2d.
+            saved = Path(folder).glob("crash-*") if plant and "--ops=all" in flags else ()
             return Run(
                 log.read().decode(errors="replace"),
                 json.loads(stats.read_text()) if stats.exists() else None,

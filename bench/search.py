@@ -16,9 +16,7 @@ def times_to_find(bench: Bench, fault: Fault, *flags: str) -> tuple[list[float],
         run = bench.fuzz(*limits, *flags, plant=fault.name, cuda=fault.cuda)
         # CPU time is the same on a busy machine, but would leave out the wait for a hang.
         times.append(run.seconds if fault.signature.startswith("hang") else run.cpu_seconds)
-        # Among all operators another may meet the fault first, as avg_pool1d runs avg_pool2d.
-        is_elsewhere = "--ops=all" in flags and run.needs_the_fault
-        if run.tokens != [fault.signature] and not is_elsewhere:
+        if run.tokens != [fault.signature] and not run.needs_the_fault:
             wrong.append(f"seed {seed}: {run.tokens or 'missed'}")
     return times, wrong
 

@@ -180,11 +180,14 @@ void Options::settle() {
     if (!cuda::listGpus().empty()) backends.emplace_back("torch:cuda");
   }
   generator.capabilities.genericCalls = !isEmulated();
-  generator.capabilities.longRows = std::ranges::count(backends, "cuda", plainNameOf) > 0;
+  const bool namesCuda = std::ranges::count(backends, "cuda", plainNameOf) > 0;
+  generator.capabilities.longRows = namesCuda;
   // LibTorch must not be asked: it would settle on its CUDA hooks before an emulator has loaded.
-  const bool mayUseGpu = backends.empty() && cuda::driverVersion() > 0 &&
-                         exists(std::filesystem::path(libtorch::folder()) / "lib/libtorch_cuda.so");
-  if (!generator.capabilities.longRows && !mayUseGpu) generator.leaveOutCudaOperators();
+  const bool mayUseGpu =
+      backends.empty() &&
+      exists(std::filesystem::path(libtorch::folder()) / "lib/libtorch_cuda.so") &&
+      cuda::driverVersion() > 0;
+  if (!namesCuda && !mayUseGpu) generator.leaveOutCudaOperators();
   if (isEmulated()) cuda::loadEmulator();
   if (isEmulated() && !wasGiven("--feedback=")) feedback = Feedback::kernels;
   require(feedback != Feedback::kernels || isEmulated(), "--feedback=kernels needs the backend ",

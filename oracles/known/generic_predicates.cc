@@ -43,10 +43,10 @@ double numberAt(const Graph& graph, ValueId id, std::string_view name, double us
 }  // namespace
 
 bool discardsSingularValue(const Graph& graph, ValueId node) {
-  const std::optional<Parts> parts = partsOf(graph, node, 0);
   const double absolute = numberAt(graph, node, "atol");
   const double relative = std::max(numberAt(graph, node, "rtol"), numberAt(graph, node, "rcond"));
   if (absolute <= 0 && relative <= 0) return false;
+  const std::optional<Parts> parts = partsOf(graph, node, 0);
   if (!parts || parts->type.rank() < 2) return true;
   const Index rows = parts->type.size(-2);
   const Index columns = parts->type.size(-1);

@@ -37,7 +37,7 @@ struct KnownIssue {
 std::string_view builtInKnownIssues();
 std::string_view builtInCudaIssues();
 std::string_view builtInGenericIssues();
-// Faults on the CPU of the release that the emulator supports, which the default release has not.
+// Faults on the CPU of older and newer releases than the default one.
 std::string_view builtInOtherReleasesIssues();
 std::string_view builtInPythonIssues();
 // One issue for each operator of each entry. Throws BadInput, naming the entry.
