@@ -87,7 +87,7 @@ def test_folder_in_use_is_refused(tmp_path):
         second = opdrift("fuzz", "--time=1", "--out", tmp_path)
         assert second.returncode == 2
         assert "in use by another campaign" in second.stderr
-        assert campaign.finish()[0] == 0
+        assert campaign.finish(programs=100)[0] == 0
 
 
 def test_foreign_summary_is_left_alone(tmp_path):
