@@ -34,6 +34,7 @@ Tensors real(Tensors first, const Tensors& more = {}) {
   first.insert(first.end(), more.begin(), more.end());
   std::erase_if(first, [](const at::Tensor& t) { return !t.defined(); });
   for (auto& t : first) {
+    if (t.is_nested()) t = t.contiguous().to_padded_tensor(111);
     if (t.is_quantized()) t = t.dequantize();
     t = (t.layout() == at::kStrided ? t : t.to_dense()).resolve_conj().resolve_neg();
     if (t.is_complex()) t = at::view_as_real(t);
@@ -78,11 +79,8 @@ class GenericWriter : public CppWriter {
       return strCat("at::MemoryFormat::", kNames[format - kMemoryFormats.begin()]);
     }
     if (const auto* word = std::get_if<std::string>(&value);
-        word != nullptr && type == ArgumentType::dtype) {
-      constexpr std::array<std::string_view, 3> kNames{"at::kQInt8", "at::kQUInt8", "at::kQInt32"};
-      return std::string(
-          kNames[std::ranges::find(kQuantizedDTypes, *word) - kQuantizedDTypes.begin()]);
-    }
+        word != nullptr && isTorchAttribute(argument.name))
+      return strCat("at::k", scalarTypeNameOf(*word));
     return literalText(argumentText(value), type);
   }
 

@@ -40,8 +40,7 @@ std::string_view mismatch(const ArgumentSchema& argument, const Literal& literal
     case ArgumentType::word:
       return word != nullptr ? "" : "a word";
     case ArgumentType::dtype:
-      return word != nullptr &&
-                     (findDType(*word) || std::ranges::count(kQuantizedDTypes, *word) > 0)
+      return word != nullptr && (findDType(*word) || !scalarTypeNameOf(*word).empty())
                  ? ""
                  : "a dtype such as f32";
     case ArgumentType::memoryFormat:
@@ -67,7 +66,7 @@ void checkWrappers(const Binding& binding, Operands operands, std::size_t k) {
           "from the inside out, an operand is wrapped in this order: ", join(kWrapperNames, ", "));
   const bool isComplex = !wrappers.empty() && wrappers[0] == Wrapper::complex;
   for (const Wrapper wrapper : wrappers) {
-    const std::string_view name = kWrapperNames[static_cast<std::size_t>(wrapper)];
+    const std::string_view name = nameOf(wrapper);
     const bool isSquare = type.rank() >= 2 && type.size(-1) == type.size(-2);
     if (wrapper == Wrapper::complex)
       require(type.dtype <= DType::f32 && operands[k + 1].type == type,
@@ -79,6 +78,11 @@ void checkWrappers(const Binding& binding, Operands operands, std::size_t k) {
     require(wrapper != Wrapper::tiled ||
                 (wrappers.size() == 1 && type.rank() == 1 && type.elements() > 0),
             "tiled takes a vector that is not empty, and goes with no other wrapper");
+    if (isCast(wrapper)) {
+      const bool isFloat8 = wrapper < Wrapper::uint16;
+      require(wrappers.size() == 1 && isFloat(type.dtype) == isFloat8, name, " takes ",
+              isFloat8 ? "floats" : "integers", ", and goes with no other wrapper");
+    }
     require(wrapper != Wrapper::conj || isComplex, "conj takes a complex operand");
     require(wrapper != Wrapper::sorted || !isComplex, "sorted takes a real operand");
     require(wrapper != Wrapper::neg || isFloat(type.dtype), "neg takes floats");
@@ -159,8 +163,9 @@ void checkCallOptions(const Node& node, const GenericOperator& op, const Overloa
   if (!call.checksDerivative()) return;
   require(std::ranges::any_of(operands, &Operand::needsGrad),
           "a derivative needs an operand marked 'grad'");
-  for (const Operand& operand : operands) {
-    require(!operand.needsGrad || operand.type.dtype == DType::f64,
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    require(!operands[k].needsGrad || (operands[k].type.dtype == DType::f64 &&
+                                       std::ranges::none_of(node.bindings[k].wrappers, isCast)),
             "a derivative is checked against finite differences, so its operands must be f64");
   }
 }

@@ -72,7 +72,7 @@ void writeBoundOperands(std::string& out, const Program& program, const Node& no
     for (int gap = continues ? bindings[k - 1].position + 1 : 0; gap < binding.position; ++gap)
       out += "None, ";
     for (std::size_t depth = binding.wrappers.size(); depth > 0; --depth)
-      write(out, kWrapperNames[static_cast<std::size_t>(binding.wrappers[depth - 1])], '(');
+      write(out, nameOf(binding.wrappers[depth - 1]), '(');
     out += program[node.operands[k]].name;
     if (k + 1 < bindings.size() && bindings[k + 1].isImaginary)
       write(out, ", ", program[node.operands[++k]].name);

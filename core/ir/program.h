@@ -115,14 +115,28 @@ enum class Wrapper : std::uint8_t {
   triu,
   sorted,
   tiled,
+  float8E4m3fn,
+  float8E5m2,
+  uint16,
+  uint32,
+  uint64,
   conj,
   neg,
   coo,
   csr
 };
-inline constexpr std::array<std::string_view, 11> kWrapperNames{
-    "complex", "hermitian", "positive_definite", "tril", "triu", "sorted", "tiled", "conj", "neg",
-    "coo",     "csr"};
+inline constexpr std::array<std::string_view, 16> kWrapperNames{
+    "complex", "hermitian",     "positive_definite",
+    "tril",    "triu",          "sorted",
+    "tiled",   "float8_e4m3fn", "float8_e5m2",
+    "uint16",  "uint32",        "uint64",
+    "conj",    "neg",           "coo",
+    "csr"};
+inline std::string_view nameOf(Wrapper wrapper) {
+  return kWrapperNames[static_cast<std::size_t>(wrapper)];
+}
+// To the dtype that has the wrapper's name.
+inline bool isCast(Wrapper wrapper) { return wrapper > Wrapper::tiled && wrapper < Wrapper::conj; }
 // A tiled vector is repeated to at least this length. A float32 stops counting at 2^24.
 inline constexpr Index kTiledLength = 20'000'000;
 

@@ -115,13 +115,42 @@ class Definition {
     return keep({x});
   }
 
+  // A product of float8 matrices, each of which stands for itself times its scale.
+  bool scaledProduct() {
+    // The recipes 0 and 1 are one scale for the tensor, and one for each row.
+    const auto isPlain = [&](std::string_view scale, std::string_view recipe) {
+      const Shape recipes = given(recipe, Shape{0});
+      return given(scale, TensorList{{TensorRef{}}}).tensors.size() == 1 && recipes.size() == 1 &&
+             recipes[0] <= 1;
+    };
+    if (!gives<DType>("out_dtype") || gives<TensorRef>("scale_result") ||
+        !isPlain("scale_a", "recipe_a") || !isPlain("scale_b", "recipe_b"))
+      return false;
+    const TensorRef result = makeCall();
+    const auto descaled = [&](int k, std::string_view name) {
+      const TensorList scales = given(name, TensorList{{given(name, TensorRef{})}});
+      const TensorRef wide = out_.add("_to_copy", {{"self", operand(k)}, {"dtype", DType::f64}});
+      return ofPair("mul.Tensor", wide, scales.tensors.at(0));
+    };
+    const TensorRef left = descaled(0, "scale_a");
+    TensorRef whole = times(left, descaled(1, "scale_b"));
+    if (gives<TensorRef>("bias")) whole = ofPair("add.Tensor", whole, given("bias", TensorRef{}));
+    equate(result, ofPair("type_as", whole, result));
+    return keep({result});
+  }
+
  private:
   template <class Value>
-  Value given(std::string_view name, const Value& usual) const {
+  bool gives(std::string_view name) const {
     const auto found = std::ranges::find(call_.arguments, name, &Argument::name);
-    const Value* value =
-        found != call_.arguments.end() ? std::get_if<Value>(&found->value) : nullptr;
-    return value != nullptr ? *value : usual;
+    return found != call_.arguments.end() && std::holds_alternative<Value>(found->value);
+  }
+
+  template <class Value>
+  Value given(std::string_view name, const Value& usual) const {
+    return gives<Value>(name)
+               ? std::get<Value>(std::ranges::find(call_.arguments, name, &Argument::name)->value)
+               : usual;
   }
 
   TensorRef operand(int k) const { return std::get<TensorRef>(call_.arguments[k].value); }
@@ -177,7 +206,8 @@ bool addWithProperty(std::string_view property, const AtenCall& call, const Sche
       {"lu", &Definition::lu},
       {"cholesky", &Definition::cholesky},
       {"inverse", &Definition::inverse},
-      {"solve", &Definition::solve}};
+      {"solve", &Definition::solve},
+      {"scaled_product", &Definition::scaledProduct}};
   return !property.empty() && (Definition(call, schema, shapes, out).*properties.at(property))();
 }
 

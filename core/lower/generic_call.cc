@@ -76,6 +76,8 @@ class Lowering {
   }
 
   TensorRef wrapped(TensorRef x, Wrapper wrapper) {
+    if (isCast(wrapper))
+      return out_.add("_to_copy", {{"self", x}, {"dtype", std::string(nameOf(wrapper))}});
     switch (wrapper) {
       case Wrapper::complex:
         return out_.add("complex", {{"real", x}, {"imag", x.later(1)}});

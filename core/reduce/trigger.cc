@@ -112,8 +112,7 @@ Facts genericFactsOf(const Graph& graph, ValueId id) {
   }
   for (std::size_t k = 0; k < node.operands.size(); ++k) {
     const Binding& binding = node.bindings[k];
-    for (const Wrapper wrapper : binding.wrappers)
-      wrappers.insert(kWrapperNames[static_cast<std::size_t>(wrapper)]);
+    for (const Wrapper wrapper : binding.wrappers) wrappers.insert(nameOf(wrapper));
     const Input* input = graph.program()[node.operands[k]].input();
     const bool isFirst = k == 0 || node.bindings[k - 1].argument != binding.argument;
     if (input != nullptr && isFirst && binding.argument != "dtype")

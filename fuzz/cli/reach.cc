@@ -92,8 +92,11 @@ class Survey {
   }
 
   Reach measure(const GenericOperator& op) {
+    const auto isCore = [](const Overload& each) {
+      return each.isCore || (each.inPlace && each.inPlace->isCore);
+    };
     Reach row{op.name, std::ranges::any_of(op.overloads, &Schema::hasKernel),
-              std::ranges::any_of(op.overloads, &Schema::isCore)};
+              std::ranges::any_of(op.overloads, isCore)};
     row.why_not = op.constraints.leftOut;
     if (!op.isSampled()) return row;
     if (!sandbox_.options().generator.draws(op)) {

@@ -21,6 +21,7 @@ def real(*results: Any) -> list[torch.Tensor]:
                 torch.tensor(t, dtype={float: torch.double, complex: torch.cdouble}.get(type(t)))
             )
         elif isinstance(t, torch.Tensor):
+            t = t.contiguous().to_padded_tensor(111) if getattr(t, "is_nested", False) else t
             t = t.dequantize() if t.is_quantized else t
             t = (t if t.layout == torch.strided else t.to_dense()).resolve_conj().resolve_neg()
             flat.append(torch.view_as_real(t) if t.is_complex() else t)

@@ -222,11 +222,21 @@ def test_the_audit_tells_a_hidden_fault_from_one_that_was_there():
     assert row["faulty"] > 0.05 * row["reported"]
 
 
-def test_a_quantized_result_is_compared(tmp_path):
+@pytest.mark.parametrize(
+    "call",
+    [
+        "quantize_per_tensor(self=x) scale=0.1 zero_point=3 dtype=quint8",
+        "_to_copy(self=float8_e4m3fn(x)) dtype=float8_e5m2",
+        "flip(self=uint16(i)) dims=[0]",
+        "_nested_from_padded(padded=x, cpu_nested_shape_example=i)",
+    ],
+)
+def test_a_result_that_no_input_could_be_is_compared(call, tmp_path):
     program = write_program(
         tmp_path / "p.ops",
         "x = input f32[2,3] fill=uniform(-1,1) seed=1 layout=permuted(1,0)",
-        "y = aten.quantize_per_tensor(self=x) scale=0.1 zero_point=3 dtype=quint8",
+        "i = input i64[2,1] values=[3,1]",
+        f"y = aten.{call}",
     )
     for backend in "cpu", f"torch@{python()}":
         assert replay(program, f"--backends={backend}")[0]["verdict"] == "agrees"

@@ -79,6 +79,15 @@ c10::IValue listOf(const c10::IValue& given, Convert convert) {
   return list;
 }
 
+// By name, because old releases lack some.
+at::ScalarType findScalarType(std::string_view dtype) {
+  for (int k = 0; k < static_cast<int>(at::ScalarType::Undefined); ++k) {
+    if (c10::toString(static_cast<at::ScalarType>(k)) == scalarTypeNameOf(dtype))
+      return static_cast<at::ScalarType>(k);
+  }
+  C10_THROW_ERROR(NotImplementedError, strCat("this release has no dtype ", dtype));
+}
+
 // Our calls have fewer types than schemas do.
 void coerce(c10::IValue& value, const c10::Type& declared) {
   using Kind = c10::TypeKind;
@@ -89,11 +98,7 @@ void coerce(c10::IValue& value, const c10::Type& declared) {
   if (kind == Kind::DeviceObjType) value = c10::Device(value.toStringRef());
   if (kind == Kind::MemoryFormatType && value.isString())
     value = std::ranges::find(kMemoryFormats, value.toStringRef()) - kMemoryFormats.begin();
-  if (kind == Kind::ScalarTypeType && value.isString()) {
-    constexpr std::array kTypes{at::kQInt8, at::kQUInt8, at::kQInt32};
-    value =
-        kTypes[std::ranges::find(kQuantizedDTypes, value.toStringRef()) - kQuantizedDTypes.begin()];
-  }
+  if (kind == Kind::ScalarTypeType && value.isString()) value = findScalarType(value.toStringRef());
   if (kind != Kind::ListType) return;
   const Kind element = declared.containedType(0)->kind();
   const auto toScalar = [](const c10::IValue& item) { return item.toScalar(); };

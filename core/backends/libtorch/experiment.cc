@@ -25,6 +25,7 @@ constexpr std::size_t kTiledBytes = 2 * kTiledLength * sizeof(double);
 
 // python/opdrift/cross_checks.py does the same for a script.
 at::Tensor denseAndReal(at::Tensor tensor) {
+  if (tensor.is_nested()) tensor = tensor.contiguous().to_padded_tensor(111);
   if (tensor.layout() != at::kStrided) tensor = tensor.to_dense();
   if (tensor.is_quantized()) tensor = tensor.dequantize();
   if (tensor.is_conj() || tensor.is_neg()) tensor = tensor.resolve_conj().resolve_neg();

@@ -24,10 +24,11 @@ static void drawPattern(Rng& rng, Input& input) {
 
 static DType dtypeOfKind(std::string_view kind, DType ofCall) {
   static const std::map<std::string_view, DType> fixed{
-      {"f32", DType::f32},    {"bf16", DType::bf16},       {"bool", DType::boolean},
-      {"bytes", DType::u8},   {"signed_bytes", DType::i8}, {"int32", DType::i32},
-      {"ramp32", DType::i32}, {"ints", DType::i64},        {"ramp", DType::i64},
-      {"index", DType::i64},  {"distinct", DType::i64}};
+      {"f32", DType::f32},       {"bf16", DType::bf16},       {"bool", DType::boolean},
+      {"bytes", DType::u8},      {"signed_bytes", DType::i8}, {"int32", DType::i32},
+      {"ramp32", DType::i32},    {"ints", DType::i64},        {"ramp", DType::i64},
+      {"index", DType::i64},     {"distinct", DType::i64},    {"uint64", DType::i64},
+      {"prefix", DType::boolean}};
   return fixed.contains(kind) ? fixed.at(kind) : ofCall;
 }
 
@@ -63,6 +64,15 @@ bool OperandSampler::fillAs(std::string_view kind, const Shape& parameters, Inpu
     fill = {FillKind::choice, {1, std::max(-1.0, lowest(dtype))}};
   } else if (kind == "bool") {
     fill = {FillKind::integers, {0, 1}};
+  } else if (kind == "prefix") {
+    Values mask;
+    while (std::ssize(mask) < input.type.elements()) {
+      const std::size_t start = mask.size();
+      mask.resize(start + rng_.between(1, input.type.size(-1)), 1);
+      mask.resize(start + input.type.size(-1), 0);
+    }
+    fill = {FillKind::values, std::move(mask)};
+    input.contents.layout.expanded.clear();
   } else if (kind == "index") {
     require(parameters.at(0) > 0 || input.type.elements() == 0, "an empty axis has no index");
     fill = {FillKind::integers, {0, std::max(given.at(0) - 1, 0.0)}};
@@ -95,6 +105,7 @@ std::vector<Wrapper> OperandSampler::drawWrappers(std::string_view kind, const T
       throw std::logic_error(strCat("there is no kind of tensor ", kind));
     wrappers.push_back(static_cast<Wrapper>(named - kWrapperNames.begin()));
   }
+  if (!wrappers.empty() && isCast(wrappers.back())) return wrappers;
   const bool isDense = wrappers.empty() || wrappers.back() < Wrapper::coo;
   if (isDense && isFloat(type.dtype) && rng_.chance(style_.bitChance * (isComplex ? 4 : 1))) {
     wrappers.push_back(isComplex && rng_.chance(0.8) ? Wrapper::conj : Wrapper::neg);
@@ -138,6 +149,8 @@ void OperandSampler::addData(std::string_view kind, const Input& blank, Binding 
 
 void OperandSampler::add(std::string_view text, Binding binding, Node& node) {
   constexpr double kMaxElements = 1 << 17;
+  const bool isColumnMajor = text.ends_with(".T");
+  if (isColumnMajor) text.remove_suffix(2);
   const std::size_t sizes = text.find('[');
   const std::size_t open = std::min(text.find('('), sizes);
   const std::string_view kind = text.substr(0, open);
@@ -148,6 +161,7 @@ void OperandSampler::add(std::string_view text, Binding binding, Node& node) {
   checkShape(input.type.shape);
   require(extentOf(input.type.shape) <= kMaxElements, "the tensor is too large");
   if (!style_.isContiguous) input.contents.layout = drawLayout(rng_, input.type.shape);
+  if (isColumnMajor) input.contents.layout = {{1, 0}};
   if (kind.empty() && !data_.empty() && !style_.isComplex && rng_.chance(style_.promotionChance))
     input.type.dtype = rng_.oneOf({DType::f64, DType::f32, DType::i64, DType::i32, DType::boolean});
   if (!fillAs(kind, parameters, input)) return addData(kind, input, std::move(binding), node);

@@ -28,12 +28,27 @@ enum class ArgumentType : std::uint8_t {
 inline constexpr std::array<std::string_view, 4> kMemoryFormats{
     "contiguous_format", "preserve_format", "channels_last", "channels_last_3d"};
 
-// An argument may name one of these, although no operand can have it.
-inline constexpr std::array<std::string_view, 3> kQuantizedDTypes{"qint8", "quint8", "qint32"};
+// The c10::ScalarType of a dtype that an argument may name, although no input can have it. Empty
+// for any other word.
+inline std::string_view scalarTypeNameOf(std::string_view dtype) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kNames{
+      {{"qint8", "QInt8"},
+       {"quint8", "QUInt8"},
+       {"qint32", "QInt32"},
+       {"float8_e4m3fn", "Float8_e4m3fn"},
+       {"float8_e5m2", "Float8_e5m2"},
+       {"uint16", "UInt16"},
+       {"uint32", "UInt32"},
+       {"uint64", "UInt64"}}};
+  for (const auto& [inPython, inCpp] : kNames) {
+    if (inPython == dtype) return inCpp;
+  }
+  return {};
+}
 
 // Python writes such a word as an attribute of torch.
 inline bool isTorchAttribute(std::string_view argument) {
-  return argument == "memory_format" || argument == "dtype";
+  return argument == "memory_format" || argument.ends_with("dtype");
 }
 
 struct ArgumentSchema {

@@ -97,12 +97,10 @@ class Experiment:
             if tensor is None:
                 continue
             extent = math.prod(max(size, 1) for size in tensor.shape)
-            if (
-                tensor.dtype not in KNOWN_DTYPES
-                or extent > MOST_ELEMENTS
-                or tensor.dim() > MOST_AXES
-            ):
-                raise NotImplementedError("a result is too large, or has a dtype that we lack")
+            if extent > MOST_ELEMENTS or tensor.dim() > MOST_AXES:
+                raise NotImplementedError("a result is too large")
+            if tensor.dtype not in KNOWN_DTYPES:
+                tensor = tensor.half() if tensor.is_floating_point() else tensor.long()
             if tensor.is_meta:
                 tensor = torch.zeros(tensor.shape, dtype=tensor.dtype)
             self.runner.channel.add(role, k, from_torch(tensor))
