@@ -1,6 +1,7 @@
 #include "oracles/known/properties.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/ops/generic/operators.h"
 #include "core/ops/support/kit.h"
@@ -79,11 +80,30 @@ Tensor tensorOf(const TensorType& type, const Input* input, const HostTensor* ho
   return tensor;
 }
 
+// Only a run can tell a generic result's shape, and with it whether its strides matter.
+Input resultOf(S s) {
+  const Graph::Value& node = s.graph[s.node];
+  const CallOptions& call = s.graph.callOptionsOf(s.node);
+  Input out{node.type, {.layout = call.layout}};
+  if (!node.isGeneric() || call.via != CallVariant::out || node.overload->returns.size() != 1 ||
+      !node.op->generic->constraints.property.empty() || s.finding == nullptr ||
+      !s.finding->worst || s.finding->worst->evidence.shape.empty())
+    return out;
+  out.type.shape = s.finding->worst->evidence.shape;
+  Layout& layout = out.contents.layout;
+  if (!layout.order.empty()) {
+    layout.order.resize(out.type.rank());
+    std::iota(layout.order.rbegin(), layout.order.rend(), 0);
+  }
+  if (!layout.slice.isDense()) layout.slice.axis = out.type.rank() - 1;
+  return out;
+}
+
 std::optional<Tensor> findTensor(S s, std::string_view name) {
   const Graph::Value& node = s.graph[s.node];
   if (name == "result") {
-    const Input out{node.type, {.layout = s.graph.callOptionsOf(s.node).layout}};
-    return tensorOf(node.type, &out, nullptr, {});
+    const Input out = resultOf(s);
+    return tensorOf(out.type, &out, nullptr, {});
   }
   if (name == "cotangent") {
     if (!s.graph.reachedByBackward()[s.node]) return std::nullopt;
@@ -148,6 +168,12 @@ const std::vector<TensorProperty>& tensorProperties() {
        [](T t) {
          const std::optional<Values> values = t.allValues();
          return values ? Datum(largestFinite(*values)) : Unknown{};
+       }},
+      {"lowest", Type::number,
+       [](T t) {
+         const std::optional<Values> values = t.allValues();
+         if (!values) return Datum(Unknown{});
+         return values->empty() ? Datum(Absent{}) : Datum(std::ranges::min(*values));
        }},
       {"holds", Type::words,
        [](T t) {
@@ -220,8 +246,7 @@ Datum invalidity(S s) {
 Datum wrappersOf(S s) {
   Words names;
   for (const Binding& binding : s.graph.program()[s.node].node()->bindings) {
-    for (const Wrapper wrapper : binding.wrappers)
-      names.emplace_back(kWrapperNames[static_cast<std::size_t>(wrapper)]);
+    for (const Wrapper wrapper : binding.wrappers) names.emplace_back(nameOf(wrapper));
   }
   return names;
 }
