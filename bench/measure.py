@@ -10,6 +10,7 @@ from bindings import bindings
 from breadth import reach, speed_over_all
 from compilers import compilers
 from emulated import emulated_coverage, emulated_speed
+from fusions import fusions
 from kernel_faults import kernel_faults
 from python_module import check_speed, own_kernels, own_model
 from reports import reports
@@ -23,6 +24,7 @@ MEASUREMENTS: dict[str, Callable[[Bench], bool]] = {
     "speed-over-all": speed_over_all,
     "bindings": bindings,
     "compilers": compilers,
+    "fusions": fusions,
     "reach": reach,
     "scaling": scaling,
     "planted": planted,

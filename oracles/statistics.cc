@@ -183,6 +183,7 @@ OperatorStatistics Statistics::total() const {
 
 void Statistics::add(const Statistics& other) {
   reruns += other.reruns;
+  batched += other.batched;
   programs += other.programs;
   for (std::size_t i = 0; i < kStageNames.size(); ++i) time.seconds[i] += other.time.seconds[i];
   addCounts(skipped, other.skipped);
@@ -227,17 +228,16 @@ nlohmann::json toJson(const Statistics& statistics) {
   nlohmann::json seconds;
   for (std::size_t i = 0; i < kStageNames.size(); ++i)
     seconds[std::string(kStageNames[i])] = statistics.time.seconds[i];
-  return {{"programs", statistics.programs},
-          {"reruns", statistics.reruns},
-          {"seconds", seconds},
-          {"skipped", statistics.skipped},
-          {"known_issues", statistics.known},
+  return {{"programs", statistics.programs}, {"reruns", statistics.reruns},
+          {"batched", statistics.batched},   {"seconds", seconds},
+          {"skipped", statistics.skipped},   {"known_issues", statistics.known},
           {"operators", operators}};
 }
 
 Statistics statisticsFromJson(const nlohmann::json& json) {
   Statistics statistics{json.at("programs"), json.at("skipped"), json.at("known_issues")};
   statistics.reruns = json.value("reruns", Index{0});
+  statistics.batched = json.value("batched", Index{0});
   for (std::size_t i = 0; i < kStageNames.size() && json.contains("seconds"); ++i)
     statistics.time.seconds[i] = json["seconds"].value(std::string(kStageNames[i]), 0.0);
   for (const auto& item : json.at("operators").items())

@@ -50,7 +50,8 @@ struct Statistics {
   std::map<std::string, Index> known;    // By the id.
   std::map<std::string, OperatorStatistics, std::less<>> operators;
   Stopwatch time;
-  Index reruns = 0;  // The programs that are the graph before them, with other values.
+  Index reruns = 0;   // The programs that are the graph before them, with other values.
+  Index batched = 0;  // Those that were compiled together with others.
 
   OperatorStatistics& of(std::string_view op);
   OperatorStatistics total() const;

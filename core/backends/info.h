@@ -16,7 +16,8 @@ struct BackendInfo {
   bool usesTorch = true;  // PyTorch's own kernels are at work in it, at least in an eager stage.
   bool exportsModel = false;  // To ONNX. A slower run then has a witness of who is at fault.
   bool compilesSlowly = false;
-  int rounds = 1;  // How many sets of values a program is run on, once it is compiled.
+  int rounds = 1;     // How many sets of values a program is run on, once it is compiled.
+  int batchSize = 1;  // The most programs that the fuzzer gives it in one compilation.
 
   // Any accelerator is allowed the arithmetic of CUDA's kernels.
   bool hasGpuNumerics() const { return device != "cpu"; }

@@ -273,6 +273,7 @@ Verdict Harness::runAndJudge(const Graph& graph, SyncMode syncMode, Statistics& 
   const Trace start = startingTrace(graph.program());
   Verdict verdict;
   std::vector<std::function<Trace()>> results;
+  bool wasBatched = false;
   const auto collect = [&](std::size_t i) {
     statistics.time.enter(Stage::run);
     if (!results[i]) return;
@@ -289,7 +290,12 @@ Verdict Harness::runAndJudge(const Graph& graph, SyncMode syncMode, Statistics& 
     if (backend->info().isEmulated && budgetsThreads_)
       own.emulation = {.threadBudget =
                            kThreadBudget * static_cast<double>(options_.generator.size())};
-    results.push_back(backend->start(graph, std::move(own), syncMode, progress_));
+    if (std::optional<Trace> batched = takeBatchedRun(graph, *backend)) {
+      wasBatched = true;
+      results.emplace_back([trace = std::move(*batched)] { return trace; });
+    } else {
+      results.push_back(backend->start(graph, std::move(own), syncMode, progress_));
+    }
     verdict.runs.push_back({backend->info()});
     if (!backend->info().isEmulated) continue;
     collect(results.size() - 1);
@@ -303,6 +309,7 @@ Verdict Harness::runAndJudge(const Graph& graph, SyncMode syncMode, Statistics& 
     if (verdict.apart.empty()) verdict.skipped = std::exchange(verdict.leftOut, {});
     return verdict;
   }
+  if (wasBatched) ++statistics.batched;
   // The CPU comes first, so it is judged while the device is still at work.
   verdict.findings = judge_.findings(graph, verdict.runs, start, statistics,
                                      {collect, rerunner(graph), observer(graph, verdict)});

@@ -32,6 +32,11 @@ struct Verdict {
   bool lostDevice() const;
 };
 
+struct BatchOutcome {
+  std::optional<Failure> failure;  // It stopped the batch, and may be any program's doing.
+  std::vector<bool> isFaulty;      // For each program, whether one of its results was wrong.
+};
+
 class Harness {
  public:
   using IsReported = std::function<bool(const Finding&, const Graph&)>;
@@ -54,6 +59,14 @@ class Harness {
   // How many sets of values a program is worth running on.
   int rounds() const;
   void forgetCompilations();
+
+  // The most programs that any backend compiles at once.
+  int batchSize() const;
+  // Runs them side by side on each such backend, on every set of values. checkOnce() then judges
+  // those runs, except of a program that had a fault there.
+  BatchOutcome runBatch(std::span<const Graph> graphs);
+  void forgetBatches() { batchedRuns_.clear(); }
+
   // Lets each Python shut down. An unclean exit is attributed to this program, which was its last.
   Verdict shutDownPythons(const Graph& graph);
 
@@ -108,6 +121,11 @@ class Harness {
   // If an operator that the culprit calls is wrong on the same inputs, the finding takes its name.
   void blameInnerOperator(const Graph& graph, Finding& finding);
 
+  // These are in batch.cc.
+
+  void runBatchOn(Backend& backend, std::span<const Graph> graphs, BatchOutcome& outcome);
+  std::optional<Trace> takeBatchedRun(const Graph& graph, const Backend& backend);
+
   // These are in match.cc.
 
   // Also counts the known findings.
@@ -124,6 +142,8 @@ class Harness {
   Judge judge_;
   bool avoidsAny_ = std::ranges::count(known().all(), Handling::avoid, &KnownIssue::handling) > 0;
   std::vector<std::unique_ptr<Backend>> backends_;
+  // By the backend and the program's text.
+  std::map<std::pair<const Backend*, std::string>, Trace> batchedRuns_;
   Statistics statistics_;
   std::string whyNoKernelNames_;
 };

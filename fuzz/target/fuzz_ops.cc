@@ -23,6 +23,16 @@ std::size_t deliver(const std::string& bytes, std::uint8_t* out) {
   return bytes.size();
 }
 
+// A batch is an input too, and 4,096 bytes hold few programs. The user's own flag comes later, and
+// so overrides this one.
+void makeRoomForBatches(int* argc, char*** argv) {
+  static std::string flag = "-max_len=16384";
+  static std::vector<char*> arguments(*argv, *argv + *argc + 1);
+  arguments.insert(arguments.begin() + 1, flag.data());
+  ++*argc;
+  *argv = arguments.data();
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
@@ -30,6 +40,7 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
     const CommandLine line = readCommandLine({*argv + 1, *argv + *argc});
     if (!line.fileToLocate.empty()) printFailureSiteAndExit(line.fileToLocate, line.options);
     session = new Session(line);
+    if (session->batches()) makeRoomForBatches(argc, argv);
   } catch (const BadInput& error) {
     logError(error.what());
     std::exit(kBadInput);
@@ -50,8 +61,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
 extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size,
                                                std::size_t maxSize, unsigned seed) {
-  const auto mutate = [&](Mutator& mutator, unsigned own) {
-    return mutator.mutate(view(data, size), maxSize, own);
-  };
-  return deliver(session->withMutator(seed, mutate), data);
+  try {
+    return deliver(session->mutate(view(data, size), maxSize, seed), data);
+  } catch (const BadInput& error) {
+    logError(error.what());
+    std::_Exit(kBadInput);
+  }
 }

@@ -42,6 +42,7 @@ Session::Session(const CommandLine& line)
     replayBudget_.emplace(line.replaySeconds,
                           std::vector(line.folders.begin() + 1, line.folders.end()));
   if (line.forks && !line.onlyTends) forkTally_.emplace();
+  if (harness_.batchSize() > 1 && !line.minimizes) batcher_.emplace(harness_);
   if (line.recordFile.empty()) return;
   record_.open(line.recordFile);
   require(static_cast<bool>(record_ << kRecordHeading << std::flush), "cannot write ",
@@ -57,6 +58,41 @@ std::shared_ptr<const Graph> Session::decodeOrCount(std::string_view bytes) {
     }
     return nullptr;
   }
+}
+
+std::string Session::mutate(std::string_view bytes, std::size_t maxSize, unsigned seed) {
+  time().enter(Stage::mutate);
+  replayBudget_.reset();
+  if (worker_) worker_->inFlight().noteFuzzing();
+  std::string mutant =
+      batcher_ ? nextOfBatches(bytes, maxSize, seed) : mutator_.mutate(bytes, maxSize, seed);
+  // A crash costs as much as thirty programs.
+  if (mix(seed) % 4 != 0 && isLikelyKnownCrash(mutant))
+    mutant = mutator_.mutate(bytes, maxSize, ~seed);
+  time().enter(Stage::engine);
+  harness_.budgetThreads(true);
+  return mutant;
+}
+
+std::string Session::nextOfBatches(std::string_view bytes, std::size_t maxSize, unsigned seed) {
+  if (std::optional<std::string> waiting = batcher_->next(maxSize)) return std::move(*waiting);
+  // A campaign that ends meanwhile does not wait for a compilation.
+  if (worker_) saveStatistics();
+  batcher_->refill([&] { return mutator_.mutate(bytes, maxSize, seed++); },
+                   [&](std::string_view mutant) { return graphForBatch(mutant); }, maxSize);
+  return batcher_->next(maxSize).value();
+}
+
+std::shared_ptr<const Graph> Session::graphForBatch(std::string_view mutant) try {
+  std::shared_ptr<const Graph> graph = mutator_.graphOf(mutant);
+  const auto isRiskOn = [&](const std::string& backend) {
+    return harness_.known().riskIn(*graph, backend) != nullptr;
+  };
+  const bool isKeptOut = std::ranges::any_of(harness_.backendNames(), isRiskOn) ||
+                         (worker_ && worker_->skipList().avoids(*graph));
+  return isKeptOut ? nullptr : graph;
+} catch (const BadInput&) {
+  return nullptr;
 }
 
 bool Session::isLikelyKnownCrash(std::string_view mutant) {
@@ -116,7 +152,10 @@ Verdict Session::judgeEachStep(const Graph& graph, std::string_view text) {
   const auto isReported = [&](const Finding& finding, const Graph& program) {
     return worker_ && !finding.isFatal() && worker_->skipList().explains(finding, program);
   };
-  return check(harness_, graph, {.exits = exits, .triesOtherValues = true}, around, isReported);
+  Verdict verdict =
+      check(harness_, graph, {.exits = exits, .triesOtherValues = true}, around, isReported);
+  if (batcher_) batcher_->note(graph, verdict);
+  return verdict;
 }
 
 Verdict Session::judge(const Graph& graph, std::string_view text, Round round,

@@ -6,6 +6,7 @@
 
 #include "fuzz/engine/check.h"
 #include "fuzz/engine/unchecked.h"
+#include "fuzz/target/batcher.h"
 #include "fuzz/target/campaign_worker.h"
 #include "fuzz/target/command_line.h"
 #include "fuzz/target/fork_tally.h"
@@ -23,24 +24,16 @@ class Session {
   // As the process exits. A status of 0 becomes another if something was not checked.
   void finish(int exitStatus);
 
-  // Calls `mutate` with the mutator and a seed, and books the time.
-  template <class Mutate>
-  std::string withMutator(unsigned seed, Mutate mutate) {
-    time().enter(Stage::mutate);
-    replayBudget_.reset();
-    if (worker_) worker_->inFlight().noteFuzzing();
-    std::string bytes = mutate(mutator_, seed);
-    // A crash costs as much as thirty programs.
-    if (mix(seed) % 4 != 0 && isLikelyKnownCrash(bytes)) bytes = mutate(mutator_, ~seed);
-    time().enter(Stage::engine);
-    harness_.budgetThreads(true);
-    return bytes;
-  }
+  bool batches() const { return batcher_.has_value(); }
+  // The input to test next.
+  std::string mutate(std::string_view bytes, std::size_t maxSize, unsigned seed);
 
  private:
   using Clock = std::chrono::steady_clock;
 
   Stopwatch& time() { return harness_.statistics().time; }
+  std::string nextOfBatches(std::string_view bytes, std::size_t maxSize, unsigned seed);
+  std::shared_ptr<const Graph> graphForBatch(std::string_view mutant);
   bool isLikelyKnownCrash(std::string_view mutant);
   std::shared_ptr<const Graph> decodeOrCount(std::string_view bytes);
   void judgeFile(const Graph& graph, std::string_view text);
@@ -60,6 +53,7 @@ class Session {
   Progress progress_;
   Harness harness_;
   Mutator mutator_;
+  std::optional<Batcher> batcher_;
   std::optional<CampaignWorker> worker_;
   std::optional<ReplayBudget> replayBudget_;
   std::optional<ForkTally> forkTally_;

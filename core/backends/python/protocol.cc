@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/error.h"
+#include "core/ir/limits.h"
 #include "core/ir/scanner.h"
 
 namespace opdrift::python {
@@ -105,7 +106,9 @@ void readDeclarations(const json& backend, Description& description) {
       .usesTorch = backend.at("uses_torch"),
       .exportsModel = backend.at("exports_model"),
       .compilesSlowly = backend.at("compiles_slowly"),
-      .rounds = static_cast<int>(std::clamp<Index>(integral(backend.at("rounds")), 1, 1000))};
+      .rounds = static_cast<int>(std::clamp<Index>(integral(backend.at("rounds")), 1, 1000)),
+      .batchSize = static_cast<int>(
+          std::clamp<Index>(integral(backend.at("batch_size")), 1, limits::kNodes))};
   description.needsCommand = backend.at("needs_command");
   description.compileSlowdown = backend.at("compile_slowdown");
   description.operators = backend.at("operators");

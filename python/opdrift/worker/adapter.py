@@ -65,6 +65,7 @@ class Adapter:
         self.requires: list[str] = self.setting("requires", [])
         self.compiles_slowly = self.takes not in ("calls", "function")
         self.rounds: int = self.setting("rounds", 16 if self.compiles_slowly else 1)
+        self.batch_size: int = self.setting("batch_size", 16 if self.takes in ("fx", "onnx") else 1)
         self.calls: int = self.setting("calls", 1)
         self.dynamic: bool = self.setting("dynamic", False)
         self.may_refuse: bool = self.setting("may_refuse", False)
@@ -73,8 +74,10 @@ class Adapter:
         if not all(name.isidentifier() and len(name) < 40 for name in list(self.variants)[1:]):
             raise BadBackendError("must name each of its `variants` by one short word")
         self.slowdown: int = self.setting("compile_slowdown", 20)
-        if min(self.rounds, self.calls, self.slowdown) < 1:
-            raise BadBackendError("must give rounds, calls and compile_slowdown as 1 or more")
+        if min(self.rounds, self.batch_size, self.calls, self.slowdown) < 1:
+            raise BadBackendError(
+                "must give rounds, batch_size, calls and compile_slowdown as 1 or more"
+            )
 
     def setting(self, name: str, default: Any) -> Any:
         value = self.names.get(name, default)
@@ -108,6 +111,7 @@ class Adapter:
             "exports_model": self.takes == "onnx",
             "compiles_slowly": self.compiles_slowly,
             "rounds": self.rounds,
+            "batch_size": self.batch_size,
             "needs_command": self.takes != "fx" and "command" in self.options_of(self.backend),
             "compile_slowdown": self.slowdown,
             "operators": self.setting("operators", ""),

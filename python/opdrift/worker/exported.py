@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 from typing import Any
 
@@ -29,6 +31,15 @@ def export(model: Any, inputs: dict[str, Any], path: str) -> list[str]:
     return [each.name for each in onnx.load(path).graph.input]
 
 
+@functools.cache
+def keep_translation_table() -> None:
+    """The exporter builds the same table for each model, which takes most of its time."""
+    with contextlib.suppress(ImportError, AttributeError):  # It is private, and came with 2.5.
+        from torch.onnx._internal.exporter._registration import ONNXRegistry
+
+        ONNXRegistry.from_torchlib = staticmethod(functools.cache(ONNXRegistry.from_torchlib))
+
+
 class OnnxRunner(FunctionRunner):
     def report_arrays(self, program: Program, outputs: Any) -> None:
         for value, output in zip(program.outputs, outputs):
@@ -42,6 +53,7 @@ class OnnxRunner(FunctionRunner):
         path = os.path.join(self.folder, "model.onnx")
         if EXPORTER not in self.kept:
             self.enter(EXPORTER)
+            keep_translation_table()
             self.kept[EXPORTER] = export(self.kept["model"], inputs, path)
         feeds = {name: inputs[name].detach().cpu().numpy().copy() for name in self.kept[EXPORTER]}
         if RUNTIME not in self.kept:
