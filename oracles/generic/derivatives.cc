@@ -17,6 +17,9 @@ constexpr double kStep = 0x1p-20;
 constexpr double kLongStep = 0x1p-12;
 constexpr double kNearby = 0x1p-5;
 constexpr std::size_t kNearbyDepth = 3;
+constexpr double kJitter = 0x1p-46;
+constexpr std::size_t kRoundingProbes = 6;
+constexpr double kRoundingMargin = 4;
 
 // One derivative in one mode, against the differences.
 struct Attempt {
@@ -41,6 +44,27 @@ SharedTensor scaledALittle(const SharedTensor& tensor) {
   for (double& value : scaled.values) value *= 1 + kNearby;
   roundAll(scaled.type.dtype, scaled.values);
   return std::make_shared<HostTensor>(std::move(scaled));
+}
+
+// Each varied element moves by some dozens of its own ulps.
+HostTensors jittered(const GenericCall& call, HostTensors point, std::size_t probe) {
+  for (const std::size_t k : call.calls().varied) {
+    HostTensor tensor = *point[k];
+    const Values along = direction(std::ssize(tensor.values), saltOf(kNearbyDepth + probe, k));
+    for (std::size_t i = 0; i < along.size(); ++i) tensor.values[i] *= 1 + kJitter * along[i];
+    point[k] = std::make_shared<HostTensor>(std::move(tensor));
+  }
+  return point;
+}
+
+double largestDifference(const HostTensors& one, const HostTensors& other) {
+  double largest = 0;
+  for (std::size_t k = 0; k < std::min(one.size(), other.size()); ++k) {
+    if (!one[k] || !other[k] || one[k]->type != other[k]->type) continue;
+    for (std::size_t i = 0; i < one[k]->values.size(); ++i)
+      largest = std::max(largest, std::abs(one[k]->values[i] - other[k]->values[i]));
+  }
+  return largest;
 }
 
 class Judgement {
@@ -91,6 +115,8 @@ class Judgement {
     if (attempt.is == Attempt::Is::wrong && mode == Transform::reverse && inner_.empty() &&
         call_.isCovered())
       return skip("the reference judges this gradient");
+    if (attempt.worst && isWithinRounding(mode, attempt))
+      return skip("its derivative is ill-conditioned here");
     return report(mode, std::move(attempt));
   }
 
@@ -98,6 +124,22 @@ class Judgement {
   bool skip(std::string_view reason) const {
     call_.skip(reason);
     return false;
+  }
+
+  // A formula may square the call's condition number. The probes are held against each other and
+  // not against the point itself, where a wrong formula may meet a tie that they break.
+  bool isWithinRounding(Transform mode, const Attempt& attempt) const {
+    std::vector<Transform> transforms = inner_;
+    transforms.push_back(mode);
+    const auto probe = [&](std::size_t number) {
+      return call_.observe(CallStyle::plain, jittered(call_, point_, number), transforms).results;
+    };
+    const HostTensors first = probe(0);
+    double spread = 0;
+    for (std::size_t number = 1; number < kRoundingProbes; ++number)
+      spread = std::max(spread, largestDifference(first, probe(number)));
+    return std::isfinite(spread) &&
+           attempt.comparison.distance * differences_.tolerance() <= kRoundingMargin * spread;
   }
 
   bool report(Transform mode, Attempt attempt) const {

@@ -159,6 +159,16 @@ def test_a_value_that_rounds_onto_a_scalar_edge_is_no_finding(tmp_path):
     assert replay(write_program(tmp_path / "p.ops", *lines))[0]["findings"] == []
 
 
+def test_a_derivative_that_is_lost_in_rounding_is_not_comparable(tmp_path):
+    program = write_program(
+        tmp_path / "p.ops",
+        "b = input f64[20,1] fill=constant(1)",
+        "a = input f64[20,20] fill=uniform(-1,1) seed=10 grad",
+        "y = aten.cholesky_solve(self=b, input2=tril(a)) check=forward",
+    )
+    assert replay(program)[0]["not_comparable"] == {"its derivative is ill-conditioned here": 1}
+
+
 def test_a_generic_call_that_loses_the_device_spoils_no_later_program(tmp_path):
     image = "x = input f32[1,2,2,2] fill=constant(1) layout=channels_last"
     call = "w = input f32[2] values=[1,2]", "y = aten.prelu(self=x, weight=w)"
