@@ -17,8 +17,8 @@ have not yet been run on a GPU. The others are in 2.14.1, unless their row names
 The causes are model-labelled: a language model confirmed the faults in Python where it could, and
 read PyTorch's source for most causes. The others are inferred from behaviour. It searched the
 tracker for those of 2.14.1, and {reported} have an upstream report. "None found"
-does not mean that there is none. For a report that can be filed, save an entry's `program` from
-`oracles/known/generic.json`, and run `opdrift report FILE --known=off --out DIR`.
+does not mean that there is none. For a report that can be filed, save a fault's program from
+below the table, and run `opdrift report FILE --known=off --out DIR`.
 
 | Fault | Found on | Operators | Kinds | Cause | Upstream |
 | --- | --- | --- | --- | --- | --- |
@@ -30,7 +30,7 @@ def row_of(issue: Any) -> str:
     more = f" and {len(operators) - MOST_NAMES} more" if len(operators) > MOST_NAMES else ""
     address, last = issue.get("upstream", ""), issue.get("last_release")
     cells = [
-        issue["id"] + (" (disputed)" if issue.get("disputed") else ""),
+        f"[{issue['id']}](#{issue['id']})" + (" (disputed)" if issue.get("disputed") else ""),
         f"`{issue['backends'][0]}`" + (f", up to {last}" if last else ""),
         ", ".join(f"`{name}`" for name in operators[:MOST_NAMES]) + more,
         ", ".join(issue["kinds"]),
@@ -40,10 +40,15 @@ def row_of(issue: Any) -> str:
     return f"| {' | '.join(cells)} |\n"
 
 
+def section_of(issue: Any) -> str:
+    return "\n".join([f"\n## {issue['id']}\n", "```text", *issue["program"], "```\n"])
+
+
 def main() -> None:
     issues = json.loads((ROOT / "oracles/known/generic.json").read_text())["issues"]
     reported = sum("upstream" in issue for issue in issues)
-    rows = map(row_of, sorted(issues, key=lambda issue: issue["id"]))
+    issues.sort(key=lambda issue: issue["id"])
+    rows = [*map(row_of, issues), *(section_of(each) for each in issues if "program" in each)]
     head = INTRODUCTION.format(count=len(issues), reported=reported)
     (ROOT / "docs/generic-bugs.md").write_text(head + "".join(rows))
 

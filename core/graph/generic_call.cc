@@ -62,8 +62,11 @@ std::string_view mismatch(const ArgumentSchema& argument, const Literal& literal
 void checkWrappers(const Binding& binding, Operands operands, std::size_t k) {
   const TensorType& type = operands[k].type;
   const std::vector<Wrapper>& wrappers = binding.wrappers;
-  require(std::ranges::adjacent_find(wrappers, std::greater_equal()) == wrappers.end(),
-          "from the inside out, an operand is wrapped in this order: ", join(kWrapperNames, ", "));
+  if (const auto inner = std::ranges::adjacent_find(wrappers, std::greater_equal());
+      inner != wrappers.end())
+    refuse(
+        nameOf(inner[1]), " cannot wrap ", nameOf(*inner),
+        "; from the inside out, an operand is wrapped in this order: ", join(kWrapperNames, ", "));
   const bool isComplex = !wrappers.empty() && wrappers[0] == Wrapper::complex;
   for (const Wrapper wrapper : wrappers) {
     const std::string_view name = nameOf(wrapper);
@@ -166,7 +169,8 @@ void checkCallOptions(const Node& node, const GenericOperator& op, const Overloa
   for (std::size_t k = 0; k < operands.size(); ++k) {
     require(!operands[k].needsGrad || (operands[k].type.dtype == DType::f64 &&
                                        std::ranges::none_of(node.bindings[k].wrappers, isCast)),
-            "a derivative is checked against finite differences, so its operands must be f64");
+            "a derivative is checked against finite differences, so its operands must be f64, with "
+            "no cast");
   }
 }
 

@@ -215,7 +215,9 @@ class Parser {
   ValueId readReference(Scanner& line) {
     const std::string_view name = line.word("the name of a tensor");
     const auto found = find(name);
-    require(!line.accept('='), "attributes go after the ')', as in softmax(x) dim=1");
+    require(!line.accept('='),
+            "attributes go after the ')', as in softmax(x) dim=1; to name operands, start the "
+            "operator's name with aten.");
     if (found == program_.end())
       refuse(quote(name), " is not defined; define it on an earlier line");
     return static_cast<ValueId>(found - program_.begin());
@@ -274,7 +276,7 @@ class Parser {
     line.list('(', ')', [&] {
       const std::string_view name = line.word("an argument such as self=x");
       names.add(name);
-      line.expect('=', "after the argument's name, as in self=x");
+      line.expect('=', "after the argument's name, as in self=x or weight=w");
       if (Scanner ahead = line; !ahead.accept('[')) {
         readBoundOperand(line, {std::string(name)}, node);
         return 0;

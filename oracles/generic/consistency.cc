@@ -45,6 +45,8 @@ class Judgement {
         options_.check == CrossCheck::decomposition ? CallStyle::decomposed : CallStyle::asWritten,
         call_.operands(), isBatched ? std::vector{Transform::vmap} : std::vector<Transform>{});
     if (call_.hasFinding()) return;
+    if (options_.check == CrossCheck::decomposition && call_.backend().isLinked)
+      return call_.skip("a decomposition needs --backends=torch");
     if (!written.hasReturned()) return judgeRefusal(written);
     if (!haveSameTypes(written.results, plain_.results)) return judgeOtherTypes(written);
     if (isUndefined) return countAgreement();

@@ -20,6 +20,7 @@ constexpr std::size_t kNearbyDepth = 3;
 constexpr double kJitter = 0x1p-46;
 constexpr std::size_t kRoundingProbes = 6;
 constexpr double kRoundingMargin = 4;
+constexpr double kCampRatio = 0x1p16;
 
 // One derivative in one mode, against the differences.
 struct Attempt {
@@ -134,12 +135,17 @@ class Judgement {
     const auto probe = [&](std::size_t number) {
       return call_.observe(CallStyle::plain, jittered(call_, point_, number), transforms).results;
     };
-    const HostTensors first = probe(0);
-    double spread = 0;
-    for (std::size_t number = 1; number < kRoundingProbes; ++number)
-      spread = std::max(spread, largestDifference(first, probe(number)));
-    return std::isfinite(spread) &&
-           attempt.comparison.distance * differences_.tolerance() <= kRoundingMargin * spread;
+    std::vector<HostTensors> probes;
+    Values gaps;
+    for (std::size_t number = 0; number < kRoundingProbes; ++number) {
+      HostTensors results = probe(number);
+      for (const HostTensors& other : probes) gaps.push_back(largestDifference(results, other));
+      probes.push_back(std::move(results));
+    }
+    const auto [least, most] = std::ranges::minmax(gaps);
+    // Probes that fall into two camps show a branch in the formula, and not its rounding.
+    return std::isfinite(most) && least * kCampRatio >= most &&
+           attempt.comparison.distance * differences_.tolerance() <= kRoundingMargin * most;
   }
 
   bool report(Transform mode, Attempt attempt) const {
@@ -263,6 +269,23 @@ bool suitsDifferences(const SharedTensor& tensor) {
   });
 }
 
+// Its formula holds only along directions that keep the operand triangular or symmetric.
+bool leavesItsDomain(const GenericCall& call) {
+  constexpr std::array kStructures{Wrapper::hermitian, Wrapper::positiveDefinite, Wrapper::tril,
+                                   Wrapper::triu};
+  return std::ranges::any_of(call.calls().varied, [&](std::size_t k) {
+    const Binding& binding = call.node().bindings.at(k);
+    const auto asksForOne = [&](const Constraints::Rule& rule) {
+      return rule.name == binding.argument && std::ranges::any_of(kStructures, [&](Wrapper each) {
+               return rule.text.starts_with(nameOf(each));
+             });
+    };
+    return !binding.isImaginary &&
+           std::ranges::find_first_of(binding.wrappers, kStructures) == binding.wrappers.end() &&
+           std::ranges::any_of(call.op().constraints.arguments, asksForOne);
+  });
+}
+
 }  // namespace
 
 void DerivativeOracle::judge(const Trial& trial, std::vector<Finding>& findings) {
@@ -271,6 +294,8 @@ void DerivativeOracle::judge(const Trial& trial, std::vector<Finding>& findings)
   if (!call->backend().exposesIntermediates) return call->skip(kNotSupported);
   if (!isDifferentiable(call->op(), *call->graph()[call->id()].overload))
     return call->skip("its derivative is a convention");
+  if (leavesItsDomain(*call))
+    return call->skip("its operand needs a wrapper such as tril or hermitian");
   if (!std::ranges::all_of(call->operands(), suitsDifferences))
     return call->skip("it has no finite differences here");
   const std::vector<Transform> modes = modesOf(call->node().callOptions.check);

@@ -136,6 +136,7 @@ def test_failure_in_one_operator_is_named_and_a_refusal_is_counted(
         ("def compiler(graph, inputs): pass\n", "mine.py", "defines no function `backend`"),
         (SOUND + "takes = 'onxx'\n", "mine.py", "must be one of"),
         (SOUND + "rounds = '4'\n", "mine.py", "`rounds = '4'`"),
+        (SOUND + "batch_size = 0\n", "mine.py", "`batch_size = 0`, which must be 1 or more"),
         (SOUND + "operators = 'rellu'\n", "mine.py", "did you mean 'relu'"),
         (SOUND + "requires = ['absent']\n", "mine.py", "pip install absent"),
         (SOUND + "def start(): raise OSError('no licence')\n", "mine.py", "no licence"),

@@ -169,6 +169,16 @@ def test_a_derivative_that_is_lost_in_rounding_is_not_comparable(tmp_path):
     assert replay(program)[0]["not_comparable"] == {"its derivative is ill-conditioned here": 1}
 
 
+@pytest.mark.parametrize(("operand", "verdict"), [("a", "unchecked"), ("tril(a)", "agrees")])
+def test_a_derivative_is_judged_only_inside_its_operators_domain(operand, verdict, tmp_path):
+    program = write_program(
+        tmp_path / "p.ops",
+        "a = input f64[3,3] values=[2,0,0,1,3,0,0.5,1,2] grad",
+        f"y = aten.cholesky_inverse(self={operand}) check=reverse",
+    )
+    assert replay(program)[0]["verdict"] == verdict
+
+
 def test_a_generic_call_that_loses_the_device_spoils_no_later_program(tmp_path):
     image = "x = input f32[1,2,2,2] fill=constant(1) layout=channels_last"
     call = "w = input f32[2] values=[1,2]", "y = aten.prelu(self=x, weight=w)"

@@ -176,7 +176,8 @@ std::pair<const GenericOperator&, const Overload&> findOverload(std::string_view
             "for an in-place call, leave out the last '_' and add via=inplace");
     for (const GenericOperator& each : genericOperators()) choices.push_back(each.name);
     refuse("this LibTorch has no operator ", quote(parts[1]),
-           " that takes tensors and returns results; ", suggest(parts[1], choices));
+           " that takes tensors and returns results; ",
+           suggest(join(std::vector(parts.begin() + 1, parts.end()), "_"), choices));
   }
   const std::string_view wanted = parts.size() > 2 && parts[2] != "default" ? parts[2] : "";
   const auto found = std::ranges::find(op->overloads, wanted, &Schema::overload);

@@ -74,17 +74,15 @@ class Adapter:
         if not all(name.isidentifier() and len(name) < 40 for name in list(self.variants)[1:]):
             raise BadBackendError("must name each of its `variants` by one short word")
         self.slowdown: int = self.setting("compile_slowdown", 20)
-        if min(self.rounds, self.batch_size, self.calls, self.slowdown) < 1:
-            raise BadBackendError(
-                "must give rounds, batch_size, calls and compile_slowdown as 1 or more"
-            )
 
     def setting(self, name: str, default: Any) -> Any:
         value = self.names.get(name, default)
         if type(value) is not type(default):
             raise BadBackendError(
-                f"has `{name} = {value!r}`, which must be a {type(default).__name__}"
+                f"has `{name} = {value!r}`, which must be of type {type(default).__name__}"
             )
+        if type(value) is int and value < 1:
+            raise BadBackendError(f"has `{name} = {value}`, which must be 1 or more")
         return value
 
     def modules(self) -> list[str]:
