@@ -24,6 +24,7 @@ class Batcher {
   void refill(const Draw& draw, const Admit& admit, std::size_t maxSize);
   // Takes the verdict on the input that came last.
   void note(const Graph& graph, const Verdict& verdict);
+  const FailureOdds& odds() const { return odds_; }
 
  private:
   struct Input {

@@ -1,35 +1,54 @@
 #include "fuzz/target/failure_odds.h"
 
 #include <algorithm>
+#include <set>
 
 namespace opdrift {
+namespace {
 
-std::vector<std::string> FailureOdds::unprovenIn(const Graph& graph) const {
-  std::vector<std::string> pairs;
+std::set<std::string> pairsIn(const Graph& graph) {
+  std::set<std::string> pairs;
   for (ValueId id = 0; id < graph.size(); ++id) {
-    if (graph[id].op == nullptr || graph[id].isGeneric()) continue;
-    std::string pair = strCat(graph[id].op->name, ' ', info(graph[id].boundOp->dtype).name);
-    if (!hasRun_.contains(pair) || !hasRun_.at(pair)) pairs.push_back(std::move(pair));
+    if (graph[id].op != nullptr && !graph[id].isGeneric())
+      pairs.insert(strCat(graph[id].op->name, ' ', info(graph[id].boundOp->dtype).name));
   }
   return pairs;
 }
 
+}  // namespace
+
+std::vector<FailureOdds::Tally> FailureOdds::talliesOf(const Graph& graph) const {
+  std::vector<Tally> tallies;
+  for (const std::string& pair : pairsIn(graph))
+    tallies.push_back(ofPair_.contains(pair) ? ofPair_.at(pair) : Tally{});
+  return tallies;
+}
+
 void FailureOdds::note(const Graph& graph, bool failed) {
-  const std::vector<std::string> unproven = unprovenIn(graph);
-  const auto isSuspect = [&](const std::string& pair) { return hasRun_.contains(pair); };
-  if (std::ranges::none_of(unproven, isSuspect)) {
-    Tally& tally = unproven.empty() ? ofProvenPrograms_ : ofNewPairs_;
-    tally.failures += failed ? 1 : 0;
-    tally.trials += std::max(1.0, static_cast<double>(unproven.size()));
-  }
-  for (const std::string& pair : unproven) hasRun_[pair] = !failed;
+  const std::vector<Tally> tallies = talliesOf(graph);
+  const auto isSuspect = [](Tally each) { return each.trials > 0 && each.share() == 1; };
+  const auto add = [&](Tally& tally, double trials) {
+    tally = {tally.failures + (failed ? 1 : 0), tally.trials + trials};
+  };
+  const auto untried = static_cast<double>(std::ranges::count(tallies, 0, &Tally::trials));
+  if (std::ranges::none_of(tallies, isSuspect))
+    add(untried > 0 ? ofNewPairs_ : ofProvenPrograms_, std::max(untried, 1.0));
+  for (const std::string& pair : pairsIn(graph)) add(ofPair_[pair], 1);
 }
 
 double FailureOdds::of(const Graph& graph) const {
-  double odds = ofProvenPrograms_.failures / ofProvenPrograms_.trials;
-  for (const std::string& pair : unprovenIn(graph))
-    odds += hasRun_.contains(pair) ? 1 : ofNewPairs_.failures / ofNewPairs_.trials;
+  double odds = ofProvenPrograms_.share();
+  for (const Tally each : talliesOf(graph)) {
+    if (each.trials == 0) odds += ofNewPairs_.share();
+    if (each.trials > 0 && each.share() == 1) odds += 1;
+  }
   return odds;
+}
+
+bool FailureOdds::isHopeless(const Graph& graph) const {
+  return std::ranges::any_of(talliesOf(graph), [](Tally each) {
+    return each.failures >= 2 + 3 * (each.trials - each.failures);
+  });
 }
 
 }  // namespace opdrift

@@ -1,4 +1,4 @@
-// Learns which programs a compiler will refuse. One of them spoils a whole batch.
+// Learns which programs a compiler will refuse. They tell nothing, and one spoils a whole batch.
 #pragma once
 
 #include <map>
@@ -12,17 +12,22 @@ class FailureOdds {
   void note(const Graph& graph, bool failed);
   // Roughly the chance that it fails.
   double of(const Graph& graph) const;
+  // Whether it has an operator and a dtype that fail nearly always.
+  bool isHopeless(const Graph& graph) const;
 
  private:
   struct Tally {
     double failures = 0;
     double trials = 0;
+
+    double share() const { return failures / trials; }
   };
 
-  // Its pairs of an operator and a dtype that no program has yet run to its end with.
-  std::vector<std::string> unprovenIn(const Graph& graph) const;
+  // The record of each pair of an operator and a dtype that it has.
+  std::vector<Tally> talliesOf(const Graph& graph) const;
 
-  std::map<std::string, bool> hasRun_;  // False for a pair that was only in programs that failed.
+  std::map<std::string, Tally> ofPair_;
+  // These two start from a few runs that went well, so that one early failure means little.
   Tally ofNewPairs_{0, 8};
   Tally ofProvenPrograms_{0, 8};
 };

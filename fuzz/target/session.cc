@@ -22,6 +22,9 @@ namespace opdrift {
 namespace {
 
 constexpr Index kMaxWarnings = 5;
+// Once a costly known issue has been met this often, most mutants that would meet it are redrawn.
+constexpr Index kOften = 3;
+constexpr unsigned kKeepsOneIn = 4;
 // A Python's exit is checked this often, which also bounds what its caches hold.
 constexpr Index kProgramsInOnePython = 50000;
 constexpr std::chrono::milliseconds kStatusInterval(30000);
@@ -42,7 +45,8 @@ Session::Session(const CommandLine& line)
     replayBudget_.emplace(line.replaySeconds,
                           std::vector(line.folders.begin() + 1, line.folders.end()));
   if (line.forks && !line.onlyTends) forkTally_.emplace();
-  if (harness_.batchSize() > 1 && !line.minimizes) batcher_.emplace(harness_);
+  if (options_.generator.capabilities.hidesIntermediates && !line.minimizes)
+    batcher_.emplace(harness_);
   if (line.recordFile.empty()) return;
   record_.open(line.recordFile);
   require(static_cast<bool>(record_ << kRecordHeading << std::flush), "cannot write ",
@@ -67,7 +71,7 @@ std::string Session::mutate(std::string_view bytes, std::size_t maxSize, unsigne
   std::string mutant =
       batcher_ ? nextOfBatches(bytes, maxSize, seed) : mutator_.mutate(bytes, maxSize, seed);
   // A crash costs as much as thirty programs.
-  if (mix(seed) % 4 != 0 && isLikelyKnownCrash(mutant))
+  if (mix(seed) % kKeepsOneIn != 0 && isLikelyKnownCrash(mutant))
     mutant = mutator_.mutate(bytes, maxSize, ~seed);
   time().enter(Stage::engine);
   harness_.budgetThreads(true);
@@ -78,8 +82,13 @@ std::string Session::nextOfBatches(std::string_view bytes, std::size_t maxSize, 
   if (std::optional<std::string> waiting = batcher_->next(maxSize)) return std::move(*waiting);
   // A campaign that ends meanwhile does not wait for a compilation.
   if (worker_) saveStatistics();
-  batcher_->refill([&] { return mutator_.mutate(bytes, maxSize, seed++); },
-                   [&](std::string_view mutant) { return graphForBatch(mutant); }, maxSize);
+  const auto draw = [&] {
+    std::string mutant = mutator_.mutate(bytes, maxSize, seed++);
+    while (mix(seed) % kKeepsOneIn != 0 && tellsNothingNew(mutant))
+      mutant = mutator_.mutate(bytes, maxSize, seed++);
+    return mutant;
+  };
+  batcher_->refill(draw, [&](std::string_view mutant) { return graphForBatch(mutant); }, maxSize);
   return batcher_->next(maxSize).value();
 }
 
@@ -95,12 +104,31 @@ std::shared_ptr<const Graph> Session::graphForBatch(std::string_view mutant) try
   return nullptr;
 }
 
+bool Session::wasOftenMet(const KnownIssue& issue) {
+  const auto& counts = harness_.statistics().known;
+  return counts.contains(issue.id) && counts.at(issue.id) >= kOften;
+}
+
+bool Session::tellsNothingNew(std::string_view mutant) {
+  if (harness_.backendNames().size() > 1) return false;
+  const std::shared_ptr<const Graph> graph = graphForBatch(mutant);
+  if (graph && batcher_->odds().isHopeless(*graph)) return true;
+  // An entry with no symptom covers whatever goes wrong in such a node.
+  return graph && std::ranges::any_of(harness_.known().all(), [&](const KnownIssue& issue) {
+           if (!issue.symptom.text().empty() || !wasOftenMet(issue)) return false;
+           for (ValueId id = 0; id < graph->size(); ++id) {
+             const OpDef* op = (*graph)[id].op;
+             if (op != nullptr && op->name == issue.op && issue.when.mayHold({*graph, id}))
+               return true;
+           }
+           return false;
+         });
+}
+
 bool Session::isLikelyKnownCrash(std::string_view mutant) {
-  constexpr Index kOften = 3;
   if (onlyTends_ || mutator_.isLayer(mutant) || !mutant.starts_with("opdrift")) return false;
   const KnownIssue* issue = harness_.known().riskIn(*mutator_.graphOf(mutant), "cpu");
-  const auto& counts = harness_.statistics().known;
-  return issue != nullptr && counts.contains(issue->id) && counts.at(issue->id) >= kOften &&
+  return issue != nullptr && wasOftenMet(*issue) &&
          harness_.backendNames() == std::vector<std::string>{"cpu"};
 }
 

@@ -24,7 +24,7 @@ class Session {
   // As the process exits. A status of 0 becomes another if something was not checked.
   void finish(int exitStatus);
 
-  bool batches() const { return batcher_.has_value(); }
+  bool batches() const { return harness_.batchSize() > 1; }
   // The input to test next.
   std::string mutate(std::string_view bytes, std::size_t maxSize, unsigned seed);
 
@@ -34,6 +34,8 @@ class Session {
   Stopwatch& time() { return harness_.statistics().time; }
   std::string nextOfBatches(std::string_view bytes, std::size_t maxSize, unsigned seed);
   std::shared_ptr<const Graph> graphForBatch(std::string_view mutant);
+  bool wasOftenMet(const KnownIssue& issue);
+  bool tellsNothingNew(std::string_view mutant);
   bool isLikelyKnownCrash(std::string_view mutant);
   std::shared_ptr<const Graph> decodeOrCount(std::string_view bytes);
   void judgeFile(const Graph& graph, std::string_view text);
