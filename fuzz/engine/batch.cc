@@ -56,10 +56,11 @@ void Harness::runBatchOn(Backend& backend, std::span<const Graph> graphs, BatchO
   }
 }
 
-std::optional<Trace> Harness::takeBatchedRun(const Graph& graph, const Backend& backend) {
-  if (batchedRuns_.empty()) return std::nullopt;
+std::function<Trace()> Harness::takeBatchedRun(const Graph& graph, const Backend& backend) {
+  if (batchedRuns_.empty()) return nullptr;
   auto found = batchedRuns_.extract({&backend, print(graph.program())});
-  return found.empty() ? std::nullopt : std::optional(std::move(found.mapped()));
+  if (found.empty()) return nullptr;
+  return [trace = std::move(found.mapped())] { return trace; };
 }
 
 }  // namespace opdrift

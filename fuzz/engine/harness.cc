@@ -290,12 +290,10 @@ Verdict Harness::runAndJudge(const Graph& graph, SyncMode syncMode, Statistics& 
     if (backend->info().isEmulated && budgetsThreads_)
       own.emulation = {.threadBudget =
                            kThreadBudget * static_cast<double>(options_.generator.size())};
-    if (std::optional<Trace> batched = takeBatchedRun(graph, *backend)) {
-      wasBatched = true;
-      results.emplace_back([trace = std::move(*batched)] { return trace; });
-    } else {
-      results.push_back(backend->start(graph, std::move(own), syncMode, progress_));
-    }
+    std::function<Trace()> batched = takeBatchedRun(graph, *backend);
+    wasBatched |= static_cast<bool>(batched);
+    results.push_back(batched ? std::move(batched)
+                              : backend->start(graph, std::move(own), syncMode, progress_));
     verdict.runs.push_back({backend->info()});
     if (!backend->info().isEmulated) continue;
     collect(results.size() - 1);
@@ -309,7 +307,7 @@ Verdict Harness::runAndJudge(const Graph& graph, SyncMode syncMode, Statistics& 
     if (verdict.apart.empty()) verdict.skipped = std::exchange(verdict.leftOut, {});
     return verdict;
   }
-  if (wasBatched) ++statistics.batched;
+  statistics.batched += static_cast<Index>(wasBatched);
   // The CPU comes first, so it is judged while the device is still at work.
   verdict.findings = judge_.findings(graph, verdict.runs, start, statistics,
                                      {collect, rerunner(graph), observer(graph, verdict)});

@@ -124,7 +124,8 @@ class Harness {
   // These are in batch.cc.
 
   void runBatchOn(Backend& backend, std::span<const Graph> graphs, BatchOutcome& outcome);
-  std::optional<Trace> takeBatchedRun(const Graph& graph, const Backend& backend);
+  // As Backend::start(), or empty if the program was in no batch.
+  std::function<Trace()> takeBatchedRun(const Graph& graph, const Backend& backend);
 
   // These are in match.cc.
 

@@ -112,17 +112,16 @@ bool Session::wasOftenMet(const KnownIssue& issue) {
 bool Session::tellsNothingNew(std::string_view mutant) {
   if (harness_.backendNames().size() > 1) return false;
   const std::shared_ptr<const Graph> graph = graphForBatch(mutant);
-  if (graph && batcher_->odds().isHopeless(*graph)) return true;
-  // An entry with no symptom covers whatever goes wrong in such a node.
-  return graph && std::ranges::any_of(harness_.known().all(), [&](const KnownIssue& issue) {
-           if (!issue.symptom.text().empty() || !wasOftenMet(issue)) return false;
-           for (ValueId id = 0; id < graph->size(); ++id) {
-             const OpDef* op = (*graph)[id].op;
-             if (op != nullptr && op->name == issue.op && issue.when.mayHold({*graph, id}))
-               return true;
-           }
-           return false;
-         });
+  if (!graph) return false;
+  for (const KnownIssue& issue : harness_.known().all()) {
+    // An entry with no symptom covers whatever goes wrong in such a node.
+    if (!issue.symptom.text().empty() || !wasOftenMet(issue)) continue;
+    for (ValueId id = 0; id < graph->size(); ++id) {
+      const OpDef* op = (*graph)[id].op;
+      if (op != nullptr && op->name == issue.op && issue.when.mayHold({*graph, id})) return true;
+    }
+  }
+  return batcher_->odds().isHopeless(*graph);
 }
 
 bool Session::isLikelyKnownCrash(std::string_view mutant) {
