@@ -26,6 +26,13 @@ static void warnOfHugeCalls(const Graph& graph, const Run* cpu, Trace& start) {
   }
 }
 
+static void noteUnsupported(Verdict& verdict) {
+  for (const Run& run : verdict.runs) {
+    if (run.trace.failure && run.trace.failure->cause == Failure::Cause::unsupported)
+      verdict.unsupported = strCat(run.name(), ": ", run.trace.failure->message);
+  }
+}
+
 bool Verdict::lostDevice() const {
   return genericCallLostDevice || std::ranges::any_of(runs, [](const Run& run) {
            return run.trace.failure && run.trace.failure->cause == Failure::Cause::deviceLost;
@@ -312,10 +319,7 @@ Verdict Harness::runAndJudge(const Graph& graph, SyncMode syncMode, Statistics& 
   verdict.findings = judge_.findings(graph, verdict.runs, start, statistics,
                                      {collect, rerunner(graph), observer(graph, verdict)});
   verdict.launches = cuda::takeLaunches();
-  for (const Run& run : verdict.runs) {
-    if (run.trace.failure && run.trace.failure->cause == Failure::Cause::unsupported)
-      verdict.unsupported = strCat(run.name(), ": ", run.trace.failure->message);
-  }
+  noteUnsupported(verdict);
   verdict.errorToBoundRatios = judge_.errorToBoundRatios();
   verdict.errorToBoundRatios.resize(graph.size());  // A backend that fuses nodes gives none.
   return verdict;
