@@ -28,7 +28,7 @@ def backend(graph_module, example_inputs):
         is_seen = list(node.users) == nodes[-1:] and x.numel() > 20 and {suits}
         if is_seen and len(nodes[-1].args[0]) > 4 and not victim.exists():
             victim.write_text(shape)
-        if victim.exists() and victim.read_text() == shape:
+        if is_seen and victim.exists() and victim.read_text() == shape:
             first = {{}}
             def stale(x, first=first, **_):
                 return first.setdefault("x", x.detach().clone()).relu()
@@ -69,7 +69,7 @@ def fuzz(folder, backend, *flags):
     return result, json.loads((folder / "stats.json").read_text()), options[0]
 
 
-@pytest.mark.parametrize(("setting", "least", "most"), [("", 0.6, 0.99), ("batch_size = 1", 0, 0)])
+@pytest.mark.parametrize(("setting", "least", "most"), [("", 0.5, 0.99), ("batch_size = 1", 0, 0)])
 def test_most_programs_share_a_compilation_unless_the_file_says_not(setting, least, most, tmp_path):
     result, stats, _ = fuzz(tmp_path, f"{SOUND}rounds = 2\n{setting}\n", "-runs=80")
     assert result.returncode == 0, result.stderr

@@ -130,9 +130,9 @@ def test_terminal_gets_one_live_line(tmp_path, monkeypatch):
     screen, terminal = pty.openpty()
     with Campaign(tmp_path, "--ops=relu", "--time=900", stderr=terminal):
         shown = b""
-        while shown.count(b"\r\x1b[K") < 3:
+        # However long the start takes, two more lines replace the first that has a countdown.
+        while shown.partition(b" left | ")[2].count(b"\r\x1b[K") < 2:
             shown += os.read(screen, 4096)
-    assert b" left | " in shown
     assert b" a second | findings: 0 new" in shown
 
 
