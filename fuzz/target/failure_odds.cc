@@ -26,12 +26,11 @@ std::vector<FailureOdds::Tally> FailureOdds::talliesOf(const Graph& graph) const
 
 void FailureOdds::note(const Graph& graph, bool failed) {
   const std::vector<Tally> tallies = talliesOf(graph);
-  const auto isSuspect = [](Tally each) { return each.trials > 0 && each.share() == 1; };
   const auto add = [&](Tally& tally, double trials) {
     tally = {tally.failures + (failed ? 1 : 0), tally.trials + trials};
   };
   const auto untried = static_cast<double>(std::ranges::count(tallies, 0, &Tally::trials));
-  if (std::ranges::none_of(tallies, isSuspect))
+  if (std::ranges::none_of(tallies, &Tally::hasOnlyFailed))
     add(untried > 0 ? ofNewPairs_ : ofProvenPrograms_, std::max(untried, 1.0));
   for (const std::string& pair : pairsIn(graph)) add(ofPair_[pair], 1);
 }
@@ -40,7 +39,7 @@ double FailureOdds::of(const Graph& graph) const {
   double odds = ofProvenPrograms_.share();
   for (const Tally each : talliesOf(graph)) {
     if (each.trials == 0) odds += ofNewPairs_.share();
-    if (each.trials > 0 && each.share() == 1) odds += 1;
+    if (each.hasOnlyFailed()) odds += 1;
   }
   return odds;
 }

@@ -21,6 +21,7 @@ class FailureOdds {
     double trials = 0;
 
     double share() const { return failures / trials; }
+    bool hasOnlyFailed() const { return trials > 0 && failures == trials; }
   };
 
   // The record of each pair of an operator and a dtype that it has.

@@ -23,6 +23,15 @@ std::size_t deliver(const std::string& bytes, std::uint8_t* out) {
   return bytes.size();
 }
 
+// libFuzzer would take the exception for a crash.
+template <class Step>
+auto orExit(Step step) try {
+  return step();
+} catch (const BadInput& error) {
+  logError(error.what());
+  std::_Exit(kBadInput);
+}
+
 // A batch is an input too, and 4,096 bytes hold few programs. The user's own flag comes later, and
 // so overrides this one.
 void makeRoomForBatches(int* argc, char*** argv) {
@@ -50,21 +59,11 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  try {
-    session->test(view(data, size));
-  } catch (const BadInput& error) {
-    logError(error.what());
-    std::_Exit(kBadInput);
-  }
+  orExit([&] { session->test(view(data, size)); });
   return 0;
 }
 
 extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size,
                                                std::size_t maxSize, unsigned seed) {
-  try {
-    return deliver(session->mutate(view(data, size), maxSize, seed), data);
-  } catch (const BadInput& error) {
-    logError(error.what());
-    std::_Exit(kBadInput);
-  }
+  return deliver(orExit([&] { return session->mutate(view(data, size), maxSize, seed); }), data);
 }

@@ -114,7 +114,7 @@ bool Session::tellsNothingNew(std::string_view mutant) {
   const std::shared_ptr<const Graph> graph = graphForBatch(mutant);
   if (!graph) return false;
   for (const KnownIssue& issue : harness_.known().all()) {
-    // An entry with no symptom covers whatever goes wrong in such a node.
+    // An entry with no symptom covers every finding of its kinds in such a node.
     if (!issue.symptom.text().empty() || !wasOftenMet(issue)) continue;
     for (ValueId id = 0; id < graph->size(); ++id) {
       const OpDef* op = (*graph)[id].op;

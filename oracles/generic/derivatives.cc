@@ -19,7 +19,9 @@ constexpr double kNearby = 0x1p-5;
 constexpr std::size_t kNearbyDepth = 3;
 constexpr double kJitter = 0x1p-46;
 constexpr std::size_t kRoundingProbes = 6;
+// A few probes see only a part of the range that rounding covers.
 constexpr double kRoundingMargin = 4;
+// Rounding seldom leaves two probes this much closer than the furthest two.
 constexpr double kCampRatio = 0x1p16;
 
 // One derivative in one mode, against the differences.
