@@ -11,6 +11,9 @@ namespace {
 constexpr double kRewriteRoundoffs = 32;
 constexpr double kRewriteStores = 4;
 constexpr int kUnshaken = -1;
+// A kernel may give exactly 0 or 1 near them, which a later test for equality sees. No random move
+// would land there, so this probe moves values onto whole numbers.
+constexpr int kSaturating = 8;
 
 // What makes the tensors that follow this one not comparable.
 UncertaintyFlags uncertaintiesPassedOnBy(const ExpectedTensor& estimate,
@@ -66,8 +69,11 @@ class PropagatedBounds::Walk {
     HostTensor tensor{graph_[id].type, estimate.value};
     const Precision precision = bounds_.precisionOf(id);
     for (Index i = 0; i < estimate.size() && probe_ != kUnshaken && !estimate.exact; ++i) {
-      if (std::isfinite(tensor.values[i]))
-        tensor.values[i] += direction() * precision.bound(tensor.values[i], estimate.error[i]);
+      double& value = tensor.values[i];
+      if (!std::isfinite(value)) continue;
+      const double bound = precision.bound(value, estimate.error[i]);
+      const bool saturates = probe_ == kSaturating && std::abs(std::round(value) - value) <= bound;
+      value = saturates ? std::round(value) : value + direction() * bound;
     }
     return std::make_shared<const HostTensor>(std::move(tensor));
   }
