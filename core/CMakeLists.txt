@@ -48,7 +48,8 @@ opdrift_embed(opdrift_emit crossChecksSource "${PROJECT_SOURCE_DIR}/python/opdri
 opdrift_library(backends/python STATIC opdrift_lower nlohmann_json::nlohmann_json)
 opdrift_precompile(opdrift_python <nlohmann/json.hpp>)
 set(python "${PROJECT_SOURCE_DIR}/python")
-file(GLOB python_sources CONFIGURE_DEPENDS RELATIVE "${python}" "${python}/opdrift/backends/*.py" "${python}/opdrift/worker/*.py")
+file(GLOB python_sources CONFIGURE_DEPENDS RELATIVE "${python}"
+  "${python}/opdrift/backends/*.py" "${python}/opdrift/to_onnx/*.py" "${python}/opdrift/worker/*.py")
 foreach(name __init__ cross_checks errors interpreted_inductor triton_interpreter)
   list(APPEND python_sources "opdrift/${name}.py")
 endforeach()

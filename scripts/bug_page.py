@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
+PYTHONS = {"onnxruntime": "onnx", "onnxruntime_direct": "onnx", "jittor": "jittor"}
 HELD_TO_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
 
 INTRODUCTION = """# Bugs found
@@ -91,7 +92,7 @@ def row_of(issue: Any, builds: dict[str, str]) -> str:
 
 def backend_row_of(issue: Any, build: str) -> str:
     name = backend = issue["backends"][0]
-    if needs := {"onnxruntime": "onnx", "jittor": "jittor"}.get(name):
+    if needs := PYTHONS.get(name):
         backend += "@" + subprocess.check_output([ROOT / "dev", "python", needs], text=True).strip()
     return reported_row(issue, f"`{name}`", build, f"--backends={backend}")
 

@@ -236,7 +236,7 @@ def test_known_issues_still_reproduce_and_are_recognised(name, tmp_path, tmp_pat
     issues = [issue for issue in KNOWN if issue["backends"][0] == name]
     for issue in issues:
         (tmp_path / f"{issue['id']}.ops").write_text("\n".join(issue["program"]))
-    needs = {"onnxruntime": "onnx", "jittor": "jittor"}.get(name)
+    needs = {"onnxruntime": "onnx", "onnxruntime_direct": "onnx", "jittor": "jittor"}.get(name)
     # The programs here are the witnesses, and each would start a Python to be tried once more.
     listing = tmp_path_factory.mktemp("known") / "known.json"
     entries = [{key: issue[key] for key in issue if key != "program"} for issue in KNOWN]

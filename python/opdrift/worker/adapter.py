@@ -66,6 +66,9 @@ class Adapter:
         self.compiles_slowly = self.takes not in ("calls", "function")
         self.rounds: int = self.setting("rounds", 16 if self.compiles_slowly else 1)
         self.batch_size: int = self.setting("batch_size", 16 if self.takes in ("fx", "onnx") else 1)
+        self.gradients: bool = self.takes != "onnx"
+        if self.takes == "program":
+            self.gradients = self.setting("gradients", True)
         self.calls: int = self.setting("calls", 1)
         self.dynamic: bool = self.setting("dynamic", False)
         self.may_refuse: bool = self.setting("may_refuse", False)
@@ -104,7 +107,7 @@ class Adapter:
         return {
             "label": self.label,
             "exposes_intermediates": self.takes == "calls",
-            "computes_gradients": self.takes != "onnx",
+            "computes_gradients": self.gradients,
             "uses_torch": self.takes != "program",
             "exports_model": self.takes == "onnx",
             "compiles_slowly": self.compiles_slowly,

@@ -136,6 +136,9 @@ class Program:
             for node in data["nodes"]
         ]
 
+    def drop_backward_pass(self) -> None:
+        self.reached, self.leaves, self.cotangents = [], [], {}
+
     def given(self) -> list[tuple[Value, Buffer]]:
         """The inputs, and then the cotangents."""
         return list(zip([*self.inputs, *self.cotangents.values()], self.buffers))

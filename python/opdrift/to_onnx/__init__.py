@@ -1,0 +1,40 @@
+"""Writes a program as an ONNX model in ONNX's own text syntax, with no exporter."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from . import elementwise, layers, shapes
+from .writer import TYPES, Translation, Writer, need
+
+if TYPE_CHECKING:
+    from opdrift.worker.program import Program, Value
+
+OPSET = 23
+TRANSLATIONS: dict[str, Translation] = {
+    **elementwise.TRANSLATIONS,
+    **layers.TRANSLATIONS,
+    **shapes.TRANSLATIONS,
+}
+
+
+def declared(values: list[Value]) -> str:
+    return ", ".join(f"{TYPES[x.dtype][0]}{list(x.shape) if x.shape else ''} {x}" for x in values)
+
+
+def model_text(program: Program) -> str:
+    """Raises NotImplementedError for a call that ONNX lacks, or defines in another way."""
+    lines: list[str] = []
+    for node in program.nodes:
+        need(node.op in TRANSLATIONS, node.op)
+        need(all(x.dtype in TYPES for x in [*node.operands, node.result]), "bfloat16")
+        writer = Writer(node)
+        lines += writer.lines_for(TRANSLATIONS[node.op](writer))
+    return "\n".join(
+        [
+            f'<ir_version: 11, opset_import: ["": {OPSET}]>',
+            f"program ({declared(program.inputs)}) => ({declared(program.outputs)}) {{",
+            *("  " + line for line in lines),
+            "}",
+        ]
+    )

@@ -1,0 +1,169 @@
+"""Arithmetic, activations and comparisons."""
+
+from __future__ import annotations
+
+import math
+
+from .writer import Translation, Writer, need, plain
+
+SAME_NAME = (
+    "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor Log Mish Neg Reciprocal Relu "
+    "Round Sigmoid Sign Sin Sinh Softsign Sqrt Tan Tanh"
+)
+
+
+def other(w: Writer, dtype: str = "") -> str:
+    if len(w.node.operands) > 1:
+        return w.operand(1, dtype)
+    return w.scalar(w.given["other"][0], dtype)
+
+
+def binary(kind: str, **attributes: int) -> Translation:
+    return lambda w: w.op(kind, w.operand(), other(w), **attributes)
+
+
+def with_alpha(kind: str) -> Translation:
+    return lambda w: w.op(kind, w.operand(), w.scaled(other(w), w.given["alpha"]))
+
+
+def onto(kind: str) -> Translation:
+    def translate(w: Writer) -> str:
+        x, left, right = w.operands()
+        return w.op("Add", x, w.scaled(w.op(kind, left, right), w.given["value"]))
+
+    return translate
+
+
+def bitwise(kind: str) -> Translation:
+    return lambda w: binary(kind if w.dtype == "bool" else "Bitwise" + kind)(w)
+
+
+def comparison(kind: str) -> Translation:
+    def translate(w: Writer) -> str:
+        dtypes = {x.dtype for x in w.node.operands}
+        floats = sorted(each for each in dtypes if each.startswith("float"))
+        dtype = floats[-1] if floats else dtypes.pop() if len(dtypes) == 1 else "int64"
+        return w.op(kind, w.operand(0, dtype), other(w, dtype))
+
+    return translate
+
+
+def clip(w: Writer, low: float, high: float) -> str:
+    bounds = [w.scalar(each) if math.isfinite(each) else '""' for each in (low, high)]
+    need(low < math.inf and high > -math.inf, "these bounds")
+    return w.op("Clip", w.operand(), *bounds)
+
+
+def elu(w: Writer) -> str:
+    x = w.operand()
+    if w.given["scale"] == w.given["input_scale"] == 1:
+        return w.op("Elu", x, alpha=w.real("alpha"))
+    if w.given["input_scale"] == 1:
+        return w.op("Selu", x, alpha=w.real("alpha"), gamma=w.real("scale"))
+    below = w.op("Elu", w.scaled(x, w.given["input_scale"]), alpha=w.real("alpha"))
+    return w.scaled(w.op("Where", w.op("Greater", x, w.scalar(0)), x, below), w.given["scale"])
+
+
+def selu(w: Writer) -> str:
+    need(w.dtype != "float64", "the constants of selu in float64")
+    return w.op("Selu", w.operand())
+
+
+def hard(kind: str, **attributes: float) -> Translation:
+    def translate(w: Writer) -> str:
+        need(w.dtype != "float64", "a sixth in float64")
+        return w.op(kind, w.operand(), **attributes)
+
+    return translate
+
+
+def shrink(is_soft: bool) -> Translation:
+    def translate(w: Writer) -> str:
+        lambd = w.real("lambd")
+        return w.op("Shrink", w.operand(), lambd=lambd, bias=lambd if is_soft else 0.0)
+
+    return translate
+
+
+def softplus(w: Writer) -> str:
+    beta = w.given["beta"]
+    x = w.operand()
+    z = w.scaled(x, beta)
+    smooth = w.scaled(w.op("Softplus", z), 1 / beta)
+    return w.op("Where", w.op("Greater", z, w.scalar(w.given["threshold"])), x, smooth)
+
+
+def threshold(w: Writer) -> str:
+    x = w.operand()
+    is_low = w.op("LessOrEqual", x, w.scalar(w.given["threshold"]))
+    return w.op("Where", is_low, w.scalar(w.given["value"]), x)
+
+
+def prelu(w: Writer) -> str:
+    x, slope = w.operands()
+    count = w.node.operands[1].elements
+    return w.op("PRelu", x, w.reshaped(slope, [count, *[1] * (w.rank - 2)] if w.rank else []))
+
+
+def silu(w: Writer) -> str:
+    x = w.operand()
+    return w.op("Mul", x, w.op("Sigmoid", x))
+
+
+def glu(w: Writer) -> str:
+    w.refuse_empty()
+    x, gate = w.several(2, "Split", w.operand(), axis=w.given["dim"], num_outputs=2)
+    return w.op("Mul", x, w.op("Sigmoid", gate))
+
+
+TRANSLATIONS: dict[str, Translation] = {
+    **{kind.lower(): plain(kind) for kind in SAME_NAME.split()},
+    "add": with_alpha("Add"),
+    "addcdiv": onto("Div"),
+    "addcmul": onto("Mul"),
+    "bitwise_and": bitwise("And"),
+    "bitwise_not": lambda w: w.op("Not" if w.dtype == "bool" else "BitwiseNot", w.operand()),
+    "bitwise_or": bitwise("Or"),
+    "bitwise_xor": bitwise("Xor"),
+    "celu": lambda w: w.op("Celu", w.operand(), alpha=w.real("alpha")),
+    "clamp": lambda w: clip(w, w.given["min"], w.given["max"]),
+    "div": binary("Div"),
+    "elu": elu,
+    "eq": comparison("Equal"),
+    "fmod": binary("Mod", fmod=1),
+    "ge": comparison("GreaterOrEqual"),
+    "gelu": lambda w: w.op("Gelu", w.operand(), approximate=w.given["approximate"]),
+    "glu": glu,
+    "gt": comparison("Greater"),
+    "hardshrink": shrink(is_soft=False),
+    "hardsigmoid": hard("HardSigmoid", alpha=1 / 6),
+    "hardswish": hard("HardSwish"),
+    "hardtanh": lambda w: clip(w, w.given["min_val"], w.given["max_val"]),
+    "le": comparison("LessOrEqual"),
+    "leaky_relu": lambda w: w.op("LeakyRelu", w.operand(), alpha=w.real("negative_slope")),
+    "logical_and": plain("And"),
+    "logical_not": plain("Not"),
+    "logical_or": plain("Or"),
+    "logical_xor": plain("Xor"),
+    "lt": comparison("Less"),
+    "masked_fill": lambda w: w.op(
+        "Where", w.operand(1, "bool"), w.scalar(w.given["value"]), w.operand()
+    ),
+    "maximum": plain("Max"),
+    "minimum": plain("Min"),
+    "mul": binary("Mul"),
+    "ne": lambda w: w.op("Not", comparison("Equal")(w)),
+    "pow": binary("Pow"),
+    "prelu": prelu,
+    "relu6": lambda w: clip(w, 0, 6),
+    "rsqrt": lambda w: w.op("Reciprocal", w.op("Sqrt", w.operand())),
+    "selu": selu,
+    "silu": silu,
+    "softplus": softplus,
+    "softshrink": shrink(is_soft=True),
+    "square": lambda w: w.op("Mul", *[w.operand()] * 2),
+    "sub": with_alpha("Sub"),
+    "threshold": threshold,
+    "to": lambda w: w.cast(w.node.operands[0], w.dtype),
+    "where": lambda w: w.op("Where", w.operand(1, "bool"), w.operand(), w.operand(2)),
+}
