@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "oracles/known/arguments.h"
+#include "oracles/known/tensor_properties.h"
 
 namespace opdrift {
 namespace {

@@ -5,6 +5,7 @@
 #include "core/ops/attributes.h"
 #include "oracles/known/condition.h"
 #include "oracles/known/json_fields.h"
+#include "oracles/known/tensor_properties.h"
 
 namespace opdrift {
 namespace {

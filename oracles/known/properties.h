@@ -19,6 +19,18 @@ struct Unknown {
 using Words = std::vector<std::string>;
 using Datum = std::variant<Absent, Unknown, bool, double, std::string, Values, Words>;
 
+template <class Names>
+Words wordsOf(const Names& names) {
+  return {names.begin(), names.end()};
+}
+
+template <class Names, class Choice>
+Datum wordOf(const Names& names, Choice choice) {
+  return std::string(names[static_cast<std::size_t>(choice)]);
+}
+
+inline Datum numbersOf(const Shape& shape) { return Values(shape.begin(), shape.end()); }
+
 // What a condition is about. Whatever is null is not known.
 struct Scene {
   const Graph& graph;
@@ -47,11 +59,5 @@ struct Expression {
 
 // `name` is such as dtype, args.stride or weight.size. Throws BadInput, with the nearest valid one.
 Expression propertyOf(const OpDef& op, std::string_view name);
-
-// classes(actual), which is to one number what `holds` is to a tensor.
-Expression classesOf(Expression number);
-
-// Whether this word is one of those in `holds`.
-bool isValueClass(std::string_view word);
 
 }  // namespace opdrift
