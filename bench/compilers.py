@@ -20,7 +20,7 @@ def measure(bench: Bench, backend: str) -> str:
     while left >= 1:
         seed += 1
         limits = f"-seed={seed}", f"-max_total_time={left:.0f}"
-        run = bench.fuzz("--ops=all", f"--backends={backend}", *limits)
+        run = bench.fuzz(f"--backends={backend}", *limits, core=False)
         if run.stats is None:
             raise SystemExit(run.log[-2000:])
         left -= run.seconds
@@ -38,11 +38,11 @@ def measure(bench: Bench, backend: str) -> str:
 def compilers(bench: Bench) -> bool:
     """Distinct graphs a CPU-second on each compiler, for --seconds each. --only picks some."""
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    for name in "torchscript", "compile", "compile_dynamic", "onnxruntime":
+    for name in "torchscript", "compile", "compile_dynamic", "onnxruntime", "onnxruntime_direct":
         if not re.search(bench.only, name):
             continue
         python = bench.python()
-        if name == "onnxruntime":
+        if name.startswith("onnxruntime"):
             python = subprocess.check_output([DEV, "python", "onnx"], text=True).strip()
         print(f"{name}: {measure(bench, f'{name}@{python}')}", flush=True)
     return True

@@ -80,12 +80,13 @@ class Bench:
         )
         return replay.returncode in (0, 3)
 
-    def fuzz(self, *flags: str, plant: str = "", cuda: bool = False) -> Run:
-        """Runs fuzz_ops --ops=core from an empty corpus."""
+    def fuzz(self, *flags: str, plant: str = "", cuda: bool = False, core: bool = True) -> Run:
+        """Runs fuzz_ops from an empty corpus, with --ops=core unless `core` is false."""
+        flags = ("--ops=core", *flags) if core else flags
         with tempfile.TemporaryDirectory() as folder, open(Path(folder, "log"), "w+b") as log:
             start = time.monotonic()
             process = subprocess.Popen(
-                [self.bin / "fuzz_ops", "--ops=core", "--stats=stats.json", *flags],
+                [self.bin / "fuzz_ops", "--stats=stats.json", *flags],
                 cwd=folder,
                 env=self.environment(plant, cuda),
                 stderr=log,

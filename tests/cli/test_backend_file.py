@@ -188,6 +188,17 @@ def test_backend_that_keeps_its_example_inputs_is_reported_like_any_other(text, 
     assert "on other values than the first" in (folder / "issue.md").read_text()
 
 
+def test_framework_with_no_backward_pass_is_judged_on_its_results(backend, tmp_path):
+    lines = X + " grad", "y = relu(x)", "backward y f32[4,6] fill=constant(1)"
+    program = write_program(tmp_path / "p.ops", *lines)
+    text = "gradients = False\n" + NUMPY
+    (result,) = replay(program, backend(text.format(relu="lambda x: np.maximum(x, 0)")))
+    assert result["verdict"] == "agrees"
+    result, folder = report(program, tmp_path / "out", backend(text.format(relu="np.abs")))
+    assert case_in(folder)["signature"] == "output:relu:mine"
+    assert "fails as it should" in result.stdout
+
+
 def test_report_says_only_what_was_seen(backend, tmp_path):
     def issue(lines, results):
         text = f"takes = 'program'\ndef backend(p, _):\n    return lambda x, *_: {results}\n"

@@ -150,6 +150,37 @@ def test_an_evaluator_that_is_wrong_in_another_way_does_not_blame_the_exporter(c
     assert signatures(result) == ["output:relu:onnxruntime:runtime"]
 
 
+def test_runtime_gets_a_model_with_no_exporter_and_its_fault_is_named(chain, tmp_path):
+    onnx = python_with("onnx")
+    backend = f"--backends=onnxruntime_direct@{onnx}"
+    assert_all_compared(replay(chain, SEEDS / "report_d.ops", backend))
+    result, folder = report(chain, tmp_path, backend, env=in_python("runtime_runs_relu_as_abs"))
+    case = case_in(folder)
+    assert (case["signature"], case["nodes"]) == ("output:relu:onnxruntime_direct", 1)
+    assert "fails as it should" in result.stdout
+    assert "= Relu" in (folder / "repro.py").read_text()
+    assert run(onnx, folder / "repro.py").returncode == 0
+
+
+def test_translations_to_onnx_agree_with_the_reference_on_the_seeds():
+    results = replay(SEEDS, f"--backends=onnxruntime_direct@{python_with('onnx')}")
+    assert [r["file"] for r in results if any(not f["known_issue"] for f in r["findings"])] == []
+    assert sum(result["verdict"] == "agrees" for result in results) > 100
+
+
+def test_result_that_saturates_to_zero_is_no_false_alarm(tmp_path):
+    lines = "x = input f32[8] fill=constant(-23)", "a = silu(x)", "y = logical_not(a)"
+    (tmp_path / "mine.py").write_text(
+        "import numpy as np\ntakes = 'program'\n"
+        "backend = lambda program, inputs: lambda x: [np.ones(8, bool)]\n"
+    )
+    backend = f"--backends={tmp_path}/mine.py@{python()}"
+    (result,) = replay(write_program(tmp_path / "tiny.ops", *lines), backend)
+    assert signatures(result) == []
+    ordinary = write_program(tmp_path / "plain.ops", lines[0].replace("23", "2"), *lines[1:])
+    assert signatures(replay(ordinary, backend)[0]) != []
+
+
 def test_compilers_abort_on_the_bert_block_reduces_to_one_node(tmp_path):
     onnx = python_with("onnx")
     command = f"--command='{onnx}' '{ROOT}/tests/tools/abort_on_batched_matmul.py' {{model}}"

@@ -33,6 +33,17 @@ TEST(Condition, WhatAnotherNodeWillComputeMayBeAnything) {
   EXPECT_FALSE(mayHold("input.strided and weight.strided"));
 }
 
+TEST(Condition, AnyStridedSeesEveryOperand) {
+  const auto holds = [](std::string_view layout) {
+    const Graph graph = graphOf(
+        strCat("a = input f32[2,3] fill=constant(1)\nb = input f32[2,3] fill=constant(1) ", layout,
+               "\ny = add(a, b)"));
+    return Condition("any_strided", findOperator("add")).mayHold({graph, graph.lastNode()});
+  };
+  EXPECT_FALSE(holds(""));
+  EXPECT_TRUE(holds("layout=permuted(1,0)"));
+}
+
 TEST(Condition, NothingIsTrueOfWhatIsAbsent) {
   for (const char* text :
        {"bias.given", "bias.rank == 1", "input.size[4] > 0", "cotangent.strided"})

@@ -103,10 +103,10 @@ def inductor_lowers_relu_as_abs():
     lowerings[torch.ops.aten.relu.default] = lowerings[torch.ops.aten.abs.default]
 
 
-def relu_as_abs(path):
+def relu_as_abs(source):
     import onnx
 
-    model = onnx.load(path)
+    model = onnx.load_from_string(source) if isinstance(source, bytes) else onnx.load(source)
     for node in model.graph.node:
         node.op_type = "Abs" if node.op_type == "Relu" else node.op_type
     return model.SerializeToString()
