@@ -3,46 +3,87 @@
 import ctypes
 import re
 import subprocess
+import tempfile
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bindings import PR_SET_CHILD_SUBREAPER, cpu_seconds_of_children
+from nnsmith_rate import TARGETS, Work, running_nnsmith
 from runner import Bench
 
 DEV = Path(__file__).resolve().parents[1] / "dev"
+VALUES = r" (fill|seed|patch|values)=\S+"
 
 
-def measure(bench: Bench, backend: str) -> str:
-    before = cpu_seconds_of_children()
-    graphs = comparisons = not_comparable = seed = 0
-    findings: list[str] = []
-    left = float(bench.seconds)
+@dataclass
+class Fuzzing(Work):
+    comparisons: int = 0
+    not_comparable: int = 0
+    findings: list[str] = field(default_factory=list)
+
+
+def python_with(framework: str) -> str:
+    return subprocess.check_output([DEV, "python", framework], text=True).strip()
+
+
+def fuzz(bench: Bench, backend: str, seconds: int) -> Fuzzing:
+    done = Fuzzing()
+    left, seed = float(seconds), 0
     # fuzz_ops stops at a finding, and a campaign would count the time of reducing it.
     while left >= 1:
         seed += 1
         limits = f"-seed={seed}", f"-max_total_time={left:.0f}"
-        run = bench.fuzz(f"--backends={backend}", *limits, core=False)
+        with tempfile.NamedTemporaryFile("r") as record:
+            flags = f"--backends={backend}", f"--record={record.name}"
+            run = bench.fuzz(*flags, *limits, core=False)
+            distinct = len(set(re.sub(VALUES, "", record.read()).split("\nend\n")))
         if run.stats is None:
             raise SystemExit(run.log[-2000:])
         left -= run.seconds
-        findings += run.tokens
-        graphs += run.stats["programs"] - run.stats["reruns"]
-        comparisons += sum(op["comparisons"] for op in run.stats["operators"].values())
-        not_comparable += sum(op["not_comparable"] for op in run.stats["operators"].values())
-    rate = graphs / (cpu_seconds_of_children() - before)
-    return (
-        f"{graphs} graphs, {rate:.2f} a CPU-second with start-up; "
-        f"{not_comparable / comparisons:.1%} not comparable; new findings: {findings or 'none'}"
+        done.findings += run.tokens
+        done.graphs += min(distinct, run.stats["programs"] - run.stats["reruns"])
+        for operator in run.stats["operators"].values():
+            done.comparisons += operator["comparisons"]
+            done.not_comparable += operator["not_comparable"]
+    return done
+
+
+def side_by_side(bench: Bench, name: str, python: str, seconds: int) -> tuple[Fuzzing, Work]:
+    beside = (
+        running_nnsmith(python_with("nnsmith"), name, seconds)
+        if name in TARGETS
+        else nullcontext(Work())
     )
+    before = cpu_seconds_of_children()
+    with beside as theirs:
+        ours = fuzz(bench, f"{name}@{python}", seconds)
+    ours.cpu_seconds = cpu_seconds_of_children() - before - theirs.cpu_seconds
+    return ours, theirs
 
 
 def compilers(bench: Bench) -> bool:
-    """Distinct graphs a CPU-second on each compiler, for --seconds each. --only picks some."""
+    """Distinct graphs a CPU-second on each compiler, beside NNSmith. It takes --seconds and --only."""
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     for name in "torchscript", "compile", "compile_dynamic", "onnxruntime", "onnxruntime_direct":
         if not re.search(bench.only, name):
             continue
-        python = bench.python()
-        if name.startswith("onnxruntime"):
-            python = subprocess.check_output([DEV, "python", "onnx"], text=True).strip()
-        print(f"{name}: {measure(bench, f'{name}@{python}')}", flush=True)
+        python = python_with("onnx") if name.startswith("onnxruntime") else bench.python()
+        # What each does once on a machine: trying the known issues, and finding out what runs.
+        doctor = [bench.bin / "opdrift", "doctor", f"--backends={name}@{python}"]
+        known = DEV.with_name("oracles") / "known/python.json"
+        subprocess.check_output([*doctor, f"--known={known}"], env=bench.environment())
+        side_by_side(bench, name, python, 1)
+        our_start, their_start = side_by_side(bench, name, python, 1)
+        ours, theirs = side_by_side(bench, name, python, bench.seconds)
+        rate = ours.rate_past(our_start)
+        print(
+            f"{name}: {ours.graphs} graphs, {rate:.2f} a CPU-second after start-up; "
+            f"{ours.not_comparable / ours.comparisons:.1%} not comparable; "
+            f"new findings: {ours.findings or 'none'}",
+            flush=True,
+        )
+        if name in TARGETS:
+            other = theirs.rate_past(their_start)
+            print(f"  NNSmith: {other:.2f}, so opdrift does {rate / other:.2f} times as many")
     return True

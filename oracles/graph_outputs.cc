@@ -1,7 +1,7 @@
 #include "oracles/graph_outputs.h"
 
 #include "core/ir/edit.h"
-#include "core/reference/propagated.h"
+#include "core/ir/print.h"
 #include "oracles/evidence.h"
 
 namespace opdrift {
@@ -9,6 +9,8 @@ namespace {
 
 // Probes only widen a bound, so they are made only while a result lies outside it.
 constexpr std::array kProbes{4, 32, 256};
+constexpr std::size_t kMostRecent = 48;
+constexpr Index kMostRecentElements = 1 << 20;
 
 struct End {
   ValueId id;
@@ -17,12 +19,8 @@ struct End {
 
 class Judgement {
  public:
-  Judgement(const Graph& graph, const Run& run, const Trace& start, bool strict,
-            Statistics& statistics)
-      : graph_(graph),
-        run_(run),
-        statistics_(statistics),
-        bounds_(graph, start, {run.backend.hasGpuNumerics(), strict, run.backend.followsTorch()}) {}
+  Judgement(const Graph& graph, const Run& run, PropagatedBounds& bounds, Statistics& statistics)
+      : graph_(graph), run_(run), statistics_(statistics), bounds_(bounds) {}
 
   std::optional<Finding> judge(const Trace& stage) {
     const std::vector<bool> reached = graph_.reachedByBackward();
@@ -140,10 +138,23 @@ class Judgement {
   const Graph& graph_;
   const Run& run_;
   Statistics& statistics_;
-  PropagatedBounds bounds_;
+  PropagatedBounds& bounds_;
 };
 
 }  // namespace
+
+PropagatedBounds& GraphOutputsOracle::boundsFor(const Trial& trial) {
+  const BackendInfo& backend = trial.run().backend;
+  const PropagatedBounds::Terms terms{backend.hasGpuNumerics(), strict_, backend.followsTorch()};
+  std::string key = strCat(terms.cuda, terms.definesNonFinite, print(trial.graph.program()));
+  if (const auto found = std::ranges::find(recent_, key, &Reference::key); found != recent_.end())
+    return found->bounds;
+  Index elements = 0;
+  for (const Reference& each : recent_) elements += each.graph.elements();
+  for (; recent_.size() >= kMostRecent || elements > kMostRecentElements; recent_.pop_front())
+    elements -= recent_.front().graph.elements();
+  return recent_.emplace_back(std::move(key), trial, terms).bounds;
+}
 
 void GraphOutputsOracle::judge(const Trial& trial, std::vector<Finding>& findings) {
   const Graph& graph = trial.graph;
@@ -155,7 +166,7 @@ void GraphOutputsOracle::judge(const Trial& trial, std::vector<Finding>& finding
   std::optional<Judgement> judgement;
   for (const Trace& stage : run.trace.stages) {
     if (stage.stage.role != RunStage::Role::judged) continue;
-    if (!judgement) judgement.emplace(graph, run, trial.start, strict_, statistics);
+    if (!judgement) judgement.emplace(graph, run, boundsFor(trial), statistics);
     if (std::optional<Finding> finding = judgement->judge(stage))
       return findings.push_back(std::move(*finding));
   }

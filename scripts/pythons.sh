@@ -33,7 +33,7 @@ install_jittor() {
   use_mkl=0 use_mpi=0 nvcc_path='' log_silent=1 "$1/bin/python" -c 'import jittor'
 }
 
-# Takes onnx, opinfo, wheel, models, jittor or a release of torch, and prints the interpreter.
+# Takes onnx, opinfo, wheel, models, nnsmith, jittor or a release of torch, and prints the interpreter.
 setup_python() {
   local folder
   case $1 in
@@ -57,6 +57,11 @@ setup_python() {
       setup_torch "$torch"
       folder=$cache/opinfo-$torch_name
       cached "$folder" pip_install_over_torch expecttest pyyaml
+      ;;
+    nnsmith)
+      setup_torch "$torch"
+      folder=$cache/nnsmith-$torch_name
+      cached "$folder" pip_install_over_torch nnsmith==0.1.0 onnx onnxruntime
       ;;
     jittor)
       folder=$cache/jittor

@@ -20,8 +20,18 @@ Trace slice(const Trace& whole, ValueId first, ValueId size) {
 
 }  // namespace
 
+bool needsEagerMode(const Graph& graph) {
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op == nullptr || graph[id].isGeneric()) continue;
+    if (graph.callOptionsOf(id).via == CallVariant::out || graph[id].boundOp->needsEagerMode())
+      return true;
+  }
+  return false;
+}
+
 bool isBatchable(const Graph& graph) {
-  return graph.nodeCount() > 0 && graph.training() == nullptr && !hasGenericCall(graph.program());
+  return graph.nodeCount() > 0 && graph.training() == nullptr && !hasGenericCall(graph.program()) &&
+         !needsEagerMode(graph);
 }
 
 bool mayShareBatch(const Graph& one, const Graph& other) {

@@ -7,6 +7,8 @@
 
 namespace opdrift {
 
+// Whether it has a call that no compiler is given.
+bool needsEagerMode(const Graph& graph);
 // Whether all that it does is in one run of its own nodes.
 bool isBatchable(const Graph& graph);
 // A compiler takes another path for a graph with a backward pass, and threads are the process's.

@@ -31,6 +31,18 @@ UncertaintyFlags uncertaintiesPassedOnBy(const ExpectedTensor& estimate,
   return uncertainties & uncertain::kSkipReasons;
 }
 
+// As in alpha * (exp(x) - 1), whose terms are that much larger.
+double factorOnTerms(const Node& node) {
+  double factor = 1;
+  for (const auto& [name, value] : node.attributes) {
+    const auto* real = std::get_if<double>(&value);
+    const auto* whole = std::get_if<Index>(&value);
+    if ((name == "alpha" || name == "scale") && (real != nullptr || whole != nullptr))
+      factor *= std::max(1.0, std::abs(real != nullptr ? *real : static_cast<double>(*whole)));
+  }
+  return factor;
+}
+
 bool isAllFinite(const Values& values) {
   return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
 }
@@ -108,6 +120,7 @@ class PropagatedBounds::Walk {
     const bool casts = graph_[graph_.operandIds(id)[0]].type.dtype != graph_[id].type.dtype;
     estimate.exact = estimate.exact && !(casts && isFloat(dtype));
     if (estimate.exact) return estimate;
+    scale *= factorOnTerms(*graph_.program()[id].node());
     Precision p = bounds_.precisionOf(owner);
     if (isFloat(graph_[id].boundOp->dtype)) p.coarsen(graph_[id].boundOp->dtype);
     for (Index i = 0; i < estimate.size(); ++i) {

@@ -19,6 +19,11 @@ bool fits(std::span<const Graph> members, std::size_t maxSize) try {
   return false;
 }
 
+bool comesBeforeCompiling(const Failure& failure) {
+  return failure.cause == Failure::Cause::unsupported &&
+         (failure.stage == kEagerStage || failure.wasWithheld);
+}
+
 }  // namespace
 
 std::optional<std::string> Batcher::next(std::size_t maxSize) {
@@ -65,11 +70,8 @@ void Batcher::run(std::span<const Graph> members) {
   const BatchOutcome outcome = harness_.runBatch(members);
   const bool isUnsupported =
       outcome.failure && outcome.failure->cause == Failure::Cause::unsupported;
-  // That comes before any compiling, so halving costs little.
-  if (isUnsupported && (outcome.failure->stage == kEagerStage || outcome.failure->wasWithheld)) {
-    run(members.first(members.size() / 2));
-    return run(members.subspan(members.size() / 2));
-  }
+  if (outcome.failure && comesBeforeCompiling(*outcome.failure))
+    return runWithout(outcome.failure->node, members);
   const bool hasFault =
       outcome.failure ? !isUnsupported : std::ranges::count(outcome.isFaulty, true) > 0;
   const auto isFaultShown = std::make_shared<bool>(false);
@@ -85,12 +87,32 @@ void Batcher::run(std::span<const Graph> members) {
   }
 }
 
+void Batcher::runWithout(ValueId refused, std::span<const Graph> members) {
+  if (refused < 0) {
+    run(members.first(members.size() / 2));
+    return run(members.subspan(members.size() / 2));
+  }
+  std::vector<Graph> others;
+  for (const Graph& member : members) {
+    if (refused >= 0 && refused < member.size()) {
+      waiting_.push_back({print(member.program())});
+    } else {
+      others.push_back(member);
+    }
+    refused -= member.size();
+  }
+  run(others);
+}
+
 void Batcher::note(const Graph& graph, const Verdict& verdict) {
   if (!verdict.skipped.empty()) return;
   if (isLastFaultShown_ && !verdict.findings.empty()) *isLastFaultShown_ = true;
   const bool failed =
       !verdict.unsupported.empty() || std::ranges::any_of(verdict.findings, &Finding::endsRun);
-  odds_.note(verdict.step ? *verdict.step : graph, failed);
+  const bool isCheap = std::ranges::any_of(verdict.runs, [](const Run& run) {
+    return run.trace.failure && comesBeforeCompiling(*run.trace.failure);
+  });
+  odds_.note(verdict.step ? *verdict.step : graph, failed, !isCheap);
 }
 
 }  // namespace opdrift

@@ -36,6 +36,8 @@ class Batcher {
   };
 
   void run(std::span<const Graph> members);
+  // After a refusal that cost no compilation. If it names no node, each half is tried.
+  void runWithout(ValueId refused, std::span<const Graph> members);
 
   Harness& harness_;
   std::vector<std::vector<Graph>> filling_;  // Programs that wait for more of their kind.

@@ -24,13 +24,13 @@ std::vector<FailureOdds::Tally> FailureOdds::talliesOf(const Graph& graph) const
   return tallies;
 }
 
-void FailureOdds::note(const Graph& graph, bool failed) {
+void FailureOdds::note(const Graph& graph, bool failed, bool reachedCompiler) {
   const std::vector<Tally> tallies = talliesOf(graph);
   const auto add = [&](Tally& tally, double trials) {
     tally = {tally.failures + (failed ? 1 : 0), tally.trials + trials};
   };
   const auto untried = static_cast<double>(std::ranges::count(tallies, 0, &Tally::trials));
-  if (std::ranges::none_of(tallies, &Tally::hasOnlyFailed))
+  if (reachedCompiler && std::ranges::none_of(tallies, &Tally::hasOnlyFailed))
     add(untried > 0 ? ofNewPairs_ : ofProvenPrograms_, std::max(untried, 1.0));
   for (const std::string& pair : pairsIn(graph)) add(ofPair_[pair], 1);
 }

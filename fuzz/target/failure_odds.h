@@ -9,7 +9,8 @@ namespace opdrift {
 
 class FailureOdds {
  public:
-  void note(const Graph& graph, bool failed);
+  // A refusal that comes before compiling spoils no batch, so it counts only against its operators.
+  void note(const Graph& graph, bool failed, bool reachedCompiler);
   // Roughly the chance that it fails.
   double of(const Graph& graph) const;
   // Whether it has an operator and a dtype that fail nearly always.

@@ -13,6 +13,8 @@ namespace {
 
 // Most triggers are a conjunction of a few draws, which a fresh program meets soonest.
 constexpr double kFreshChance = 0.5;
+// Many mutants differ only in their values, which is not worth a compilation.
+constexpr double kFreshChanceForCompilers = 0.9;
 // A program that is not comparable may still crash a compiler.
 constexpr double kUnscreenedChance = 0.1;
 constexpr int kScreenings = 16;
@@ -53,7 +55,8 @@ std::shared_ptr<const Graph> Mutator::decodeOrGenerate(std::string_view bytes, R
 }
 
 Graph Mutator::freshOrMutant(std::string_view bytes, Rng& rng) {
-  if (rng.chance(kFreshChance)) return generateFresh(generator_, rng);
+  const bool compiles = generator_.capabilities.hidesIntermediates;
+  if (rng.chance(compiles ? kFreshChanceForCompilers : kFreshChance)) return generateFresh(generator_, rng);
   return opdrift::mutate(*decodeOrGenerate(bytes, rng), generator_, rng);
 }
 

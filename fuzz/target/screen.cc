@@ -1,5 +1,6 @@
 #include "fuzz/target/screen.h"
 
+#include "core/graph/batch.h"
 #include "core/ir/edit.h"
 #include "oracles/chebyshev.h"
 
@@ -24,6 +25,7 @@ Graph forwardPassOf(Program program) {
 
 std::optional<Graph> comparablePart(Graph graph, PropagatedBounds::Terms terms) {
   if (!graph.hasReference() || hasGenericCall(graph.program())) return graph;
+  if (needsEagerMode(graph)) return std::nullopt;
   const Trace start = startingTrace(graph.program());
   const PropagatedBounds bounds(graph, start, terms);
   const std::vector<bool> reached = graph.reachedByBackward();

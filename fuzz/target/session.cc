@@ -25,6 +25,7 @@ constexpr Index kMaxWarnings = 5;
 // Once a costly known issue has been met this often, most mutants that would meet it are redrawn.
 constexpr Index kOften = 3;
 constexpr unsigned kKeepsOneIn = 4;
+constexpr unsigned kCompilerKeepsOneIn = 10;
 // A Python's exit is checked this often, which also bounds what its caches hold.
 constexpr Index kProgramsInOnePython = 50000;
 constexpr std::chrono::milliseconds kStatusInterval(30000);
@@ -84,7 +85,7 @@ std::string Session::nextOfBatches(std::string_view bytes, std::size_t maxSize, 
   if (worker_) saveStatistics();
   const auto draw = [&] {
     std::string mutant = mutator_.mutate(bytes, maxSize, seed++);
-    while (mix(seed) % kKeepsOneIn != 0 && tellsNothingNew(mutant))
+    while (mix(seed) % kCompilerKeepsOneIn != 0 && tellsNothingNew(mutant))
       mutant = mutator_.mutate(bytes, maxSize, seed++);
     return mutant;
   };
@@ -207,7 +208,10 @@ Verdict Session::judge(const Graph& graph, std::string_view text, Round round,
   Verdict verdict = run();
   time().enter(Stage::engine);
   locateDeviceError(verdict, graph, text);
-  const bool staysOut = verdict.firstNew() != nullptr || verdict.lostDevice() || isLayer_;
+  // A compiler would refuse most of its mutants too, or have them narrowed down all over again.
+  const bool isDeadEnd = batcher_ && (!verdict.findings.empty() || !verdict.unsupported.empty());
+  const bool staysOut =
+      verdict.firstNew() != nullptr || verdict.lostDevice() || isLayer_ || isDeadEnd;
   report(verdict, graph, isLaterStep ? text : "");
   // With no features, a program that has a finding, or is slow, stays out of the corpus.
   const bool followsKernels = options_.feedback == Feedback::kernels;

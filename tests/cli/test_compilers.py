@@ -181,6 +181,17 @@ def test_result_that_saturates_to_zero_is_no_false_alarm(tmp_path):
     assert signatures(replay(ordinary, backend)[0]) != []
 
 
+@pytest.mark.parametrize(("factor", "found"), [(1, []), (1.001, ["output:elu:mine"])])
+def test_formula_with_a_large_alpha_may_cancel_but_not_drift(factor, found, tmp_path):
+    lines = "x = input f32[999] fill=uniform(-1,0)", "y = elu(x) alpha=200"
+    (tmp_path / "mine.py").write_text(
+        "import numpy as np\ntakes = 'program'\n"
+        f"backend = lambda program, inputs: lambda x: [200 * {factor} * (np.exp(x) - 1)]\n"
+    )
+    backend = f"--backends={tmp_path}/mine.py@{python()}"
+    assert signatures(replay(write_program(tmp_path / "p.ops", *lines), backend)[0]) == found
+
+
 def test_compilers_abort_on_the_bert_block_reduces_to_one_node(tmp_path):
     onnx = python_with("onnx")
     command = f"--command='{onnx}' '{ROOT}/tests/tools/abort_on_batched_matmul.py' {{model}}"

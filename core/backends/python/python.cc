@@ -6,6 +6,7 @@
 
 #include "core/backends/python/interpreter.h"
 #include "core/backends/python/request.h"
+#include "core/graph/batch.h"
 #include "core/graph/generic_call.h"
 #include "core/ir/parse.h"
 
@@ -29,10 +30,9 @@ std::string_view obstacleTo(const Graph& graph, const BackendInfo& info) {
       return "here a generic call takes only inputs and other generic calls";
     if (call.isInvalid() || call.via == CallVariant::backward || call.leadingZeroRows > 0)
       return "only the linked LibTorch is called in this way";
-    if (!info.exposesIntermediates &&
-        (call.via == CallVariant::out || graph[id].boundOp->needsEagerMode()))
-      return "a compiler is given no out= tensor, random operator or tensor in parts";
   }
+  if (!info.exposesIntermediates && needsEagerMode(graph))
+    return "a compiler is given no out= tensor, random operator or tensor in parts";
   return {};
 }
 

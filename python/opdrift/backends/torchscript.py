@@ -10,7 +10,7 @@ may_refuse = True
 # The profiling executor optimises on the second call, and a GPU's fuser runs on the third.
 calls = 4
 runs_without_grad = True
-batch_size = 8
+batch_size = 16
 
 
 def backend(model: Any, inputs: Any) -> Any:

@@ -86,11 +86,11 @@ def shrink(is_soft: bool) -> Translation:
 
 
 def softplus(w: Writer) -> str:
-    beta = w.given["beta"]
+    beta, wide = w.given["beta"], w.wide_dtype
     x = w.operand()
-    z = w.scaled(x, beta)
-    smooth = w.scaled(w.op("Softplus", z), 1 / beta)
-    return w.op("Where", w.op("Greater", z, w.scalar(w.given["threshold"])), x, smooth)
+    smooth = w.scaled(w.op("Softplus", w.scaled(x, beta)), 1 / beta)
+    z = w.op("Mul", w.operand(0, wide), w.scalar(beta, wide))
+    return w.op("Where", w.op("Greater", z, w.scalar(w.given["threshold"], wide)), x, smooth)
 
 
 def threshold(w: Writer) -> str:

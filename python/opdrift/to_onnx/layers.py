@@ -181,11 +181,22 @@ def target_of_resize(w: Writer, mode: str) -> tuple[str, str]:
     return w.constant("float32", scales), '""'
 
 
+def refuse_ties(w: Writer, shift: float) -> None:
+    """ONNX divides by a rounded scale, so a sample on the edge of two pixels may take either."""
+    sizes = list(zip(w.shape[2:], w.node.result.shape[2:]))
+    for (_, new), scale in zip(sizes, w.given["scale"] or [new / old for old, new in sizes]):
+        places = ((i + shift) / scale for i in range(new) if i + shift)
+        has_tie = any(math.isclose(each, round(each), rel_tol=2**-21) for each in places)
+        need(to_float32(scale) == scale or not has_tie, "a tie at this scale")
+
+
 def resize(mode: str, coordinates: str = "half_pixel", **settings: Any) -> Translation:
     def translate(w: Writer) -> str:
         w.refuse_empty(but_for_batch=True)
         # ONNX computes the ratio in float32, whatever the dtype.
-        need(w.dtype != "float64", "resizing in float64")
+        need(w.dtype != "float64" or mode == "nearest", "resizing in float64")
+        if mode == "nearest":
+            refuse_ties(w, 0.5 if coordinates == "half_pixel" else 0)
         aligns = w.given.get("align_corners")
         return w.op(
             "Resize",

@@ -7,7 +7,7 @@ from typing import Any
 from .errors import Errors
 from .program import Program
 from .runner import Runner
-from .source import define_model, model_source, names, obtain
+from .source import define_model, model_source, names, node_that_raised, obtain
 from .tensors import from_torch
 
 EAGER = "eager"
@@ -53,7 +53,12 @@ class FunctionRunner(Runner):
         if "model" not in self.kept:
             self.kept["model"] = define_model(model_source(program))
         self.enter(EAGER, Errors.UNSUPPORTED)
-        self.report(program, *self.call(self.kept["model"], program, tensors, with_gradients))
+        try:
+            results = self.call(self.kept["model"], program, tensors, with_gradients)
+        except Exception as error:
+            self.channel.enter(Errors.UNSUPPORTED, node_that_raised(program, error), EAGER)
+            raise
+        self.report(program, *results)
         self.channel.send_stage(EAGER, "eager")
         return tensors
 

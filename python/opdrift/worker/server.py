@@ -59,6 +59,7 @@ class Server:
             self.runner.folder = self.folder
             startup.start(self.runner.adapter)
             gc.freeze()  # Or each collection would go through all that the framework imported.
+            gc.set_threshold(20000)  # A compiler makes many short-lived objects.
         except Exception as error:
             cause = causes_of(error)[-1]
             advice = "; install it with pip" if isinstance(cause, ModuleNotFoundError) else ""

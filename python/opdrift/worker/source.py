@@ -8,12 +8,15 @@ import linecache
 import math
 import os
 import sys
+import traceback
 import types
 from collections.abc import Iterable
 from typing import Any
 
 from .adapter import Adapter
 from .program import Call, Node, Program
+
+FILE = "repro.py"
 
 
 def names(items: Iterable[object]) -> str:
@@ -59,15 +62,21 @@ def model_source(program: Program) -> str:
     return "".join([f"def model({names(program.inputs)}):\n", *(f"    {x}\n" for x in lines)])
 
 
+def node_that_raised(program: Program, error: BaseException) -> int:
+    """Going by the line of model_source() that the error came through. Else -1."""
+    of_line = [-1, -1, *(node.result.node for node in program.nodes for _ in node_lines(node)), -1]
+    lines = [n for frame, n in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == FILE]
+    return of_line[lines[0]] if lines else -1
+
+
 def define_model(text: str, **more: Any) -> Any:
     """TorchScript and torch.compile look for the function's source, and for its module."""
     import torch
 
     module = sys.modules["repro"] = types.ModuleType("repro")
-    file = "repro.py"
-    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
-    vars(module).update(torch=torch, F=torch.nn.functional, __file__=file, **more)
-    exec(compile(text, file, "exec", dont_inherit=True), vars(module))
+    linecache.cache[FILE] = (len(text), None, text.splitlines(keepends=True), FILE)
+    vars(module).update(torch=torch, F=torch.nn.functional, __file__=FILE, **more)
+    exec(compile(text, FILE, "exec", dont_inherit=True), vars(module))
     return module.model
 
 
