@@ -27,12 +27,12 @@ def python_with(framework: str) -> str:
     return subprocess.check_output([DEV, "python", framework], text=True).strip()
 
 
-def fuzz(bench: Bench, backend: str, seconds: int) -> Fuzzing:
+def fuzz(bench: Bench, backend: str, seconds: int, seed: int) -> Fuzzing:
     done = Fuzzing()
-    left, seed = float(seconds), 0
+    left = float(seconds)
     # fuzz_ops stops at a finding, and a campaign would count the time of reducing it.
     while left >= 1:
-        seed += 1
+        seed += 100
         limits = f"-seed={seed}", f"-max_total_time={left:.0f}"
         with tempfile.NamedTemporaryFile("r") as record:
             flags = f"--backends={backend}", f"--record={record.name}"
@@ -49,7 +49,7 @@ def fuzz(bench: Bench, backend: str, seconds: int) -> Fuzzing:
     return done
 
 
-def side_by_side(bench: Bench, name: str, python: str, seconds: int) -> tuple[Fuzzing, Work]:
+def side_by_side(bench: Bench, name: str, python: str, seconds: int, seed: int) -> tuple[Fuzzing, Work]:
     beside = (
         running_nnsmith(python_with("nnsmith"), name, seconds)
         if name in TARGETS
@@ -57,25 +57,20 @@ def side_by_side(bench: Bench, name: str, python: str, seconds: int) -> tuple[Fu
     )
     before = cpu_seconds_of_children()
     with beside as theirs:
-        ours = fuzz(bench, f"{name}@{python}", seconds)
+        ours = fuzz(bench, f"{name}@{python}", seconds, seed)
     ours.cpu_seconds = cpu_seconds_of_children() - before - theirs.cpu_seconds
     return ours, theirs
 
 
-def compilers(bench: Bench) -> bool:
-    """Distinct graphs a CPU-second on each compiler, beside NNSmith. It takes --seconds and --only."""
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    for name in "torchscript", "compile", "compile_dynamic", "onnxruntime", "onnxruntime_direct":
-        if not re.search(bench.only, name):
-            continue
-        python = python_with("onnx") if name.startswith("onnxruntime") else bench.python()
-        # What each does once on a machine: trying the known issues, and finding out what runs.
-        doctor = [bench.bin / "opdrift", "doctor", f"--backends={name}@{python}"]
-        known = DEV.with_name("oracles") / "known/python.json"
-        subprocess.check_output([*doctor, f"--known={known}"], env=bench.environment())
-        side_by_side(bench, name, python, 1)
-        our_start, their_start = side_by_side(bench, name, python, 1)
-        ours, theirs = side_by_side(bench, name, python, bench.seconds)
+def measure(bench: Bench, name: str, python: str) -> None:
+    # What each does once on a machine: trying the known issues, and finding out what runs.
+    doctor = [str(bench.bin / "opdrift"), "doctor", f"--backends={name}@{python}"]
+    known = DEV.with_name("oracles") / "known/python.json"
+    subprocess.check_output([*doctor, f"--known={known}"], env=bench.environment())
+    side_by_side(bench, name, python, 1, 0)
+    our_start, their_start = side_by_side(bench, name, python, 1, 0)
+    for seed in range(1, bench.seeds + 1):
+        ours, theirs = side_by_side(bench, name, python, bench.seconds, seed)
         rate = ours.rate_past(our_start)
         print(
             f"{name}: {ours.graphs} graphs, {rate:.2f} a CPU-second after start-up; "
@@ -85,5 +80,18 @@ def compilers(bench: Bench) -> bool:
         )
         if name in TARGETS:
             other = theirs.rate_past(their_start)
-            print(f"  NNSmith: {other:.2f}, so opdrift does {rate / other:.2f} times as many")
+            print(
+                f"  NNSmith: {theirs.graphs} graphs, {other:.2f} a CPU-second, "
+                f"so opdrift does {rate / other:.2f} times as many",
+                flush=True,
+            )
+
+
+def compilers(bench: Bench) -> bool:
+    """Distinct graphs a CPU-second beside NNSmith, for --seconds a seed. --only picks compilers."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    for name in "torchscript", "compile", "compile_dynamic", "onnxruntime", "onnxruntime_direct":
+        if re.search(bench.only, name):
+            is_onnx = name.startswith("onnxruntime")
+            measure(bench, name, python_with("onnx") if is_onnx else bench.python())
     return True

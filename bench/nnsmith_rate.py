@@ -1,7 +1,6 @@
 """How many graphs NNSmith tests for each CPU-second. It runs while opdrift does, on another core."""
 
 import os
-import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -46,7 +45,7 @@ def running_nnsmith(python: str, backend: str, seconds: int) -> Iterator[Work]:
             _, process.returncode, usage = os.wait4(process.pid, 0)
         log.seek(0)
         text = log.read()
-    total = re.search(r"Total (\d+) testcases", text)
-    if not total:
-        raise SystemExit(f"NNSmith did not finish:\n{text[-2000:]}")
-    work.graphs, work.cpu_seconds = int(total[1]), usage.ru_utime + usage.ru_stime
+    # It has a line for each graph. A crash of the compiler may end it before it gives a total.
+    work.graphs, work.cpu_seconds = text.count("Timing: gen"), usage.ru_utime + usage.ru_stime
+    if not work.graphs:
+        raise SystemExit(f"NNSmith tested nothing:\n{text[-2000:]}")
