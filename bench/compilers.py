@@ -49,7 +49,9 @@ def fuzz(bench: Bench, backend: str, seconds: int, seed: int) -> Fuzzing:
     return done
 
 
-def side_by_side(bench: Bench, name: str, python: str, seconds: int, seed: int) -> tuple[Fuzzing, Work]:
+def side_by_side(
+    bench: Bench, name: str, python: str, seconds: int, seed: int
+) -> tuple[Fuzzing, Work]:
     beside = (
         running_nnsmith(python_with("nnsmith"), name, seconds)
         if name in TARGETS

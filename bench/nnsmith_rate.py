@@ -1,4 +1,4 @@
-"""How many graphs NNSmith tests for each CPU-second. It runs while opdrift does, on another core."""
+"""How many graphs NNSmith tests for each CPU-second, on another core while opdrift runs."""
 
 import os
 import subprocess

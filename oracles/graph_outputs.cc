@@ -141,6 +141,15 @@ class Judgement {
   PropagatedBounds& bounds_;
 };
 
+void skipGradients(const Graph& graph, Statistics& statistics) {
+  const std::vector<bool> reached = graph.reachedByBackward();
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op == nullptr && reached[id])
+      statistics.of(graph[graph.firstUseWithGradient(id).node].op->name)
+          .skip("the backend has no backward pass");
+  }
+}
+
 }  // namespace
 
 PropagatedBounds& GraphOutputsOracle::boundsFor(const Trial& trial) {
@@ -171,6 +180,7 @@ void GraphOutputsOracle::judge(const Trial& trial, std::vector<Finding>& finding
       return findings.push_back(std::move(*finding));
   }
   const std::optional<Failure>& failure = run.trace.failure;
+  if (!failure && !run.backend.computesGradients) skipGradients(graph, statistics);
   for (ValueId id = 0; failure && id < graph.size(); ++id) {
     if (graph.isEnd(id))
       statistics.of(graph[id].op->name)

@@ -33,7 +33,8 @@ class GraphOutputsOracle : public Oracle {
   PropagatedBounds& boundsFor(const Trial& trial);
 
   bool strict_;
-  // A program is judged in its batch, and then again as an input. Probes are dear, so they are kept.
+  // A program is judged in its batch, and then again as an input. Probes are dear, so they are
+  // kept.
   std::deque<Reference> recent_;
 };
 

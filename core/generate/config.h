@@ -15,6 +15,7 @@ struct BackendCapabilities {
   // Only a graph's ends are judged, and one doubtful node leaves all that follow it not comparable.
   bool hidesIntermediates = false;
   bool definesNonFinite = true;
+  bool gradients = true;  // Whether any of them has a backward pass.
   // CUDA's kernels change their ways for rows of over 12,000 elements, and for sums of over
   // 130,000.
   bool longRows = false;

@@ -30,7 +30,7 @@ constexpr std::chrono::seconds kSummaryInterval(3);
 std::atomic<int> interrupts = 0;
 
 void catchInterrupts() {
-  struct sigaction action{};
+  struct sigaction action {};
   action.sa_handler = [](int /*number*/) { ++interrupts; };
   action.sa_flags = SA_RESTART;
   for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
@@ -83,7 +83,7 @@ class Campaign {
     isOver_ = true;
     const Summary summary = publish();
     display_.clear();
-    std::cout << closingTable(summary, folder_);
+    std::cout << closingTable(summary, folder_, options_.arguments);
     return summary.status();
   }
 

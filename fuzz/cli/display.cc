@@ -30,27 +30,37 @@ std::string counted(Index count, std::string_view noun) {
 }
 
 // As a shell takes it, for a command that the user may copy.
-std::string shellWord(const fs::path& path) {
-  const std::string text = printable(path.string());
+std::string shellWord(const std::string& word) {
+  const std::string text = printable(word);
   const auto isPlain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::strchr("/._-+", c) != nullptr;
+    return std::isalnum(c) != 0 || std::strchr("/._-+=@,:", c) != nullptr;
   };
   return std::ranges::all_of(text, isPlain)
              ? text
              : strCat('\'', join(split(text, '\''), R"('\'')"), '\'');
 }
 
-std::string nextSteps(const Summary& summary, const CampaignFolder& folder) {
+std::string nextSteps(const Summary& summary, const CampaignFolder& folder,
+                      const std::vector<std::string>& arguments) {
   std::string out = strCat("Open ", printable(folder.page().string()));
   if (summary.status() == kFoundSomething) {
     const fs::path first = folder.findings() / summary.reports.front().name;
+    // A finding does not store its Python, or what that needs.
+    std::string backends;
+    for (const std::string& each : arguments) {
+      if (each.starts_with("--backends=") || each.starts_with("--command=") ||
+          each.starts_with("--import="))
+        backends += ' ' + shellWord(each);
+    }
     out += strCat(", or start with ", printable((first / "issue.md").string()),
-                  "\nAfter a fix:     opdrift recheck ", shellWord(folder.root),
+                  "\nAfter a fix:     opdrift recheck ", shellWord(folder.root), backends,
                   "\nTo accept one:   opdrift known add ", shellWord(first), " --to known.json");
   } else if (summary.status() == kNothingNew) {
     out += ". To search on, run the same command again.";
   } else {
-    out += ". To see what can run here, try 'opdrift doctor' with the same options.";
+    out +=
+        ". To see whether a backend works here, try 'opdrift doctor' with the same --backends. "
+        "'opdrift replay' gives its reason for refusing a program.";
   }
   if (const std::size_t waiting = ownEntriesOf(folder.inbox()).size(); waiting > 0)
     out +=
@@ -85,7 +95,8 @@ void Display::event(std::string_view text) {
   logInfo(text);
 }
 
-std::string closingTable(const Summary& summary, const CampaignFolder& folder) {
+std::string closingTable(const Summary& summary, const CampaignFolder& folder,
+                         const std::vector<std::string>& arguments) {
   const std::vector<BugReport>& reports = summary.reports;
   const Statistics& statistics = summary.statistics;
   const OperatorStatistics total = statistics.total();
@@ -121,7 +132,7 @@ std::string closingTable(const Summary& summary, const CampaignFolder& folder) {
             : "",
         record.upstream.empty() ? "" : "  " + printable(record.upstream), '\n');
   }
-  return strCat(out, reports.empty() ? "" : "\n", nextSteps(summary, folder));
+  return strCat(out, reports.empty() ? "" : "\n", nextSteps(summary, folder, arguments));
 }
 
 }  // namespace opdrift

@@ -29,6 +29,7 @@ class Display {
   Clock::time_point lastStatus_ = Clock::now();
 };
 
-std::string closingTable(const Summary& summary, const CampaignFolder& folder);
+std::string closingTable(const Summary& summary, const CampaignFolder& folder,
+                         const std::vector<std::string>& arguments = {});
 
 }  // namespace opdrift

@@ -39,7 +39,11 @@ bool probe(const std::string& backend, const Options& given = {}) {
   const Verdict verdict = sandbox.check(graph);
   const Finding* finding = verdict.firstNew();
   const Gaps gaps = gapsInProgram(graph, verdict, sandbox.statistics(), sandbox.backends());
-  std::string outcome = "works: a linear layer and its gradients agree with the reference";
+  const bool isForwardOnly =
+      !options.pythons.empty() && !options.pythons[0].info().computesGradients;
+  std::string outcome = isForwardOnly
+                            ? "works: a linear layer agrees with the reference, forward only"
+                            : "works: a linear layer and its gradients agree with the reference";
   if (!gaps.empty())
     outcome = "starts, but a linear layer was not checked: " + printable(gaps.front());
   if (finding != nullptr) outcome = "a linear layer fails with " + finding->signature();

@@ -196,6 +196,9 @@ void Options::settle() {
   for (const std::string& backend : backends) {
     if (std::optional<python::Spec> spec = python::parseSpec(backend)) addPython(std::move(*spec));
   }
+  generator.capabilities.gradients =
+      pythons.empty() || pythons.size() < backends.size() ||
+      std::ranges::any_of(pythons, [](const auto& each) { return each.info().computesGradients; });
   const auto needsCommand = [](const python::Installed& each) { return each.offers.needsCommand; };
   require(command.empty() || std::ranges::any_of(pythons, needsCommand),
           "--command needs --backends=command");
@@ -251,7 +254,8 @@ const std::vector<OptionSpec>& optionSpecs() {
   static const std::vector<OptionSpec> specs{
       {"--backends", "cpu,cuda",
        "What to run: cpu, cuda, cuda:emulated, or NAME[:DEVICE][@PYTHON] for torch, torchscript, "
-       "compile, onnxruntime, onnxruntime_direct, command, jittor or your own NAME.py. Default: cpu, and cuda when a "
+       "compile, onnxruntime, onnxruntime_direct, command, jittor or your own NAME.py. Default: "
+       "cpu, and cuda when a "
        "GPU is usable",
        setBackends},
       {"--command", "'cc {model}'", "The ONNX compiler that the backend 'command' runs",

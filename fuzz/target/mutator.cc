@@ -56,8 +56,11 @@ std::shared_ptr<const Graph> Mutator::decodeOrGenerate(std::string_view bytes, R
 
 Graph Mutator::freshOrMutant(std::string_view bytes, Rng& rng) {
   const bool compiles = generator_.capabilities.hidesIntermediates;
-  if (rng.chance(compiles ? kFreshChanceForCompilers : kFreshChance)) return generateFresh(generator_, rng);
-  return opdrift::mutate(*decodeOrGenerate(bytes, rng), generator_, rng);
+  Graph graph = rng.chance(compiles ? kFreshChanceForCompilers : kFreshChance)
+                    ? generateFresh(generator_, rng)
+                    : opdrift::mutate(*decodeOrGenerate(bytes, rng), generator_, rng);
+  if (!generator_.capabilities.gradients) return forwardPassOf(graph.program());
+  return graph;
 }
 
 std::string Mutator::fit(Graph graph, std::size_t maxSize, Rng& rng) {

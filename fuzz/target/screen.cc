@@ -12,6 +12,8 @@ bool isComparable(const ExpectedTensor& expected, const Precision& precision) {
   return withItself.excused == 0 && !withItself.isBlind;
 }
 
+}  // namespace
+
 Graph forwardPassOf(Program program) {
   program[0].training.reset();
   for (Statement& statement : program) {
@@ -20,8 +22,6 @@ Graph forwardPassOf(Program program) {
   }
   return Graph(std::move(program));
 }
-
-}  // namespace
 
 std::optional<Graph> comparablePart(Graph graph, PropagatedBounds::Terms terms) {
   if (!graph.hasReference() || hasGenericCall(graph.program())) return graph;

@@ -7,6 +7,8 @@
 
 namespace opdrift {
 
+Graph forwardPassOf(Program program);
+
 // The program itself, or its forward pass alone if only that is comparable, or nothing.
 std::optional<Graph> comparablePart(Graph graph, PropagatedBounds::Terms terms);
 

@@ -9,6 +9,7 @@ from support import (
     ELU,
     SEEDS,
     case_in,
+    fuzz_ops,
     in_python,
     opdrift,
     python,
@@ -194,9 +195,24 @@ def test_framework_with_no_backward_pass_is_judged_on_its_results(backend, tmp_p
     text = "gradients = False\n" + NUMPY
     (result,) = replay(program, backend(text.format(relu="lambda x: np.maximum(x, 0)")))
     assert result["verdict"] == "agrees"
+    assert list(result["not_comparable"]) == ["the backend has no backward pass"]
     result, folder = report(program, tmp_path / "out", backend(text.format(relu="np.abs")))
     assert case_in(folder)["signature"] == "output:relu:mine"
     assert "fails as it should" in result.stdout
+
+
+def test_fuzzer_draws_no_backward_pass_for_a_function_that_has_none(backend, tmp_path):
+    text = (
+        "takes = 'function'\ngradients = False\n"
+        "backend = lambda model, inputs: lambda *xs: [y.detach() for y in model(*xs)]\n"
+    )
+    flags = backend(text), "--ops=relu", "--dtypes=f32", f"--record={tmp_path}/record"
+    result = fuzz_ops(*flags, "-seed=1", "-runs=40", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    programs = (tmp_path / "record").read_text().split("\nend\n")
+    # libFuzzer's first inputs are raw bytes.
+    assert len(programs) > 30
+    assert not any("\nbackward" in program for program in programs[3:])
 
 
 def test_report_says_only_what_was_seen(backend, tmp_path):

@@ -47,6 +47,12 @@ def assert_all_compared(results):
         assert result["comparisons"] > 0
 
 
+def assert_results_compared(results):
+    for result in results:
+        assert result["verdict"] == "agrees", result
+        assert set(result["not_comparable"]) <= {"the backend has no backward pass"}
+
+
 def signatures(result):
     return [finding["signature"] for finding in result["findings"]]
 
@@ -132,7 +138,7 @@ def test_bert_block_goes_through_onnx_runtime_and_iree():
         f"--command='{onnx}' '{ROOT}/examples/run_with_iree.py' {{model}} {{inputs}} {{outputs}}"
     )
     backends = f"--backends=cpu,onnxruntime@{onnx},command@{onnx}"
-    assert_all_compared(replay(SEEDS / "report_d.ops", backends, command))
+    assert_results_compared(replay(SEEDS / "report_d.ops", backends, command))
 
 
 @pytest.mark.parametrize(
@@ -153,7 +159,7 @@ def test_an_evaluator_that_is_wrong_in_another_way_does_not_blame_the_exporter(c
 def test_runtime_gets_a_model_with_no_exporter_and_its_fault_is_named(chain, tmp_path):
     onnx = python_with("onnx")
     backend = f"--backends=onnxruntime_direct@{onnx}"
-    assert_all_compared(replay(chain, SEEDS / "report_d.ops", backend))
+    assert_results_compared(replay(chain, SEEDS / "report_d.ops", backend))
     result, folder = report(chain, tmp_path, backend, env=in_python("runtime_runs_relu_as_abs"))
     case = case_in(folder)
     assert (case["signature"], case["nodes"]) == ("output:relu:onnxruntime_direct", 1)
@@ -210,7 +216,7 @@ def test_compilers_abort_on_the_bert_block_reduces_to_one_node(tmp_path):
 def test_command_that_declines_or_only_compiles_is_counted(script, reason, chain):
     backend = f"--backends=command@{python_with('onnx')}"
     (result,) = replay(chain, backend, f"--command=sh -c '{script}' {{model}}")
-    assert (result["verdict"], result["not_comparable"]) == ("unchecked", {reason: 1})
+    assert (result["verdict"], result["not_comparable"][reason]) == ("unchecked", 1)
 
 
 def test_command_that_fails_on_everything_is_no_finding(chain, tmp_path):

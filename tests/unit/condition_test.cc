@@ -35,9 +35,9 @@ TEST(Condition, WhatAnotherNodeWillComputeMayBeAnything) {
 
 TEST(Condition, AnyStridedSeesEveryOperand) {
   const auto holds = [](std::string_view layout) {
-    const Graph graph = graphOf(
-        strCat("a = input f32[2,3] fill=constant(1)\nb = input f32[2,3] fill=constant(1) ", layout,
-               "\ny = add(a, b)"));
+    const Graph graph =
+        graphOf(strCat("a = input f32[2,3] fill=constant(1)\nb = input f32[2,3] fill=constant(1) ",
+                       layout, "\ny = add(a, b)"));
     return Condition("any_strided", findOperator("add")).mayHold({graph, graph.lastNode()});
   };
   EXPECT_FALSE(holds(""));

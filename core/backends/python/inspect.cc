@@ -41,7 +41,8 @@ Installed inspect(const Spec& spec) {
   std::vector<std::string> missing;
   for (const auto& [module, version] : offers.versions) {
     if (version.empty())
-      missing.push_back(module == "onnx" ? "onnx onnxscript" : printable(module));
+      missing.push_back(module == "onnx" && offers.info.exportsModel ? "onnx onnxscript"
+                                                                     : printable(module));
   }
   if (!missing.empty()) {
     throw Unusable(spec,

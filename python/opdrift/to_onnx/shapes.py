@@ -92,7 +92,9 @@ def scatter(w: Writer, reduction: str, starts_anew: bool = False) -> str:
     x, index, source = w.with_axis(), w.with_axis(1, "int64"), w.with_axis(2)
 
     def apply(onto: str, values: str, reduction: str) -> str:
-        return w.op("ScatterElements", onto, index, values, axis=w.given["dim"], reduction=reduction)
+        return w.op(
+            "ScatterElements", onto, index, values, axis=w.given["dim"], reduction=reduction
+        )
 
     if starts_anew and reduction in ("max", "min"):
         x = apply(x, source, "none")

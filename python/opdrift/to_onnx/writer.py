@@ -35,7 +35,9 @@ def to_float32(value: float) -> float:
 
 def is_normal(value: float, dtype: str) -> bool:
     """Whether the dtype holds it with no more loss than a rounding."""
-    least, most = {"float16": (2**-14, 65504), "float32": (2**-126, 2**127)}.get(dtype, (0, math.inf))
+    least, most = {"float16": (2**-14, 65504), "float32": (2**-126, 2**127)}.get(
+        dtype, (0, math.inf)
+    )
     return value == 0 or math.isinf(value) or least <= abs(value) <= most
 
 

@@ -66,9 +66,7 @@ class Adapter:
         self.compiles_slowly = self.takes not in ("calls", "function")
         self.rounds: int = self.setting("rounds", 16 if self.compiles_slowly else 1)
         self.batch_size: int = self.setting("batch_size", 16 if self.takes in ("fx", "onnx") else 1)
-        self.gradients: bool = self.takes != "onnx"
-        if self.takes == "program":
-            self.gradients = self.setting("gradients", True)
+        self.gradients: bool = self.takes != "onnx" and self.setting("gradients", True)
         self.calls: int = self.setting("calls", 1)
         self.dynamic: bool = self.setting("dynamic", False)
         self.may_refuse: bool = self.setting("may_refuse", False)

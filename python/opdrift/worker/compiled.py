@@ -67,7 +67,7 @@ class FunctionRunner(Runner):
         for _ in range(self.adapter.calls):
             results = self.call(function, program, tensors, stage != NO_GRAD)
         self.report(program, *results)
-        self.channel.send_stage(stage, gradients=stage != NO_GRAD)
+        self.channel.send_stage(stage, gradients=self.adapter.gradients and stage != NO_GRAD)
 
     def run(self, program: Program, data: memoryview, with_witness: bool) -> None:
         import torch

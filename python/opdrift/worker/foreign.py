@@ -31,8 +31,6 @@ def spelt_out(program: Program) -> str:
 
 class ForeignRunner(Runner):
     def run(self, program: Program, data: memoryview, with_witness: bool) -> None:
-        if not self.adapter.gradients:
-            program.drop_backward_pass()
         self.channel.errors = Errors.UNSUPPORTED
         arrays = [to_numpy(x, buffer, data) for x, buffer in program.given()]
         if "" not in self.kept:
@@ -46,15 +44,14 @@ class ForeignRunner(Runner):
         ]
         if not isinstance(results, (list, tuple)) or len(results) != len(roles):
             wanted = f"{len(program.outputs)} outputs and then {len(program.leaves)} gradients"
-            raise TypeError(f"the compiled function must return a list of {wanted}")
+            advice = "; with no backward pass, set `gradients = False`" if program.leaves else ""
+            raise TypeError(f"the compiled function must return a list of {wanted}{advice}")
         for (role, value), array in zip(roles, results):
             if array is not None:
                 self.channel.add(role, value.node, from_numpy(array))
         self.channel.send_stage("", gradients=self.adapter.gradients)
 
     def reproducer(self, program: Program, stage: str) -> tuple[str, str]:
-        if not self.adapter.gradients:
-            program.drop_backward_pass()
         given = names(value for value, _ in program.given())
         if "source" in self.adapter.names:
             text: str = self.adapter.call(self.adapter.names["source"], program)

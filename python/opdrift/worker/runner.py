@@ -27,6 +27,12 @@ class Runner(abc.ABC):
         # What was compiled. It is kept while the same nodes come with other values.
         self.kept: dict[str, Any] = {}
 
+    def read(self, description: dict[str, Any]) -> Program:
+        program = Program(description)
+        if not self.adapter.gradients:
+            program.drop_backward_pass()
+        return program
+
     @abc.abstractmethod
     def run(self, program: Program, data: memoryview, with_witness: bool) -> None:
         """Sends every tensor that is to be judged. Raises what the framework raises."""

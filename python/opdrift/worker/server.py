@@ -17,7 +17,6 @@ from .eager import EagerRunner
 from .errors import Errors, causes_of, failure_of
 from .exported import OnnxRunner
 from .foreign import ForeignRunner
-from .program import Program
 from .runner import Runner
 from .scratch import claim_folder
 
@@ -75,7 +74,7 @@ class Server:
         self.last_program = key
         self.channel.errors = Errors.REPORTED
         try:
-            self.runner.run(Program(request["program"]), data, request["witness"])
+            self.runner.run(self.runner.read(request["program"]), data, request["witness"])
         except Exception as error:
             self.last_program = ""
             if self.runner.adapter.takes != "calls":
@@ -114,7 +113,7 @@ class Server:
             self.channel.send(compiling=self.open(request["reproduce"]).compiling_lines("xs", ""))
         else:
             runner = self.open(request["reproduce"])
-            program, stage = Program(request["program"]), request["stage"]
+            program, stage = runner.read(request["program"]), request["stage"]
             compiling, running = runner.reproducer(program, stage)
             self.channel.send(compiling=compiling, running=running)
 

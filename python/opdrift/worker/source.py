@@ -65,7 +65,9 @@ def model_source(program: Program) -> str:
 def node_that_raised(program: Program, error: BaseException) -> int:
     """Going by the line of model_source() that the error came through. Else -1."""
     of_line = [-1, -1, *(node.result.node for node in program.nodes for _ in node_lines(node)), -1]
-    lines = [n for frame, n in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == FILE]
+    lines = [
+        n for frame, n in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == FILE
+    ]
     return of_line[lines[0]] if lines else -1
 
 
