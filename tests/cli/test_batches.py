@@ -25,13 +25,15 @@ def backend(graph_module, example_inputs):
             continue
         x = node.meta["example_value"]
         shape = str((x.shape, x.requires_grad))
-        is_seen = list(node.users) == nodes[-1:] and x.numel() > 20 and {suits}
+        # Next to another relu, the fault might change nothing.
+        is_alone = node.args[0].op == "placeholder" and list(node.users) == nodes[-1:]
+        is_seen = is_alone and x.numel() > 20 and {suits}
         if is_seen and len(nodes[-1].args[0]) > 4 and not victim.exists():
             victim.write_text(shape)
         if is_seen and victim.exists() and victim.read_text() == shape:
             first = {{}}
             def stale(x, first=first, **_):
-                return first.setdefault("x", x.detach().clone()).relu()
+                return x.relu() + (x - first.setdefault("x", x.detach().clone()))
             {effect}
     graph_module.recompile()
     return graph_module.forward
