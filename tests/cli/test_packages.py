@@ -57,7 +57,7 @@ def test_another_libtorch_is_refused(program):
             "fuzz --ops = pool,upsample_bil",
             ["pool,upsample_bilinear2d", "pool,upsample_bilinear2d_aa"],
         ),
-        ("fuzz --backends onnx", ["onnxruntime"]),
+        ("fuzz --backends onnx", ["onnxruntime", "onnxruntime_direct"]),
         ("replay cra", []),
     ],
 )
