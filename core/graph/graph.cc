@@ -407,7 +407,7 @@ std::vector<std::string> plainNames(const Graph& graph) {
 
 Program withPlainNames(const Graph& graph) {
   Program program = graph.program();
-  for (ValueId id = 0; std::string & name : plainNames(graph)) program[id++].name = std::move(name);
+  for (ValueId id = 0; std::string& name : plainNames(graph)) program[id++].name = std::move(name);
   return program;
 }
 

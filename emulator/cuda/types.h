@@ -18,18 +18,12 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
-#define OPDRIFT_VECTOR_TYPES(name, T)                                   \
-  struct alignas(2 * sizeof(T)) name##2 {                               \
-    T x, y;                                                             \
-  };                                                                    \
-  struct name##3 {                                                      \
-    T x, y, z;                                                          \
-  };                                                                    \
-  struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 {          \
-    T x, y, z, w;                                                       \
-  };                                                                    \
-  constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }         \
-  constexpr name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; } \
+#define OPDRIFT_VECTOR_TYPES(name, T)                                           \
+  struct alignas(2 * sizeof(T)) name##2 { T x, y; };                            \
+  struct name##3 { T x, y, z; };                                                \
+  struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; }; \
+  constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }                 \
+  constexpr name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }         \
   constexpr name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
 // NOLINTEND(bugprone-macro-parentheses)
 OPDRIFT_VECTOR_TYPES(int, int)

@@ -43,7 +43,7 @@ void skipDivision(int number, siginfo_t* details, void* context) {
 }  // namespace
 
 void catchDivisionTraps() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_sigaction = skipDivision;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   sigaction(SIGFPE, &action, &previous);

@@ -113,7 +113,7 @@ class Grid {
   }
 
   // Parks the running thread in one of its warp's sets, and returns when it is its turn again.
-  __attribute__((always_inline)) void wait(Lanes Warp::*set) {
+  __attribute__((always_inline)) void wait(Lanes Warp::* set) {
     Thread& self = *running_;
     self.warp->*set |= self.bit;
     Thread& next = self.next != nullptr ? *self.next : *nextTurn();
@@ -347,7 +347,7 @@ void Grid::runThreads() {
 
 cudaError_t checkShape(const LaunchShape& shape) {
   const cudaDeviceProp& limits = device.properties;
-  const auto fits = [](dim3 sizes, const int(&most)[3]) {
+  const auto fits = [](dim3 sizes, const int (&most)[3]) {
     const auto isWithin = [](unsigned size, unsigned limit) { return size > 0 && size <= limit; };
     return isWithin(sizes.x, most[0]) && isWithin(sizes.y, most[1]) && isWithin(sizes.z, most[2]);
   };

@@ -30,7 +30,7 @@ constexpr std::chrono::seconds kSummaryInterval(3);
 std::atomic<int> interrupts = 0;
 
 void catchInterrupts() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int /*number*/) { ++interrupts; };
   action.sa_flags = SA_RESTART;
   for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);

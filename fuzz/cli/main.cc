@@ -172,10 +172,8 @@ class Tool {
     command->add_option("FILE", file_, "A program or raw input; - for standard input")->required();
     command->add_option("--out", out_, "Where the folder goes")->check(isFolder)->required();
 
-    command =
-        add("replay", "Run programs and explain each verdict", "crash-1a2b corpus/seeds", [this] {
-          return replay(files_, {asJson_, sanitizes_}, options_);
-        });
+    command = add("replay", "Run programs and explain each verdict", "crash-1a2b corpus/seeds",
+                  [this] { return replay(files_, {asJson_, sanitizes_}, options_); });
     command->add_option("FILE", files_, "Programs, raw inputs, or folders of them")->required();
     command->add_flag("--json", asJson_, "Print a JSON array with one object for each file");
     command->add_flag("--sanitize", sanitizes_, "Also run each under compute-sanitizer");

@@ -94,7 +94,7 @@ class Learner {
       clauses.push_back(strCat(signature_.sizes[i].name, ' ', ruleOf(sizes)));
   }
 
-  void learnTensor(std::vector<Input> Call::*list, std::size_t i, const std::string& name,
+  void learnTensor(std::vector<Input> Call::* list, std::size_t i, const std::string& name,
                    Clauses& clauses) const {
     const Input& input = (call_.*list)[i];
     const Layout& layout = input.contents.layout;

@@ -20,7 +20,7 @@ namespace {
 
 struct Signal {
   int number;
-  struct sigaction previous {};
+  struct sigaction previous{};
 };
 
 // A signal handler can reach nothing but globals.
@@ -168,7 +168,7 @@ void install(Progress& progress, const Options& options, InFlightProgram* inFlig
     stack = {.ss_sp = memory.data(), .ss_size = memory.size()};
     sigaltstack(&stack, nullptr);
   }
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_sigaction = onSignal;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   for (Signal& signal : state.signals) sigaction(signal.number, &action, &signal.previous);

@@ -89,8 +89,7 @@ std::string Session::nextOfBatches(std::string_view bytes, std::size_t maxSize, 
       mutant = mutator_.mutate(bytes, maxSize, seed++);
     return mutant;
   };
-  batcher_->refill(
-      draw, [&](std::string_view mutant) { return graphForBatch(mutant); }, maxSize);
+  batcher_->refill(draw, [&](std::string_view mutant) { return graphForBatch(mutant); }, maxSize);
   return batcher_->next(maxSize).value();
 }
 

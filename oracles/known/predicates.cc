@@ -256,10 +256,7 @@ constexpr std::array<NodePredicate, 20> kPredicates{{
      [](G graph, ValueId id) { return meetsPixelEdge(graph, id, true); }},
     {"position_just_below_pixel", [](Op op) { return isResize(op) && !isNearest(op); },
      liesJustBelowPixel},
-    {"ignores_every_16th_target",
-     [](Op op) {
-       return isOneOf(op, {"nll_loss", "cross_entropy"});
-     },
+    {"ignores_every_16th_target", [](Op op) { return isOneOf(op, {"nll_loss", "cross_entropy"}); },
      ignoresEvery16thTarget},
     {"odd_depth",
      [](Op op) {
@@ -268,14 +265,9 @@ constexpr std::array<NodePredicate, 20> kPredicates{{
      hasOddDepth},
     {"odd_stride", [](Op op) { return op.name == "int_mm"; }, hasOddStride},
     {"index_is_smaller",
-     [](Op op) {
-       return isOneOf(op, {"gather", "scatter", "scatter_add", "scatter_reduce"});
-     },
+     [](Op op) { return isOneOf(op, {"gather", "scatter", "scatter_add", "scatter_reduce"}); },
      indexIsSmaller},
-    {"count_outgrows_dtype",
-     [](Op op) {
-       return isOneOf(op, {"index_reduce", "scatter_reduce"});
-     },
+    {"count_outgrows_dtype", [](Op op) { return isOneOf(op, {"index_reduce", "scatter_reduce"}); },
      countOutgrowsDType},
     {"plane_past_16_bits", isGridSample, planePasses16Bits},
     {"clips_past_edge", isGridSample, clipsPastEdge},
@@ -285,9 +277,7 @@ constexpr std::array<NodePredicate, 20> kPredicates{{
      },
      dividesLowestByMinusOne},
     {"discards_singular_value",
-     [](Op op) {
-       return isOneOf(op, {"linalg_pinv", "pinverse", "linalg_lstsq"});
-     },
+     [](Op op) { return isOneOf(op, {"linalg_pinv", "pinverse", "linalg_lstsq"}); },
      discardsSingularValue, true},
     {"clamps_norm", [](Op op) { return op.name == "cosine_similarity"; }, clampsNorm, true},
 }};

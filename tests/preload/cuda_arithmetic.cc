@@ -67,8 +67,7 @@ const std::vector<Fault>& cudaArithmetic() {
     add("mm", isFloat, multiplyBackwards);
     add("scatter_add", isFloat, scatterBackwards<&at::Tensor::scatter_add>);
     add("scatter.src", isFloat, scatterBackwards<&at::Tensor::scatter>);
-    add(
-        "cumsum", [](C c) { return isFloat(c) && c.result.dim() > 0; }, scanInStoredType);
+    add("cumsum", [](C c) { return isFloat(c) && c.result.dim() > 0; }, scanInStoredType);
     add("div.Tensor", dividesByNumber, multiplyByReciprocal);
     return ways;
   }();

@@ -132,11 +132,7 @@ class Elementwise : public BoundOp {
       Values deciding(out.size());
       for (Index i = 0; i < out.size(); ++i) deciding[i] = node.values()[i] == kink ? 0 : 1;
       settleKinks(
-          node, deciding,
-          [&](Index i) {
-            return Sides{gradientAt(i, -1), gradientAt(i, 1)};
-          },
-          out);
+          node, deciding, [&](Index i) { return Sides{gradientAt(i, -1), gradientAt(i, 1)}; }, out);
     }
     settleNans(node, out);
   }

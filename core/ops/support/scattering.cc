@@ -11,9 +11,7 @@ const std::vector<Scattering::Write>& Scattering::writesOf(const Evaluation& nod
     const Shape targets = targetsOf(node);
     std::vector<Write> writes(targets.size());
     forEachOffset(shape, broadcastStrides(node.type(source_).shape, shape),
-                  [&](Index i, Index source) {
-                    writes[i] = {source, targets[i]};
-                  });
+                  [&](Index i, Index source) { writes[i] = {source, targets[i]}; });
     return writes;
   });
 }

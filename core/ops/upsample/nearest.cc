@@ -95,7 +95,7 @@ class Copies {
         fits[axis][pixel[axis] - axes_[axis].data()] &= own[axis];
     });
     for (unsigned axis = 0; axis < 3; ++axis) {
-      for (std::size_t i = 0; Source & source : axes_[axis]) {
+      for (std::size_t i = 0; Source& source : axes_[axis]) {
         if (fits[axis][i] == 1) source.other = source.likely;
         if (fits[axis][i++] == 2) source.likely = source.other;
       }
