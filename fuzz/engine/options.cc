@@ -255,8 +255,7 @@ const std::vector<OptionSpec>& optionSpecs() {
       {"--backends", "cpu,cuda",
        "What to run: cpu, cuda, cuda:emulated, or NAME[:DEVICE][@PYTHON] for torch, torchscript, "
        "compile, onnxruntime, onnxruntime_direct, command, jittor or your own NAME.py. Default: "
-       "cpu, and cuda when a "
-       "GPU is usable",
+       "cpu, and cuda when a GPU is usable",
        setBackends},
       {"--command", "'cc {model}'", "The ONNX compiler that the backend 'command' runs",
        [](Options& o, Value value) { o.command = python::parseCommand(value); }},

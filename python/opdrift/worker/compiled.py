@@ -47,14 +47,14 @@ class FunctionRunner(Runner):
             if gradient is not None:
                 self.channel.add("gradient", leaf.node, from_torch(gradient))
 
-    def run_eagerly(self, program: Program, data: memoryview, with_gradients: bool) -> Any:
+    def run_eagerly(self, program: Program, data: memoryview) -> Any:
         """Returns the inputs and the cotangents, by name."""
         tensors = self.torch_tensors(program, data)
         if "model" not in self.kept:
             self.kept["model"] = define_model(model_source(program))
         self.enter(EAGER, Errors.UNSUPPORTED)
         try:
-            results = self.call(self.kept["model"], program, tensors, with_gradients)
+            results = self.call(self.kept["model"], program, tensors, with_gradients=True)
         except Exception as error:
             self.channel.enter(Errors.UNSUPPORTED, node_that_raised(program, error), EAGER)
             raise
@@ -72,7 +72,7 @@ class FunctionRunner(Runner):
     def run(self, program: Program, data: memoryview, with_witness: bool) -> None:
         import torch
 
-        tensors = self.run_eagerly(program, data, with_gradients=True)
+        tensors = self.run_eagerly(program, data)
         inputs = tuple(tensors[x.name] for x in program.inputs)
         for stage, backend in self.adapter.variants.items():
             if stage not in self.kept:

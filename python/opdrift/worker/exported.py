@@ -48,7 +48,7 @@ class OnnxRunner(FunctionRunner):
     def run(self, program: Program, data: memoryview, with_witness: bool) -> None:
         if any(value.dtype == "bfloat16" for value in [*program.inputs, *program.outputs]):
             raise NotImplementedError("NumPy cannot carry bfloat16")
-        tensors = self.run_eagerly(program, data, with_gradients=False)
+        tensors = self.run_eagerly(program, data)
         inputs = {x.name: tensors[x.name] for x in program.inputs}
         path = os.path.join(self.folder, "model.onnx")
         if EXPORTER not in self.kept:
