@@ -12,10 +12,12 @@
 namespace opdrift {
 namespace {
 
-// The aspect that sets `record` apart from a report and from every variant of it.
+// The aspect that sets `record` apart from a report and from every variant of it. A variant under a
+// third signature says too little to join two faults: a derivative is checked in one dtype only.
 std::optional<std::string> conflictBetween(const BugReport& record, const BugReport& old) {
   const bool withAll = std::ranges::all_of(old.variants, [&](const Variant& variant) {
-    return record.trigger.conflictWith(variant.trigger).has_value();
+    return (variant.signature != old.key && variant.signature != record.key) ||
+           record.trigger.conflictWith(variant.trigger).has_value();
   });
   return withAll ? record.trigger.conflictWith(old.trigger) : std::nullopt;
 }
@@ -158,18 +160,45 @@ bool ReportStore::add(BugReport record) {
     BugReport old = std::move(*same);
     reports_.erase(same);
     merge(old, std::move(record));
+    absorbConsequences(old);
     insert(std::move(old));
     return false;
   }
-  const auto rival =
-      std::ranges::find_if(reports_, [&](const BugReport& old) { return hasKey(old, record.key); });
-  if (rival != reports_.end() && record.finding.detail.empty()) {
-    record.finding.detail = detailFor(record, *conflictBetween(record, *rival));
-  }
+  setApart(record);
   record.name = freeFolderName(record.finding, folder_);
   writeReportFolder(record, folder_);
   insert(std::move(record));
   return true;
+}
+
+// Two faults with one key must not share a signature.
+void ReportStore::setApart(BugReport& record) const {
+  for (const BugReport& rival : reports_) {
+    if (!record.finding.detail.empty() || !hasKey(rival, record.key)) continue;
+    if (const std::optional<std::string> aspect = conflictBetween(record, rival))
+      record.finding.detail = detailFor(record, *aspect);
+  }
+}
+
+// Several cross-checks may each have been reported before their cause was.
+void ReportStore::absorbConsequences(BugReport& cause) {
+  for (BugReport& other : std::exchange(reports_, {})) {
+    const std::string name = other.name;
+    if (other.isKnown() || cause.isKnown() || !followsFrom(other, cause) ||
+        meritOf(other) > meritOf(cause) || !fs::exists(folder_ / name) ||
+        !filesOf(folder_ / name).isUntouched()) {
+      reports_.push_back(std::move(other));
+      continue;
+    }
+    merge(cause, std::move(other));
+    discard(name);
+  }
+}
+
+void ReportStore::discard(const std::string& name) const {
+  const fs::path discarded = folder_ / strCat('.', name, kDraftSuffix);
+  fs::rename(folder_ / name, discarded);
+  fs::remove_all(discarded);
 }
 
 void ReportStore::merge(BugReport& old, BugReport record) {
@@ -179,7 +208,10 @@ void ReportStore::merge(BugReport& old, BugReport record) {
   old.isInBaseline = record.isInBaseline = old.isInBaseline || record.isInBaseline;
   if (isBetter) {
     const bool keepsName = record.key == old.key;
-    if (keepsName) record.finding.detail = old.finding.detail;
+    if (keepsName)
+      record.finding.detail = old.finding.detail;
+    else
+      setApart(record);
     // The user may be at work in the folder.
     const bool staysPut =
         keepsName || !fs::exists(folder_ / oldName) || !filesOf(folder_ / oldName).isUntouched();
@@ -197,10 +229,7 @@ void ReportStore::merge(BugReport& old, BugReport record) {
   }
   if (!isBetter && !joinsBaseline && old.variants.size() == variants) return;
   writeReportFolder(old, folder_);
-  if (old.name == oldName) return;
-  const fs::path discarded = folder_ / strCat('.', oldName, kDraftSuffix);
-  fs::rename(folder_ / oldName, discarded);
-  fs::remove_all(discarded);
+  if (old.name != oldName) discard(oldName);
 }
 
 void ReportStore::markKnown(const KnownIssues& known) {

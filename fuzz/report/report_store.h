@@ -26,6 +26,9 @@ class ReportStore {
 
  private:
   void merge(BugReport& old, BugReport record);
+  void absorbConsequences(BugReport& cause);
+  void setApart(BugReport& record) const;
+  void discard(const std::string& name) const;
   void insert(BugReport record);
 
   std::filesystem::path folder_;

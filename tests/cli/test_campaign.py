@@ -5,6 +5,7 @@ import os
 import pty
 import shutil
 
+import pytest
 from campaign import Campaign, processes_of
 from support import ELU, ROOT, case_in, opdrift, planted_faults, replay, report, write_program
 
@@ -15,6 +16,16 @@ FIVE = [
     "max_pool_gradient_dilated_ceil_crashes",
     "linear_expanded_bias_refused",
 ]
+TWO_IN_ELU = "elu_hundred_ulps,elu_float64_tail"
+IN_ELU = {
+    "float32": ELU,
+    "float64": ["x = input f64[5] fill=constant(1)", "y = elu(x)"],
+    "vmap": ["x = input f64[5] fill=constant(1)", "y = aten.elu(self=x) check=vmap"],
+    "tangent": [
+        "x = input f64[21] fill=wide(-4,4) seed=72348 grad",
+        "y = aten.elu(self=x) check=forward",
+    ],
+}
 
 
 def test_five_faults_give_five_reports(tmp_path):
@@ -43,11 +54,37 @@ def test_quiet_campaign_ends_by_itself_with_status_0(tmp_path):
 
 
 def test_triggers_that_exclude_each_other_give_two_reports(tmp_path):
-    with Campaign(tmp_path, "--ops=elu", plant="elu_hundred_ulps,elu_float64_tail") as campaign:
-        campaign.finish(findings=2, programs=3000)
-    assert campaign.new() in (
-        ["output:elu:cpu", f"output:elu:cpu:{dtype}"] for dtype in ("float32", "float64")
-    )
+    wanted = [["output:elu:cpu", f"output:elu:cpu:{dtype}"] for dtype in ("float32", "float64")]
+    with Campaign(tmp_path, "--ops=elu", plant=TWO_IN_ELU) as campaign:
+        # A cross-check may stand for a fault until a plain call has met it.
+        campaign.wait_for(lambda: any(second in campaign.new() for _, second in wanted))
+        campaign.finish(programs=3000)
+    assert campaign.new() in wanted
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        ("float32", "vmap", "float64"),
+        ("float32", "tangent", "float64"),
+        ("vmap", "tangent", "float64", "float32"),
+    ],
+    ids="-".join,
+)
+def test_reports_do_not_depend_on_which_finding_comes_first(tmp_path, order):
+    inbox = tmp_path / "out/work/inbox"
+    inbox.mkdir(parents=True)
+    for name in order:
+        program = tmp_path / "p.ops"
+        program.write_text("\n".join(["opdrift 2", *IN_ELU[name], "end\n"]))
+        (seen,) = replay(program, plant=TWO_IN_ELU)
+        pending = {"program": seen["program"], "finding": seen["findings"][0]}
+        (inbox / "1.json").write_text(json.dumps(pending))
+        with Campaign(tmp_path / "out", "--ops=relu", plant=TWO_IN_ELU) as campaign:
+            campaign.wait_for(lambda: not (inbox / "1.json").exists())
+            campaign.finish()
+    assert campaign.new() == ["output:elu:cpu", f"output:elu:cpu:{order[-1]}"]
+    assert len(os.listdir(tmp_path / "out/findings")) == 2
 
 
 def test_a_fault_two_calls_deep_is_traced_to_the_innermost(tmp_path):
