@@ -45,6 +45,10 @@ class Judgement {
     return end.isGradient ? bounds_.gradient(end.id) : bounds_.result(end.id);
   }
 
+  void probe(End end, int count) {
+    end.isGradient ? bounds_.probe(count) : bounds_.probeResult(end.id, count);
+  }
+
   Comparison comparisonOf(const HostTensor& actual, End end) const {
     return compare(expected(end), actual.values, bounds_.precisionOf(end.id));
   }
@@ -104,7 +108,7 @@ class Judgement {
       comparison = comparisonOf(*actual, end);
       for (const int probes : kProbes) {
         if (!comparison.differs()) break;
-        bounds_.probe(probes);
+        probe(end, probes);
         comparison = comparisonOf(*actual, end);
       }
       if (!comparison.differs()) {
@@ -112,7 +116,7 @@ class Judgement {
         return std::nullopt;
       }
     }
-    bounds_.probe(kProbes[0]);
+    probe(end, kProbes[0]);
     // That is for the backends cpu and torch to report, which can name the node.
     if (const Trace* eager = stageOf(RunStage::Role::eager);
         eager != nullptr && isWrong(tensorAt(*eager, end), end)) {

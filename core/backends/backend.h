@@ -47,6 +47,8 @@ class Backend {
   }
   // The next run compiles anew, even if it has the same nodes as the last.
   virtual void forgetCompilation() {}
+  // Whether its own process has piled up so much memory that it should make way for another.
+  virtual bool isBloated() const { return false; }
   // Lets a backend's own process end, and says so if it does not end well. The next run starts
   // another.
   virtual std::optional<Failure> shutDown() { return std::nullopt; }

@@ -11,6 +11,7 @@ namespace {
 constexpr double kRewriteRoundoffs = 32;
 constexpr double kRewriteStores = 4;
 constexpr int kUnshaken = -1;
+constexpr int kProbesOfConvention = 4;
 // A kernel may give exactly 0 or 1 near them, which a later test for equality sees. No random move
 // would land there, so this probe moves values onto whole numbers.
 constexpr int kSaturating = 8;
@@ -61,9 +62,15 @@ class PropagatedBounds::Walk {
         movesInputs_(probe >= 0 && probe / 2 % 2 == 1),
         rng_(mix(probe / 2)) {}
 
-  void run() {
+  bool movesInputs() const { return movesInputs_; }
+
+  void runForward() {
     for (ValueId id = 0; id < graph_.size(); ++id)
       graph_[id].op == nullptr ? enter(id) : forward(id);
+  }
+
+  void run() {
+    runForward();
     const std::vector<bool> reached = graph_.reachedByBackward();
     for (ValueId id = graph_.size() - 1; id >= 0; --id) {
       if (reached[id]) backward(id, reached);
@@ -138,7 +145,7 @@ class PropagatedBounds::Walk {
   }
 
   int conventionOf(const NodeReference& node) const {
-    return std::max(probe_, 0) / 4 % node.conventions();
+    return std::max(probe_, 0) / kProbesOfConvention % node.conventions();
   }
 
   void enter(ValueId id) {
@@ -162,6 +169,7 @@ class PropagatedBounds::Walk {
     if (probe_ != kUnshaken) return;
     const Precision& precision = node.precision();
     const bool computes = !estimate.exact;
+    envelope.conventions = node.conventions();
     envelope.inherited = uncertaintiesOf(estimate.value, precision, computes);
     for (const ValueId operand : graph_.operandIds(id)) {
       const Envelope& before = bounds_.results_[operand];
@@ -221,6 +229,17 @@ PropagatedBounds::PropagatedBounds(const Graph& graph, const Trace& start, Terms
 
 void PropagatedBounds::probe(int count) {
   for (; probes_ < count; ++probes_) Walk(*this, probes_).run();
+}
+
+void PropagatedBounds::probeResult(ValueId id, int count) {
+  const auto isInput = [&](ValueId operand) { return graph_[operand].op == nullptr; };
+  // Nothing before it moves, so further probes would repeat these.
+  if (std::ranges::all_of(graph_.operandIds(id), isInput))
+    count = std::min(count, kProbesOfConvention * results_[id].conventions);
+  for (forwardProbes_ = std::max(forwardProbes_, probes_); forwardProbes_ < count;
+       ++forwardProbes_) {
+    if (Walk walk(*this, forwardProbes_); !walk.movesInputs()) walk.runForward();
+  }
 }
 
 ExpectedTensor PropagatedBounds::widened(const Envelope& envelope) {

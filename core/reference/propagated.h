@@ -21,6 +21,8 @@ class PropagatedBounds {
   // Runs the graph again with every result moved by its bound, until there have been `count` such
   // runs. Each can only widen the bounds.
   void probe(int count);
+  // The same for the bound of this result alone, which needs less.
+  void probeResult(ValueId id, int count);
 
   Precision precisionOf(ValueId id) const {
     return {graph_[id].type.dtype, terms_.cuda, terms_.strict};
@@ -33,6 +35,7 @@ class PropagatedBounds {
     ExpectedTensor own;
     Values spread;                   // How far the probes moved each element.
     UncertaintyFlags inherited = 0;  // From any element of any tensor upstream.
+    int conventions = 1;
   };
   class Walk;
 
@@ -45,6 +48,7 @@ class PropagatedBounds {
   std::vector<Envelope> gradients_;
   UncertaintyFlags backwardUncertainties_ = 0;
   int probes_ = 0;
+  int forwardProbes_ = 0;
 };
 
 }  // namespace opdrift

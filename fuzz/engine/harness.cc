@@ -235,6 +235,10 @@ void Harness::examine(const Graph& graph, SyncMode syncMode, Verdict& verdict) {
     blameInnerOperator(graph, verdict.findings.front());
 }
 
+bool Harness::hasBloatedPython() const {
+  return std::ranges::any_of(backends_, [](const auto& backend) { return backend->isBloated(); });
+}
+
 Verdict Harness::shutDownPythons(const Graph& graph) {
   Verdict verdict;
   for (const auto& backend : backends_) {

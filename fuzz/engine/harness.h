@@ -67,6 +67,7 @@ class Harness {
   BatchOutcome runBatch(std::span<const Graph> graphs);
   void forgetBatches() { batchedRuns_.clear(); }
 
+  bool hasBloatedPython() const;
   // Lets each Python shut down. An unclean exit is attributed to this program, which was its last.
   Verdict shutDownPythons(const Graph& graph);
 

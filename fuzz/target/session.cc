@@ -26,7 +26,7 @@ constexpr Index kMaxWarnings = 5;
 constexpr Index kOften = 3;
 constexpr unsigned kKeepsOneIn = 4;
 constexpr unsigned kCompilerKeepsOneIn = 10;
-// A Python's exit is checked this often, which also bounds what its caches hold.
+// A Python's exit is checked this often.
 constexpr Index kProgramsInOnePython = 50000;
 constexpr std::chrono::milliseconds kStatusInterval(30000);
 constexpr std::chrono::milliseconds kWorkerInterval(200);
@@ -172,7 +172,9 @@ void Session::judgeFile(const Graph& graph, std::string_view text) {
 }
 
 Verdict Session::judgeEachStep(const Graph& graph, std::string_view text) {
-  const bool exits = !options_.pythons.empty() && ++programsInPython_ % kProgramsInOnePython == 0;
+  const bool exits =
+      !options_.pythons.empty() &&
+      (++programsInPython_ % kProgramsInOnePython == 0 || harness_.hasBloatedPython());
   const auto around = [&](const Graph& program, Round round, const std::function<Verdict()>& run) {
     return judge(program, round == Round::otherValues ? print(program.program()) : text, round,
                  run);

@@ -280,6 +280,20 @@ def test_engine_checks_a_program_with_no_libtorch_linked(tmp_path):
     assert run(tool, program, backend, env=in_python("elu_drifts")).stdout.startswith("output:elu:")
 
 
+def test_backend_that_keeps_memory_is_restarted(backend, tmp_path):
+    text = f"""takes = "program"
+hoard = []
+
+def backend(program, inputs):
+    hoard.append(b"x" * (300 << 20))
+    print(len(hoard), file=open({str(tmp_path / "held")!r}, "a"))
+    raise NotImplementedError
+"""
+    assert not tokens(fuzz_ops(backend(text), "--ops=core", "-seed=1", "-runs=12", cwd=tmp_path))
+    held = [int(line) for line in (tmp_path / "held").read_text().split()]
+    assert len(held) > 6 >= max(held)
+
+
 def test_doctor_gives_the_command_to_a_file_that_asks_for_it(backend):
     text = """takes = "program"
 

@@ -88,6 +88,15 @@ struct TripletMargin : RowLoss {
            {"anchor", "positive", "negative", "margin", "p", {"eps", kEps}, "swap", "reduction"}});
   }
 
+  // TorchScript takes no integer for a float.
+  std::optional<PythonCall> python(const CallBuilder& calls) const override {
+    std::optional<PythonCall> call = RowLoss::python(calls);
+    for (Argument& given : call->keywords) {
+      if (given.name == "p") given.value = static_cast<double>(p);
+    }
+    return call;
+  }
+
   Differentiable term(const Inputs& in, Index row) const override {
     const auto order = static_cast<double>(p);
     const auto distance = [&](int a, int b) {

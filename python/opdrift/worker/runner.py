@@ -27,6 +27,13 @@ class Runner(abc.ABC):
         # What was compiled. It is kept while the same nodes come with other values.
         self.kept: dict[str, Any] = {}
 
+    def forget(self) -> None:
+        for compiled in self.kept.values():
+            # TorchScript keeps every function for good, with all that it has made of it.
+            if flush := getattr(compiled, "_debug_flush_compilation_cache", None):
+                flush()
+        self.kept.clear()
+
     def read(self, description: dict[str, Any]) -> Program:
         program = Program(description)
         if not self.adapter.gradients:

@@ -70,7 +70,7 @@ class Server:
         # The values come apart, so two programs that compile to the same thing are equal.
         key = json.dumps(request["program"]) if self.runner.adapter.compiles_slowly else ""
         if request["anew"] or not key or key != self.last_program:
-            self.runner.kept.clear()
+            self.runner.forget()
         self.last_program = key
         self.channel.errors = Errors.REPORTED
         try:
