@@ -32,6 +32,7 @@ def call(tool: str, *arguments: object) -> None:
 
 def main(model: Path, inputs: Path, outputs: Path) -> None:
     import iree.runtime
+    import onnx
 
     source, binary = model.with_suffix(".mlir"), model.with_suffix(".vmfb")
     call("iree-import-onnx", model, "-o", source)
@@ -47,9 +48,13 @@ def main(model: Path, inputs: Path, outputs: Path) -> None:
     )
     module = iree.runtime.load_vm_flatbuffer_file(str(binary), driver="local-sync")
     results = module["main_graph"](*np.load(inputs).values())
-    np.savez(
-        outputs, *map(np.asarray, results if isinstance(results, (tuple, list)) else [results])
-    )
+    arrays = map(np.asarray, results if isinstance(results, (tuple, list)) else [results])
+    # IREE's integers have no sign, and come back as signed.
+    unsigned = [
+        each.type.tensor_type.elem_type == onnx.TensorProto.UINT8
+        for each in onnx.load(model).graph.output
+    ]
+    np.savez(outputs, *(x.view(np.uint8) if u else x for x, u in zip(arrays, unsigned)))
 
 
 if __name__ == "__main__":

@@ -132,13 +132,14 @@ def test_missing_cpp_compiler_is_no_finding(chain, tmp_path):
     assert "C++ compiler" in result.stderr
 
 
-def test_bert_block_goes_through_onnx_runtime_and_iree():
+def test_bert_block_and_unsigned_bytes_go_through_onnx_runtime_and_iree(tmp_path):
     onnx = python_with("onnx")
     command = (
         f"--command='{onnx}' '{ROOT}/examples/run_with_iree.py' {{model}} {{inputs}} {{outputs}}"
     )
     backends = f"--backends=cpu,onnxruntime@{onnx},command@{onnx}"
-    assert_results_compared(replay(SEEDS / "report_d.ops", backends, command))
+    unsigned = write_program(tmp_path / "p.ops", "x = input u8[2] values=[1,200]", "y = add(x, x)")
+    assert_results_compared(replay(SEEDS / "report_d.ops", unsigned, backends, command))
 
 
 @pytest.mark.parametrize(
