@@ -74,6 +74,8 @@ bool raisesSameError(const Finding& a, const Finding& b) {
     return b.message.find(place.str()) != std::string::npos;
   const auto wordsOf = [](const Finding& finding) {
     std::string line = finding.message.substr(0, finding.message.find('\n'));
+    // What comes before the library's own words says only how the call was made.
+    if (const std::size_t colon = line.find(": "); colon != std::string::npos) line.erase(0, colon);
     std::erase_if(line, [](unsigned char c) { return std::isalpha(c) == 0; });
     return line;
   };

@@ -6,7 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from support import BIN, environment
+from support import BIN, environment, replay
 
 # Only so that a broken build fails instead of hanging.
 PATIENCE = 600
@@ -87,3 +87,17 @@ class Campaign:
         self.process.send_signal(signal.SIGINT)
         out, err = self.process.communicate()
         return self.process.returncode, out, err
+
+
+def triaged(tmp_path, programs, plant):
+    """A campaign in tmp_path/out that has met the findings of these programs, in this order."""
+    pending = tmp_path / "out/work/inbox/1.json"
+    pending.parent.mkdir(parents=True)
+    for lines in programs:
+        (tmp_path / "p.ops").write_text("\n".join(["opdrift 2", *lines, "end\n"]))
+        (seen,) = replay(tmp_path / "p.ops", plant=plant)
+        pending.write_text(json.dumps({"program": seen["program"], "finding": seen["findings"][0]}))
+        with Campaign(tmp_path / "out", "--ops=relu", plant=plant) as campaign:
+            campaign.wait_for(lambda: not pending.exists())
+            campaign.finish()
+    return campaign

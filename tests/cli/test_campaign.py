@@ -6,7 +6,7 @@ import pty
 import shutil
 
 import pytest
-from campaign import Campaign, processes_of
+from campaign import Campaign, processes_of, triaged
 from support import ELU, ROOT, case_in, opdrift, planted_faults, replay, report, write_program
 
 FIVE = [
@@ -72,17 +72,7 @@ def test_triggers_that_exclude_each_other_give_two_reports(tmp_path):
     ids="-".join,
 )
 def test_reports_do_not_depend_on_which_finding_comes_first(tmp_path, order):
-    inbox = tmp_path / "out/work/inbox"
-    inbox.mkdir(parents=True)
-    for name in order:
-        program = tmp_path / "p.ops"
-        program.write_text("\n".join(["opdrift 2", *IN_ELU[name], "end\n"]))
-        (seen,) = replay(program, plant=TWO_IN_ELU)
-        pending = {"program": seen["program"], "finding": seen["findings"][0]}
-        (inbox / "1.json").write_text(json.dumps(pending))
-        with Campaign(tmp_path / "out", "--ops=relu", plant=TWO_IN_ELU) as campaign:
-            campaign.wait_for(lambda: not (inbox / "1.json").exists())
-            campaign.finish()
+    campaign = triaged(tmp_path, [IN_ELU[name] for name in order], TWO_IN_ELU)
     assert campaign.new() == ["output:elu:cpu", f"output:elu:cpu:{order[-1]}"]
     assert len(os.listdir(tmp_path / "out/findings")) == 2
 

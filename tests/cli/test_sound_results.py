@@ -28,6 +28,12 @@ PROGRAMS = {
         "y = scaled_dot_product_attention(x, k, v) scale=2",
         "backward y f64[1,1,1] fill=constant(1)",
     ],
+    "subnormal factor is scaled": [
+        "x = input f64[] values=[0]",
+        "left = input f64[1] values=[5e-324]",
+        "right = input f64[1] values=[8e124]",
+        "y = addr(x, left, right) alpha=2.9",
+    ],
     "power of a distance overflows": [
         "x = input f16[1,1] values=[0.66]",
         "p = input f16[1,1] values=[0.6465] grad",
@@ -131,6 +137,7 @@ PROGRAMS = {
 EXCUSES = {
     "rounded exponent of a root": None,
     "subnormal key is scaled": None,
+    "subnormal factor is scaled": "the bound would pass zeros",
     "product underflows before a small divisor": None,
     "negative state cancels a square": "ill-conditioned",
     "exponent less one loses its parity": "ill-conditioned",

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from campaign import Campaign
+from campaign import Campaign, triaged
 from support import BIN, ELU, PLANTED, ROOT, opdrift, replay, report, run, write_program
 
 SUBTLE, REFUSAL = "elu_hundred_ulps", "linear_expanded_bias_refused"
@@ -152,9 +152,13 @@ def test_bad_usage_changes_nothing(monday, tmp_path):
 
 def test_one_error_in_two_operators_is_one_report_and_one_entry_for_each(tmp_path):
     out, known = tmp_path / "out", tmp_path / "known.json"
-    with Campaign(out, "--ops=linear", plant=REFUSAL) as campaign:
-        campaign.wait_for(lambda: list(out.glob("findings/error-*/variants/*")))
-        campaign.finish(findings=1)
+    operands = [
+        "b = input f32[2] fill=constant(1) layout=expanded(0)",
+        "x = input f32[1,2] fill=constant(1)",
+        "w = input f32[2,2] fill=constant(1)",
+    ]
+    calls = "y = addmm(b, x, w)", "y = aten.linear(input=x, weight=w, bias=b)"
+    triaged(tmp_path, [[*operands, call] for call in calls], REFUSAL)
     (folder,) = out.glob("findings/error-*")
     assert opdrift("known", "add", folder, "--to", known).returncode == 0
     assert {"addmm", "linear"} <= {entry["op"] for entry in json.loads(known.read_text())["issues"]}

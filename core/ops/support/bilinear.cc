@@ -1,5 +1,7 @@
 #include "core/ops/support/bilinear.h"
 
+#include <cfloat>
+
 #include "core/ops/support/binary.h"
 #include "core/ops/support/matmul.h"
 
@@ -60,8 +62,10 @@ std::vector<Sum> Bilinear::sumsInto(int target, const Evaluation& node, const Pa
   std::vector<Sum> sums(size);
   // alpha may go into either factor, which can then underflow or overflow.
   const bool scales = parts.alpha != 1 && parts.alpha != 0;
-  const double flushed = flushedBelow(node.precision) +
-                         (scales ? node.precision.storeTiny / std::abs(parts.alpha) : 0);
+  // In float64 the quotient may itself underflow.
+  const double lostByScaling =
+      std::max(node.precision.storeTiny / std::abs(parts.alpha), DBL_TRUE_MIN);
+  const double flushed = flushedBelow(node.precision) + (scales ? lostByScaling : 0);
   const double largest = scales ? node.precision.storeLargest / std::abs(parts.alpha) : HUGE_VAL;
   forEachRun(node, [&](const Run& run) {
     for (Index k = 0; k < run.count; ++k) {
