@@ -34,6 +34,10 @@ PROGRAMS = {
         "right = input f64[1] values=[8e124]",
         "y = addr(x, left, right) alpha=2.9",
     ],
+    "outlier makes the other deviations equal": [
+        "x = input f64[5932] fill=integers(-2,2) seed=1 patch=[0:8.473828473128839e+37]",
+        "y = layer_norm(x) normalized_shape=[5932]",
+    ],
     "power of a distance overflows": [
         "x = input f16[1,1] values=[0.66]",
         "p = input f16[1,1] values=[0.6465] grad",
@@ -137,6 +141,7 @@ PROGRAMS = {
 EXCUSES = {
     "rounded exponent of a root": None,
     "subnormal key is scaled": None,
+    "outlier makes the other deviations equal": None,
     "subnormal factor is scaled": "the bound would pass zeros",
     "product underflows before a small divisor": None,
     "negative state cancels a square": "ill-conditioned",
