@@ -21,6 +21,11 @@ std::string_view outcomeOf(const Verdict& verdict, const Gaps& gaps) {
   return verdict.findings.empty() ? "agrees" : "known";
 }
 
+// A Python takes seconds to start, so it goes on past a known issue, as it does in fuzzing.
+bool mayHaveCorruptedMemory(const Finding& finding) {
+  return finding.known.empty() || isLinkedBackend(finding.backend) || !finding.alsoWrong.empty();
+}
+
 json describeAsJson(const Graph& graph, const Verdict& verdict, const Gaps& gaps,
                     const OperatorStatistics& total) {
   json findings = json::array();
@@ -136,8 +141,7 @@ int replay(const std::vector<std::string>& paths, ReplayFlags flags, const Optio
       std::cout << printable(path) << ": " << describe(*graph, verdict, gaps, *sandbox)
                 << std::flush;
     }
-    // One program's fault may have corrupted the child's memory.
-    if (!verdict.findings.empty()) sandbox->restart();
+    if (std::ranges::any_of(verdict.findings, mayHaveCorruptedMemory)) sandbox->restart();
   }
   if (asJson) std::cout << formatJson(results);
   if (!options.statisticsFile.empty())
