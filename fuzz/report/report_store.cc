@@ -37,6 +37,21 @@ bool hasKey(const BugReport& record, const std::string& key) {
   return record.key == key || std::ranges::count(record.variants, key, &Variant::signature) > 0;
 }
 
+// A crash that was filed under a wrong value stands only for crashes that meet its own trigger.
+bool isAnotherCrash(const BugReport& record, const BugReport& old) {
+  if (!record.finding.isCrashOrHang() || old.finding.isCrashOrHang() || record.isKnown() ||
+      !record.isMinimal)
+    return false;
+  return std::ranges::none_of(old.variants, [&](const Variant& variant) {
+    BugReport earlier{.finding = record.finding,
+                      .program = variant.program,
+                      .trigger = variant.trigger,
+                      .isMinimal = true};
+    earlier.finding.node = earlier.graph().lastNode();
+    return variant.signature == record.key && covers(earlier, record);
+  });
+}
+
 bool isOfCrossCheck(const BugReport& record) {
   return record.finding.node >= 0 &&
          record.graph().callOptionsOf(record.finding.node).check != CrossCheck::none;
@@ -86,7 +101,8 @@ bool raisesSameError(const Finding& a, const Finding& b) {
 }
 
 bool mayBeSameFault(const BugReport& record, const BugReport& old) {
-  if (hasKey(old, record.key)) return record.isKnown() || !conflictBetween(record, old);
+  if (hasKey(old, record.key) && !isAnotherCrash(record, old))
+    return record.isKnown() || !conflictBetween(record, old);
   if (record.isKnown() || old.isKnown()) return false;
   if (isSameOnOtherBackend(record, old) || raisesSameError(record.finding, old.finding))
     return true;

@@ -89,15 +89,15 @@ class Campaign:
         return self.process.returncode, out, err
 
 
-def triaged(tmp_path, programs, plant):
+def triaged(tmp_path, programs, *flags, plant=None):
     """A campaign in tmp_path/out that has met the findings of these programs, in this order."""
     pending = tmp_path / "out/work/inbox/1.json"
     pending.parent.mkdir(parents=True)
     for lines in programs:
         (tmp_path / "p.ops").write_text("\n".join(["opdrift 2", *lines, "end\n"]))
-        (seen,) = replay(tmp_path / "p.ops", plant=plant)
+        (seen,) = replay(tmp_path / "p.ops", *flags, plant=plant)
         pending.write_text(json.dumps({"program": seen["program"], "finding": seen["findings"][0]}))
-        with Campaign(tmp_path / "out", "--ops=relu", plant=plant) as campaign:
+        with Campaign(tmp_path / "out", "--ops=relu", *flags, plant=plant) as campaign:
             campaign.wait_for(lambda: not pending.exists())
             campaign.finish()
     return campaign

@@ -72,7 +72,7 @@ def test_triggers_that_exclude_each_other_give_two_reports(tmp_path):
     ids="-".join,
 )
 def test_reports_do_not_depend_on_which_finding_comes_first(tmp_path, order):
-    campaign = triaged(tmp_path, [IN_ELU[name] for name in order], TWO_IN_ELU)
+    campaign = triaged(tmp_path, [IN_ELU[name] for name in order], plant=TWO_IN_ELU)
     assert campaign.new() == ["output:elu:cpu", f"output:elu:cpu:{order[-1]}"]
     assert len(os.listdir(tmp_path / "out/findings")) == 2
 
@@ -101,6 +101,21 @@ def test_overrun_that_also_spoils_a_gradient_gives_one_report(tmp_path):
     with Campaign(tmp_path, "--ops=max_pool2d", "--dtypes=f32", "--known=off") as campaign:
         campaign.finish(findings=1, programs=2000)
     assert len(campaign.new()) == 1
+
+
+def test_overrun_under_a_wrong_value_takes_no_other_crash_along(tmp_path):
+    def packed_product(dtype, rows, of_input, of_scales):
+        return [
+            f"x = input {dtype}[1,1] fill=constant(1) {of_input}",
+            f"w = input i8[{rows},1] fill=constant(1)",
+            f"s = input {dtype}[{rows}] fill=constant(1) {of_scales}",
+            "y = aten._weight_int8pack_mm(self=x, mat2=w, scales=s)",
+        ]
+
+    strided = [packed_product("f32", rows, "", "layout=expanded(0)") for rows in (2, 17)]
+    misaligned = packed_product("bf16", 1, "layout=offset(1)", "")
+    campaign = triaged(tmp_path, [*strided, misaligned], "--known=off")
+    assert campaign.new() == [f"{kind}:_weight_int8pack_mm:cpu" for kind in ("crash", "output")]
 
 
 def test_campaign_goes_on_past_a_sticky_error_a_hang_and_a_kill(tmp_path):

@@ -65,6 +65,14 @@ def test_torchscript_runs_views_writes_and_control_flow(tmp_path):
     assert_all_compared(replay(*programs, f"--backends=torchscript@{python()}"))
 
 
+def test_backend_may_use_the_old_executor_of_torchscript(chain, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import torch\ntakes = 'function'\ntorch._C._jit_set_profiling_executor(False)\n"
+        "backend = lambda model, inputs: torch.jit.trace(model, inputs)\n"
+    )
+    assert_all_compared(replay(chain, chain, f"--backends={tmp_path}/mine.py@{python()}"))
+
+
 def test_torchscript_fault_that_needs_a_third_call(tmp_path):
     backend = f"--backends=torchscript@{python()}"
     planted = in_python("optimised_elu_drifts")

@@ -158,7 +158,7 @@ def test_one_error_in_two_operators_is_one_report_and_one_entry_for_each(tmp_pat
         "w = input f32[2,2] fill=constant(1)",
     ]
     calls = "y = addmm(b, x, w)", "y = aten.linear(input=x, weight=w, bias=b)"
-    triaged(tmp_path, [[*operands, call] for call in calls], REFUSAL)
+    triaged(tmp_path, [[*operands, call] for call in calls], plant=REFUSAL)
     (folder,) = out.glob("findings/error-*")
     assert opdrift("known", "add", folder, "--to", known).returncode == 0
     assert {"addmm", "linear"} <= {entry["op"] for entry in json.loads(known.read_text())["issues"]}

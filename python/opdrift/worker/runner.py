@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import os
 from typing import Any
 
@@ -30,8 +31,8 @@ class Runner(abc.ABC):
     def forget(self) -> None:
         for compiled in self.kept.values():
             # TorchScript keeps every function for good, with all that it has made of it.
-            if flush := getattr(compiled, "_debug_flush_compilation_cache", None):
-                flush()
+            with contextlib.suppress(AttributeError, RuntimeError):  # Its old executor refuses.
+                compiled._debug_flush_compilation_cache()
         self.kept.clear()
 
     def read(self, description: dict[str, Any]) -> Program:
