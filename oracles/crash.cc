@@ -10,6 +10,12 @@ std::string_view operatorAt(const Graph& graph, ValueId node, Phase phase) {
   return graph[node].op->name;
 }
 
+std::string backendsWordsIn(std::string_view message) {
+  const std::string_view line = message.substr(0, message.find('\n'));
+  const std::size_t colon = line.find(": ");
+  return std::string(colon == std::string_view::npos ? line : line.substr(colon));
+}
+
 std::string_view detailAt(const Graph& graph, ValueId node, Phase phase) {
   if (node < 0 || node >= graph.size() || !graph[node].isInvalid) return {};
   if (graph.callOptionsOf(node).isInvalidForward()) return kInvalidDetail;

@@ -25,6 +25,9 @@ Finding stoppedAt(FindingKind kind, const Graph& graph, std::string_view backend
 Finding endedAt(const Graph& graph, std::string_view backend, ValueId node, Phase phase,
                 Ending ending);
 
+// The first line of a finding's message, less our own words on how the call was made.
+std::string backendsWordsIn(std::string_view message);
+
 // Nothing for a run that finished, or that the backend does not support.
 std::optional<Finding> judgeFailure(const Graph& graph, const Run& run);
 

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
+#include <string>
 #include <system_error>
 
 namespace opdrift {
@@ -29,6 +31,13 @@ Child::Child(const std::function<int()>& body) {
   id_ = fork();
   if (id_ < 0) systemFailure("fork");
   if (id_ == 0) live(parent, body);
+}
+
+std::int64_t Child::residentMb() const {
+  std::int64_t mappedPages = 0;
+  std::int64_t residentPages = 0;
+  std::ifstream("/proc/" + std::to_string(id_) + "/statm") >> mappedPages >> residentPages;
+  return residentPages * sysconf(_SC_PAGESIZE) >> 20;
 }
 
 void Child::signal(int number) const {

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 
@@ -18,6 +19,7 @@ class Child {
   Child& operator=(const Child&) = delete;
 
   pid_t id() const { return id_; }
+  std::int64_t residentMb() const;
   void signal(int number) const;
   // Its wait status, once it has ended.
   std::optional<int> poll();

@@ -22,7 +22,7 @@ class Channel {
   Channel& operator=(const Channel&) = delete;
 
   int socket() const { return sockets_[0]; }
-  pid_t childId() const { return child_.id(); }
+  std::int64_t residentMb() const { return child_.residentMb(); }
   // Lets the child read the end of its input, and returns its wait status.
   int hangUp();
 

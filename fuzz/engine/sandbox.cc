@@ -7,7 +7,6 @@
 
 #include <csignal>
 #include <cstdio>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -85,13 +84,6 @@ void becomeChild(int socket, const Options& options, Progress& progress,
   }
 }
 
-Index residentMb(pid_t process) {
-  Index size = 0;
-  Index resident = 0;
-  std::ifstream(strCat("/proc/", process, "/statm")) >> size >> resident;
-  return resident * sysconf(_SC_PAGESIZE) >> 20;
-}
-
 void* sharedMemory(std::size_t bytes) {
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) systemFailure("mmap");
@@ -149,7 +141,7 @@ std::optional<Ending> Sandbox::awaitReply(double hangSeconds, bool limitsMemory)
   whileWaiting_();
   while (poll(&reply, 1, static_cast<int>(HangWatch::kTick.count())) <= 0) {
     if (watch.tick()) return Ending{Ending::Cause::hang};
-    if (limitsMemory && residentMb(channel_->childId()) > kMemoryLimitMb)
+    if (limitsMemory && channel_->residentMb() > kMemoryLimitMb)
       return Ending{Ending::Cause::outOfMemory};
     whileWaiting_();
   }

@@ -8,6 +8,7 @@
 #include "fuzz/campaign/skip_list.h"
 #include "fuzz/engine/files.h"
 #include "fuzz/report/report_folder.h"
+#include "oracles/crash.h"
 
 namespace opdrift {
 namespace {
@@ -43,12 +44,13 @@ bool isAnotherCrash(const BugReport& record, const BugReport& old) {
       !record.isMinimal)
     return false;
   return std::ranges::none_of(old.variants, [&](const Variant& variant) {
+    if (variant.signature != record.key) return false;
     BugReport earlier{.finding = record.finding,
                       .program = variant.program,
                       .trigger = variant.trigger,
                       .isMinimal = true};
     earlier.finding.node = earlier.graph().lastNode();
-    return variant.signature == record.key && covers(earlier, record);
+    return covers(earlier, record);
   });
 }
 
@@ -88,9 +90,7 @@ bool raisesSameError(const Finding& a, const Finding& b) {
   if (std::smatch place; std::regex_search(a.message, place, kPlace))
     return b.message.find(place.str()) != std::string::npos;
   const auto wordsOf = [](const Finding& finding) {
-    std::string line = finding.message.substr(0, finding.message.find('\n'));
-    // What comes before the library's own words says only how the call was made.
-    if (const std::size_t colon = line.find(": "); colon != std::string::npos) line.erase(0, colon);
+    std::string line = backendsWordsIn(finding.message);
     std::erase_if(line, [](unsigned char c) { return std::isalpha(c) == 0; });
     return line;
   };
@@ -203,14 +203,18 @@ void ReportStore::absorbConsequences(BugReport& cause) {
   for (BugReport& other : std::exchange(reports_, {})) {
     const std::string name = other.name;
     if (other.isKnown() || cause.isKnown() || !followsFrom(other, cause) ||
-        meritOf(other) > meritOf(cause) || !fs::exists(folder_ / name) ||
-        !filesOf(folder_ / name).isUntouched()) {
+        meritOf(other) > meritOf(cause) || !mayDiscard(name)) {
       reports_.push_back(std::move(other));
       continue;
     }
     merge(cause, std::move(other));
     discard(name);
   }
+}
+
+// The user may be at work in the folder.
+bool ReportStore::mayDiscard(const std::string& name) const {
+  return fs::exists(folder_ / name) && filesOf(folder_ / name).isUntouched();
 }
 
 void ReportStore::discard(const std::string& name) const {
@@ -230,9 +234,7 @@ void ReportStore::merge(BugReport& old, BugReport record) {
       record.finding.detail = old.finding.detail;
     else
       setApart(record);
-    // The user may be at work in the folder.
-    const bool staysPut =
-        keepsName || !fs::exists(folder_ / oldName) || !filesOf(folder_ / oldName).isUntouched();
+    const bool staysPut = keepsName || !mayDiscard(oldName);
     record.name = staysPut ? oldName : freeFolderName(record.finding, folder_);
     std::swap(old, record);
   }

@@ -28,6 +28,7 @@ class ReportStore {
   void merge(BugReport& old, BugReport record);
   void absorbConsequences(BugReport& cause);
   void setApart(BugReport& record) const;
+  bool mayDiscard(const std::string& name) const;
   void discard(const std::string& name) const;
   void insert(BugReport record);
 

@@ -6,6 +6,7 @@
 #include "core/base/error.h"
 #include "core/ir/source.h"
 #include "fuzz/report/prose.h"
+#include "oracles/crash.h"
 #include "oracles/known/learnt.h"
 
 namespace opdrift {
@@ -64,8 +65,7 @@ std::string wrongValueOf(const Finding& finding) {
 // The longest part of the backend's own first line that holds no number, as sizes differ by call.
 std::string wordsOf(const std::string& message) {
   static const std::regex kWords("[A-Za-z][ -/:-Z^-~]*[A-Za-z]");
-  std::string line = message.substr(0, std::min<std::size_t>(message.find('\n'), 300));
-  if (const std::size_t colon = line.find(": "); colon != std::string::npos) line.erase(0, colon);
+  const std::string line = backendsWordsIn(message.substr(0, 300));
   std::string longest;
   for (std::sregex_iterator each(line.begin(), line.end(), kWords), end; each != end; ++each) {
     if (each->str().size() > longest.size()) longest = each->str();

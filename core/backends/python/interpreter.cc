@@ -10,7 +10,6 @@
 #include <atomic>
 #include <cmath>
 #include <cstring>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <thread>
 
@@ -145,13 +144,6 @@ std::string Interpreter::receive(double seconds, double slowdown) {
 void Interpreter::exit(double seconds) {
   shutdown(socket_, SHUT_WR);
   if (await(seconds) != 0) throwDeath(0);
-}
-
-Index Interpreter::residentBytes() const {
-  Index mappedPages = 0;
-  Index residentPages = 0;
-  std::ifstream(strCat("/proc/", process_->id(), "/statm")) >> mappedPages >> residentPages;
-  return residentPages * sysconf(_SC_PAGESIZE);
 }
 
 std::string Interpreter::output() const {

@@ -38,7 +38,7 @@ class Interpreter {
   // Each place gets `seconds`, or `slowdown` times that if it compiles. Throws WorkerDied.
   std::string receive(double seconds, double slowdown = 1);
   Place place() const;
-  Index residentBytes() const;
+  Index residentMb() const { return process_->residentMb(); }
   // Lets Python shut down. Throws WorkerDied unless it does so cleanly.
   void exit(double seconds);
   // The end of what it has printed since the last request.

@@ -17,7 +17,7 @@ using Cause = Failure::Cause;
 
 constexpr double kExitSeconds = 120;
 // Compilers keep something of every graph that they have seen.
-constexpr Index kMostGrowth = Index{1} << 30U;
+constexpr Index kMostGrowthMb = 1024;
 constexpr std::size_t kLongestQuotation = 600;
 // A shell adds the signal that ended its command.
 constexpr int kShellSignals = 128;
@@ -183,7 +183,7 @@ class PythonBackend : public Backend {
   void forgetCompilation() override { compilesAnew_ = true; }
 
   bool isBloated() const override {
-    return interpreter_ && interpreter_->residentBytes() > bytesAtStart_ + kMostGrowth;
+    return interpreter_ && interpreter_->residentMb() > mbAtStart_ + kMostGrowthMb;
   }
 
   std::optional<Failure> shutDown() override {
@@ -205,7 +205,7 @@ class PythonBackend : public Backend {
     std::string why;
     try {
       why = parseReply(interpreter_->receive(kStartSeconds)).problem;
-      bytesAtStart_ = interpreter_->residentBytes();
+      mbAtStart_ = interpreter_->residentMb();
       if (why.empty()) return;
     } catch (const WorkerDied& died) {
       why = strCat("it ", died.what, '\n', interpreter_->output());
@@ -320,7 +320,7 @@ class PythonBackend : public Backend {
   Installed backend_;
   double hangSeconds_;
   std::unique_ptr<Interpreter> interpreter_;
-  Index bytesAtStart_ = 0;
+  Index mbAtStart_ = 0;
   bool compilesAnew_ = false;
   bool wasKilled_ = false;
   bool hasTriedSimplest_ = false;
