@@ -35,9 +35,11 @@ Argument::Value CallBuilder::valueNamed(std::string_view name) const {
   if (operand < operands_.size()) return operands_[operand];
   const auto field = std::ranges::find(fields_, name, &Field::name);
   if (operand < names.size()) {
-    // An attribute of an operand's name is a number that stands in for it.
-    return field == fields_.end() ? Argument::Value()
-                                  : argumentOf(std::get<Values*>(field->member)->at(0), op_.dtype);
+    // An attribute of an operand's name is a number that stands in for it. An invalid call may
+    // have neither.
+    const Values* number = field != fields_.end() ? std::get<Values*>(field->member) : nullptr;
+    return number == nullptr || number->empty() ? Argument::Value()
+                                                : argumentOf(number->front(), op_.dtype);
   }
   if (field != fields_.end()) return argumentOf(valueOf(*field), op_.dtype);
   if (name == "tensors") return TensorList{operands_};

@@ -42,6 +42,12 @@ def test_crash_on_invalid_arguments_is_a_finding_and_an_error_is_not(tmp_path):
     assert "fails as it should" in result.stdout
 
 
+@pytest.mark.parametrize("op", ["fmod", "add", "mul", "eq"])
+def test_an_invalid_call_may_lack_both_the_operand_and_the_number(op, tmp_path):
+    lines = "x = input i8[2] fill=constant(1)", f"y = {op}(x) invalid=shapes"
+    assert fuzz_ops(write_program(tmp_path / "p.ops", *lines)).returncode == 0
+
+
 def test_fault_in_rows_far_into_a_tensor_is_found_on_those_rows_alone(tmp_path):
     lines = "x = input f32[2,8] fill=uniform(-1,1)", "y = softmax(x) dim=1 rows_before=100000"
     program = write_program(tmp_path / "p.ops", *lines)
