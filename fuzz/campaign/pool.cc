@@ -108,6 +108,15 @@ void Pool::salvage(InFlightProgram& inFlight) {
   inFlight.clear();
 }
 
+// A worker that loses its GPU hands the finding over itself. Its successor must avoid that call
+// even if the finding has to wait minutes for its reduction.
+void Pool::announceHandedOver() const {
+  for (const fs::path& path : ownEntriesOf(folder_.inbox())) {
+    const PendingFinding pending = loadPendingFinding(path);
+    if (pending.finding && pending.finding->isFatal()) onPendingFinding_(pending);
+  }
+}
+
 // libFuzzer writes its entries in place, so a kill or a full disk can leave one cut off. A user's
 // edit may look the same, so it is only moved.
 void Pool::sweepCorpus() const {
@@ -135,7 +144,10 @@ void Pool::reap(int number) {
   const bool wasKilled = !status || wasKilledFromOutside(*status);
   const bool failedToStart = !worker.inFlight->hasRun() && !wasKilled && status != 0;
   salvage(*worker.inFlight);
-  if (status != 0) sweepCorpus();
+  if (status != 0) {
+    announceHandedOver();
+    sweepCorpus();
+  }
   worker.failedStarts = failedToStart ? worker.failedStarts + 1 : 0;
   if (worker.failedStarts >= kMaxFailedStarts) {
     // If the disk is the cause, this says so.

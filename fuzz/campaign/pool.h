@@ -22,7 +22,7 @@ struct CampaignSettings {
 
 class Pool {
  public:
-  // `onSighting` is told of each program that a worker died on, before that worker starts again.
+  // `onPendingFinding` is told of each program that a worker died on, before it starts again.
   Pool(CampaignFolder folder, CampaignSettings settings, const Options& options, int cudaDevices,
        std::function<void(const PendingFinding&)> onPendingFinding);
 
@@ -49,6 +49,7 @@ class Pool {
   void start(int number);
   void reap(int number);
   void salvage(InFlightProgram& inFlight);
+  void announceHandedOver() const;
   void sweepCorpus() const;
 
   CampaignFolder folder_;

@@ -28,6 +28,7 @@ constexpr std::chrono::seconds kSummaryInterval(3);
 
 // The first ends the fuzzing, and the second the reduction too.
 std::atomic<int> interrupts = 0;
+bool wasCutShort = false;
 
 void catchInterrupts() {
   struct sigaction action{};
@@ -136,7 +137,8 @@ class Campaign {
       isFuzzing_ = false;
       pool_.stop();
       ended_ = Clock::now();
-      if (interrupts > 0)
+      wasCutShort = interrupts > 0;
+      if (wasCutShort)
         display_.event("finishing the reports; Ctrl-C again leaves them for the next run");
     }
     if (!isFuzzing_ && secondsSince(ended_) >= settings_.reductionSeconds) interrupts = 2;
@@ -253,6 +255,8 @@ class Campaign {
 };
 
 }  // namespace
+
+bool wasCampaignCutShort() { return wasCutShort; }
 
 int runCampaign(const CampaignSettings& settings, const Options& options) {
   for (const std::string& corpus : settings.corpora) checkCorpus(corpus, options);

@@ -22,6 +22,8 @@ struct AuditSettings {
 std::vector<std::string> expandFolders(const std::vector<std::string>& paths);
 
 int runCampaign(const CampaignSettings& settings, const Options& options);
+// Whether a signal ended the fuzzing of the last campaign before its time.
+bool wasCampaignCutShort();
 int mergeCampaigns(const std::vector<std::string>& sources, const CampaignSettings& settings,
                    const Options& options);
 int recheck(const std::string& campaign, bool asJson, const Options& options);

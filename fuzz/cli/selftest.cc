@@ -61,11 +61,12 @@ class Selftest {
     const Statistics fuzzed = statisticsIn(folder);
     const Index programs = fuzzed.programs - before.programs;
     // A sound device has PyTorch's own faults to find, so these say nothing against it.
-    expectChecked(
-        fuzzing != kUnchecked,
-        strCat("fuzzing: ", programs, " programs, ",
-               static_cast<Index>(static_cast<double>(programs) / settings.seconds), " a second; ",
-               isQuiet ? "no new finding" : "new findings are in report.html"));
+    const auto rate = static_cast<Index>(static_cast<double>(programs) / settings.seconds);
+    expectChecked(fuzzing != kUnchecked && !wasCampaignCutShort(),
+                  strCat("fuzzing: ", programs, " programs, ",
+                         wasCampaignCutShort() ? "and then it was interrupted; "
+                                               : strCat(rate, " a second; "),
+                         isQuiet ? "no new finding" : "new findings are in report.html"));
     rusage usage{};
     getrusage(RUSAGE_CHILDREN, &usage);
     say(strCat("Memory: ", usage.ru_maxrss >> 10,

@@ -10,6 +10,7 @@ from support import BIN, environment, replay
 
 # Only so that a broken build fails instead of hanging.
 PATIENCE = 600
+FUZZ = "fuzz", "--time=0", "--jobs=2", "--seed=1"
 
 
 def wait_until(condition):
@@ -34,18 +35,12 @@ def processes_of(out):
 
 
 class Campaign:
-    def __init__(self, out, *arguments, plant=None, cuda=False, variables=None, **options):
+    def __init__(
+        self, out, *arguments, command=FUZZ, plant=None, cuda=False, variables=None, **options
+    ):
         self.out = out
         self.process = subprocess.Popen(
-            [
-                BIN / "opdrift",
-                "fuzz",
-                "--time=0",
-                "--jobs=2",
-                "--seed=1",
-                f"--out={out}",
-                *arguments,
-            ],
+            [BIN / "opdrift", *command, f"--out={out}", *arguments],
             env={**environment(plant, cuda), **(variables or {})},
             text=True,
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options},

@@ -5,6 +5,7 @@ import os
 import re
 
 import pytest
+from campaign import Campaign
 from support import SEEDS, case_in, fuzz_ops, opdrift, python, replay, report, run, write_program
 
 POOL = [
@@ -138,6 +139,13 @@ def test_selftest_reports_what_its_fuzzing_finds(tmp_path):
     result = opdrift("selftest", *arguments, plant=WRONG_POOL, cuda=True)
     assert result.returncode == 1
     assert "gradient:avg_pool2d:cuda" in result.stdout
+
+
+def test_an_interrupted_selftest_does_not_pass(tmp_path):
+    with Campaign(tmp_path, "--ops=relu", command=("selftest", "--time=600")) as campaign:
+        status, out, _ = campaign.finish(programs=1)
+    assert status == 3
+    assert re.search("MISSED  fuzzing: .* interrupted", out)
 
 
 def test_selftest_fails_if_it_leaves_out_a_gpu(tmp_path):
