@@ -77,7 +77,13 @@ struct InnerCall {
 };
 
 // How the program drew a tensor's values, as far as bounds can use that.
-enum class Drawn : std::uint8_t { anyhow, atRandom, aroundZero };
+enum class Drawn : std::uint8_t { anyhow, atRandom, aroundZero, aroundZeroBesideOutlier };
+
+inline bool isCentred(Drawn drawn) { return drawn >= Drawn::aroundZero; }
+// An outlier moves the mean so far that the other deviations are as good as equal, and round alike.
+inline bool deviatesAtRandom(Drawn drawn) {
+  return drawn == Drawn::atRandom || drawn == Drawn::aroundZero;
+}
 
 // One node as one backend ran it. The reference works from that backend's own values.
 struct Evaluation {

@@ -9,7 +9,7 @@ Terms Evaluation::termsOf(std::initializer_list<int> factors, Index count) const
     const auto isIntegral = [](double value) { return value == std::floor(value); };
     terms.areIntegral =
         terms.areIntegral && std::ranges::all_of(k < 0 ? cotangent->values : values(k), isIntegral);
-    terms.areCentred = terms.areCentred || (k < 0 ? cotangentDrawn : drawn[k]) == Drawn::aroundZero;
+    terms.areCentred = terms.areCentred || isCentred(k < 0 ? cotangentDrawn : drawn[k]);
   }
   return terms;
 }

@@ -10,12 +10,12 @@ static Drawn howDrawn(const Input* input) {
   if (fill.kind != FillKind::uniform && fill.kind != FillKind::integers) return Drawn::anyhow;
   const double low = fill.arguments[0];
   const double high = fill.arguments[1];
-  // Beside an outlier the other elements are as good as equal, and so round alike.
-  const auto isOutlier = [&](const Patch& patch) {
+  const bool hasOutlier = std::ranges::any_of(input->contents.patches, [&](const Patch& patch) {
     return finiteSize(patch.value) > 1024 * (high - low);
-  };
-  if (std::ranges::any_of(input->contents.patches, isOutlier)) return Drawn::anyhow;
-  if (low == -high && high > 0) return Drawn::aroundZero;
+  });
+  if (low == -high && high > 0)
+    return hasOutlier ? Drawn::aroundZeroBesideOutlier : Drawn::aroundZero;
+  if (hasOutlier) return Drawn::anyhow;
   const bool isSpread = 4 * (high - low) >= std::max(std::abs(low), std::abs(high)) && high > low;
   return isSpread && fill.kind == FillKind::uniform ? Drawn::atRandom : Drawn::anyhow;
 }

@@ -85,6 +85,33 @@ TEST(RealSizes, OnWholeNumbersAFewUlpsAre) {
     expectSeen(layer, "f32", "integers(0,3)", 1e-6);
 }
 
+// The number of findings once the last element of the result is scaled.
+std::size_t findingsIfLastIsScaled(std::string_view body, double factor) {
+  const Graph graph = opdrift::graphOf(body);
+  Progress progress;
+  std::vector<opdrift::Run> runs =
+      Harness({.backends = {"cpu"}, .usesBuiltInIssues = false}, progress).checkOnce(graph).runs;
+  SharedTensor& result = runs[0].trace[graph.lastNode()].value;
+  HostTensor scaled = *result;
+  scaled.values.back() = roundTo(scaled.type.dtype, scaled.values.back() * factor);
+  result = std::make_shared<const HostTensor>(std::move(scaled));
+  Statistics statistics;
+  return Judge({}).findings(graph, runs, startingTrace(graph.program()), statistics).size();
+}
+
+TEST(RealSizes, AnExtremeElementHidesNoErrorBesideIt) {
+  for (const std::string_view body : {
+           "x = input f32[2,16384] fill=uniform(-1,1) seed=1 patch=[0:1e30]\ny = sum(x) dim=[1]",
+           "x = input f32[2,5932] fill=uniform(-2,2) seed=1 patch=[0:1e9]\n"
+           "y = layer_norm(x) normalized_shape=[5932]",
+           "x = input f64[] values=[0]\nleft = input f64[2] values=[5e-324,1e-300]\n"
+           "right = input f64[1] values=[8e124]\ny = addr(x, left, right) alpha=2.9",
+       }) {
+    EXPECT_EQ(findingsIfLastIsScaled(body, 1), 0) << body;
+    EXPECT_EQ(findingsIfLastIsScaled(body, 1.01), 1) << body;
+  }
+}
+
 TEST(RealSizes, LayersPassTheGrainSizeAndRunOnThreads) {
   constexpr Index kGrainSize = 32768;
   GeneratorConfig generator;

@@ -221,7 +221,7 @@ struct Attention : BoundOp {
       return all;
     });
     const Index each = node.type(operand).size(-2) * node.type(operand).size(-1);
-    const Terms terms{.areCentred = operand > 0 && node.cotangentDrawn == Drawn::aroundZero};
+    const Terms terms{.areCentred = operand > 0 && isCentred(node.cotangentDrawn)};
     UncertaintyFlags uncertainties = 0;
     for (Index i = 0; i < out.size(); ++i) {
       if (i % each == 0)

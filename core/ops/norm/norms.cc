@@ -85,10 +85,10 @@ class Normalisation : public Formula {
   Differentiables evaluate(const Inputs& in) const override {
     const Groups all = groupsOf(in.type());
     Differentiables results(in[0].size());
-    in.tape.terms.areRandom = in.node.drawn[0] != Drawn::anyhow &&
-                              (!in.inBackward || in.node.cotangentDrawn != Drawn::anyhow);
+    in.tape.terms.areRandom = deviatesAtRandom(in.node.drawn[0]) &&
+                              (!in.inBackward || deviatesAtRandom(in.node.cotangentDrawn));
     // The weight and the bias come after the input.
-    if (in.node.cotangentDrawn == Drawn::aroundZero) in.tape.firstCentred = std::ssize(in[0]);
+    if (isCentred(in.node.cotangentDrawn)) in.tape.firstCentred = std::ssize(in[0]);
     for (Index group = 0; group < all.count(); ++group) {
       const Moments moments = momentsOf(in, all.pick(in[0], group), group);
       const Differentiable scale = 1 / sqrt(moments.variance + eps_);

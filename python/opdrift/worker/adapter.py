@@ -18,6 +18,7 @@ MODULES = {
     "program": ["numpy"],
     "calls": ["torch"],
 }
+NUMPY_DTYPES = "f32,f64,f16,i64,i32,i16,i8,u8,bool"
 
 
 class BadBackendError(Exception):
@@ -114,5 +115,5 @@ class Adapter:
             "needs_command": self.takes != "fx" and "command" in self.options_of(self.backend),
             "compile_slowdown": self.slowdown,
             "operators": self.setting("operators", ""),
-            "dtypes": self.setting("dtypes", ""),
+            "dtypes": self.setting("dtypes", NUMPY_DTYPES if self.takes == "onnx" else ""),
         }
