@@ -48,13 +48,16 @@ void checkCorpus(const std::string& folder, const Options& options) {
   }
 }
 
+// One run of a compiler may take minutes, so a reduction is also left in the middle of one.
+struct ReductionLeft {};
+
 class Campaign {
  public:
   Campaign(const CampaignSettings& settings, const Options& options)
       : options_(options),
         settings_(settings),
         seconds_(settings.seconds),
-        triager_(options, [this] { return poll(); }),
+        triager_(options, [this] { return pollWhileReducing(); }),
         folder_(claim(settings.out)),
         store_(folder_.findings()),
         pool_(folder_, settings, options, triager_.sandbox().cudaDevices(),
@@ -77,7 +80,7 @@ class Campaign {
       if (inbox.empty()) {
         std::this_thread::sleep_for(kPollInterval);
       } else {
-        triage(inbox.front());
+        triageUnlessStopped(inbox.front());
       }
     }
     tryScripts();
@@ -151,6 +154,12 @@ class Campaign {
     return interrupts > 1;
   }
 
+  bool pollWhileReducing() {
+    const bool givesUp = poll();
+    if (givesUp && isTriaging_) throw ReductionLeft{};
+    return givesUp;
+  }
+
   std::string status() const {
     const Index programs = pool_.statisticsOfThisRun().programs;
     const Index known = std::ssize(store_.reports()) - store_.countNew();
@@ -171,6 +180,17 @@ class Campaign {
     skipList_.save(folder_);
   }
 
+  // What has not been reduced to the end stays in the inbox, for the next run.
+  void triageUnlessStopped(const fs::path& path) {
+    isTriaging_ = true;
+    try {
+      triage(path);
+    } catch (const ReductionLeft&) {
+      triager_.dropCheck();
+    }
+    isTriaging_ = false;
+  }
+
   // Each step is on disk before the pending finding is let go, so a kill at any point only repeats
   // work.
   void triage(const fs::path& path) {
@@ -184,8 +204,6 @@ class Campaign {
         (store_.holds(keyOf(*seen)) || (seen->isFatal() && skipList_.timesAnswered(*seen) > 0))) {
       skipList_.noteRepeat(*seen);
     } else if (std::optional<BugReport> record = triager_.investigate(graph, seen)) {
-      // One that has not been reduced to the end is looked into again by the next run.
-      if (interrupts > 1) return;
       const BugReport kept = *record;
       if (store_.add(std::move(*record))) {
         if (!kept.isKnown())
@@ -246,6 +264,7 @@ class Campaign {
   Pool pool_;
   bool hasSkipList_ = false;
   bool isFuzzing_ = true;
+  bool isTriaging_ = false;
   bool isOver_ = false;
   std::optional<Clock::time_point> begun_;
   Clock::time_point ended_;

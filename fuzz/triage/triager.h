@@ -13,6 +13,8 @@ class Triager {
   explicit Triager(const Options& options, std::function<bool()> whileBusy = {});
 
   const Sandbox& sandbox() const { return sandbox_; }
+  // After `whileBusy` has thrown, in the middle of a check.
+  void dropCheck() { sandbox_.restart(); }
   // What was not checked of the last program, if it gave no report.
   const Gaps& gaps() const { return gaps_; }
   bool stillShows(const BugReport& record);

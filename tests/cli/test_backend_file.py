@@ -1,9 +1,10 @@
 """A backend in one Python file of the user's."""
 
 import json
+import signal
 
 import pytest
-from campaign import Campaign
+from campaign import Campaign, processes_of, wait_until
 from support import (
     BIN,
     ELU,
@@ -304,3 +305,22 @@ def backend(program, inputs, command):
     assert result.returncode == 0, result.stderr
     assert " starts, but" in result.stdout
     assert "given my-compiler" in result.stdout
+
+
+def test_a_compiler_that_hangs_holds_up_no_campaign_and_ends_with_it(tmp_path):
+    marker = tmp_path / "compiler"
+    (tmp_path / "mine.py").write_text(
+        "import subprocess, sys\ntakes = 'program'\n"
+        "def backend(program, inputs):\n"
+        f"    subprocess.run([sys.executable, '-c', 'import signal; signal.pause()', '={marker}'])\n"
+    )
+    pending = tmp_path / "out/work/inbox/1.json"
+    pending.parent.mkdir(parents=True)
+    pending.write_text(json.dumps({"program": (SEEDS / "relu.ops").read_text()}))
+    flags = f"--backends={tmp_path}/mine.py@{python()}", "--hang-seconds=3000", "--reduce-time=0"
+    with Campaign(tmp_path / "out", *flags) as campaign:
+        campaign.wait_for(lambda: len(processes_of(marker)) == 3)  # Two workers and the reducer.
+        campaign.process.send_signal(signal.SIGINT)
+        wait_until(lambda: campaign.process.poll() is not None)
+    assert (campaign.process.returncode, pending.exists()) == (3, True)
+    wait_until(lambda: not processes_of(marker))

@@ -6,6 +6,7 @@ import gc
 import json
 import os
 import shutil
+import subprocess
 import warnings
 from typing import Any
 
@@ -118,8 +119,16 @@ class Server:
             self.channel.send(compiling=compiling, running=running)
 
 
+def take_children_along() -> subprocess.Popen[bytes]:
+    """A worker is killed without warning, and a compiler that hangs would run on for ever."""
+    closed_at_death, _ = os.pipe()
+    command = ["/bin/sh", "-c", f"read -r _; kill -s KILL -- -{os.getpid()}"]
+    return subprocess.Popen(command, stdin=closed_at_death)
+
+
 def serve(descriptor: int, place: int) -> None:
     set_environment()
+    _watcher = take_children_along()
     server = Server(Channel(descriptor, place))
     while message := server.channel.receive():
         server.answer(json.loads(message[0]), message[1])
