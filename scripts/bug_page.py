@@ -21,7 +21,10 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-PYTHONS = {"onnxruntime": "onnx", "onnxruntime_direct": "onnx", "jittor": "jittor"}
+PYTHONS = {
+    **dict.fromkeys(["onnxruntime", "onnxruntime_direct", "iree_direct"], "onnx"),
+    "jittor": "jittor",
+}
 HELD_TO_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
 
 INTRODUCTION = """# Bugs found

@@ -42,6 +42,24 @@ void addTensorFacts(const Input& tensor, const std::string& role, Facts& facts) 
   facts["values of " + role] = kindOfValues(tensor.contents);
 }
 
+std::string emptinessOf(const Graph& graph, ValueId id) {
+  return hasEmptyOperand(graph, id) ? "empty" : "not empty";
+}
+
+// With `inAttributes` a list such as a shape loses its zeros too.
+Program withoutEmptyAxes(Program program, ValueId culprit, bool inAttributes) {
+  for (Input* tensor : tensorsOf(program)) {
+    Shape shape = tensor->type.shape;
+    std::ranges::replace(shape, 0, 1);
+    resize(*tensor, std::move(shape));
+  }
+  for (Attribute& attribute : program[culprit].node()->attributes) {
+    if (auto* list = std::get_if<Shape>(&attribute.value); list != nullptr && inAttributes)
+      std::ranges::replace(*list, 0, 1);
+  }
+  return program;
+}
+
 // Programs that differ from this one in one respect.
 std::vector<Program> neighboursOf(const Candidate& specimen, bool triesLayouts) {
   const Program& program = specimen.graph.program();
@@ -68,6 +86,11 @@ std::vector<Program> neighboursOf(const Candidate& specimen, bool triesLayouts) 
       neighbours.push_back(changed);
     }
     *tensor = original;
+  }
+
+  if (hasEmptyOperand(specimen.graph, specimen.culprit)) {
+    for (const bool inAttributes : {false, true})
+      neighbours.push_back(withoutEmptyAxes(program, specimen.culprit, inAttributes));
   }
 
   const auto nodeOfNew = [&]() -> Node& {
@@ -103,6 +126,7 @@ Facts genericFactsOf(const Graph& graph, ValueId id) {
   const CallOptions& call = node.callOptions;
   Facts facts{{"dtype", std::string(info(graph[id].boundOp->dtype).torchName)},
               {"way", nameOf(call)},
+              {"emptiness", emptinessOf(graph, id)},
               {"check", strCat(kCrossCheckNames[static_cast<std::size_t>(call.check)])},
               {"threads", graph.threads() > 1 ? "several" : "one"}};
   std::set<std::string_view> wrappers;
@@ -132,6 +156,7 @@ Facts factsOf(const Graph& graph, ValueId id) {
   Facts facts{
       {"dtype", std::string(info(graph[id].boundOp->dtype).torchName)},
       {"way", nameOf(node.callOptions)},
+      {"emptiness", emptinessOf(graph, id)},
       {"within", strCat(kControlFlowNames[static_cast<std::size_t>(node.callOptions.within)])},
       {"ask", node.callOptions.ask == LeakProbe{} ? "nothing" : "a query"},
       {"threads", graph.threads() > 1 ? "several" : "one"},
@@ -168,6 +193,12 @@ std::string_view nameOfLayout(const Layout& layout, const Shape& shape) {
   const bool isChannelsLast =
       shape.size() > 2 && layout.order == channelsLastOrder(static_cast<int>(shape.size()));
   return nameOf(isChannelsLast ? LayoutKind::channelsLast : LayoutKind::permuted);
+}
+
+bool hasEmptyOperand(const Graph& graph, ValueId id) {
+  return std::ranges::any_of(graph.operandIds(id), [&](ValueId operand) {
+    return !graph[operand].isGeneric() && graph[operand].type.elements() == 0;
+  });
 }
 
 std::string_view operandIn(std::string_view aspect, const OpDef& op) {

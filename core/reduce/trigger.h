@@ -18,6 +18,9 @@ inline constexpr std::string_view kInfiniteValues = "an infinity";
 // Kernels guess a memory format even from the strides of axes of size 1.
 std::string_view nameOfLayout(const Layout& layout, const Shape& shape);
 
+// A generic result does not count, as its shape is not known.
+bool hasEmptyOperand(const Graph& graph, ValueId id);
+
 // The operand that an aspect such as "layout of operand 2" or "layout of argument self" is about.
 // Empty if it is about none.
 std::string_view operandIn(std::string_view aspect, const OpDef& op);

@@ -60,7 +60,7 @@ std::string describe(const Graph& graph, const Verdict& verdict, const Gaps& gap
   if (!gaps.empty() && verdict.firstNew() == nullptr) out = "unchecked; " + out;
   if (verdict.step && graph.training() != nullptr) out += ", after the first run of the training";
   if (verdict.step && graph.training() == nullptr)
-    out += ", on a part of the program or on other random values";
+    out += verdict.tookOtherValues ? ", on other random values" : ", on a part of the program";
   for (const auto& [reason, count] : sandbox.statistics().skipped)
     out += strCat("; not run (", reason, ')');
   for (const auto& [reason, count] : total.reasons)

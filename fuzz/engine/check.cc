@@ -22,6 +22,7 @@ Verdict check(Harness& harness, const Graph& graph, const CheckOptions& options,
     verdict = make(program, round);
     if (verdict.skipped.empty()) ++harness.statistics().reruns;
     if (!verdict.findings.empty() && !verdict.step) verdict.step = std::move(program);
+    verdict.tookOtherValues = verdict.step && round == Round::otherValues;
     // The rounds so far have run, and the statistics count the one that has not.
     verdict.skipped.clear();
   };

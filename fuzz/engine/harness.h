@@ -20,6 +20,7 @@ struct Verdict {
   // What the findings are about, if not the program itself: the part that it was narrowed to, or
   // from the sandbox a step of training.
   std::optional<Graph> step;
+  bool tookOtherValues = false;    // The step has other random values than the program.
   std::string unsupported;         // In a backend's own words, if it declined the program.
   std::vector<std::string> apart;  // The backends that run it in a process of its own.
 

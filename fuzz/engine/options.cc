@@ -254,7 +254,8 @@ const std::vector<OptionSpec>& optionSpecs() {
   static const std::vector<OptionSpec> specs{
       {"--backends", "cpu,cuda",
        "What to run: cpu, cuda, cuda:emulated, or NAME[:DEVICE][@PYTHON] for torch, torchscript, "
-       "compile, onnxruntime, onnxruntime_direct, command, jittor or your own NAME.py. Default: "
+       "compile, onnxruntime, onnxruntime_direct, iree_direct, command, jittor or your own "
+       "NAME.py. Default: "
        "cpu, and cuda when a GPU is usable",
        setBackends},
       {"--command", "'cc {model}'", "The ONNX compiler that the backend 'command' runs",

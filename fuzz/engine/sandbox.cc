@@ -65,6 +65,7 @@ void serve(int socket, Options options, Progress& progress, std::span<std::uint8
                   {"left_out", verdict.leftOut},
                   {"unsupported", verdict.unsupported},
                   {"part", verdict.step ? print(verdict.step->program()) : ""},
+                  {"other_values", verdict.tookOtherValues},
                   {"spent", verdict.lostDevice()},
                   {"called", takeCalls()},
                   {"statistics", statistics()}});
@@ -184,6 +185,7 @@ std::optional<Verdict> Sandbox::awaitVerdict(const Graph& graph, double hangSeco
   std::optional<Graph> laterRound;
   const auto diedOf = [&](Ending ending) {
     Verdict verdict = died(laterRound ? *laterRound : graph, ending);
+    verdict.tookOtherValues = laterRound && graph.training() == nullptr;
     verdict.step = std::move(laterRound);
     return verdict;
   };
@@ -216,6 +218,7 @@ std::optional<Verdict> Sandbox::awaitVerdict(const Graph& graph, double hangSeco
   if (reply->contains("refusal")) refuse(reply->at("refusal").get<std::string>());
   Verdict verdict{.skipped = reply->at("skipped"),
                   .leftOut = reply->at("left_out"),
+                  .tookOtherValues = reply->at("other_values"),
                   .unsupported = reply->at("unsupported")};
   for (const json& finding : reply->at("findings"))
     verdict.findings.push_back(findingFromJson(finding));

@@ -88,6 +88,7 @@ class Wording {
     // The result's layout says as much.
     const bool isSaid =
         need.value == "out" && record_.trigger.needs.contains("layout of the result");
+    if (aspect == "emptiness") return "an empty operand";
     if (aspect == "threads") return need.value == "one" ? "" : "several threads";
     if (aspect == "check") return need.value == "none" ? "" : checkInWords(record_, need.value);
     if (aspect == "wrappers") return need.value == "none" ? "" : need.value + " operands";
@@ -113,6 +114,8 @@ class Wording {
     if (aspect == "check") return strCat("A check of ", checkInWords(record_, need.value), '.');
     if (aspect == "wrappers")
       return strCat("Operands that are ", need.value == "none" ? "plain" : need.value, '.');
+    if (aspect == "emptiness")
+      return "An empty operand. With a length of 1 for each 0, it is fine.";
     if (aspect == "threads") return "Several threads. On one it is fine.";
     if (aspect == "within") return strCat("A ", need.value, " round the call.");
     if (aspect == "way") return strCat("A call with ", callOptionsInWords(need.value), '.');

@@ -15,6 +15,8 @@ std::set<std::string> pairsIn(const Graph& graph) {
   return pairs;
 }
 
+std::string_view operatorIn(std::string_view pair) { return pair.substr(0, pair.find(' ')); }
+
 }  // namespace
 
 std::vector<FailureOdds::Tally> FailureOdds::talliesOf(const Graph& graph) const {
@@ -32,7 +34,10 @@ void FailureOdds::note(const Graph& graph, bool failed, bool reachedCompiler) {
   const auto untried = static_cast<double>(std::ranges::count(tallies, 0, &Tally::trials));
   if (reachedCompiler && std::ranges::none_of(tallies, &Tally::hasOnlyFailed))
     add(untried > 0 ? ofNewPairs_ : ofProvenPrograms_, std::max(untried, 1.0));
-  for (const std::string& pair : pairsIn(graph)) add(ofPair_[pair], 1);
+  for (const std::string& pair : pairsIn(graph)) {
+    add(ofPair_[pair], 1);
+    add(ofOperator_[std::string(operatorIn(pair))], 1);
+  }
 }
 
 double FailureOdds::of(const Graph& graph) const {
@@ -45,8 +50,14 @@ double FailureOdds::of(const Graph& graph) const {
 }
 
 bool FailureOdds::isHopeless(const Graph& graph) const {
-  return std::ranges::any_of(talliesOf(graph), [](Tally each) {
-    return each.failures >= 2 + 3 * (each.trials - each.failures);
+  const auto failsIn = [](const Tallies& tallies, std::string_view key) {
+    const auto found = tallies.find(key);
+    return found != tallies.end() && found->second.failsNearlyAlways();
+  };
+  // An operator that a compiler lacks would otherwise have to fail anew in each dtype.
+  return std::ranges::any_of(pairsIn(graph), [&](const std::string& pair) {
+    const bool hasWorked = ofPair_.contains(pair) && !ofPair_.at(pair).hasOnlyFailed();
+    return failsIn(ofPair_, pair) || (!hasWorked && failsIn(ofOperator_, operatorIn(pair)));
   });
 }
 

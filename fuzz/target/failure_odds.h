@@ -13,7 +13,7 @@ class FailureOdds {
   void note(const Graph& graph, bool failed, bool reachedCompiler);
   // Roughly the chance that it fails.
   double of(const Graph& graph) const;
-  // Whether it has an operator and a dtype that fail nearly always.
+  // Whether it has an operator that fails nearly always, in that dtype or in all.
   bool isHopeless(const Graph& graph) const;
 
  private:
@@ -23,12 +23,15 @@ class FailureOdds {
 
     double share() const { return failures / trials; }
     bool hasOnlyFailed() const { return trials > 0 && failures == trials; }
+    bool failsNearlyAlways() const { return failures >= 2 + 3 * (trials - failures); }
   };
+  using Tallies = std::map<std::string, Tally, std::less<>>;
 
   // The record of each pair of an operator and a dtype that it has.
   std::vector<Tally> talliesOf(const Graph& graph) const;
 
-  std::map<std::string, Tally> ofPair_;
+  Tallies ofPair_;
+  Tallies ofOperator_;
   // These two start from a few runs that went well, so that one early failure means little.
   Tally ofNewPairs_{0, 8};
   Tally ofProvenPrograms_{0, 8};

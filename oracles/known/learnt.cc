@@ -46,6 +46,7 @@ std::string clauseOfAttribute(const std::string& name, const std::string& hiding
 std::string clauseOf(const std::string& aspect, const std::string& hiding, const OpDef& op) {
   if (aspect == "backward") return hiding == "no" ? "backward" : "not backward";
   if (aspect == "ask") return hiding == "nothing" ? "asks" : "not asks";
+  if (aspect == "emptiness") return hiding == "empty" ? "not any_empty" : "any_empty";
   if (aspect == "check") return "check != " + wordLiteral(hiding);
   if (aspect == "operands") return "operands != " + hiding;
   if (aspect == "threads") return hiding == "one" ? "threads > 1" : "threads == 1";

@@ -112,6 +112,7 @@ const std::map<std::string, Expression, std::less<>>& plainProperties() {
       {"backward", {Type::truth, isBackwardRun}},
       {"holds", classesInAnyTensor()},
       {"any_strided", isAnyOperandStrided()},
+      {"any_empty", {Type::truth, [](S s) -> Datum { return hasEmptyOperand(s.graph, s.node); }}},
       {"generic", {Type::truth, [](S s) -> Datum { return s.graph[s.node].isGeneric(); }}},
       {"overload",
        {Type::word,

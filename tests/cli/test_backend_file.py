@@ -188,6 +188,7 @@ def test_backend_that_keeps_its_example_inputs_is_reported_like_any_other(text, 
     assert (case["reproduced"], case["elements"]) == (case["attempts"], 2)
     assert "fails as it should" in result.stdout
     assert "on other values than the first" in (folder / "issue.md").read_text()
+    assert "finding, on other random values" in opdrift("replay", program, backend(text)).stdout
 
 
 def test_framework_with_no_backward_pass_is_judged_on_its_results(backend, tmp_path):

@@ -177,6 +177,19 @@ def test_runtime_gets_a_model_with_no_exporter_and_its_fault_is_named(chain, tmp
     assert run(onnx, folder / "repro.py").returncode == 0
 
 
+def test_iree_runs_sound_models_and_its_fault_has_a_script_of_its_own(chain, tmp_path):
+    onnx = python_with("onnx")
+    backend = f"--backends=iree_direct@{onnx}"
+    unsigned = write_program(tmp_path / "a.ops", "x = input u8[2] values=[1,200]", "y = add(x, x)")
+    half = write_program(tmp_path / "b.ops", "x = input f16[2] values=[1,-3]", "y = hardtanh(x)")
+    assert_results_compared(replay(chain, SEEDS / "report_d.ops", unsigned, half, backend))
+    power = write_program(tmp_path / "c.ops", "x = input f32[] values=[-1]", "y = pow(x, x)")
+    result, folder = report(power, tmp_path, backend, "--known=off")
+    assert case_in(folder)["signature"] == "output:pow:iree_direct"
+    assert "fails as it should" in result.stdout
+    assert "import opdrift" not in (folder / "repro.py").read_text()
+
+
 def test_translations_to_onnx_agree_with_the_reference_on_the_seeds():
     results = replay(SEEDS, f"--backends=onnxruntime_direct@{python_with('onnx')}")
     assert [r["file"] for r in results if any(not f["known_issue"] for f in r["findings"])] == []
@@ -293,10 +306,10 @@ def test_known_issues_still_reproduce_and_are_recognised(name, tmp_path, tmp_pat
     issues = [issue for issue in KNOWN if issue["backends"][0] == name]
     for issue in issues:
         (tmp_path / f"{issue['id']}.ops").write_text("\n".join(issue["program"]))
-    needs = {"onnxruntime": "onnx", "onnxruntime_direct": "onnx", "jittor": "jittor"}.get(name)
+    needs = "onnx" if name.startswith(("onnx", "iree")) else {"jittor": "jittor"}.get(name)
     # The programs here are the witnesses, and each would start a Python to be tried once more.
     listing = tmp_path_factory.mktemp("known") / "known.json"
-    entries = [{key: issue[key] for key in issue if key != "program"} for issue in KNOWN]
+    entries = [{key: issue[key] for key in issue if key not in ("program", "isolate")} for issue in KNOWN]
     listing.write_text(json.dumps({"format": 2, "issues": entries}))
     backend = f"--backends={name}@{python_with(needs) if needs else python()}"
     results = replay(tmp_path, backend, "--known=off", f"--known={listing}")

@@ -101,6 +101,20 @@ TEST(Trigger, HoldsOnlyTheAspectsThatMatter) {
             "dtype not in ['f32', 'f64']");
 }
 
+TEST(Trigger, OfAFaultOnEmptyOperandsLeavesTheOtherCallsToBeTested) {
+  for (const auto& [op, body] : std::map<std::string, std::string>{
+           {"mm", "z = input f32[1,0] fill=constant(1)\ny = mm(z, x)"},
+           {"reshape", "y = reshape(x) shape=[0,0,0]"}}) {
+    const Graph graph = graphOf("x = input f32[0,1] fill=constant(1)\n" + body);
+    const auto conditionIf = [&](const Fault& fault) {
+      const Trigger trigger = learnTrigger({graph, graph.lastNode()}, someNode(op, fault));
+      return conditionOf(trigger, findOperator(op), true).text();
+    };
+    EXPECT_EQ(conditionIf(hasEmptyOperand), "any_empty");
+    EXPECT_EQ(conditionIf([](const Graph& /*graph*/, ValueId /*id*/) { return true; }), "");
+  }
+}
+
 TEST(Trigger, ConflictsOnlyWhereNoProgramMeetsBoth) {
   const Trigger half = triggerOf("f16", "", faultWhen("dtype in ['f16', 'bf16']"));
   const Trigger wide = triggerOf("f32", "", faultWhen("dtype in ['f32', 'f64']"));

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from opdrift.worker.source import quoted
 
 from . import elementwise, layers, shapes
 from .writer import TYPES, Translation, Writer, need
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
     from opdrift.worker.program import Program, Value
 
 OPSET = 23
+DTYPES = "f32,f64,f16,i64,i32,i16,i8,u8,bool"
 TRANSLATIONS: dict[str, Translation] = {
     **elementwise.TRANSLATIONS,
     **layers.TRANSLATIONS,
@@ -37,4 +40,24 @@ def model_text(program: Program) -> str:
             *("  " + line for line in lines),
             "}",
         ]
+    )
+
+
+def checked_model(program: Program) -> Any:
+    import onnx
+
+    model = onnx.parser.parse_model(model_text(program))
+    try:
+        onnx.checker.check_model(model, full_check=True)
+    except onnx.shape_inference.InferenceError as error:
+        # Most often, ONNX does not define the operator for this dtype.
+        raise NotImplementedError(str(error)) from None
+    return model
+
+
+def source(program: Program, function: Any) -> str:
+    """Defines the function and `model`, for a reproducer that needs nothing of opdrift."""
+    return (
+        f"import onnx\n\n{quoted(function)}\n"
+        f'model = onnx.parser.parse_model("""\n{model_text(program)}\n""")\n'
     )

@@ -168,7 +168,7 @@ def batch_norm(w: Writer) -> str:
     return w.several(3, "BatchNormalization", *inputs, epsilon=w.real("eps"), training_mode=1)[0]
 
 
-def target_of_resize(w: Writer, mode: str) -> tuple[str, str]:
+def target_of_resize(w: Writer, mode: str) -> tuple[str, ...]:
     """The scales or else the sizes. Given a scale, both frameworks sample by it."""
     shape = w.node.result.shape
     if not w.given["scale"] or w.given.get("align_corners"):
@@ -178,7 +178,7 @@ def target_of_resize(w: Writer, mode: str) -> tuple[str, str]:
         need(int(old * scale) == int(to_float32(old * scale)) == new, "this scale in float32")
         # PyTorch copies such an axis.
         scales.append(1.0 if old == new and mode == "linear" else scale)
-    return w.constant("float32", scales), '""'
+    return (w.constant("float32", scales),)
 
 
 def refuse_ties(w: Writer, shift: float) -> None:

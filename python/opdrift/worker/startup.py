@@ -20,6 +20,9 @@ def version_of(module: str) -> str | None:
             return importlib.metadata.version(package)
         except importlib.metadata.PackageNotFoundError:
             continue
+    if sys.version_info >= (3, 10):
+        for package in importlib.metadata.packages_distributions().get(module, []):
+            return importlib.metadata.version(package)
     return str(getattr(importlib.import_module(module), "__version__", "unknown"))
 
 
