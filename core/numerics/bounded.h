@@ -58,6 +58,7 @@ struct Precision {
   double storeRoundoff;
   double storeLargest;
   double storeTiny;
+  bool anyFormula = false;  // A compiler need not compute as PyTorch's kernel does.
 };
 
 // Below this, the worst case of a sum is as good as any other bound.

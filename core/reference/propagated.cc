@@ -140,8 +140,9 @@ class PropagatedBounds::Walk {
 
   NodeReference referenceOf(ValueId id) {
     const Terms& terms = bounds_.terms_;
-    return {graph_, trace_, id, Precision(graph_[id].boundOp->dtype, terms.cuda, terms.strict),
-            buffer_};
+    Precision precision(graph_[id].boundOp->dtype, terms.cuda, terms.strict);
+    precision.anyFormula = true;
+    return {graph_, trace_, id, precision, buffer_};
   }
 
   int conventionOf(const NodeReference& node) const {

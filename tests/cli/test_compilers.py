@@ -209,6 +209,20 @@ def test_result_that_saturates_to_zero_is_no_false_alarm(tmp_path):
     assert signatures(replay(ordinary, backend)[0]) != []
 
 
+@pytest.mark.parametrize(("shift", "found"), [(0, []), (0.001, ["output:layer_norm:mine"])])
+def test_mean_of_a_constant_row_may_round_but_not_drift(shift, found, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import numpy as np\ntakes = 'program'\n"
+        "def layer_norm(x):\n"
+        f"    centred = x - (np.cumsum(x)[-1] / np.float32(x.size) + np.float32({shift}))\n"
+        "    return [centred / np.sqrt((centred * centred).mean() + np.float32(1e-5))]\n"
+        "backend = lambda program, inputs: layer_norm\n"
+    )
+    lines = "x = input f32[257] fill=constant(1.96)", "y = layer_norm(x) normalized_shape=[257]"
+    backend = f"--backends={tmp_path}/mine.py@{python()}"
+    assert signatures(replay(write_program(tmp_path / "p.ops", *lines), backend)[0]) == found
+
+
 @pytest.mark.parametrize(("factor", "found"), [(1, []), (1.001, ["output:elu:mine"])])
 def test_formula_with_a_large_alpha_may_cancel_but_not_drift(factor, found, tmp_path):
     lines = "x = input f32[999] fill=uniform(-1,0)", "y = elu(x) alpha=200"

@@ -172,10 +172,12 @@ struct LayerNorm : Normalisation {
 
   static bool subtractsFirst(const Inputs& in) { return !in.inBackward && !in.node.precision.half; }
 
-  // Welford's running mean of equal values is exact. CUDA's merge of such means is not.
+  // Welford's running mean of equal values is exact. CUDA's merge of such means is not, and nor
+  // is a sum over the count.
   Moments momentsOf(const Inputs& in, Differentiables group, Index number) const override {
     const auto isFirst = [&](const Differentiable& x) { return x.value() == group[0].value(); };
-    if (in.node.precision.cuda || !subtractsFirst(in) || !std::ranges::all_of(group, isFirst))
+    const Precision& p = in.node.precision;
+    if (p.cuda || p.anyFormula || !subtractsFirst(in) || !std::ranges::all_of(group, isFirst))
       return Normalisation::momentsOf(in, std::move(group), number);
     return {group[0], in.tape.exact(0).with(square(group[0]).bounded.propagated())};
   }
