@@ -313,7 +313,8 @@ def test_a_compiler_that_hangs_holds_up_no_campaign_and_ends_with_it(tmp_path):
     (tmp_path / "mine.py").write_text(
         "import subprocess, sys\ntakes = 'program'\n"
         "def backend(program, inputs):\n"
-        f"    subprocess.run([sys.executable, '-c', 'import signal; signal.pause()', '={marker}'])\n"
+        "    hangs = 'import signal; signal.pause()'\n"
+        f"    subprocess.run([sys.executable, '-c', hangs, '={marker}'])\n"
     )
     pending = tmp_path / "out/work/inbox/1.json"
     pending.parent.mkdir(parents=True)

@@ -323,7 +323,7 @@ def test_known_issues_still_reproduce_and_are_recognised(name, tmp_path, tmp_pat
     needs = "onnx" if name.startswith(("onnx", "iree")) else {"jittor": "jittor"}.get(name)
     # The programs here are the witnesses, and each would start a Python to be tried once more.
     listing = tmp_path_factory.mktemp("known") / "known.json"
-    entries = [{key: issue[key] for key in issue if key not in ("program", "isolate")} for issue in KNOWN]
+    entries = [{key: each[key] for key in each.keys() - {"program", "isolate"}} for each in KNOWN]
     listing.write_text(json.dumps({"format": 2, "issues": entries}))
     backend = f"--backends={name}@{python_with(needs) if needs else python()}"
     results = replay(tmp_path, backend, "--known=off", f"--known={listing}")

@@ -55,7 +55,8 @@ def compile_with_iree(model: Any) -> Any:
     text = made.stderr.decode(errors="replace")
     if made.returncode > 0:
         gist = text[text.find("error: ") :].partition("\n")[0][:400]
-        raise (NotImplementedError if "failed to legalize operation" in gist else RuntimeError)(gist)
+        is_lacking = "failed to legalize operation" in gist
+        raise NotImplementedError(gist) if is_lacking else RuntimeError(gist)
     made.check_returncode()
     loaded = iree.runtime.load_vm_flatbuffer(made.stdout, driver="local-sync")
     # IREE's integers have no sign, and come back as signed.
