@@ -57,9 +57,11 @@ int Child::wait() {
   return status_.emplace(status);
 }
 
+void Child::killGroup() const { ::kill(-id_, SIGKILL); }
+
 void Child::kill() {
   if (status_) return;
-  ::kill(-id_, SIGKILL);
+  killGroup();
   signal(SIGKILL);
   wait();
 }

@@ -26,6 +26,8 @@ class Child {
   int wait();
   // Also kills its process group if it leads one, and waits for it.
   void kill();
+  // Kills what it has left running, even once it has ended itself.
+  void killGroup() const;
 
  private:
   pid_t id_;

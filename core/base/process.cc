@@ -66,7 +66,9 @@ Outcome runCommand(const std::vector<std::string>& arguments, double seconds, of
   const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
   while (!process.poll() && Clock::now() < deadline)
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  return {process.poll(), takeText(output, mostBytes)};
+  const std::optional<int> status = process.poll();
+  process.killGroup();
+  return {status, takeText(output, mostBytes)};
 }
 
 std::string askInChild(const std::function<std::string()>& ask) {
