@@ -18,7 +18,6 @@ class Child {
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
 
-  pid_t id() const { return id_; }
   std::int64_t residentMb() const;
   void signal(int number) const;
   // Its wait status, once it has ended.

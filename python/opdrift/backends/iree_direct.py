@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from opdrift import to_onnx
+from opdrift.worker.adapter import NUMPY_DTYPES
 
 if TYPE_CHECKING:
     from opdrift.worker.program import Program
@@ -13,7 +14,7 @@ label = "IREE"
 takes = "program"
 requires = ["iree", "onnx"]
 operators = ",".join(to_onnx.TRANSLATIONS)
-dtypes = to_onnx.DTYPES.replace("f64,", "")  # IREE's own default is to demote float64.
+dtypes = NUMPY_DTYPES.replace("f64,", "")  # IREE's own default is to demote float64.
 gradients = False
 rounds = 1
 batch_size = 16
@@ -52,8 +53,8 @@ def compile_with_iree(model: Any) -> Any:
     ]
     command = [find_tool("iree-compile"), "-", *flags]
     made = subprocess.run(command, input=str(module).encode(), capture_output=True, check=False)
-    text = made.stderr.decode(errors="replace")
     if made.returncode > 0:
+        text = made.stderr.decode(errors="replace")
         gist = text[text.find("error: ") :].partition("\n")[0][:400]
         is_lacking = "failed to legalize operation" in gist
         raise NotImplementedError(gist) if is_lacking else RuntimeError(gist)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from opdrift import to_onnx
 from opdrift.backends import onnxruntime as runtime
+from opdrift.worker.adapter import NUMPY_DTYPES
 
 if TYPE_CHECKING:
     from opdrift.worker.program import Program
@@ -14,7 +15,7 @@ label = "ONNX Runtime"
 takes = "program"
 requires = ["onnxruntime", "onnx"]
 operators = ",".join(to_onnx.TRANSLATIONS)
-dtypes = to_onnx.DTYPES
+dtypes = NUMPY_DTYPES
 gradients = False
 rounds = 1
 batch_size = 8

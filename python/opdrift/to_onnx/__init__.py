@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from opdrift.worker.program import Program, Value
 
 OPSET = 23
-DTYPES = "f32,f64,f16,i64,i32,i16,i8,u8,bool"
 TRANSLATIONS: dict[str, Translation] = {
     **elementwise.TRANSLATIONS,
     **layers.TRANSLATIONS,
