@@ -37,6 +37,14 @@ at::Tensor tensorOf(const Input& input) {
   return arrange(flat, input.type.shape, placement).set_requires_grad(input.requiresGrad);
 }
 
+template <class Body>
+bool ignoringErrors(Body body) try {
+  body();
+  return true;
+} catch (const std::exception&) {
+  return false;
+}
+
 struct Job {
   Graph graph;
   Lowered lowered;
@@ -53,45 +61,66 @@ struct Job {
     }
   }
 
-  void run(const Step& step) {
-    if (const auto* call = std::get_if<AtenCall>(&step.action)) {
-      const std::vector<at::Tensor> results = dispatch(*call, values);
-      std::copy_n(results.begin(), step.results, values.begin() + step.result.id);
-    } else if (const auto* copy = std::get_if<Step::WritableCopy>(&step.action)) {
-      values[step.result.id] = values[copy->of.id].clone();
-    } else if (const auto* empty = std::get_if<Step::Empty>(&step.action)) {
-      const Placement placement = place(empty->layout, empty->type.shape);
-      values[step.result.id] =
-          arrange(at::empty({placement.storageElements}, scalarTypeOf(empty->type.dtype)),
-                  empty->type.shape, placement);
-    }
-  }
-
-  // A release may lack a dtype or a gradient.
-  void run() {
-    try {
-      forwardAndBackward();
-    } catch (const std::exception&) {
-      values.clear();
-    }
-  }
-
-  void forwardAndBackward() {
-    std::vector<at::Tensor> outputs;
-    std::vector<at::Tensor> leaves;
-    for (ValueId id = 0; id < graph.size(); ++id) {
-      if (graph[id].op == nullptr) {
-        if (graph[id].needsGrad) leaves.push_back(values[lowered.values[id].tensor.id]);
-        continue;
+  void run(std::span<const Step> steps) {
+    for (const Step& step : steps) {
+      if (const auto* call = std::get_if<AtenCall>(&step.action)) {
+        const std::vector<at::Tensor> results = dispatch(*call, values);
+        std::copy_n(results.begin(), step.results, values.begin() + step.result.id);
+      } else if (const auto* copy = std::get_if<Step::WritableCopy>(&step.action)) {
+        values[step.result.id] = values[copy->of.id].clone();
+      } else if (const auto* empty = std::get_if<Step::Empty>(&step.action)) {
+        const Placement placement = place(empty->layout, empty->type.shape);
+        at::Tensor flat = at::empty({placement.storageElements}, scalarTypeOf(empty->type.dtype));
+        if (empty->isZeroed) flat.zero_();
+        values[step.result.id] = arrange(std::move(flat), empty->type.shape, placement);
       }
-      // What is invalid may ask for any amount of memory, and nothing here would stop that.
-      if (graph[id].isInvalid) continue;
-      for (const Step& step : lowered.forwardOf(id)) run(step);
-      if (graph.program()[id].cotangent) outputs.push_back(values[lowered.values[id].tensor.id]);
     }
-    if (!outputs.empty()) torch::autograd::grad(outputs, leaves, cotangents, false, false, true);
+  }
+
+  void run() {
+    if (at::get_num_threads() != graph.threads())
+      at::set_num_threads(static_cast<int>(graph.threads()));
+    // A release may lack a dtype or a gradient.
+    ignoringErrors([&] {
+      forward();
+      backward();
+    });
     values.clear();
     cotangents.clear();
+  }
+
+  void forward() {
+    for (ValueId id = 0; id < graph.size(); ++id) {
+      if (!graph[id].isInvalid) {
+        run(lowered.forwardOf(id));
+      } else if (graph.callOptionsOf(id).invalid != Invalid::attributes) {
+        // Invalid attributes may ask for any amount of memory, and nothing here would stop that.
+        ignoringErrors([&] { run(lowered.forwardOf(id)); });
+      }
+    }
+  }
+
+  void backward() {
+    std::vector<at::Tensor> outputs;
+    std::vector<at::Tensor> wanted;
+    std::vector<ValueId> ids;
+    for (ValueId id = 0; id < graph.size(); ++id) {
+      const at::Tensor& tensor = values[lowered.values[id].tensor.id];
+      if (graph.program()[id].cotangent) outputs.push_back(tensor);
+      const bool isLeaf = graph[id].op == nullptr && graph[id].needsGrad;
+      if (!isLeaf && !lowered.values[id].gradOutput) continue;
+      wanted.push_back(tensor);
+      ids.push_back(id);
+    }
+    if (outputs.empty()) return;
+    const std::vector<at::Tensor> gradients =
+        torch::autograd::grad(outputs, wanted, cotangents, false, false, true);
+    for (std::size_t k = 0; k < ids.size(); ++k) {
+      const TensorRef gradOutput = lowered.values[ids[k]].gradOutput;
+      if (!gradOutput || !gradients[k].defined()) continue;
+      values[gradOutput.id] = gradients[k];
+      run(lowered.backwardOf(ids[k]));
+    }
   }
 };
 
@@ -113,7 +142,7 @@ std::vector<Job> readJobs(std::istream& file) {
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
-  at::set_num_threads(1);
+  setenv("KMP_BLOCKTIME", "0", 0);  // As in fuzz_ops. Idle threads would spin.
   struct Silence : c10::WarningHandler {
     void process(const c10::Warning& /*warning*/) override {}
   } silence;
