@@ -1,7 +1,6 @@
 # What fuzz_ops and opdrift share. It needs no LibTorch: a program that has the property
 # WITHOUT_LIBTORCH gets none.
 file(GLOB engine_sources CONFIGURE_DEPENDS engine/*.cc)
-list(FILTER engine_sources EXCLUDE REGEX fast_new)
 add_library(opdrift_engine STATIC ${engine_sources})
 target_link_libraries(opdrift_engine
   PUBLIC opdrift_cuda opdrift_generate opdrift_oracles opdrift_reduce opdrift_python PRIVATE spdlog::spdlog_header_only
@@ -34,14 +33,6 @@ file(GLOB page_templates CONFIGURE_DEPENDS RELATIVE "${templates}" "${templates}
 list(REMOVE_DUPLICATES page_templates)
 opdrift_embed_files(opdrift_report pageTemplates "${templates}" ${page_templates})
 
-add_library(opdrift_fast_new OBJECT engine/fast_new.cc)
-find_package(mimalloc QUIET)
-# AddressSanitizer needs an operator new of its own.
-if(mimalloc_FOUND AND NOT OPDRIFT_PORTABLE AND NOT CMAKE_CXX_FLAGS MATCHES "sanitize=.*address")
-  target_compile_definitions(opdrift_fast_new PRIVATE OPDRIFT_HAS_MIMALLOC)
-  target_link_libraries(opdrift_fast_new PUBLIC mimalloc)
-endif()
-
 file(GLOB target_sources CONFIGURE_DEPENDS target/*.cc)
 add_executable(fuzz_ops ${target_sources})
 target_link_libraries(fuzz_ops PRIVATE opdrift_campaign Threads::Threads)
@@ -60,7 +51,12 @@ if(OPDRIFT_PORTABLE AND OPDRIFT_EMULATED_CUDA)
 endif()
 # For an instrumented library that is loaded at run time.
 target_link_options(fuzz_ops PRIVATE "LINKER:--export-dynamic-symbol=__sanitizer_cov_*,--export-dynamic-symbol=__sancov_*")
-target_link_libraries(fuzz_ops PRIVATE opdrift_fast_new)
+# A program makes a thousand allocations. tcmalloc hands out the block that was freed last, which
+# is still in the cache. AddressSanitizer needs an allocator of its own.
+find_library(OPDRIFT_TCMALLOC tcmalloc_minimal)
+if(OPDRIFT_TCMALLOC AND NOT OPDRIFT_PORTABLE AND NOT OPDRIFT_WHEEL AND NOT CMAKE_CXX_FLAGS MATCHES "sanitize=.*address")
+  target_link_libraries(fuzz_ops PRIVATE "${OPDRIFT_TCMALLOC}")
+endif()
 
 file(GLOB tool_sources CONFIGURE_DEPENDS cli/*.cc triage/*.cc)
 add_executable(opdrift ${tool_sources})

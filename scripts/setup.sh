@@ -77,7 +77,7 @@ setup_toolchain() {
     toolchain_name=conda
     toolchain_prefix=$cache/toolchain
     cached "$toolchain_prefix" conda_install "clangxx=$llvm" "compiler-rt=$llvm" cmake ninja eigen \
-      spdlog cli11 nlohmann_json pugixml mimalloc gtest python pytest pyyaml typing_extensions ||
+      spdlog cli11 nlohmann_json pugixml gperftools gtest python pytest pyyaml typing_extensions ||
       die "could not install the toolchain"
   else
     toolchain_name=system
@@ -88,7 +88,7 @@ setup_toolchain() {
       runtimes=()
     fi
     distribution_install clang "${runtimes[@]}" cmake ninja-build libeigen3-dev libspdlog-dev \
-      libcli11-dev nlohmann-json3-dev libpugixml-dev libmimalloc-dev libgtest-dev \
+      libcli11-dev nlohmann-json3-dev libpugixml-dev libgoogle-perftools-dev libgtest-dev \
       python3-venv python3-pytest python3-yaml python3-typing-extensions
   fi
   cxx=$toolchain_prefix/bin/clang++

@@ -18,12 +18,13 @@ class Condition {
   bool mayHold(const Scene& scene) const;
 
   const std::string& text() const { return text_; }
-  Scope scope() const { return expression_.scope; }
+  Scope scope() const { return expression_ ? expression_->scope : Scope::node; }
   bool asksIfInvalid() const { return asksIfInvalid_; }
 
  private:
   std::string text_;
-  Expression expression_;
+  // Shared, because each sandbox that starts copies every known issue.
+  std::shared_ptr<const Expression> expression_;
   bool asksIfInvalid_ = false;
 };
 
