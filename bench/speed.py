@@ -13,6 +13,7 @@ from python_module import check_speed
 from runner import Bench
 
 PROGRAMS = 30000
+TURNS = 5
 STAGES = ("mutate", "parse", "run", "reference", "judge", "engine")
 
 
@@ -32,17 +33,25 @@ class Cost:
 
 
 def cost_of(bench: Bench, programs: int, seed: int, *flags: str) -> Cost:
+    """Each side's quickest of several turns, as a shared machine's speed comes and goes."""
+    flags = ("--backends=cpu", f"-seed={seed}", *flags)
+    start_ups, runs, bares = [], [], []
     with tempfile.NamedTemporaryFile() as record:
-        flags = ("--backends=cpu", f"-seed={seed}", f"--record={record.name}", *flags)
-        start_up = bench.fuzz(*flags, "-runs=0").cpu_seconds
-        run = bench.fuzz(*flags, f"-runs={programs}")
-        if run.tokens:
-            raise SystemExit(run.log[run.log.rfind("\nFinding") :])
-        bare = json.loads(subprocess.check_output([bench.bin / "bare_libtorch", record.name]))
+        # The seed gives the same programs each time, so the timed runs need not write them out.
+        recorded = bench.fuzz(*flags, f"--record={record.name}", f"-runs={programs}")
+        if recorded.tokens:
+            raise SystemExit(recorded.log[recorded.log.rfind("\nFinding") :])
+        for _ in range(TURNS):
+            start_ups.append(bench.fuzz(*flags, "-runs=0").cpu_seconds)
+            runs.append(bench.fuzz(*flags, f"-runs={programs}"))
+            output = subprocess.check_output([bench.bin / "bare_libtorch", record.name])
+            bares.append(json.loads(output))
+    run = min(runs, key=lambda each: each.cpu_seconds)
+    bare = min(bares, key=lambda each: each["inputs"] + each["kernels"])
     count = run.stats["programs"]
-    if bare["programs"] != count:
-        raise SystemExit(f"bare LibTorch ran {bare['programs']} of the {count} programs")
-    ours = (run.cpu_seconds - start_up) / count * 1e6
+    if run.stats["operators"] != recorded.stats["operators"] or bare["programs"] != count:
+        raise SystemExit("opdrift and bare LibTorch did not run the same programs")
+    ours = (run.cpu_seconds - min(start_ups)) / count * 1e6
     seconds = run.stats["seconds"]
     stages = {name: ours * seconds[name] / sum(seconds.values()) for name in STAGES}
     inputs, kernels = bare["inputs"] / count * 1e6, bare["kernels"] / count * 1e6

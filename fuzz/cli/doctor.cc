@@ -156,7 +156,7 @@ int doctor(const Options& options) {
   if (libtorch::isLinked()) listPython();
   if (!options.wasGiven("--backends=")) listFrameworks();
   // An entry is kept once for each of its operators.
-  const KnownIssues known = options.rules().known;
+  const KnownIssues known = options.knownIssues();
   std::set<std::string_view> entries;
   for (const KnownIssue& issue : known.all()) entries.insert(issue.id);
   row("Known issues",

@@ -123,7 +123,7 @@ int mergeCampaigns(const std::vector<std::string>& sources, const CampaignSettin
   }
   // Each finding was judged against its own host's release, so only the user's list is applied.
   store.markKnown(
-      Options{.usesBuiltInIssues = false, .addedIssues = options.addedIssues}.rules().known);
+      Options{.usesBuiltInIssues = false, .addedIssues = options.addedIssues}.knownIssues());
   for (const fs::path& path : ownEntriesOf(folder.statistics()))
     merged.statistics.add(readJson(path, statisticsFromJson));
   if (merged.statistics.programs == 0 && merged.gaps.empty()) merged.gaps = {"no program ran"};

@@ -39,8 +39,12 @@ bool Verdict::lostDevice() const {
          });
 }
 
-Harness::Harness(const Options& options, Progress& progress, KnownIssues::StillShows tryWitness)
-    : options_(options), syncMode_(options.syncMode), progress_(progress), judge_(options.rules()) {
+Harness::Harness(const Options& options, Progress& progress, KnownIssues issues,
+                 KnownIssues::StillShows tryWitness)
+    : options_(options),
+      syncMode_(options.syncMode),
+      progress_(progress),
+      judge_({options.strict, options.tolerance, std::move(issues)}) {
   options.generator.check();
   // Only a trial tells whether a generic operator takes one of the dtypes.
   if (options.generator.genericShare() == 1) decode({}, options.generator);

@@ -43,8 +43,12 @@ class Harness {
   using IsReported = std::function<bool(const Finding&, const Graph&)>;
 
   // Throws BadInput if a backend is not usable.
-  // With Options::isIsolated, `tryWitness` saves a second fork at each restart.
-  Harness(const Options& options, Progress& progress, KnownIssues::StillShows tryWitness = {});
+  Harness(const Options& options, Progress& progress)
+      : Harness(options, progress, options.knownIssues(), {}) {}
+  // For a sandbox, which starts anew after each crash, and has these from its parent. With
+  // Options::isIsolated, `tryWitness` saves a second fork.
+  Harness(const Options& options, Progress& progress, KnownIssues issues,
+          KnownIssues::StillShows tryWitness);
 
   struct RoundOptions {
     // Otherwise a finding stays on this program, even where a part of it would do.

@@ -49,7 +49,7 @@ struct Options {
   bool isEmulated() const;
   bool wasGiven(std::string_view option) const;
   const python::Installed* findPython(std::string_view backend) const;
-  Rules rules() const;
+  KnownIssues knownIssues() const;
   // `backend` is named as in a signature.
   Options isolatedOn(const std::string& backend) const;
   // Part of settle().

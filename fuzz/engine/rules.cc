@@ -46,7 +46,7 @@ const std::vector<KnownIssue>& builtIn() {
 
 }  // namespace
 
-Rules Options::rules() const {
+KnownIssues Options::knownIssues() const {
   std::vector<KnownIssue> issues = addedIssues;
   // The simulated device of the tests runs the CPU's kernels.
   const bool cudaIsCpu = std::getenv("OPDRIFT_CUDA_IS_SIMULATED") != nullptr;
@@ -82,7 +82,7 @@ Rules Options::rules() const {
     return issue.backends.empty();
   });
   known.add(std::move(issues), libtorch::version());
-  return {strict, tolerance, std::move(known)};
+  return known;
 }
 
 }  // namespace opdrift

@@ -27,13 +27,15 @@ namespace {
 
 using nlohmann::json;
 
-void serve(int socket, Options options, Progress& progress, std::span<std::uint8_t> blocksReached) {
+void serve(int socket, Options options, KnownIssues known, Progress& progress,
+           std::span<std::uint8_t> blocksReached) {
   // Here the place of an error matters more than speed.
   options.syncMode = SyncMode::nodeByNode;
-  Harness harness(options, progress, [socket](const KnownIssue& issue, std::string_view backend) {
-    send(socket, {{"witness", issue.fingerprint}, {"backend", backend}});
-    return receive(socket).value().at("shows").get<bool>();
-  });
+  Harness harness(options, progress, std::move(known),
+                  [socket](const KnownIssue& issue, std::string_view backend) {
+                    send(socket, {{"witness", issue.fingerprint}, {"backend", backend}});
+                    return receive(socket).value().at("shows").get<bool>();
+                  });
   if (options.planted) libtorch::plant(options.planted->first, options.planted->second);
   send(socket, {{"description", harness.describe()},
                 {"backends", harness.backendNames()},
@@ -72,14 +74,14 @@ void serve(int socket, Options options, Progress& progress, std::span<std::uint8
   }
 }
 
-void becomeChild(int socket, const Options& options, Progress& progress,
+void becomeChild(int socket, const Options& options, KnownIssues known, Progress& progress,
                  std::span<std::uint8_t> blocksReached) {
   const rlimit noCore{0, 0};
   setrlimit(RLIMIT_CORE, &noCore);
   // What a kernel prints must not mix with JSON on standard output.
   dup2(STDERR_FILENO, STDOUT_FILENO);
   try {
-    serve(socket, options, progress, blocksReached);
+    serve(socket, options, std::move(known), progress, blocksReached);
   } catch (const std::exception& error) {
     send(socket, {{"refusal", error.what()}});
   }
@@ -113,7 +115,9 @@ Sandbox::~Sandbox() {
 void Sandbox::start(int triesLeft) {
   progress_->enter(-1, Phase::idle);
   progress_->overran = false;
-  channel_.emplace([&](int socket) { becomeChild(socket, options_, *progress_, blocksReached_); });
+  channel_.emplace([&](int socket) {
+    becomeChild(socket, options_, std::move(known_), *progress_, blocksReached_);
+  });
   const std::optional<json> first = receive(channel_->socket());
   if (!first) {
     require(wasKilledFromOutside(awaitEnd()) && triesLeft > 0, "LibTorch crashed as it started");

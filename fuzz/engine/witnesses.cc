@@ -139,7 +139,7 @@ KnownIssues::StillShows remembering(const Options& options, KnownIssues::StillSh
 }
 
 KnownIssues activeIssues(const Options& options) {
-  KnownIssues known = options.rules().known;
+  KnownIssues known = options.knownIssues();
   if (options.onlyIssue) return known;
   known.activateBy(
       remembering(options, [options](const KnownIssue& issue, std::string_view backend) {

@@ -370,13 +370,13 @@ class Parser {
 Condition::Condition(std::string_view text, const OpDef& op) : text_(trim(text)) {
   if (text_.empty()) return;
   Parser parser(text_, op);
-  expression_ = std::make_shared<const Expression>(parser.whole());
+  expression_ = parser.whole();
   asksIfInvalid_ = parser.asksIfInvalid();
 }
 
 bool Condition::mayHold(const Scene& scene) const {
-  if (!expression_) return true;
-  const Datum truth = expression_->evaluate(scene);
+  if (!expression_.evaluate) return true;
+  const Datum truth = expression_.evaluate(scene);
   return is<Unknown>(truth) || truth == Datum(true);
 }
 

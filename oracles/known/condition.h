@@ -18,13 +18,12 @@ class Condition {
   bool mayHold(const Scene& scene) const;
 
   const std::string& text() const { return text_; }
-  Scope scope() const { return expression_ ? expression_->scope : Scope::node; }
+  Scope scope() const { return expression_.scope; }
   bool asksIfInvalid() const { return asksIfInvalid_; }
 
  private:
   std::string text_;
-  // Shared, because each sandbox that starts copies every known issue.
-  std::shared_ptr<const Expression> expression_;
+  Expression expression_;
   bool asksIfInvalid_ = false;
 };
 
