@@ -57,8 +57,11 @@ std::optional<ValueId> Builder::tryAdd(Node node) {
     // One such node fills a device.
     if (node.callOptions.leadingZeroRows > 0 && (!config_.isGiant() || graph_.hasLeadingZeroRows()))
       node.callOptions.leadingZeroRows = 0;
+    const std::optional<DType> cast = value.boundOp->resultDType();
+    const bool isLacking =
+        config_.capabilities.lackOtherFloats && cast && isFloat(*cast) && !config_.admits(*cast);
     if (!config_.admits(*value.op) || !config_.admits(graph_[node.operands[0]].type.dtype) ||
-        !isAffordable(value.type.shape) ||
+        isLacking || !isAffordable(value.type.shape) ||
         graph_.elements() + elements > kMaxProgramElements * config_.size() ||
         graph_.work() + value.work > kMaxWork * static_cast<double>(config_.size()) *
                                          (rng_.favoursWidths() ? kLayerWork : 1) ||

@@ -15,6 +15,8 @@ struct BackendCapabilities {
   // Only a graph's ends are judged, and one doubtful node leaves all that follow it not comparable.
   bool hidesIntermediates = false;
   bool definesNonFinite = true;
+  // Whether they have no float type but the selected ones, which a cast could otherwise leave.
+  bool lackOtherFloats = false;
   bool gradients = true;  // Whether any of them has a backward pass.
   // CUDA's kernels change their ways for rows of over 12,000 elements, and for sums of over
   // 130,000.

@@ -1,5 +1,7 @@
 #include "core/reference/propagated.h"
 
+#include <utility>
+
 #include "core/ops/support/kit.h"
 #include "core/reference/reference.h"
 
@@ -12,6 +14,8 @@ constexpr double kRewriteRoundoffs = 32;
 constexpr double kRewriteStores = 4;
 constexpr int kUnshaken = -1;
 constexpr int kProbesOfConvention = 4;
+// These go through the conventions in order. In later probes, each node draws its own.
+constexpr int kProbesInStep = 32;
 // A kernel may give exactly 0 or 1 near them, which a later test for equality sees. No random move
 // would land there, so this probe moves values onto whole numbers.
 constexpr int kSaturating = 8;
@@ -145,8 +149,10 @@ class PropagatedBounds::Walk {
     return {graph_, trace_, id, precision, buffer_};
   }
 
-  int conventionOf(const NodeReference& node) const {
-    return std::max(probe_, 0) / kProbesOfConvention % node.conventions();
+  int conventionOf(ValueId id, const NodeReference& node) const {
+    if (probe_ < kProbesInStep)
+      return std::max(probe_, 0) / kProbesOfConvention % node.conventions();
+    return static_cast<int>(mix(mix(probe_) + id) % node.conventions());
   }
 
   void enter(ValueId id) {
@@ -158,12 +164,30 @@ class PropagatedBounds::Walk {
     trace_[id].value = moved(id, buffer_);
   }
 
+  // A compiler may keep a half result in float32 for one of its uses, and round it for another. So
+  // where the two meet again, a comparison need not find them equal.
+  SharedTensor firstOperandOf(ValueId id) {
+    const ValueId operand = graph_.operandIds(id)[0];
+    if (graph_[id].type.dtype != DType::boolean || !isHalf(graph_[operand].type.dtype) ||
+        !isRounded_[operand] || probe_ == kUnshaken || probe_ == kSaturating)
+      return trace_[operand].value;
+    HostTensor tensor = *trace_[operand].value;
+    for (double& value : tensor.values) value *= 1 + direction() * info(tensor.type.dtype).roundoff;
+    return std::make_shared<const HostTensor>(std::move(tensor));
+  }
+
   void forward(ValueId id) {
     double scale = 1;
     for (const ValueId operand : graph_.operandIds(id))
       scale = std::max(scale, largestFinite(trace_[operand].value->values));
+    SharedTensor& first = trace_[graph_.operandIds(id)[0]].value;
+    const SharedTensor asOthersSeeIt = std::exchange(first, firstOperandOf(id));
     NodeReference node = referenceOf(id);
-    const ExpectedTensor estimate = rewritten(node.result(conventionOf(node)), id, id, scale);
+    const ExpectedTensor estimate = rewritten(node.result(conventionOf(id, node)), id, id, scale);
+    first = asOthersSeeIt;
+    isRounded_[id] = !estimate.exact ||
+                     std::ranges::any_of(graph_.operandIds(id),
+                                         [&](ValueId each) -> bool { return isRounded_[each]; });
     Envelope& envelope = bounds_.results_[id];
     if (!movesInputs_) note(envelope, estimate);
     trace_[id].value = moved(id, estimate);
@@ -202,7 +226,7 @@ class PropagatedBounds::Walk {
     for (int k = 0; const ValueId operand : graph_.operandIds(id)) {
       if (reached[operand]) {
         const ExpectedTensor part =
-            rewritten(node.gradient(k, conventionOf(node)), id, operand, scale);
+            rewritten(node.gradient(k, conventionOf(id, node)), id, operand, scale);
         distrust(part, operand);
         trace_[id].operandGradients[k] = moved(operand, part);
       }
@@ -213,6 +237,7 @@ class PropagatedBounds::Walk {
   PropagatedBounds& bounds_;
   const Graph& graph_;
   Trace trace_;
+  std::vector<bool> isRounded_ = std::vector<bool>(graph_.size());  // It, or a value before it.
   int probe_;
   bool movesInputs_;
   Rng rng_;

@@ -105,8 +105,10 @@ void applyDefaults(const python::Installed& backend, const Options& options,
   try {
     if (!offers.operators.empty() && !options.wasGiven("--ops="))
       generator.selectOperators(offers.operators);
-    if (!offers.dtypes.empty() && !options.wasGiven("--dtypes="))
+    if (!offers.dtypes.empty() && !options.wasGiven("--dtypes=")) {
       generator.selectDTypes(offers.dtypes);
+      generator.capabilities.lackOtherFloats = true;
+    }
   } catch (const BadInput& error) {
     refuse("in the backend ", quote(backend.info().name), ": ", error.what());
   }

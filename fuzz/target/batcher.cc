@@ -24,6 +24,17 @@ bool comesBeforeCompiling(const Failure& failure) {
          (failure.stage == kEagerStage || failure.wasWithheld);
 }
 
+std::optional<FailureOdds::Refusal> refusalIn(const Verdict& verdict) {
+  const auto finding = std::ranges::find_if(verdict.findings, &Finding::endsRun);
+  if (finding != verdict.findings.end()) return {{finding->node}};
+  for (const Run& run : verdict.runs) {
+    if (const std::optional<Failure>& failure = run.trace.failure)
+      return {{failure->node, !comesBeforeCompiling(*failure)}};
+  }
+  // Of a generic call.
+  return verdict.unsupported.empty() ? std::nullopt : std::optional(FailureOdds::Refusal{});
+}
+
 }  // namespace
 
 std::optional<std::string> Batcher::next(std::size_t maxSize) {
@@ -107,12 +118,7 @@ void Batcher::runWithout(ValueId refused, std::span<const Graph> members) {
 void Batcher::note(const Graph& graph, const Verdict& verdict) {
   if (!verdict.skipped.empty()) return;
   if (isLastFaultShown_ && !verdict.findings.empty()) *isLastFaultShown_ = true;
-  const bool failed =
-      !verdict.unsupported.empty() || std::ranges::any_of(verdict.findings, &Finding::endsRun);
-  const bool isCheap = std::ranges::any_of(verdict.runs, [](const Run& run) {
-    return run.trace.failure && comesBeforeCompiling(*run.trace.failure);
-  });
-  odds_.note(verdict.step ? *verdict.step : graph, failed, !isCheap);
+  odds_.note(verdict.step ? *verdict.step : graph, refusalIn(verdict));
 }
 
 }  // namespace opdrift

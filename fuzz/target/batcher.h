@@ -15,7 +15,7 @@ class Batcher {
   // The graph of a mutant, or null if it may not run in a batch.
   using Admit = std::function<std::shared_ptr<const Graph>(std::string_view)>;
 
-  explicit Batcher(Harness& harness) : harness_(harness) {}
+  explicit Batcher(Harness& harness) : harness_(harness), odds_(harness.known()) {}
 
   // The next input, unless it is time to refill.
   std::optional<std::string> next(std::size_t maxSize);

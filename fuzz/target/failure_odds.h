@@ -2,18 +2,26 @@
 #pragma once
 
 #include <map>
+#include <set>
 
-#include "core/graph/graph.h"
+#include "oracles/known/issues.h"
 
 namespace opdrift {
 
 class FailureOdds {
  public:
-  // A refusal that comes before compiling spoils no batch, so it counts only against its operators.
-  void note(const Graph& graph, bool failed, bool reachedCompiler);
+  explicit FailureOdds(const KnownIssues& known) : known_(known) {}
+
+  struct Refusal {
+    ValueId node = -1;  // If the backend or the finding names one.
+    // Otherwise it spoilt no batch, and counts only against its own calls.
+    bool reachedCompiler = true;
+  };
+
+  void note(const Graph& graph, std::optional<Refusal> refusal);
   // Roughly the chance that it fails.
   double of(const Graph& graph) const;
-  // Whether it has an operator that fails nearly always, in that dtype or in all.
+  // Whether it has a call of a kind that fails nearly always.
   bool isHopeless(const Graph& graph) const;
 
  private:
@@ -25,15 +33,24 @@ class FailureOdds {
     bool hasOnlyFailed() const { return trials > 0 && failures == trials; }
     bool failsNearlyAlways() const { return failures >= 2 + 3 * (trials - failures); }
   };
-  using Tallies = std::map<std::string, Tally, std::less<>>;
 
-  // The record of each pair of an operator and a dtype that it has.
-  std::vector<Tally> talliesOf(const Graph& graph) const;
+  // A node, as all that a compiler may refuse it for: its operator, alone and with each of its
+  // dtype, its rank, its modes, and the known errors whose condition it meets.
+  struct Call {
+    ValueId node;
+    std::string withDType;
+    std::vector<std::string> traits;
+  };
 
-  Tallies ofPair_;
-  Tallies ofOperator_;
+  std::vector<Call> callsIn(const Graph& graph) const;
+  Tally tallyOf(const std::string& trait) const;
+  bool isSuspect(const Call& call) const;
+
+  const KnownIssues& known_;
+  std::map<std::string, Tally> ofTrait_;
+  std::set<std::vector<std::string>> compiled_;  // The traits of each call that has gone through.
   // These two start from a few runs that went well, so that one early failure means little.
-  Tally ofNewPairs_{0, 8};
+  Tally ofNewCalls_{0, 8};
   Tally ofProvenPrograms_{0, 8};
 };
 

@@ -19,8 +19,6 @@ constexpr double kFreshChanceForCompilers = 0.9;
 constexpr double kUnscreenedChance = 0.1;
 constexpr int kScreenings = 16;
 constexpr int kMaxTrims = 24;
-// A cut-off header, which runs nothing.
-constexpr std::string_view kNothing = "opdrift";
 
 // A large program costs as much as a hundred others, so it is drawn seldom.
 Graph generateFresh(const GeneratorConfig& generator, Rng& rng) {

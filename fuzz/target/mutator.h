@@ -7,6 +7,9 @@ namespace opdrift {
 
 class Mutator {
  public:
+  // A cut-off header, which runs nothing. Its mutants are fresh programs.
+  static constexpr std::string_view kNothing = "opdrift";
+
   // One that `shrinks` serves -minimize_crash.
   Mutator(GeneratorConfig generator, bool shrinks)
       : generator_(std::move(generator)), shrinks_(shrinks) {}

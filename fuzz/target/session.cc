@@ -83,6 +83,8 @@ std::string Session::nextOfBatches(std::string_view bytes, std::size_t maxSize, 
   if (std::optional<std::string> waiting = batcher_->next(maxSize)) return std::move(*waiting);
   // A campaign that ends meanwhile does not wait for a compilation.
   if (worker_) saveStatistics();
+  // libFuzzer goes on from its last input, even one that the corpus has not taken.
+  if (bytes == lastDeadEnd_) bytes = Mutator::kNothing;
   const auto draw = [&] {
     std::string mutant = mutator_.mutate(bytes, maxSize, seed++);
     while (mix(seed) % kCompilerKeepsOneIn != 0 && tellsNothingNew(mutant))
@@ -212,6 +214,7 @@ Verdict Session::judge(const Graph& graph, std::string_view text, Round round,
   locateDeviceError(verdict, graph, text);
   // A compiler would refuse most of its mutants too, or have them narrowed down all over again.
   const bool isDeadEnd = batcher_ && (!verdict.findings.empty() || !verdict.unsupported.empty());
+  if (isDeadEnd) lastDeadEnd_ = text;
   const bool staysOut =
       verdict.firstNew() != nullptr || verdict.lostDevice() || isLayer_ || isDeadEnd;
   report(verdict, graph, isLaterStep ? text : "");

@@ -62,6 +62,7 @@ class Session {
   std::vector<std::string> files_;
   Gaps gapsInFiles_;
   bool onlyTends_;
+  std::string lastDeadEnd_;  // A program that a compiler refused, or had a fault in.
   bool isLayer_ = false;
   std::ofstream record_;
   Index programsInPython_ = 0;

@@ -62,6 +62,7 @@ class KnownIssues {
   void activateBy(StillShows stillShows) { stillShows_ = std::move(stillShows); }
 
   const std::vector<KnownIssue>& all() const { return issues_; }
+  std::span<const KnownIssue> issuesOf(std::string_view op) const;
   const KnownIssue* find(std::string_view id, std::string_view backend) const;
   bool isActive(const KnownIssue& issue, std::string_view backend) const;
 
@@ -74,8 +75,6 @@ class KnownIssues {
              const std::function<bool()>& isRightIfContiguous = {}) const;
 
  private:
-  std::span<const KnownIssue> issuesOf(std::string_view op) const;
-
   std::vector<KnownIssue> issues_;
   // Those that are not simply run, by the hash of their operator. Every node is looked up here.
   std::unordered_map<std::uint64_t, std::vector<std::size_t>> risks_;

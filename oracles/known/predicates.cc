@@ -79,6 +79,22 @@ bool overhangs(G graph, ValueId id) {
   return false;
 }
 
+bool loneWindowLeavesRest(G graph, ValueId id) {
+  const std::string_view op = graph[id].op->name;
+  const bool convolves = isConvolution(*graph[id].op);
+  const Shape& weight = typeAt(graph, id, convolves ? 1 : 0).shape;
+  const Shape kernel =
+      convolves ? Shape(weight.begin() + 2, weight.end()) : argument<Shape>(graph, id, "kernel");
+  const auto padding = argument<Shape>(graph, id, "padding");
+  const Shape dilation =
+      op.starts_with("avg") ? Shape(kernel.size(), 1) : argument<Shape>(graph, id, "dilation");
+  for (int k = 0, axis = -static_cast<int>(kernel.size()); axis < 0; ++k, ++axis) {
+    const Index padded = typeAt(graph, id, 0).size(axis) + 2 * padding[k];
+    if (graph[id].type.size(axis) == 1 && dilation[k] * (kernel[k] - 1) + 1 < padded) return true;
+  }
+  return false;
+}
+
 bool averagesSeveral(G graph, ValueId id) {
   const Shape& from = typeAt(graph, id, 0).shape;
   return !std::ranges::equal(from, graph[id].type.shape,
@@ -138,6 +154,23 @@ bool ignoresEvery16thTarget(G graph, ValueId id) {
   const auto ignored = static_cast<double>(argument<Index>(graph, id, "ignore_index"));
   for (Index i = 2 * kRun; i < std::ssize(classes); i += kRun) {
     if (classes[i] == ignored && classes[i - kRun] == ignored) return true;
+  }
+  return false;
+}
+
+// Of some channel. What another node computes could be anything.
+bool hasSubnormalVariance(G graph, ValueId id) {
+  const Input* input = inputAt(graph, id, 0);
+  if (input == nullptr) return true;
+  const Values x = materialize(input->contents, input->type).values;
+  const std::vector<Lane> lanes = lanesOf(input->type, 1);
+  const auto count = static_cast<double>(lanes.size());
+  for (Index channel = 0; channel < input->type.size(1); ++channel) {
+    double mean = 0;
+    double variance = 0;
+    for (const Lane& lane : lanes) mean += x[lane[channel]] / count;
+    for (const Lane& lane : lanes) variance += std::pow(x[lane[channel]] - mean, 2) / count;
+    if (variance > 0 && variance < info(input->type.dtype).smallestNormal) return true;
   }
   return false;
 }
@@ -228,7 +261,7 @@ bool dividesLowestByMinusOne(G graph, ValueId id) {
 
 using Axis = const ConvolutionAxis&;
 
-constexpr std::array<NodePredicate, 20> kPredicates{{
+constexpr std::array<NodePredicate, 22> kPredicates{{
     {"window_of_padding_alone", [](Op op) { return op.name.starts_with("max_pool"); },
      poolsPaddingAlone},
     {"window_of_padding_alone", isConvolution,
@@ -248,6 +281,12 @@ constexpr std::array<NodePredicate, 20> kPredicates{{
     {"window_overhangs",
      [](Op op) { return op.name.starts_with("avg_pool") || op.name.starts_with("lp_pool"); },
      overhangs},
+    {"lone_window_leaves_rest",
+     [](Op op) {
+       return op.name.starts_with("avg_pool") || op.name.starts_with("max_pool") ||
+              isOneOf(op, {"conv1d", "conv2d", "conv3d"});
+     },
+     loneWindowLeavesRest},
     {"long_window", [](Op op) { return op.name.starts_with("adaptive_avg"); }, averagesSeveral},
     {"size_hides_scale", isResize, sizeHidesScale},
     {"position_at_pixel_edge", isNearest,
@@ -258,6 +297,7 @@ constexpr std::array<NodePredicate, 20> kPredicates{{
      liesJustBelowPixel},
     {"ignores_every_16th_target", [](Op op) { return isOneOf(op, {"nll_loss", "cross_entropy"}); },
      ignoresEvery16thTarget},
+    {"subnormal_variance", [](Op op) { return op.name == "batch_norm"; }, hasSubnormalVariance},
     {"odd_depth",
      [](Op op) {
        return op.family == "linear" && op.operands[0] == "input" && op.name != "int_mm";

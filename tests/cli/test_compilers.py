@@ -190,6 +190,49 @@ def test_iree_runs_sound_models_and_its_fault_has_a_script_of_its_own(chain, tmp
     assert "import opdrift" not in (folder / "repro.py").read_text()
 
 
+def test_a_fault_beside_those_of_iree_is_reported(tmp_path):
+    calls = {
+        "pow": "pow(x, x)",
+        "batch_norm": "batch_norm(x)",
+        "sum": "sum(x) dim=[0]",
+        "cumsum": "cumsum(x) dim=0",
+        "avg_pool1d": "avg_pool1d(x) kernel=[2]",
+        "asinh": "asinh(x)",
+    }
+    for name, call in calls.items():
+        x = "x = input f16[2,4] fill=uniform(1,3) seed=1"
+        write_program(tmp_path / f"{name}.ops", x, f"y = {call}")
+    backend = f"--backends=iree_direct@{python_with('onnx')}"
+    results = replay(tmp_path, backend, env=in_python("iree_adds_a_tenth"))
+    found = {f["signature"] for r in results for f in r["findings"] if not f["known_issue"]}
+    assert found == {f"output:{name}:iree_direct" for name in calls}
+
+
+def test_calls_that_onnx_has_only_in_other_forms_are_translated(tmp_path):
+    programs = [
+        ("f32[2,5] fill=ramp(1,1)", "pad(x) pad=[-1,4] mode=reflect"),
+        ("f32[2,5] fill=ramp(1,1)", "pad(x) pad=[2,-2] mode=replicate"),
+        ("f16[3] values=[-2,0,1]", "celu(x) alpha=0.5"),
+        ("i8[2,2] values=[100,-7,90,3]", "mm(x, x)"),
+        ("i16[3] values=[5,-300,2]", "amin(x) dim=[0]"),
+        ("i32[2] values=[5,-3]", "floor(x)"),
+    ]
+    for k, (x, call) in enumerate(programs):
+        write_program(tmp_path / f"{k}.ops", f"x = input {x}", f"y = {call}")
+    assert_all_compared(replay(tmp_path, f"--backends=onnxruntime_direct@{python_with('onnx')}"))
+
+
+def test_two_nodes_may_follow_different_conventions(tmp_path):
+    # ONNX Runtime ignores the scales only if no size changes.
+    program = write_program(
+        tmp_path / "a.ops",
+        "x = input f32[1,1,6,2] fill=ramp(1,1)",
+        "a = upsample_nearest_exact2d(x) scale=[1.15,2.87]",
+        "y = upsample_nearest2d(a) scale=[1.14,1.16]",
+    )
+    assert_all_compared(replay(program, f"--backends=onnxruntime_direct@{python_with('onnx')}"))
+
+
 def test_translations_to_onnx_agree_with_the_reference_on_the_seeds():
     results = replay(SEEDS, f"--backends=onnxruntime_direct@{python_with('onnx')}")
     assert [r["file"] for r in results if any(not f["known_issue"] for f in r["findings"])] == []
@@ -207,6 +250,23 @@ def test_result_that_saturates_to_zero_is_no_false_alarm(tmp_path):
     assert signatures(result) == []
     ordinary = write_program(tmp_path / "plain.ops", lines[0].replace("23", "2"), *lines[1:])
     assert signatures(replay(ordinary, backend)[0]) != []
+
+
+@pytest.mark.parametrize(
+    ("dtype", "left", "is_fault"),
+    [("f16", "mul(x, x)", False), ("f32", "mul(x, x)", True), ("f16", "flatten(x)", True)],
+)
+def test_only_a_rounded_half_result_may_differ_from_its_copy(dtype, left, is_fault, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import numpy as np\ntakes = 'program'\n"
+        "def backend(program, inputs):\n"
+        "    if program.nodes[-1].op != 'gt': raise NotImplementedError\n"
+        "    return lambda *_: [np.ones(8, bool)]\n"
+    )
+    x = f"x = input {dtype}[8] fill=uniform(1,2) seed=1"
+    program = write_program(tmp_path / "a.ops", x, f"a = {left}", "b = flatten(a)", "y = gt(b, a)")
+    (result,) = replay(program, f"--backends={tmp_path}/mine.py@{python()}")
+    assert signatures(result) == ["output:gt:mine"] * is_fault
 
 
 @pytest.mark.parametrize(("shift", "found"), [(0, []), (0.001, ["output:layer_norm:mine"])])

@@ -90,11 +90,15 @@ RunStage readStage(const json& stage) {
 Reply::Error readError(const json& error) {
   using Cause = Failure::Cause;
   const Index status = error.contains("command_status") ? integral(error["command_status"]) : 0;
+  std::optional<ValueId> untranslated;
+  if (error.contains("untranslated"))
+    untranslated = std::clamp<Index>(integral(error["untranslated"]), -1, INT32_MAX);
   return {oneOf<Cause>(error.at("cause"), {{"unsupported", Cause::unsupported},
                                            {"refused", Cause::refused},
                                            {"died", Cause::died},
                                            {"leaked", Cause::leaked}}),
-          error.at("message"), static_cast<int>(std::clamp<Index>(status, -255, 255))};
+          error.at("message"), static_cast<int>(std::clamp<Index>(status, -255, 255)),
+          untranslated};
 }
 
 void readDeclarations(const json& backend, Description& description) {

@@ -27,6 +27,8 @@ struct Reply {
     Failure::Cause cause;
     std::string message;
     int commandStatus = 0;  // Of a command that failed, or minus the signal that ended it.
+    // Set if opdrift's own translation refused the program: the node, or -1.
+    std::optional<ValueId> untranslated;
   };
 
   // Of generic calls. The tensors are their results, and the later results their identities.

@@ -245,7 +245,9 @@ class PythonBackend : public Backend {
   }
 
   Failure failureOf(const Reply::Error& error, const Place& place) {
-    Failure failure{error.cause, place.node, place.phase, plainText(error.message), place.stage};
+    Failure failure{error.cause, error.untranslated.value_or(place.node), place.phase,
+                    plainText(error.message), place.stage};
+    failure.wasWithheld = error.untranslated.has_value();
     if (error.cause == Cause::refused) failure.message.insert(0, "a valid program was refused: ");
     if (error.cause == Cause::died) failure.message.insert(0, "Python lost its device: ");
     if (error.cause == Cause::died || error.cause == Cause::leaked) interpreter_.reset();
@@ -303,7 +305,8 @@ class PythonBackend : public Backend {
       wasKilled_ = wasKilledFromOutside(died.status);
     }
     if (place.isOptional) trace.failure.reset();
-    if (trace.failure && (place.node < 0 || place.node >= graph.size())) trace.failure->node = -1;
+    if (trace.failure && (trace.failure->node < 0 || trace.failure->node >= graph.size()))
+      trace.failure->node = -1;
     if (trace.failure && trace.failure->node < 0 && trace.failure->cause != Cause::unsupported)
       trace.failure->node = graph.lastNode();
     if (info().exposesIntermediates) {

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from opdrift.worker.errors import UntranslatableError
 from opdrift.worker.source import quoted
 
 from . import elementwise, layers, shapes
 from .writer import TYPES, Translation, Writer, need
 
 if TYPE_CHECKING:
-    from opdrift.worker.program import Program, Value
+    from opdrift.worker.program import Node, Program, Value
 
 OPSET = 23
 TRANSLATIONS: dict[str, Translation] = {
@@ -24,14 +25,19 @@ def declared(values: list[Value]) -> str:
     return ", ".join(f"{TYPES[x.dtype][0]}{list(x.shape) if x.shape else ''} {x}" for x in values)
 
 
-def model_text(program: Program) -> str:
-    """Raises NotImplementedError for a call that ONNX lacks, or defines in another way."""
-    lines: list[str] = []
-    for node in program.nodes:
+def lines_of(node: Node) -> list[str]:
+    try:
         need(node.op in TRANSLATIONS, node.op)
         need(all(x.dtype in TYPES for x in [*node.operands, node.result]), "bfloat16")
         writer = Writer(node)
-        lines += writer.lines_for(TRANSLATIONS[node.op](writer))
+        return writer.lines_for(TRANSLATIONS[node.op](writer))
+    except NotImplementedError as error:
+        raise UntranslatableError(error, node.result.node) from None
+
+
+def model_text(program: Program) -> str:
+    """Raises UntranslatableError for a call that ONNX lacks, or defines in another way."""
+    lines = [line for node in program.nodes for line in lines_of(node)]
     return "\n".join(
         [
             f'<ir_version: 11, opset_import: ["": {OPSET}]>',
@@ -50,7 +56,7 @@ def checked_model(program: Program) -> Any:
         onnx.checker.check_model(model, full_check=True)
     except onnx.shape_inference.InferenceError as error:
         # Most often, ONNX does not define the operator for this dtype.
-        raise NotImplementedError(str(error)) from None
+        raise UntranslatableError(error) from None
     return model
 
 

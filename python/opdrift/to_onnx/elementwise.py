@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
-from .writer import Translation, Writer, need, plain
+from .writer import Translation, Writer, need, plain, widened
 
 SAME_NAME = (
-    "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor Log Mish Neg Reciprocal Relu "
-    "Round Sigmoid Sign Sin Sinh Softsign Sqrt Tan Tanh"
+    "Abs Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp Log Mish Neg Reciprocal "
+    "Sigmoid Sign Sin Sinh Softsign Sqrt Tan Tanh"
 )
 
 
@@ -16,6 +16,10 @@ def other(w: Writer, dtype: str = "") -> str:
     if len(w.node.operands) > 1:
         return w.operand(1, dtype)
     return w.scalar(w.given["other"][0], dtype)
+
+
+def rounding(kind: str) -> Translation:
+    return lambda w: w.op(kind if w.dtype.startswith("float") else "Identity", w.operand())
 
 
 def binary(kind: str, **attributes: int) -> Translation:
@@ -43,6 +47,7 @@ def comparison(kind: str) -> Translation:
         dtypes = {x.dtype for x in w.node.operands}
         floats = sorted(each for each in dtypes if each.startswith("float"))
         dtype = floats[-1] if floats else dtypes.pop() if len(dtypes) == 1 else "int64"
+        dtype = "int32" if dtype == "bool" and kind != "Equal" else dtype
         return w.op(kind, w.operand(0, dtype), other(w, dtype))
 
     return translate
@@ -118,14 +123,15 @@ def glu(w: Writer) -> str:
 
 TRANSLATIONS: dict[str, Translation] = {
     **{kind.lower(): plain(kind) for kind in SAME_NAME.split()},
-    "add": with_alpha("Add"),
+    **{kind.lower(): rounding(kind) for kind in ("Ceil", "Floor", "Round")},
+    "add": widened(with_alpha("Add"), bool="int32"),
     "addcdiv": onto("Div"),
     "addcmul": onto("Mul"),
     "bitwise_and": bitwise("And"),
     "bitwise_not": lambda w: w.op("Not" if w.dtype == "bool" else "BitwiseNot", w.operand()),
     "bitwise_or": bitwise("Or"),
     "bitwise_xor": bitwise("Xor"),
-    "celu": lambda w: w.op("Celu", w.operand(), alpha=w.real("alpha")),
+    "celu": widened(lambda w: w.op("Celu", w.operand(), alpha=w.real("alpha")), float16="float32"),
     "clamp": lambda w: clip(w, w.given["min"], w.given["max"]),
     "div": binary("Div"),
     "elu": elu,
@@ -149,12 +155,13 @@ TRANSLATIONS: dict[str, Translation] = {
     "masked_fill": lambda w: w.op(
         "Where", w.operand(1, "bool"), w.scalar(w.given["value"]), w.operand()
     ),
-    "maximum": plain("Max"),
-    "minimum": plain("Min"),
-    "mul": binary("Mul"),
+    "maximum": widened(plain("Max"), bool="int32"),
+    "minimum": widened(plain("Min"), bool="int32"),
+    "mul": widened(binary("Mul"), bool="int32"),
     "ne": lambda w: w.op("Not", comparison("Equal")(w)),
     "pow": binary("Pow"),
     "prelu": prelu,
+    "relu": widened(plain("Relu"), uint8="int32"),
     "relu6": lambda w: clip(w, 0, 6),
     "rsqrt": lambda w: w.op("Reciprocal", w.op("Sqrt", w.operand())),
     "selu": selu,

@@ -5,7 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any, Callable
 
-from .writer import Translation, Writer, need, plain, to_float32
+from .writer import Translation, Writer, need, plain, to_float32, widened
+
+
+def product(translation: Translation) -> Translation:
+    """Integers wrap round, so the low bits of a wider product are the right ones."""
+    return widened(translation, int8="int32", uint8="int32", int16="int32")
 
 
 def linear(w: Writer) -> str:
@@ -27,8 +32,8 @@ def outer(w: Writer, left: str, right: str) -> str:
 
 def add_product(w: Writer) -> str:
     x, left, right = w.operands()
-    product = outer(w, left, right) if w.node.op == "addr" else w.op("MatMul", left, right)
-    return w.op("Add", w.scaled(product, w.given["alpha"]), w.scaled(x, w.given["beta"]))
+    y = outer(w, left, right) if w.node.op == "addr" else w.op("MatMul", left, right)
+    return w.op("Add", w.scaled(y, w.given["alpha"]), w.scaled(x, w.given["beta"]))
 
 
 def attention(w: Writer) -> str:
@@ -88,10 +93,18 @@ def avg_pool(w: Writer) -> str:
     divisor = w.given.get("divisor_override")
     if not divisor:
         return windowed("AveragePool")(w)
-    # Only then is every sum divided by the same count.
-    need(not w.given["ceil_mode"], "divisor_override with ceil_mode")
     w.given = {**w.given, "count_include_pad": True}
-    return w.scaled(windowed("AveragePool")(w), math.prod(w.given["kernel"]) / divisor)
+    y, kernel = windowed("AveragePool")(w), w.given["kernel"]
+    # ONNX has divided by the part of each window that lies within the padding.
+    counts = [1]
+    for k, axis in enumerate(range(-len(kernel), 0)):
+        end, stride = w.shape[axis] + 2 * w.given["padding"][k], window(w)["strides"][k]
+        lengths = [min(kernel[k], end - i * stride) for i in range(w.node.result.shape[axis])]
+        counts = [count * length for count in counts for length in lengths]
+    if min(counts) == max(counts):
+        return w.scaled(y, counts[0] / divisor)
+    factors = w.constant(w.wide_dtype, [count / divisor for count in counts])
+    return w.op("Mul", y, w.reshaped(w.narrowed(factors), w.node.result.shape[-len(kernel) :]))
 
 
 def over_uneven_windows(w: Writer, is_max: bool) -> str:
@@ -181,13 +194,17 @@ def target_of_resize(w: Writer, mode: str) -> tuple[str, ...]:
     return (w.constant("float32", scales),)
 
 
-def refuse_ties(w: Writer, shift: float) -> None:
-    """ONNX divides by a rounded scale, so a sample on the edge of two pixels may take either."""
-    sizes = list(zip(w.shape[2:], w.node.result.shape[2:]))
-    for (_, new), scale in zip(sizes, w.given["scale"] or [new / old for old, new in sizes]):
-        places = ((i + shift) / scale for i in range(new) if i + shift)
-        has_tie = any(math.isclose(each, round(each), rel_tol=2**-21) for each in places)
-        need(to_float32(scale) == scale or not has_tie, "a tie at this scale")
+def sources_in_doubt(w: Writer, shift: float) -> list[list[int]]:
+    """The pixels that each axis copies, if ONNX might take others: it divides by a rounded scale."""
+    sources, is_in_doubt = [], False
+    for k, (old, new) in enumerate(zip(w.shape[2:], w.node.result.shape[2:])):
+        scale = w.given["scale"][k] if w.given["scale"] else new / old
+        ratio = 1 / scale if w.given["scale"] else old / new
+        places = [(i + shift) * ratio for i in range(new)]
+        has_tie = any(math.isclose(x, round(x), rel_tol=2**-21) for x in places if x)
+        is_in_doubt |= to_float32(scale) != scale and has_tie
+        sources.append([min(int(x), old - 1) for x in places])
+    return sources if is_in_doubt else []
 
 
 def resize(mode: str, coordinates: str = "half_pixel", **settings: Any) -> Translation:
@@ -195,8 +212,12 @@ def resize(mode: str, coordinates: str = "half_pixel", **settings: Any) -> Trans
         w.refuse_empty(but_for_batch=True)
         # ONNX computes the ratio in float32, whatever the dtype.
         need(w.dtype != "float64" or mode == "nearest", "resizing in float64")
-        if mode == "nearest":
-            refuse_ties(w, 0.5 if coordinates == "half_pixel" else 0)
+        shift = 0.5 if coordinates == "half_pixel" else 0
+        if mode == "nearest" and (sources := sources_in_doubt(w, shift)):
+            x = w.operand()
+            for axis, pixels in enumerate(sources, 2):
+                x = w.op("Gather", x, w.integers(pixels), axis=axis)
+            return x
         aligns = w.given.get("align_corners")
         return w.op(
             "Resize",
@@ -332,14 +353,15 @@ OF_EACH_RANK: dict[str, Translation] = {
 }
 TRANSLATIONS: dict[str, Translation] = {
     **{f"{name}{axes}d": each for name, each in OF_EACH_RANK.items() for axes in (1, 2, 3)},
-    **dict.fromkeys(["bmm", "dot", "matmul", "mm", "mv"], plain("MatMul")),
-    **dict.fromkeys(["addmv", "addr", "baddbmm"], add_product),
-    **dict.fromkeys(["amax", "max"], reduction("ReduceMax")),
-    **dict.fromkeys(["amin", "min"], reduction("ReduceMin")),
+    **dict.fromkeys(["bmm", "dot", "matmul", "mm", "mv"], product(plain("MatMul"))),
+    **dict.fromkeys(["addmv", "baddbmm"], product(add_product)),
+    **dict.fromkeys(["amax", "max"], widened(reduction("ReduceMax"), int16="int32")),
+    **dict.fromkeys(["amin", "min"], widened(reduction("ReduceMin"), int16="int32")),
     **dict.fromkeys(
         ["upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d"], resize("linear")
     ),
-    "addmm": addmm,
+    "addmm": product(addmm),
+    "addr": add_product,
     "argmax": position("ArgMax"),
     "argmin": position("ArgMin"),
     "batch_norm": batch_norm,
@@ -354,7 +376,7 @@ TRANSLATIONS: dict[str, Translation] = {
     "l1_loss": distance("Abs"),
     "layer_norm": over_last_axes("LayerNormalization", 2),
     "linalg_vector_norm": vector_norm,
-    "linear": linear,
+    "linear": product(linear),
     "log_softmax": along("LogSoftmax"),
     "logsumexp": reduction("ReduceLogSumExp"),
     "mean": reduction("ReduceMean"),

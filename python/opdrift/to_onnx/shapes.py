@@ -57,12 +57,17 @@ def pad(w: Writer) -> str:
     w.refuse_empty()
     mode = {"replicate": "edge", "circular": "wrap"}.get(w.given["mode"], w.given["mode"])
     given = list(w.given["pad"])
-    # ONNX does not say whether cropping comes before or after the values are taken.
-    need(mode == "constant" or min(given, default=0) >= 0, "cropping in this mode")
     given += [0] * (2 * w.rank - len(given))
-    pads = w.integers([*given[0::2][::-1], *given[1::2][::-1]])
-    value = [w.scalar(w.given["value"])] if mode == "constant" else []
-    return w.op("Pad", w.operand(), pads, *value, mode=mode)
+    pads = [*given[0::2][::-1], *given[1::2][::-1]]
+    if mode == "constant":
+        return w.op("Pad", w.operand(), w.integers(pads), w.scalar(w.given["value"]), mode=mode)
+    # ONNX does not say whether cropping comes before or after the values are taken.
+    y = w.op("Pad", w.operand(), w.integers(max(each, 0) for each in pads), mode=mode)
+    if min(pads) >= 0:
+        return y
+    starts = [max(-each, 0) for each in pads[: w.rank]]
+    ends = map(sum, zip(starts, w.node.result.shape))
+    return w.op("Slice", y, w.integers(starts), w.integers(ends))
 
 
 def triangle(upper: bool) -> Translation:
@@ -87,9 +92,15 @@ def gather(w: Writer) -> str:
     return y if w.node.result.shape else w.reshaped(y)
 
 
-def scatter(w: Writer, reduction: str, starts_anew: bool = False) -> str:
+def scatter(w: Writer, reduction: str, starts_anew: bool = False, counts: bool = False) -> str:
     w.refuse_empty()
     x, index, source = w.with_axis(), w.with_axis(1, "int64"), w.with_axis(2)
+
+    def filled(like: str, value: float) -> str:
+        return w.op("Expand", w.scalar(value), w.op("Shape", like))
+
+    if counts:
+        x, source = filled(x, 1), filled(source, 1)
 
     def apply(onto: str, values: str, reduction: str) -> str:
         return w.op(
@@ -99,15 +110,18 @@ def scatter(w: Writer, reduction: str, starts_anew: bool = False) -> str:
     if starts_anew and reduction in ("max", "min"):
         x = apply(x, source, "none")
     elif starts_anew:
-        neutral = w.op("Expand", w.scalar(reduction == "mul"), w.op("Shape", source))
-        x = apply(x, neutral, "none")
+        x = apply(x, filled(source, reduction == "mul"), "none")
     return w.without_axis(apply(x, source, reduction))
 
 
 def scatter_reduce(w: Writer) -> str:
     names = {"sum": "add", "prod": "mul", "amax": "max", "amin": "min"}
-    need(w.given["reduce"] in names, "a mean in scatter_reduce")
-    return scatter(w, names[w.given["reduce"]], starts_anew=not w.given["include_self"])
+    starts_anew = not w.given["include_self"]
+    if w.given["reduce"] != "mean":
+        return scatter(w, names[w.given["reduce"]], starts_anew)
+    need(w.dtype.startswith("float"), "a mean of integers")
+    counts = scatter(w, "add", starts_anew, counts=True)
+    return w.op("Div", scatter(w, "add", starts_anew), counts)
 
 
 TRANSLATIONS: dict[str, Translation] = {

@@ -33,12 +33,15 @@ def to_float32(value: float) -> float:
     return float(struct.unpack("f", struct.pack("f", value))[0])
 
 
-def is_normal(value: float, dtype: str) -> bool:
+def fits(value: float, dtype: str) -> bool:
     """Whether the dtype holds it with no more loss than a rounding."""
     least, most = {"float16": (2**-14, 65504), "float32": (2**-126, 2**127)}.get(
         dtype, (0, math.inf)
     )
-    return value == 0 or math.isinf(value) or least <= abs(value) <= most
+    if 0 < abs(value) < least:
+        code = "e" if dtype == "float16" else "f"
+        return bool(struct.unpack(code, struct.pack(code, value))[0] == value)
+    return math.isinf(value) or abs(value) <= most
 
 
 def literal(value: Any) -> str:
@@ -113,7 +116,7 @@ class Writer:
         dtype = dtype or self.dtype
         if not dtype.startswith("float"):
             return self.constant(dtype, int(value))
-        need(is_normal(value, dtype), f"a scalar that is outside {dtype}")
+        need(fits(value, dtype), f"a scalar that is outside {dtype}")
         # The syntax has float16 only as its bits.
         is_half = dtype == "float16"
         return self.constant(
@@ -126,7 +129,7 @@ class Writer:
     def real(self, name: str) -> float:
         """ONNX keeps a real attribute in float32."""
         value = float(self.given[name])
-        need(is_normal(value, "float32"), f"this {name}")
+        need(fits(value, "float32"), f"this {name}")
         need(self.dtype != "float64" or to_float32(value) == value, f"{name} in float64")
         return value
 
@@ -147,6 +150,19 @@ class Writer:
 
 
 Translation = Callable[[Writer], str]
+
+
+def widened(translation: Translation, **wider: str) -> Translation:
+    """Computes in a wider dtype where ONNX does not define an operator for the node's own."""
+
+    def translate(w: Writer) -> str:
+        own = w.dtype
+        if own not in wider:
+            return translation(w)
+        w.dtype = w.wide_dtype = wider[own]
+        return w.cast(translation(w), own)
+
+    return translate
 
 
 def plain(kind: str) -> Translation:

@@ -23,6 +23,14 @@ class LeakError(Exception):
     """A reference count moves with each call."""
 
 
+class UntranslatableError(NotImplementedError):
+    """Our own translation does not take a program, so no compiler has spent time on it."""
+
+    def __init__(self, reason: Exception, node: int = -1) -> None:
+        super().__init__(str(reason))
+        self.node = node
+
+
 LOST_DEVICE = (
     "illegal memory access",
     "misaligned address",
@@ -97,6 +105,8 @@ def failure_of(error: BaseException, errors: Errors, path: str) -> dict[str, Any
     cause = chain[-1]
     if isinstance(cause, LeakError):
         return {"cause": "leaked", "message": str(cause)}
+    if isinstance(cause, UntranslatableError):
+        return {"cause": "unsupported", "message": str(cause)[:450], "untranslated": cause.node}
     if isinstance(cause, subprocess.CalledProcessError):
         return {"cause": "refused", "message": "", "command_status": cause.returncode}
     frames = [f for f in traceback.extract_tb(cause.__traceback__) if f.filename == path]

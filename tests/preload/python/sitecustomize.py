@@ -140,6 +140,16 @@ def runtime_and_evaluator_are_wrong_apart():
     wrap(onnx.reference.ReferenceEvaluator, "run", lambda ys, *_: [y + 100 for y in ys])
 
 
+def iree_adds_a_tenth():
+    import iree.runtime
+    import numpy as np
+
+    def spoil(module, *_):
+        return {"program": lambda *inputs: np.array(module["program"](*inputs)) * np.float16(1.1)}
+
+    wrap(iree.runtime, "load_vm_flatbuffer", spoil)
+
+
 def jittor_elu_drifts():
     os.environ.update(use_mkl="0", use_mpi="0", nvcc_path="")
     import jittor.nn
