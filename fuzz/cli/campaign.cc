@@ -28,7 +28,6 @@ constexpr std::chrono::seconds kSummaryInterval(3);
 
 // The first ends the fuzzing, and the second the reduction too.
 std::atomic<int> interrupts = 0;
-bool wasCutShort = false;
 
 void catchInterrupts() {
   struct sigaction action{};
@@ -63,7 +62,7 @@ class Campaign {
         pool_(folder_, settings, options, triager_.sandbox().cudaDevices(),
               [this](const PendingFinding& pending) { onDeath(pending); }) {}
 
-  int run() {
+  CampaignOutcome run() {
     display_.event(triager_.sandbox().description());
     if (overlooksGpu(triager_.sandbox()))
       logWarning("the GPU is not being tested; " + adviceOnCuda());
@@ -88,7 +87,7 @@ class Campaign {
     const Summary summary = publish();
     display_.clear();
     std::cout << closingTable(summary, folder_, options_.arguments);
-    return summary.status();
+    return {summary.status(), wasCutShort_};
   }
 
  private:
@@ -140,8 +139,8 @@ class Campaign {
       isFuzzing_ = false;
       pool_.stop();
       ended_ = Clock::now();
-      wasCutShort = interrupts > 0;
-      if (wasCutShort)
+      wasCutShort_ = interrupts > 0;
+      if (wasCutShort_)
         display_.event("finishing the reports; Ctrl-C again leaves them for the next run");
     }
     if (!isFuzzing_ && secondsSince(ended_) >= settings_.reductionSeconds) interrupts = 2;
@@ -187,6 +186,9 @@ class Campaign {
       triage(path);
     } catch (const ReductionLeft&) {
       triager_.dropCheck();
+    } catch (const std::exception& error) {
+      // If it comes from the program, it will come again at each resumption.
+      refuse(error.what(), ", while reducing ", printable(path.string()));
     }
     isTriaging_ = false;
   }
@@ -265,6 +267,7 @@ class Campaign {
   bool hasSkipList_ = false;
   bool isFuzzing_ = true;
   bool isTriaging_ = false;
+  bool wasCutShort_ = false;
   bool isOver_ = false;
   std::optional<Clock::time_point> begun_;
   Clock::time_point ended_;
@@ -275,9 +278,7 @@ class Campaign {
 
 }  // namespace
 
-bool wasCampaignCutShort() { return wasCutShort; }
-
-int runCampaign(const CampaignSettings& settings, const Options& options) {
+CampaignOutcome runCampaign(const CampaignSettings& settings, const Options& options) {
   for (const std::string& corpus : settings.corpora) checkCorpus(corpus, options);
   if (!settings.baseline.empty()) {
     reportsOf(settings.baseline);

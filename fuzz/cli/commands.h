@@ -21,9 +21,12 @@ struct AuditSettings {
 // The programs that these files and folders stand for.
 std::vector<std::string> expandFolders(const std::vector<std::string>& paths);
 
-int runCampaign(const CampaignSettings& settings, const Options& options);
-// Whether a signal ended the fuzzing of the last campaign before its time.
-bool wasCampaignCutShort();
+struct CampaignOutcome {
+  int status;
+  bool wasCutShort;  // A signal ended the fuzzing before its time.
+};
+
+CampaignOutcome runCampaign(const CampaignSettings& settings, const Options& options);
 int mergeCampaigns(const std::vector<std::string>& sources, const CampaignSettings& settings,
                    const Options& options);
 int recheck(const std::string& campaign, bool asJson, const Options& options);

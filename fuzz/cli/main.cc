@@ -91,9 +91,10 @@ class Tool {
     app_.allow_extras();
     app_.require_subcommand(0, 1);
 
-    CLI::App* command = add(
-        "fuzz", "Run a campaign that goes on past findings, and report each fault once",
-        "--time 600 --jobs 4 --out campaign", [this] { return runCampaign(campaign_, options_); });
+    CLI::App* command =
+        add("fuzz", "Run a campaign that goes on past findings, and report each fault once",
+            "--time 600 --jobs 4 --out campaign",
+            [this] { return runCampaign(campaign_, options_).status; });
     command
         ->add_option("--time", campaign_.seconds,
                      "Seconds to fuzz, or 0 for until Ctrl-C; reduction follows. Default: 60")

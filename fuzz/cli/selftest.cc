@@ -56,17 +56,17 @@ class Selftest {
     plantFaults(runSeeds());
     const Statistics before = statisticsIn(folder);
     settings.reductionSeconds = kReductionSeconds;
-    const int fuzzing = runCampaign(settings, options_);
+    const auto [fuzzing, wasCutShort] = runCampaign(settings, options_);
     const bool isQuiet = fuzzing != kFoundSomething;
     const Statistics fuzzed = statisticsIn(folder);
     const Index programs = fuzzed.programs - before.programs;
     // A sound device has PyTorch's own faults to find, so these say nothing against it.
     const auto rate = static_cast<Index>(static_cast<double>(programs) / settings.seconds);
-    expectChecked(fuzzing != kUnchecked && !wasCampaignCutShort(),
-                  strCat("fuzzing: ", programs, " programs, ",
-                         wasCampaignCutShort() ? "and then it was interrupted; "
-                                               : strCat(rate, " a second; "),
-                         isQuiet ? "no new finding" : "new findings are in report.html"));
+    expectChecked(
+        fuzzing != kUnchecked && !wasCutShort,
+        strCat("fuzzing: ", programs, " programs, ",
+               wasCutShort ? "and then it was interrupted; " : strCat(rate, " a second; "),
+               isQuiet ? "no new finding" : "new findings are in report.html"));
     rusage usage{};
     getrusage(RUSAGE_CHILDREN, &usage);
     say(strCat("Memory: ", usage.ru_maxrss >> 10,

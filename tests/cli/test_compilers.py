@@ -226,7 +226,7 @@ def test_two_nodes_may_follow_different_conventions(tmp_path):
     # ONNX Runtime ignores the scales only if no size changes.
     program = write_program(
         tmp_path / "a.ops",
-        "x = input f32[1,1,6,2] fill=ramp(1,1)",
+        "x = input f32[2,66,6,2] fill=uniform(-2,2) seed=1",
         "a = upsample_nearest_exact2d(x) scale=[1.15,2.87]",
         "y = upsample_nearest2d(a) scale=[1.14,1.16]",
     )

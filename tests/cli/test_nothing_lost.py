@@ -103,3 +103,13 @@ def test_merge_writes_into_no_source_and_keeps_both_files_of_one_name(tmp_path):
     assert (inside.returncode, (sources[0] / "findings/all").exists()) == (2, False)
     assert opdrift("merge", *sources, "--out", tmp_path / "all").returncode == 1
     assert len(list((tmp_path / "all/corpus").glob("*mine.ops"))) == 2
+
+
+def test_a_pending_finding_that_cannot_be_reduced_is_named_and_kept(tmp_path):
+    assert brief(tmp_path).returncode == 0
+    pending = tmp_path / "work/inbox/1-2.json"
+    pending.write_text('{"program": "opdrift 1\\ny = relu(x)\\nend\\n"}')
+    result = brief(tmp_path)
+    assert result.returncode == 2
+    assert f"while reducing {pending}" in result.stderr
+    assert pending.exists()
