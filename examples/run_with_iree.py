@@ -49,12 +49,10 @@ def main(model: Path, inputs: Path, outputs: Path) -> None:
     module = iree.runtime.load_vm_flatbuffer_file(str(binary), driver="local-sync")
     results = module["main_graph"](*np.load(inputs).values())
     arrays = map(np.asarray, results if isinstance(results, (tuple, list)) else [results])
-    # IREE's integers have no sign, and come back as signed.
-    unsigned = [
-        each.type.tensor_type.elem_type == onnx.TensorProto.UINT8
-        for each in onnx.load(model).graph.output
-    ]
-    np.savez(outputs, *(x.view(np.uint8) if u else x for x, u in zip(arrays, unsigned)))
+    # IREE's integers have no sign. They come back as signed, or as the input that they are.
+    signs = {onnx.TensorProto.UINT8: "u1", onnx.TensorProto.INT8: "i1"}
+    types = [each.type.tensor_type.elem_type for each in onnx.load(model).graph.output]
+    np.savez(outputs, *(x.view(signs.get(t, x.dtype)) for x, t in zip(arrays, types)))
 
 
 if __name__ == "__main__":

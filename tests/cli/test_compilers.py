@@ -182,7 +182,8 @@ def test_iree_runs_sound_models_and_its_fault_has_a_script_of_its_own(chain, tmp
     backend = f"--backends=iree_direct@{onnx}"
     unsigned = write_program(tmp_path / "a.ops", "x = input u8[2] values=[1,200]", "y = add(x, x)")
     half = write_program(tmp_path / "b.ops", "x = input f16[2] values=[1,-3]", "y = hardtanh(x)")
-    assert_results_compared(replay(chain, SEEDS / "report_d.ops", unsigned, half, backend))
+    cast = write_program(tmp_path / "d.ops", "x = input u8[1] values=[200]", "y = to(x) dtype=i8")
+    assert_results_compared(replay(chain, SEEDS / "report_d.ops", unsigned, half, cast, backend))
     power = write_program(tmp_path / "c.ops", "x = input f32[] values=[-1]", "y = pow(x, x)")
     result, folder = report(power, tmp_path, backend, "--known=off")
     assert case_in(folder)["signature"] == "output:pow:iree_direct"

@@ -107,7 +107,7 @@ def test_merge_writes_into_no_source_and_keeps_both_files_of_one_name(tmp_path):
 
 def test_a_pending_finding_that_cannot_be_reduced_is_named_and_kept(tmp_path):
     assert brief(tmp_path).returncode == 0
-    pending = tmp_path / "work/inbox/1-2.json"
+    pending = tmp_path / "work/inbox/12.json"
     pending.write_text('{"program": "opdrift 1\\ny = relu(x)\\nend\\n"}')
     result = brief(tmp_path)
     assert result.returncode == 2

@@ -60,13 +60,14 @@ def compile_with_iree(model: Any) -> Any:
         raise NotImplementedError(gist) if is_lacking else RuntimeError(gist)
     made.check_returncode()
     loaded = iree.runtime.load_vm_flatbuffer(made.stdout, driver="local-sync")
-    # IREE's integers have no sign, and come back as signed.
+    # IREE's integers have no sign. They come back as signed, or as the input that they are.
+    signs = {onnx.TensorProto.UINT8: "u1", onnx.TensorProto.INT8: "i1"}
     types = [each.type.tensor_type.elem_type for each in model.graph.output]
 
     def run(*arrays: Any) -> Any:
         results = loaded[model.graph.name](*arrays)
         copies = map(numpy.array, results if len(types) > 1 else [results])
-        return [x.view("u1") if t == onnx.TensorProto.UINT8 else x for x, t in zip(copies, types)]
+        return [x.view(signs.get(t, x.dtype)) for x, t in zip(copies, types)]
 
     return run
 
