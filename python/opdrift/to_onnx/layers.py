@@ -195,7 +195,7 @@ def target_of_resize(w: Writer, mode: str) -> tuple[str, ...]:
 
 
 def sources_in_doubt(w: Writer, shift: float) -> list[list[int]]:
-    """The pixels that each axis copies, if ONNX might take others: it divides by a rounded scale."""
+    """The pixels that each axis copies, if ONNX might take others, as it rounds the scale."""
     sources, is_in_doubt = [], False
     for k, (old, new) in enumerate(zip(w.shape[2:], w.node.result.shape[2:])):
         scale = w.given["scale"][k] if w.given["scale"] else new / old
