@@ -41,10 +41,6 @@ void KnownIssues::add(std::vector<KnownIssue> issues, std::string_view release) 
       issues_.push_back(std::move(issue));
   }
   std::stable_sort(issues_.begin(), issues_.end(), ByOperator());
-  risks_.clear();
-  for (std::size_t k = 0; k < issues_.size(); ++k) {
-    if (issues_[k].handling != Handling::run) risks_[hashOf(issues_[k].op)].push_back(k);
-  }
 }
 
 std::string_view releaseIn(std::string_view version) {
@@ -72,11 +68,10 @@ const KnownIssue* KnownIssues::riskIn(const Graph& graph, std::string_view backe
   const KnownIssue* risk = nullptr;
   for (ValueId id = 0; id < graph.size(); ++id) {
     if (graph[id].op == nullptr) continue;
-    const auto found = risks_.find(hashOf(graph[id].op->name));
-    if (found == risks_.end()) continue;
-    for (const std::size_t k : found->second) {
-      const KnownIssue& issue = issues_[k];
-      if (!allows(issue.backends, backend) || !appliesTo(issue, {graph, id})) continue;
+    for (const KnownIssue& issue : issuesOf(graph[id].op->name)) {
+      if (issue.handling == Handling::run || !allows(issue.backends, backend) ||
+          !appliesTo(issue, {graph, id}))
+        continue;
       // Isolation hides nothing, so it needs no witness.
       if (issue.handling == Handling::isolate) risk = &issue;
       if (issue.handling == Handling::avoid && isActive(issue, backend)) return &issue;

@@ -1,8 +1,6 @@
 // LibTorch's known faults, which a run has to get past. docs/known-issues.md has the file format.
 #pragma once
 
-#include <unordered_map>
-
 #include "oracles/known/condition.h"
 
 namespace opdrift {
@@ -76,8 +74,6 @@ class KnownIssues {
 
  private:
   std::vector<KnownIssue> issues_;
-  // Those that are not simply run, by the hash of their operator. Every node is looked up here.
-  std::unordered_map<std::uint64_t, std::vector<std::size_t>> risks_;
   StillShows stillShows_;
 };
 
