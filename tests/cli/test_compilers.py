@@ -203,10 +203,13 @@ def test_a_fault_beside_those_of_iree_is_reported(tmp_path):
     for name, call in calls.items():
         x = "x = input f16[2,4] fill=uniform(1,3) seed=1"
         write_program(tmp_path / f"{name}.ops", x, f"y = {call}")
+    # Half a pixel outside, which meets the entry's condition but not its cause.
+    x, grid = "x = input f32[1,1,3,3] fill=ramp(1,1)", "g = input f32[1,1,1,2] values=[1.5,0]"
+    write_program(tmp_path / "grid.ops", x, grid, "y = grid_sample(x, g) align_corners=true")
     backend = f"--backends=iree_direct@{python_with('onnx')}"
     results = replay(tmp_path, backend, env=in_python("iree_adds_a_tenth"))
     found = {f["signature"] for r in results for f in r["findings"] if not f["known_issue"]}
-    assert found == {f"output:{name}:iree_direct" for name in calls}
+    assert found == {f"output:{name}:iree_direct" for name in [*calls, "grid_sample"]}
 
 
 def test_calls_that_onnx_has_only_in_other_forms_are_translated(tmp_path):

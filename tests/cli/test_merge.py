@@ -18,19 +18,16 @@ def summary_of(folder):
 def test_each_fault_is_kept_once_and_merging_again_changes_nothing(tmp_path):
     other, out = tmp_path / "other", tmp_path / "all"
     plant = "elu_hundred_ulps,mse_long_sum"
-    with Campaign(other, "--ops=elu,mse_loss", plant=plant) as campaign:
+    # Any other --ops draws generic calls too, which give the second fault another signature.
+    with Campaign(other, "--ops=core", plant=plant) as campaign:
         campaign.wait_for(campaign.workers)
         assert "in use" in opdrift("merge", other, "--out", out).stderr
         campaign.finish(findings=2)
-    # A generic call may meet the second fault too, and reports it as a wrong output.
-    found = {f["signature"] for f in summary_of(other)["findings"] if not f["known"]}
-    found = sorted(found | {"output:elu:cpu"})
-    assert len(found) >= 2
     for _ in range(2):
         assert opdrift("merge", GOLDEN, other, "--out", out).returncode == 1
         merged = summary_of(out)
         new = sorted(f["signature"] for f in merged["findings"] if not f["known"])
-        assert new == found
+        assert new == ["loss:mse_loss:cpu", "output:elu:cpu"]
         assert merged["programs"] == sum(summary_of(each)["programs"] for each in (GOLDEN, other))
     names = {path.name for each in (GOLDEN, other) for path in (each / "corpus").iterdir()}
     assert {path.name for path in (out / "corpus").iterdir()} == names
