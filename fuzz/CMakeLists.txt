@@ -51,7 +51,7 @@ if(OPDRIFT_PORTABLE AND OPDRIFT_EMULATED_CUDA)
 endif()
 # For an instrumented library that is loaded at run time.
 target_link_options(fuzz_ops PRIVATE "LINKER:--export-dynamic-symbol=__sanitizer_cov_*,--export-dynamic-symbol=__sancov_*")
-# A program makes a thousand allocations. tcmalloc hands out the block that was freed last, which
+# A program makes many small allocations. tcmalloc hands out the block that was freed last, which
 # is still in the cache. AddressSanitizer needs an allocator of its own.
 find_library(OPDRIFT_TCMALLOC tcmalloc_minimal)
 if(OPDRIFT_TCMALLOC AND NOT OPDRIFT_PORTABLE AND NOT OPDRIFT_WHEEL AND NOT CMAKE_CXX_FLAGS MATCHES "sanitize=.*address")
