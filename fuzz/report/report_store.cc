@@ -100,10 +100,19 @@ bool raisesSameError(const Finding& a, const Finding& b) {
          a.detail == b.detail && !wordsOf(a).empty() && wordsOf(a) == wordsOf(b);
 }
 
+// The wrong result of a loss function is a `loss`, but that of a generic call of it is an `output`.
+bool isSameLoss(const BugReport& record, const BugReport& old) {
+  Finding other = record.finding;
+  if (other.kind != FindingKind::loss && other.kind != FindingKind::output) return false;
+  other.kind = other.kind == FindingKind::loss ? FindingKind::output : FindingKind::loss;
+  return hasKey(old, keyOf(other)) && !conflictBetween(record, old);
+}
+
 bool mayBeSameFault(const BugReport& record, const BugReport& old) {
   if (hasKey(old, record.key) && !isAnotherCrash(record, old))
     return record.isKnown() || !conflictBetween(record, old);
   if (record.isKnown() || old.isKnown()) return false;
+  if (isSameLoss(record, old)) return true;
   if (isSameOnOtherBackend(record, old) || raisesSameError(record.finding, old.finding))
     return true;
   if (followsFrom(record, old) || followsFrom(old, record)) return true;
@@ -134,7 +143,7 @@ bool mayBeSameFault(const BugReport& record, const BugReport& old) {
 auto meritOf(const BugReport& record) {
   return std::tuple(record.reproduced > 0, record.reproduced == record.attempts, record.isMinimal,
                     !isOfCrossCheck(record), record.innerKeys.empty(), !record.overran(),
-                    -record.graph().nodeCount());
+                    record.finding.kind == FindingKind::loss, -record.graph().nodeCount());
 }
 
 // A word for the signature, such as float16, channels_last or ceil_mode.

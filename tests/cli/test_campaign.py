@@ -97,6 +97,19 @@ def test_fault_that_forward_and_backward_share_gives_one_report(tmp_path):
     assert campaign.new() == ["output:mm:cpu"]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_wrong_loss_of_our_call_and_of_a_generic_one_gives_one_report(order, tmp_path):
+    operands = [
+        "x = input f32[3,700] fill=constant(1)",
+        "t = input f32[3,700] fill=constant(2) layout=permuted(1,0)",
+    ]
+    calls = ["y = mse_loss(x, t) reduction=sum", "y = aten.mse_loss(self=x, target=t) reduction=2"]
+    programs = [[*operands, call] for call in calls[::order]]
+    assert triaged(tmp_path, programs, plant="mse_long_sum").new() == ["loss:mse_loss:cpu"]
+    (folder,) = tmp_path.glob("out/findings/loss-*")
+    assert "aten.mse_loss" in "".join(each.read_text() for each in folder.glob("variants/*"))
+
+
 def test_overrun_that_also_spoils_a_gradient_gives_one_report(tmp_path):
     with Campaign(tmp_path, "--ops=max_pool2d", "--dtypes=f32", "--known=off") as campaign:
         campaign.finish(findings=1, programs=2000)

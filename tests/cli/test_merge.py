@@ -18,7 +18,6 @@ def summary_of(folder):
 def test_each_fault_is_kept_once_and_merging_again_changes_nothing(tmp_path):
     other, out = tmp_path / "other", tmp_path / "all"
     plant = "elu_hundred_ulps,mse_long_sum"
-    # Any other --ops draws generic calls too, which give the second fault another signature.
     with Campaign(other, "--ops=core", plant=plant) as campaign:
         campaign.wait_for(campaign.workers)
         assert "in use" in opdrift("merge", other, "--out", out).stderr
