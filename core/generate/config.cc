@@ -1,6 +1,7 @@
 #include "core/generate/config.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/ops/generic/operators.h"
 
@@ -43,6 +44,17 @@ void GeneratorConfig::add(const GenericOperator& op, bool isNamed) {
 
 bool GeneratorConfig::draws(const GenericOperator& op) const {
   return op.isSampled() && (hasCuda_ || !op.needsCuda());
+}
+
+void GeneratorConfig::keepOnly(const std::set<const OpDef*>& operators) {
+  const std::vector<const OpDef*> drawn = std::exchange(tickets_, {});
+  selected_.assign(allOperators().size(), false);
+  for (const OpDef* op : drawn) {
+    if (operators.contains(op)) add(*op);
+  }
+  genericTickets_.clear();
+  namedTickets_.clear();
+  capabilities.core = 0;
 }
 
 void GeneratorConfig::leaveOutCudaOperators() {

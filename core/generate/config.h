@@ -44,6 +44,8 @@ class GeneratorConfig {
   void selectOperators(std::string_view names);
   void selectDTypes(std::string_view names);
 
+  // Leaves out the other operators, and generic calls.
+  void keepOnly(const std::set<const OpDef*>& operators);
   // For a run with no CUDA backend.
   void leaveOutCudaOperators();
   bool draws(const GenericOperator& op) const;

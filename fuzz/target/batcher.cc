@@ -12,6 +12,8 @@ namespace {
 // The chances of failing past which a program is compiled alone, and a batch takes no more.
 constexpr double kMostOddsOfMember = 0.2;
 constexpr double kMostOddsOfBatch = 0.3;
+// What is drawn ahead gains nothing from the refusals that come before it.
+constexpr double kMostRefusalsAhead = 2;
 
 bool fits(std::span<const Graph> members, std::size_t maxSize) try {
   return print(batchOf(members).program()).size() <= maxSize;
@@ -48,15 +50,18 @@ std::optional<std::string> Batcher::next(std::size_t maxSize) {
   return std::nullopt;
 }
 
-void Batcher::refill(const Draw& draw, const Admit& admit, std::size_t maxSize) {
+void Batcher::refill(const Draw& drawLone, const Draw& drawMember, const Admit& admit,
+                     std::size_t maxSize) {
   harness_.forgetBatches();
   // A fault may need a graph with one output, say, so one program is always compiled alone.
-  waiting_.push_back({draw()});
+  waiting_.push_back({drawLone()});
   const int size = std::exchange(size_, std::min(2 * size_, harness_.batchSize()));
-  for (int tries = 2 * (size - 1); tries > 0; --tries) {
-    std::string text = draw();
+  double refusalsAhead = 0;
+  for (int tries = 2 * (size - 1); tries > 0 && refusalsAhead < kMostRefusalsAhead; --tries) {
+    std::string text = drawMember();
     const std::shared_ptr<const Graph> graph = admit(text);
     if (!graph || !isBatchable(*graph) || odds_.of(*graph) > kMostOddsOfMember) {
+      if (graph) refusalsAhead += std::min(odds_.of(*graph), 1.0);
       waiting_.push_back({std::move(text)});
       continue;
     }

@@ -21,7 +21,8 @@ class Batcher {
   std::optional<std::string> next(std::size_t maxSize);
   // Draws at least one program, and runs a batch if one fills up. A batch is a program, of at most
   // `maxSize`.
-  void refill(const Draw& draw, const Admit& admit, std::size_t maxSize);
+  void refill(const Draw& drawLone, const Draw& drawMember, const Admit& admit,
+              std::size_t maxSize);
   // Takes the verdict on the input that came last.
   void note(const Graph& graph, const Verdict& verdict);
   const FailureOdds& odds() const { return odds_; }

@@ -52,6 +52,7 @@ void FailureOdds::note(const Graph& graph, std::optional<Refusal> refusal) {
   const auto add = [&](Tally& tally, double trials) {
     tally = {tally.failures + (refusal ? 1 : 0), tally.trials + trials};
   };
+  add(ofAllPrograms_, 1);
   const auto isNew = [&](const Call& call) { return tallyOf(call.withDType).trials == 0; };
   const auto isSuspected = [&](const Call& call) { return isSuspect(call); };
   const auto untried = static_cast<double>(std::ranges::count_if(calls, isNew));
@@ -70,7 +71,9 @@ void FailureOdds::note(const Graph& graph, std::optional<Refusal> refusal) {
   std::set<std::string> traits;
   for (const Call& call : calls) {
     traits.insert(call.traits.begin(), call.traits.end());
-    if (!refusal) compiled_.insert(call.traits);
+    if (refusal) continue;
+    compiled_.insert(call.traits);
+    provenOperators_.insert(graph[call.node].op);
   }
   for (const std::string& trait : traits) add(ofTrait_[trait], 1);
 }
@@ -82,6 +85,20 @@ double FailureOdds::of(const Graph& graph) const {
     if (isSuspect(call)) odds += 1;
   }
   return odds;
+}
+
+bool FailureOdds::isOverBudget() const {
+  constexpr double kRefusedShare = 0.06;
+  // So that a few operators have gone through before any is repeated.
+  constexpr double kFreeRefusals = 5;
+  return ofAllPrograms_.failures > kFreeRefusals + kRefusedShare * ofAllPrograms_.trials;
+}
+
+bool FailureOdds::isProven(const Graph& graph) const {
+  const auto hasPassed = [&](const std::string& trait) { return tallyOf(trait).hasPassed(); };
+  return std::ranges::all_of(callsIn(graph), [&](const Call& call) {
+    return std::ranges::all_of(call.traits, hasPassed);
+  });
 }
 
 bool FailureOdds::isHopeless(const Graph& graph) const {

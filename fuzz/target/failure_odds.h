@@ -24,12 +24,19 @@ class FailureOdds {
   // Whether it has a call of a kind that fails nearly always.
   bool isHopeless(const Graph& graph) const;
 
+  // Whether so many programs have been refused that the next should be safe ones.
+  bool isOverBudget() const;
+  // Whether every trait of its calls has been in a program that went through.
+  bool isProven(const Graph& graph) const;
+  const std::set<const OpDef*>& provenOperators() const { return provenOperators_; }
+
  private:
   struct Tally {
     double failures = 0;
     double trials = 0;
 
     double share() const { return failures / trials; }
+    bool hasPassed() const { return failures < trials; }
     bool hasOnlyFailed() const { return trials > 0 && failures == trials; }
     bool failsNearlyAlways() const { return failures >= 2 + 3 * (trials - failures); }
   };
@@ -49,6 +56,8 @@ class FailureOdds {
   const KnownIssues& known_;
   std::map<std::string, Tally> ofTrait_;
   std::set<std::vector<std::string>> compiled_;  // The traits of each call that has gone through.
+  std::set<const OpDef*> provenOperators_;
+  Tally ofAllPrograms_;
   // These two start from a few runs that went well, so that one early failure means little.
   Tally ofNewCalls_{0, 8};
   Tally ofProvenPrograms_{0, 8};

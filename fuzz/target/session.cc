@@ -26,6 +26,9 @@ constexpr Index kMaxWarnings = 5;
 constexpr Index kOften = 3;
 constexpr unsigned kKeepsOneIn = 4;
 constexpr unsigned kCompilerKeepsOneIn = 10;
+constexpr int kTriesForProven = 100;
+// However much a compiler has refused, a batch in so many comes with a program that is not proven.
+constexpr unsigned kExploresOneIn = 4;
 // A Python's exit is checked this often.
 constexpr Index kProgramsInOnePython = 50000;
 constexpr std::chrono::milliseconds kStatusInterval(30000);
@@ -91,8 +94,29 @@ std::string Session::nextOfBatches(std::string_view bytes, std::size_t maxSize, 
       mutant = mutator_.mutate(bytes, maxSize, seed++);
     return mutant;
   };
-  batcher_->refill(draw, [&](std::string_view mutant) { return graphForBatch(mutant); }, maxSize);
+  std::optional<Mutator> cautious = cautiousMutator();
+  const auto drawProven = [&] {
+    for (int tries = 0; cautious && tries < kTriesForProven; ++tries) {
+      std::string mutant = cautious->mutate(bytes, maxSize, seed++);
+      const std::shared_ptr<const Graph> graph = graphForBatch(mutant);
+      if (graph && batcher_->odds().isProven(*graph) && !tellsNothingNew(mutant)) return mutant;
+    }
+    return draw();
+  };
+  const auto admit = [&](std::string_view mutant) { return graphForBatch(mutant); };
+  const bool explores = mix(seed) % kExploresOneIn == 0;
+  batcher_->refill([&] { return explores ? draw() : drawProven(); }, drawProven, admit, maxSize);
   return batcher_->next(maxSize).value();
+}
+
+// A refused program checks nothing, so a compiler that lacks much is explored at a limited rate.
+std::optional<Mutator> Session::cautiousMutator() const {
+  const FailureOdds& odds = batcher_->odds();
+  if (!odds.isOverBudget()) return std::nullopt;
+  GeneratorConfig generator = options_.generator;
+  generator.keepOnly(odds.provenOperators());
+  if (generator.drawnOperators().empty()) return std::nullopt;
+  return Mutator(std::move(generator), false);
 }
 
 std::shared_ptr<const Graph> Session::graphForBatch(std::string_view mutant) try {

@@ -33,6 +33,7 @@ class Session {
 
   Stopwatch& time() { return harness_.statistics().time; }
   std::string nextOfBatches(std::string_view bytes, std::size_t maxSize, unsigned seed);
+  std::optional<Mutator> cautiousMutator() const;
   std::shared_ptr<const Graph> graphForBatch(std::string_view mutant);
   bool wasOftenMet(const KnownIssue& issue);
   bool tellsNothingNew(std::string_view mutant);

@@ -56,3 +56,12 @@ def test_a_program_with_no_translation_does_not_spoil_its_batch(tmp_path):
 def test_no_cast_is_drawn_to_a_float_that_the_backend_lacks(tmp_path):
     _, calls = fuzz(tmp_path, "operators, dtypes = 'to', 'f32,f16'\n")
     assert {dtype for _, dtype, _ in calls if "float" in dtype} == {"float32", "float16"}
+
+
+def test_a_compiler_that_lacks_most_operators_gets_those_that_it_has(tmp_path):
+    check = "if node.op not in ('relu', 'to'): raise NotImplementedError"
+    stats, calls = fuzz(tmp_path, "operators, dtypes = 'to,activation,pool', 'f32'\n", check)
+    counts = stats["operators"].values()
+    share = sum(op["not_comparable"] for op in counts) / sum(op["comparisons"] for op in counts)
+    assert share < 0.3
+    assert len({op for op, *_ in calls}) > 25
