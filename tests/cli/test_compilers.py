@@ -165,6 +165,15 @@ def test_an_evaluator_that_is_wrong_in_another_way_does_not_blame_the_exporter(c
     assert signatures(result) == ["output:relu:onnxruntime:runtime"]
 
 
+def test_a_fault_that_the_evaluator_shares_with_iree_is_not_laid_on_the_exporter(tmp_path):
+    onnx = python_with("onnx")
+    command = f"'{onnx}' '{ROOT}/examples/run_with_iree.py' {{model}} {{inputs}} {{outputs}}"
+    lines = "x = input f32[1,8] fill=ramp(1,1)", "y = avg_pool1d(x) kernel=[7] ceil_mode=true"
+    program = write_program(tmp_path / "p.ops", *lines)
+    (result,) = replay(program, f"--backends=command@{onnx}", f"--command={command}")
+    assert signatures(result) == ["output:avg_pool1d:command:runtime"]
+
+
 def test_runtime_gets_a_model_with_no_exporter_and_its_fault_is_named(chain, tmp_path):
     onnx = python_with("onnx")
     backend = f"--backends=onnxruntime_direct@{onnx}"

@@ -40,6 +40,14 @@ def keep_translation_table() -> None:
         ONNXRegistry.from_torchlib = staticmethod(functools.cache(ONNXRegistry.from_torchlib))
 
 
+def suits_evaluator(path: str) -> bool:
+    """ONNX's evaluator shifts the windows of a pool with ceil_mode, and IREE has the same fault."""
+    import onnx
+
+    attributes = (each for node in onnx.load(path).graph.node for each in node.attribute)
+    return not any(each.name == "ceil_mode" and each.i for each in attributes)
+
+
 class OnnxRunner(FunctionRunner):
     def report_arrays(self, program: Program, outputs: Any) -> None:
         for value, output in zip(program.outputs, outputs):
@@ -63,7 +71,7 @@ class OnnxRunner(FunctionRunner):
         outputs = self.kept[RUNTIME](feeds)
         self.report_arrays(program, [] if outputs is None else outputs)
         self.channel.send_stage(RUNTIME, gradients=False, ran_nothing=outputs is None)
-        if with_witness:
+        if with_witness and suits_evaluator(path):
             self.enter(EXPORTER, Errors.IGNORED)
             import onnx.reference
 
