@@ -22,7 +22,7 @@ KNOWN = json.loads((ROOT / "oracles/known/generic.json").read_text())["issues"]
 
 
 @pytest.mark.parametrize(("fault", "signature", "cuda"), planted_faults("list-generic"))
-def test_fault_is_found_and_its_script_shows_it(fault, signature, cuda, tmp_path):
+def test_fault_is_found_and_its_script_shows_it(fault, signature, cuda, passes, tmp_path):
     only = "--ops=aten." + signature.split(":")[1]
     backends = "--backends=" + ("cuda" if cuda else "cpu")
     found = fuzz_ops(only, backends, "-seed=1", "-runs=20000", plant=fault, cuda=cuda, cwd=tmp_path)
@@ -35,7 +35,7 @@ def test_fault_is_found_and_its_script_shows_it(fault, signature, cuda, tmp_path
     reported, folder = report(artifact, tmp_path / "out", only, plant=fault)
     assert case_in(folder)["signature"] == signature
     assert "fails as it should" in reported.stdout
-    assert run(python(), folder / "repro.py").returncode == 0
+    assert passes(folder / "repro.py")
 
 
 def test_the_script_of_a_kernel_that_only_cuda_has_keeps_its_witness_there(tmp_path):

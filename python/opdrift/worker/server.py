@@ -59,6 +59,7 @@ class Server:
             self.runner.folder = self.folder
             startup.start(self.runner.adapter)
             gc.freeze()  # Or each collection would go through all that the framework imported.
+            gc.enable()
             gc.set_threshold(20000)  # A compiler makes many short-lived objects.
         except Exception as error:
             cause = causes_of(error)[-1]
@@ -128,6 +129,7 @@ def take_children_along() -> subprocess.Popen[bytes]:
 
 def serve(descriptor: int, place: int) -> None:
     set_environment()
+    gc.disable()  # Until it has started, as imports leave little to collect.
     _watcher = take_children_along()
     server = Server(Channel(descriptor, place))
     while message := server.channel.receive():
