@@ -20,7 +20,8 @@ class Judgement {
         buffer_(buffer),
         errorToBoundRatios_(errorToBoundRatios),
         statistics_(statistics),
-        references_(graph.size()) {}
+        references_(graph.size()),
+        followed_(graph.size(), -1) {}
 
   std::vector<Finding> findings() && {
     bool finished = !trace_.failure;
@@ -106,6 +107,7 @@ class Judgement {
       const Comparison comparison = compare(expected, actual.values, precision);
       if (nearest && comparison.wrong >= nearest->wrong) continue;
       nearest = comparison;
+      if (!comparison.differs() && part == TensorRole::result) followed_[id] = convention;
       if (!comparison.differs()) break;
       worst = worstOf(expected, actual, comparison, precision, run_.name());
       if (part == TensorRole::operandGradient && operand == 0)
@@ -167,7 +169,7 @@ class Judgement {
     NodeReference& node = *references_[id];
     const int conventions = node.conventions();
     const auto forwardFollowed = [&](int convention) {
-      return conventions == 1 ||
+      return conventions == 1 || convention == followed_[id] ||
              !compare(node.result(convention), trace_[id].value->values, precision).differs();
     };
     const std::vector<ValueId>& operands = graph_.operandIds(id);
@@ -192,6 +194,7 @@ class Judgement {
   Statistics& statistics_;
   // Kept from forward to backward, with the work that they share.
   std::vector<std::optional<NodeReference>> references_;
+  std::vector<int> followed_;  // The first convention that each result agreed with.
   std::vector<Finding> findings_;
   bool gradientsAreComplete_ = true;
 };

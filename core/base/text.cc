@@ -43,15 +43,18 @@ std::string escape(std::string_view text, bool keepUnicode) {
 
 }  // namespace
 
-std::string formatReal(double value) {
-  if (std::isnan(value)) return "nan";
-  if (value == 0 && std::signbit(value)) return "-0.0";
+void append(std::string& out, double value) {
+  if (std::isnan(value)) return append(out, "nan");
+  if (value == 0 && std::signbit(value)) return append(out, "-0.0");
   // Most numbers in a program are small and whole, and the general way is slow.
   if (std::abs(value) < 10000 && value == static_cast<int>(value))
-    return std::to_string(static_cast<int>(value));
+    return append(out, static_cast<int>(value));
   std::array<char, 32> digits{};
-  return {digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr};
+  const char* end = std::to_chars(digits.begin(), digits.end(), value).ptr;
+  out.append(digits.data(), end - digits.data());
 }
+
+std::string formatReal(double value) { return strCat(value); }
 
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";

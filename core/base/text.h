@@ -1,6 +1,8 @@
 // Small string helpers.
 #pragma once
 
+#include <array>
+#include <charconv>
 #include <concepts>
 #include <string>
 #include <string_view>
@@ -13,8 +15,12 @@ std::string formatReal(double value);
 
 inline void append(std::string& out, std::string_view text) { out += text; }
 inline void append(std::string& out, char letter) { out += letter; }
-inline void append(std::string& out, double value) { out += formatReal(value); }
-void append(std::string& out, std::integral auto value) { out += std::to_string(value); }
+void append(std::string& out, double value);
+void append(std::string& out, std::integral auto value) {
+  std::array<char, 20> digits;
+  const char* end = std::to_chars(digits.begin(), digits.end(), +value).ptr;
+  out.append(digits.data(), end - digits.data());
+}
 
 template <class Item>
 void append(std::string& out, const std::vector<Item>& items);
@@ -33,7 +39,9 @@ std::string join(const Items& items, std::string_view separator) {
 
 template <class Item>
 void append(std::string& out, const std::vector<Item>& items) {
-  out += '[' + join(items, ",") + ']';
+  out += '[';
+  for (std::size_t i = 0; i < items.size(); ++i) append(i > 0 ? out += ',' : out, items[i]);
+  out += ']';
 }
 
 template <class... Parts>

@@ -49,12 +49,13 @@ class Rebuild {
   void copy(ValueId end, NodeEdit edit = NodeEdit::none, ValueId edited = -1) {
     for (ValueId id = 0; id < end; ++id) {
       if (!isNode(source_[id])) continue;
-      Node node = *source_[id].node();
+      Node node = std::move(*source_[id].node());
       const std::optional<ValueId> self = copyOf(node.operands[0]);
       const std::optional<ValueId> copy =
           copyNode(std::move(node), id == edited ? edit : NodeEdit::none);
       copies_[id] = copy && !builder_.graph()[*copy].isInvalid ? copy : self;
-      if (copy && source_[id].cotangent) builder_.inheritCotangent(*copy, *source_[id].cotangent);
+      if (copy && source_[id].cotangent)
+        builder_.inheritCotangent(*copy, std::move(*source_[id].cotangent));
     }
   }
 

@@ -31,11 +31,20 @@ void Precision::coarsen(DType other) {
   storeLargest = std::min(storeLargest, theirs.storeLargest);
 }
 
+bool allFinite(std::span<const double> values) {
+  return vectorized([=] {
+    Index others = 0;
+    for (const double value : values) others += std::isfinite(value) ? 0 : 1;
+    return others == 0;
+  });
+}
+
 void ExpectedTensor::reset(Index elements) {
   // The vector's own filling is a slower loop.
-  const auto zero = [&](auto& items) {
+  const auto zero = [&]<class Item>(std::vector<Item>& items) {
+    if (elements > std::ssize(items)) return void(items = std::vector<Item>(elements));
     items.resize(elements);
-    if (elements > 0) std::memset(items.data(), 0, elements * sizeof(items[0]));
+    if (elements > 0) std::memset(items.data(), 0, elements * sizeof(Item));
   };
   zero(value);
   zero(error);

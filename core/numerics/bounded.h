@@ -70,6 +70,8 @@ inline constexpr double kFunctionRoundoffs = 16;
 
 inline double finiteSize(double value) { return std::isfinite(value) ? std::abs(value) : 0; }
 
+bool allFinite(std::span<const double> values);
+
 struct Bounded {
   double value = 0;
   double error = 0;
@@ -150,15 +152,21 @@ inline Bounded Precision::scalar(double value) const {
   return select(b.value == 0 && b.error == 0, pole, result);
 }
 
-[[gnu::always_inline]] inline Bounded exp(const Bounded& a) {
-  const double value = std::exp(a.value);
-  // Below one, expm1(e) is under e + e^2, which spares most calls a second exponential.
-  const double inherited =
-      a.error < 1 ? value * a.error * (1 + a.error) : std::exp(a.value + a.error);
+[[gnu::always_inline]] inline Bounded expStep(const Bounded& a, double value, double inherited) {
   Bounded result = step(value, inherited, a, a, kFunctionRoundoffs);
   // Vector kernels clamp the argument, and so give their least value instead of zero.
   if (std::isinf(a.value)) result.error = a.precision->workTiny;
   return result;
+}
+
+// exp(a), given its value. The error of `a` must be below one, where expm1(e) is under e + e^2.
+[[gnu::always_inline]] inline Bounded expWithValue(const Bounded& a, double value) {
+  return expStep(a, value, value * a.error * (1 + a.error));
+}
+
+[[gnu::always_inline]] inline Bounded exp(const Bounded& a) {
+  const double value = std::exp(a.value);
+  return a.error < 1 ? expWithValue(a, value) : expStep(a, value, std::exp(a.value + a.error));
 }
 
 [[gnu::always_inline]] inline Bounded expm1(const Bounded& a) {
@@ -273,8 +281,15 @@ struct ExpectedTensor {
   // Sets every element to at(i, precision), in vector code where `at` allows it.
   template <class At>
   void setEach(const Precision& precision, At at) {
-    vectorized(
-        [&] { fill(precision, at, size(), value.data(), error.data(), uncertainties.data()); });
+    vectorized([&] { setRange(precision, 0, size(), at); });
+  }
+
+  // The same for some elements, with i counted from the first of them. Call it in vector code.
+  template <class At>
+  [[gnu::always_inline]] void setRange(const Precision& precision, Index first, Index count,
+                                       At at) {
+    fill(precision, at, count, value.data() + first, error.data() + first,
+         uncertainties.data() + first);
   }
 
  private:

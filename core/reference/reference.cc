@@ -132,13 +132,19 @@ void expectTotalGradient(const Graph& graph, const Trace& trace, ValueId id,
       parts.push_back(&part->values);
   }
   out.reset(graph[id].type.elements());
-  std::vector<Sum> sums(out.size());
+  Values totals(out.size());
+  Values magnitudes(out.size());
   for (const Values* part : parts) {
-    for (Index i = 0; i < out.size(); ++i) sums[i].add(precision.exact((*part)[i]));
+    for (Index i = 0; i < out.size(); ++i) {
+      totals[i] += (*part)[i];
+      magnitudes[i] += finiteSize((*part)[i]);
+    }
   }
   // Autograd adds the parts one tensor at a time.
   out.setEach(precision,
-              [&](Index i, const Precision& p) { return sums[i].total(p, sums[i].terms - 1); });
+              [&, terms = static_cast<double>(parts.size())](Index i, const Precision& p) {
+                return Sum{totals[i], magnitudes[i], 0, terms}.total(p, terms - 1);
+              });
 }
 
 Trace runReference(const Graph& graph, Trace trace) {

@@ -42,9 +42,18 @@ std::shared_ptr<const Graph> Mutator::graphOf(std::string_view bytes) {
   return std::make_shared<Graph>(decode(bytes, generator_));
 }
 
+std::shared_ptr<const Graph> Mutator::parentOf(std::string_view bytes) {
+  constexpr std::size_t kMostParents = 4096;
+  if (lastGraph_ && bytes == lastText_) return lastGraph_;
+  if (parents_.size() >= kMostParents) parents_.clear();
+  std::shared_ptr<const Graph>& graph = parents_[std::string(bytes)];
+  if (!graph) graph = graphOf(bytes);
+  return graph;
+}
+
 std::shared_ptr<const Graph> Mutator::decodeOrGenerate(std::string_view bytes, Rng& rng) {
   try {
-    std::shared_ptr<const Graph> graph = graphOf(bytes);
+    std::shared_ptr<const Graph> graph = parentOf(bytes);
     if (shrinks_ || !hasGenericCall(graph->program())) return graph;
   } catch (const BadInput&) {
     if (generator_.genericShare() == 1) return graphOf({});

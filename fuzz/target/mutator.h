@@ -1,6 +1,8 @@
 // Mutation as libFuzzer asks for it: bytes in, a program's text out, within a size.
 #pragma once
 
+#include <unordered_map>
+
 #include "core/generate/config.h"
 
 namespace opdrift {
@@ -25,6 +27,8 @@ class Mutator {
 
  private:
   const GeneratorConfig& coreGenerator();
+  // As graphOf(). libFuzzer comes back to each program of its corpus many times.
+  std::shared_ptr<const Graph> parentOf(std::string_view bytes);
   std::shared_ptr<const Graph> decodeOrGenerate(std::string_view bytes, Rng& rng);
   Graph freshOrMutant(std::string_view bytes, Rng& rng);
   std::string fit(Graph graph, std::size_t maxSize, Rng& rng);
@@ -35,6 +39,7 @@ class Mutator {
   std::string lastText_;
   bool isLastLayer_ = false;
   std::shared_ptr<const Graph> lastGraph_;
+  std::unordered_map<std::string, std::shared_ptr<const Graph>> parents_;
 };
 
 }  // namespace opdrift

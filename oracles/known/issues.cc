@@ -41,6 +41,7 @@ void KnownIssues::add(std::vector<KnownIssue> issues, std::string_view release) 
       issues_.push_back(std::move(issue));
   }
   std::stable_sort(issues_.begin(), issues_.end(), ByOperator());
+  risksOf_.clear();
 }
 
 std::string_view releaseIn(std::string_view version) {
@@ -64,14 +65,21 @@ bool KnownIssues::isActive(const KnownIssue& issue, std::string_view backend) co
   return issue.program.empty() || !stillShows_ || stillShows_(issue, backend);
 }
 
+const Indices& KnownIssues::risksOf(const OpDef& op) const {
+  const auto [entry, isNew] = risksOf_.try_emplace(&op);
+  for (const KnownIssue& issue : isNew ? issuesOf(op.name) : std::span<const KnownIssue>()) {
+    if (issue.handling != Handling::run) entry->second.push_back(&issue - issues_.data());
+  }
+  return entry->second;
+}
+
 const KnownIssue* KnownIssues::riskIn(const Graph& graph, std::string_view backend) const {
   const KnownIssue* risk = nullptr;
   for (ValueId id = 0; id < graph.size(); ++id) {
     if (graph[id].op == nullptr) continue;
-    for (const KnownIssue& issue : issuesOf(graph[id].op->name)) {
-      if (issue.handling == Handling::run || !allows(issue.backends, backend) ||
-          !appliesTo(issue, {graph, id}))
-        continue;
+    for (const Index position : risksOf(*graph[id].op)) {
+      const KnownIssue& issue = issues_[position];
+      if (!allows(issue.backends, backend) || !appliesTo(issue, {graph, id})) continue;
       // Isolation hides nothing, so it needs no witness.
       if (issue.handling == Handling::isolate) risk = &issue;
       if (issue.handling == Handling::avoid && isActive(issue, backend)) return &issue;

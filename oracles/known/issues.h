@@ -1,6 +1,8 @@
 // LibTorch's known faults, which a run has to get past. docs/known-issues.md has the file format.
 #pragma once
 
+#include <unordered_map>
+
 #include "oracles/known/condition.h"
 
 namespace opdrift {
@@ -73,7 +75,11 @@ class KnownIssues {
              const std::function<bool()>& isRightIfContiguous = {}) const;
 
  private:
+  // The positions of its crashes and hangs. Every node of every program asks for these.
+  const Indices& risksOf(const OpDef& op) const;
+
   std::vector<KnownIssue> issues_;
+  mutable std::unordered_map<const OpDef*, Indices> risksOf_;
   StillShows stillShows_;
 };
 

@@ -80,21 +80,22 @@ void writeElements(const HostTensor& host, const Placement& placement, void* sto
 }
 
 SharedTensor readElements(const at::Tensor& tensor, const void* storage) {
-  // The usual tensor needs no zeros first.
-  if (tensor.scalar_type() == at::kFloat && tensor.is_contiguous() && !tensor._is_zerotensor() &&
-      tensor.numel() > 0) {
-    const float* first = static_cast<const float*>(storage) + tensor.storage_offset();
-    return std::make_shared<HostTensor>(HostTensor{
-        typeOf(tensor), vectorized([&] { return Values(first, first + tensor.numel()); })});
-  }
-  auto host = std::make_shared<HostTensor>(HostTensor{typeOf(tensor), Values(tensor.numel())});
+  auto host = std::make_shared<HostTensor>(HostTensor{typeOf(tensor)});
+  Values& values = host->values;
   // Autograd stands in for some gradients with zeros that have no memory.
-  if (tensor._is_zerotensor()) return host;
+  if (tensor._is_zerotensor() || tensor.numel() == 0) {
+    values.resize(tensor.numel());
+    return host;
+  }
   withElementType(host->type.dtype, [&]<class Element>(Element*) {
     const auto* elements = static_cast<const Element*>(storage) + tensor.storage_offset();
+    // The usual tensor needs no zeros first.
+    if (tensor.is_contiguous())
+      return vectorized([&] { values = Values(elements, elements + tensor.numel()); });
+    values.resize(tensor.numel());
     forEachRun(host->type.shape, spanOf(tensor.strides()),
                [&](Index flat, Index offset, Index length, Index stride) {
-                 convert(&host->values[flat], 1, elements + offset, stride, length);
+                 convert(&values[flat], 1, elements + offset, stride, length);
                });
   });
   return host;

@@ -33,9 +33,10 @@ class Terms {
         byClass_(node.type(1).dtype == DType::i64),
         kept_(p_.scalar(1 - settings.smoothing)),
         spread_(p_.scalar(settings.smoothing / static_cast<double>(classes_))),
-        divisor_(divisor()) {
+        divisor_(divisor()),
+        normaliser_(node.values(), lanes_) {
     logs_.reset(node.type().elements());
-    logSoftmax(node_, lanes_, node_.type().rank() <= 2, logs_);
+    logSoftmax(node_, lanes_, normaliser_, node_.type().rank() <= 2, logs_);
   }
 
   void losses(ExpectedTensor& out) const {
@@ -68,9 +69,21 @@ class Terms {
     upstream.reset(out.size());
     for (Index sample = 0; sample < std::ssize(lanes_); ++sample) logGradients(sample, upstream);
     const ExpectedTensor totals = sumAlong(lanes_, upstream, p_);
+    const auto gradient = [&](Index i, const Precision& p, const Bounded& probability)
+                              __attribute__((always_inline)) {
+                                return upstream.at(i, p) - weighted(totals.at(i, p), probability);
+                              };
+    // The forward pass's exponentials serve again, which makes this vector code.
+    Index inexact = 0;
     out.setEach(p_, [&](Index i, const Precision& p) {
-      return upstream.at(i, p) - weighted(totals.at(i, p), exp(roundedToDType(logs_.at(i, p))));
+      const Bounded log = roundedToDType(logs_.at(i, p));
+      inexact += log.error < 1 ? 0 : 1;
+      return gradient(i, p, expWithValue(log, normaliser_.powers[i] / normaliser_.sum[i]));
     });
+    for (Index i = 0; inexact > 0 && i < out.size(); ++i) {
+      const Bounded log = roundedToDType(logs_.at(i, p_));
+      if (!(log.error < 1)) out.set(i, gradient(i, p_, exp(log)));
+    }
   }
 
   void probabilityGradients(ExpectedTensor& out) const {
@@ -168,6 +181,7 @@ class Terms {
   Bounded kept_;
   Bounded spread_;
   Bounded divisor_;
+  Normaliser normaliser_;
   ExpectedTensor logs_;
 };
 

@@ -8,7 +8,8 @@ struct LogSoftmax : AlongAxis {
 
   void forward(const Evaluation& node, ExpectedTensor& out) const override {
     const bool isLastAxis = axisOf(node.type()) == node.type().rank() - 1;
-    logSoftmax(node, lanes(node), isLastAxis, out);
+    const std::vector<Lane> all = lanes(node);
+    logSoftmax(node, all, Normaliser(node.values(), all), isLastAxis, out);
   }
 
   void backward(const Evaluation& node, int /*operand*/, ExpectedTensor& out) const override {

@@ -78,10 +78,7 @@ std::vector<Sum> Bilinear::sumsInto(int target, const Evaluation& node, const Pa
   // It may go into a partial sum too, before other terms cancel that.
   for (Sum& sum : sums)
     sum.uncertainties |= sum.magnitude > largest ? uncertain::kOverflowInside : 0;
-  const auto isFinite = [&](int k) {
-    return std::ranges::all_of(*values[k], [](double x) { return std::isfinite(x); });
-  };
-  if (parts.pads && !(isFinite(first) && isFinite(second))) {
+  if (parts.pads && !(allFinite(*values[first]) && allFinite(*values[second]))) {
     for (Sum& sum : sums) sum.uncertainties |= uncertain::kMayBeNonFinite;
   }
   if (parts.transforms) allowForTransforms(*values[first], *values[second], node.precision, sums);

@@ -32,6 +32,7 @@ double Interpolation::sourcePosition(const Stretch& stretch, Index to) const {
 AxisMaps Interpolation::maps(const Evaluation& node) const {
   const Precision& p = node.precision;
   const auto reach = static_cast<double>(radius());
+  const double slope = steepness();
   AxisMaps maps;
   for (const Stretch& stretch : stretches(node.type(), node.convention)) {
     AxisMap map{stretch.fromSize, stretch.toSize};
@@ -44,7 +45,7 @@ AxisMaps Interpolation::maps(const Evaluation& node) const {
       const auto last = static_cast<Index>(std::floor(position + slip + reach));
       for (Index from = first; from <= last; ++from) {
         const Weight weight = weightAt(std::abs(position - static_cast<double>(from)));
-        const double error = steepness() * slip + weight.roundoffs * p.workRoundoff;
+        const double error = slope * slip + weight.roundoffs * p.workRoundoff;
         // CPU kernels keep the weights in the stored type, and take one of a pair from the other.
         const double rounding = p.half ? p.storeRoundoff * (std::abs(weight.value) + 0.5) : 0;
         map.taps.push_back(
@@ -68,7 +69,7 @@ void Interpolation::forward(const Evaluation& node, ExpectedTensor& out) const {
   const double limit =
       node.precision.cuda ? node.precision.storeLargest : node.precision.workLargest;
   const auto isHuge = [&](double x) { return finiteSize(x) > limit / 2; };
-  if (std::ranges::none_of(node.values(), isHuge)) return;
+  if (vectorized([&] { return std::ranges::count_if(node.values(), isHuge); }) == 0) return;
   Values huge(node.values().size());
   std::ranges::transform(node.values(), huge.begin(),
                          [&](double x) { return isHuge(x) ? NAN : 0; });

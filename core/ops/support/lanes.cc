@@ -47,11 +47,10 @@ Normaliser::Normaliser(const Values& values, const std::vector<Lane>& lanes)
   }
 }
 
-void logSoftmax(const Evaluation& node, const std::vector<Lane>& lanes, bool isLastAxis,
-                ExpectedTensor& out) {
+void logSoftmax(const Evaluation& node, const std::vector<Lane>& lanes,
+                const Normaliser& normaliser, bool isLastAxis, ExpectedTensor& out) {
   if (lanes.empty()) return;
-  Normaliser normaliser(node.values(), lanes);
-  Values& logSums = normaliser.powers;
+  Values logSums(out.size());
   for (const Lane& lane : lanes) {
     const double logSum = lane.length > 0 ? std::log(normaliser.sum[lane[0]]) : 0;
     for (Index k = 0; k < lane.length; ++k) logSums[lane[k]] = logSum;

@@ -21,10 +21,6 @@ std::vector<Lane> lanesOf(const TensorType& type, int axis);
 ExpectedTensor sumAlong(const std::vector<Lane>& lanes, const ExpectedTensor& terms,
                         const Precision& p);
 
-// Sets `out` to log_softmax of the node's first operand.
-void logSoftmax(const Evaluation& node, const std::vector<Lane>& lanes, bool isLastAxis,
-                ExpectedTensor& out);
-
 // For each element: the largest in its lane, exp(x - largest), and the lane's sum of those. A lane
 // with no finite maximum gives NaN.
 struct Normaliser {
@@ -34,6 +30,10 @@ struct Normaliser {
   Values powers;
   Values sum;
 };
+
+// Sets `out` to log_softmax of the node's first operand.
+void logSoftmax(const Evaluation& node, const std::vector<Lane>& lanes,
+                const Normaliser& normaliser, bool isLastAxis, ExpectedTensor& out);
 
 class AlongAxis : public BoundOp {
  public:

@@ -45,11 +45,12 @@ void addNonFiniteTerm(const Precision& precision, double big, double other, Sum&
 }
 
 std::vector<Sum> multiply(const Precision& precision, MatrixView a, MatrixView b, Terms kind) {
-  const Matrix left = load(a);
-  const Matrix right = load(b);
-  Matrix finiteLeft = finitePart(left);
-  Matrix finiteRight = finitePart(right);
-  const bool allFinite = finiteLeft == left && finiteRight == right;
+  const auto isFinite = [](MatrixView view) {
+    return allFinite({view.data, static_cast<std::size_t>(view.rows * view.columns)});
+  };
+  const bool areFinite = isFinite(a) && isFinite(b);
+  Matrix finiteLeft = areFinite ? load(a) : finitePart(load(a));
+  Matrix finiteRight = areFinite ? load(b) : finitePart(load(b));
   const Matrix value = finiteLeft * finiteRight;
   finiteLeft = finiteLeft.cwiseAbs();
   finiteRight = finiteRight.cwiseAbs();
@@ -67,7 +68,7 @@ std::vector<Sum> multiply(const Precision& precision, MatrixView a, MatrixView b
                       static_cast<double>(a.columns), 0, kind.areCentred ? squares(i, j) : 0});
     }
   }
-  if (!allFinite) addNonFinite(precision, left, right, sums);
+  if (!areFinite) addNonFinite(precision, load(a), load(b), sums);
   return sums;
 }
 

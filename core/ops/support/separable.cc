@@ -1,8 +1,7 @@
 #include "core/ops/support/separable.h"
 
 #include <algorithm>
-#include <cstring>
-#include <numeric>
+#include <memory>
 
 namespace opdrift {
 namespace {
@@ -50,14 +49,16 @@ template <class Cell>
                                              Cell* __restrict next) {
   const Index fromSize = (backward ? map.toSize : map.fromSize) * inner;
   const Index toSize = (backward ? map.fromSize : map.toSize) * inner;
+  const auto source = backward ? &Tap::to : &Tap::from;
+  const auto target = backward ? &Tap::from : &Tap::to;
   // A few blocks at a time stay in the cache, and do not wait for each other's additions.
   constexpr Index kBlocks = 8;
   for (Index first = 0; first < outer; first += kBlocks) {
     const Index blocks = std::min(kBlocks, outer - first);
     for (const Tap& tap : map.taps) {
       const typename Cell::Factor factor(tap);
-      const Cell* from = cells + first * fromSize + (backward ? tap.to : tap.from) * inner;
-      Cell* to = next + first * toSize + (backward ? tap.from : tap.to) * inner;
+      const Cell* from = cells + first * fromSize + tap.*source * inner;
+      Cell* to = next + first * toSize + tap.*target * inner;
       for (Index block = 0; block < blocks; ++block, from += fromSize, to += toSize) {
         if (inner == 1) {
           to->add(factor, *from);
@@ -69,70 +70,101 @@ template <class Cell>
   }
 }
 
-// Two buffers that only grow, as most cells would otherwise be cleared twice.
+// Carries a few planes at a time through every axis, so that their cells stay in the cache.
 template <class Cell>
-Cell* buffer(int which, Index size) {
-  static thread_local std::array<std::vector<Cell>, 2> buffers;
-  if (std::ssize(buffers[which]) < size) buffers[which].resize(size);
-  return buffers[which].data();
-}
-
-// Starts from buffer 0, and returns the one that holds the result.
-template <class Cell>
-const Cell* sweep(const AxisMaps& maps, bool backward, Index count) {
-  const auto before = backward ? &AxisMap::toSize : &AxisMap::fromSize;
-  const auto after = backward ? &AxisMap::fromSize : &AxisMap::toSize;
-  Shape sizes;
-  for (const AxisMap& map : maps) sizes.push_back(map.*before);
-  // Shrinking axes go first, so that nothing in between is larger than both ends.
-  Shape order(maps.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, [&](Index a, Index b) {
-    return maps[a].*after * maps[b].*before < maps[b].*after * maps[a].*before;
-  });
-  const Cell* cells = buffer<Cell>(0, count);
-  for (int which = 0; const Index axis : order) {
-    const AxisMap& map = maps[axis];
-    const Index inner = product(std::span(sizes).subspan(axis + 1));
-    const Index outer = count / (map.*before * inner);
-    count = outer * map.*after * inner;
-    Cell* next = buffer<Cell>(which ^= 1, count);
-    if (count > 0) std::memset(next, 0, count * sizeof(Cell));
-    vectorized([&] { sweepAxis(map, backward, outer, inner, cells, next); });
-    cells = next;
-    sizes[axis] = map.*after;
+class Sweep {
+ public:
+  Sweep(const AxisMaps& maps, bool backward) : backward_(backward) {
+    const auto before = backward ? &AxisMap::toSize : &AxisMap::fromSize;
+    const auto after = backward ? &AxisMap::fromSize : &AxisMap::toSize;
+    Shape sizes;
+    sizes.reserve(maps.size());
+    passes_.reserve(maps.size());
+    for (const AxisMap& map : maps) {
+      sizes.push_back(map.*before);
+      passes_.push_back({&map, map.*after});
+    }
+    // Shrinking axes go first, so that nothing in between is larger than both ends.
+    std::ranges::sort(passes_, [&](const Pass& a, const Pass& b) {
+      return a.length * b.map->*before < b.length * a.map->*before;
+    });
+    planeBefore_ = product(sizes);
+    for (Pass& pass : passes_) {
+      const Index axis = pass.map - maps.data();
+      pass.outer = product(std::span(sizes).first(axis));
+      pass.inner = product(std::span(sizes).subspan(axis + 1));
+      sizes[axis] = pass.length;
+    }
+    planeAfter_ = product(sizes);
   }
-  return cells;
-}
+
+  // Calls finish(first, cells) for each part of the result.
+  template <class CellOf, class Finish>
+  void run(const Values& values, CellOf cellOf, Finish finish) const {
+    constexpr Index kCells = 2048;
+    if (values.empty()) return;
+    const Index plane = std::max(planeBefore_, planeAfter_);
+    const Index all = std::ssize(values) / planeBefore_;
+    const Index together = std::clamp<Index>(kCells / plane, 1, all);
+    const auto memory = std::make_unique_for_overwrite<Cell[]>(2 * together * plane);
+    vectorized([&] {
+      for (Index first = 0; first < all; first += together) {
+        const Index planes = std::min(together, all - first);
+        const auto part = std::span(values).subspan(first * planeBefore_, planes * planeBefore_);
+        if (std::is_same_v<Cell, NonFinite> && allFinite(part)) continue;
+        Cell* cells = memory.get();
+        Cell* next = cells + together * plane;
+        for (std::size_t i = 0; i < part.size(); ++i) cells[i] = cellOf(part[i]);
+        for (const Pass& pass : passes_) {
+          std::fill_n(next, planes * pass.outer * pass.length * pass.inner, Cell{});
+          sweepAxis(*pass.map, backward_, planes * pass.outer, pass.inner, cells, next);
+          std::swap(cells, next);
+        }
+        finish(first * planeAfter_, std::span<const Cell>(cells, planes * planeAfter_));
+      }
+    });
+  }
+
+ private:
+  struct Pass {
+    const AxisMap* map;
+    Index length;  // Of its axis, afterwards.
+    Index outer = 0;
+    Index inner = 0;
+  };
+
+  bool backward_;
+  std::vector<Pass> passes_;
+  Index planeBefore_;
+  Index planeAfter_;
+};
 
 void addNonFinite(const AxisMaps& maps, bool backward, const Values& values, ExpectedTensor& out) {
-  for (auto* cell = buffer<NonFinite>(0, std::ssize(values)); const double value : values)
-    *cell++ = {std::isfinite(value) ? 0 : value, false};
-  const auto* cells = sweep<NonFinite>(maps, backward, std::ssize(values));
-  for (Index i = 0; i < out.size(); ++i) {
-    out.value[i] += cells[i].certain;
-    if (cells[i].possible) out.uncertainties[i] |= uncertain::kMayBeNonFinite;
-  }
+  const auto cellOf = [](double x) { return NonFinite{std::isfinite(x) ? 0 : x, false}; };
+  Sweep<NonFinite>(maps, backward).run(values, cellOf, [&](Index i, auto cells) {
+    for (const NonFinite& cell : cells) {
+      if (cell.possible) out.uncertainties[i] |= uncertain::kMayBeNonFinite;
+      out.value[i++] += cell.certain;
+    }
+  });
 }
 
 void apply(const AxisMaps& maps, bool backward, const Values& values, const Precision& precision,
            Roundings roundings, ExpectedTensor& out) {
-  const bool allFinite = vectorized([&, cell = buffer<Finite>(0, std::ssize(values))]() mutable {
-    bool finite = true;
-    for (const double value : values) {
-      finite &= std::isfinite(value);
-      const double part = std::isfinite(value) ? value : 0;
-      (cell++)->lanes = Lanes{part, std::abs(part), 0, 1};
-    }
-    return finite;
-  });
-  const auto* sums =
-      reinterpret_cast<const double*>(sweep<Finite>(maps, backward, std::ssize(values)));
-  out.setEach(precision, [&](Index i, const Precision& p) {
-    const Sum sum{sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]};
-    return sum.total(p, sum.terms * roundings.each + roundings.more);
-  });
-  if (!allFinite) addNonFinite(maps, backward, values, out);
+  const bool isFinite = allFinite(values);
+  const auto cellOf = [isFinite](double x) {
+    const double part = isFinite || std::isfinite(x) ? x : 0;
+    return Finite{{part, std::abs(part), 0, 1}};
+  };
+  Sweep<Finite>(maps, backward)
+      .run(values, cellOf, [&](Index first, auto cells) __attribute__((always_inline)) {
+        const auto* sums = reinterpret_cast<const double*>(cells.data());
+        out.setRange(precision, first, std::ssize(cells), [&](Index i, const Precision& p) {
+          const Sum sum{sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]};
+          return sum.total(p, sum.terms * roundings.each + roundings.more);
+        });
+      });
+  if (!isFinite) addNonFinite(maps, backward, values, out);
 }
 
 }  // namespace
