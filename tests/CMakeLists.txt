@@ -20,8 +20,6 @@ add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 set(same_kernels "")
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set(same_kernels ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2)
-  # Each new Inductor would otherwise spend ten seconds on trying its compiler's instructions.
-  list(APPEND same_kernels TORCHINDUCTOR_VEC_ISA_OK=1)
 endif()
 set_tests_properties(unit PROPERTIES ENVIRONMENT "${same_kernels}")
 
