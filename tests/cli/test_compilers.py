@@ -200,6 +200,14 @@ def test_iree_runs_sound_models_and_its_fault_has_a_script_of_its_own(chain, tmp
     assert "import opdrift" not in (folder / "repro.py").read_text()
 
 
+def test_a_half_term_that_cancels_is_not_rounded_by_our_translation(tmp_path):
+    operands = "x = input f16[1] values=[-201]", "a = input f16[1] values=[14.1875]"
+    calls = "addcmul(x, a, a)", "add(x, a) alpha=14.1875", "sub(x, a) alpha=-14.1875"
+    for k, call in enumerate(calls):
+        write_program(tmp_path / f"{k}.ops", *operands, f"y = {call}")
+    assert_all_compared(replay(tmp_path, f"--backends=iree_direct@{python_with('onnx')}"))
+
+
 def test_a_fault_beside_those_of_iree_is_reported(tmp_path):
     calls = {
         "pow": "pow(x, x)",

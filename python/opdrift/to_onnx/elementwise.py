@@ -26,8 +26,14 @@ def binary(kind: str, **attributes: int) -> Translation:
     return lambda w: w.op(kind, w.operand(), other(w), **attributes)
 
 
+def unrounded(translation: Translation) -> Translation:
+    """torch does not round a term to float16 before it adds it, and the sum may cancel."""
+    return widened(translation, float16="float32")
+
+
 def with_alpha(kind: str) -> Translation:
-    return lambda w: w.op(kind, w.operand(), w.scaled(other(w), w.given["alpha"]))
+    scaled = unrounded(lambda w: w.op(kind, w.operand(), w.scaled(other(w), w.given["alpha"])))
+    return lambda w: binary(kind)(w) if w.given["alpha"] == 1 else scaled(w)
 
 
 def onto(kind: str) -> Translation:
@@ -35,7 +41,7 @@ def onto(kind: str) -> Translation:
         x, left, right = w.operands()
         return w.op("Add", x, w.scaled(w.op(kind, left, right), w.given["value"]))
 
-    return translate
+    return unrounded(translate)
 
 
 def bitwise(kind: str) -> Translation:
