@@ -14,6 +14,12 @@ int cudaDevices() { return 0; }
 std::set<std::string> takeCalledOperators() { return {}; }
 void fillNewMemoryWith(unsigned char /*byte*/) {}
 
+std::optional<Overrun> surviveOverruns(const Progress& /*progress*/,
+                                       const std::function<void()>& body) {
+  body();
+  return std::nullopt;
+}
+
 void plant(const char* /*kernel*/, Effect /*effect*/) { refuse("this program links no LibTorch"); }
 
 std::unique_ptr<Backend> open(std::string_view device) {

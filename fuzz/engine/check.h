@@ -12,6 +12,8 @@ struct CheckOptions {
   bool exits = false;             // Each Python is shut down afterwards, and must end well.
   bool triesOtherValues = false;  // Where compiling is slow.
   bool trains = true;
+  // In a sandbox on the CPU: a short overrun gives the same verdict, but costs no new process.
+  bool survivesOverruns = false;
 };
 
 // A check is a series of runs.

@@ -16,11 +16,13 @@ namespace {
 using nlohmann::json;
 
 json checkApart(Sandbox& sandbox, const Graph& graph) {
-  const CheckOptions checkOptions{.narrows = false, .trains = false};
+  CheckOptions checkOptions{
+      .narrows = false, .trains = false, .survivesOverruns = sandbox.backends().front() == "cpu"};
   Verdict verdict = sandbox.check(graph, checkOptions);
   // An earlier program may have spoilt the child's memory unnoticed.
   if (verdict.firstNew() != nullptr) {
     sandbox.restart();
+    checkOptions.survivesOverruns = false;
     verdict = sandbox.check(graph, checkOptions);
   }
   if (verdict.firstNew() != nullptr) sandbox.restart();

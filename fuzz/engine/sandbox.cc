@@ -21,7 +21,12 @@
 
 namespace opdrift {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckOptions, narrows, exits, triesOtherValues, trains)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckOptions, narrows, exits, triesOtherValues, trains,
+                                   survivesOverruns)
+
+namespace libtorch {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Overrun, node, phase, reachedGuardPage)
+}
 
 namespace {
 
@@ -54,8 +59,16 @@ void serve(int socket, Options options, KnownIssues known, Progress& progress,
   while (const std::optional<json> request = receive(socket)) {
     const Graph graph(parseAnySize(request->at("program").get<std::string>()));
     takeCalls();
-    const Verdict verdict =
-        check(harness, graph, request->at("options").get<CheckOptions>(), announce);
+    const auto checkOptions = request->at("options").get<CheckOptions>();
+    Verdict verdict;
+    const auto run = [&] { verdict = check(harness, graph, checkOptions, announce); };
+    if (!checkOptions.survivesOverruns) {
+      run();
+    } else if (const auto overrun = libtorch::surviveOverruns(progress, run)) {
+      harness.statistics() = {};
+      send(socket, {{"overrun", *overrun}});
+      continue;
+    }
     if (!blocksReached.empty()) {
       std::ranges::transform(blocksReached, cuda::loadEmulator().coverage().reached,
                              blocksReached.begin(), std::bit_or());
@@ -153,9 +166,8 @@ std::optional<Ending> Sandbox::awaitReply(double hangSeconds, bool limitsMemory)
   return {};
 }
 
-Verdict Sandbox::died(const Graph& graph, Ending ending) {
-  Finding finding =
-      endedAt(graph, progress_->backend.load(), progress_->node, progress_->phase, ending);
+Verdict Sandbox::died(const Graph& graph, ValueId node, Phase phase, Ending ending) {
+  Finding finding = endedAt(graph, progress_->backend.load(), node, phase, ending);
   known_.match(finding, graph, nullptr);
   if (options_.isEmulated()) finding.emulation.emplace();
   ++statistics_.programs;
@@ -187,11 +199,14 @@ std::optional<Verdict> Sandbox::awaitVerdict(const Graph& graph, double hangSeco
                                              bool mayRetry) {
   const bool isGiant = graph.hasLeadingZeroRows();
   std::optional<Graph> laterRound;
-  const auto diedOf = [&](Ending ending) {
-    Verdict verdict = died(laterRound ? *laterRound : graph, ending);
+  const auto diedAt = [&](ValueId node, Phase phase, Ending ending) {
+    Verdict verdict = died(laterRound ? *laterRound : graph, node, phase, ending);
     verdict.tookOtherValues = laterRound && graph.training() == nullptr;
     verdict.step = std::move(laterRound);
     return verdict;
+  };
+  const auto diedOf = [&](Ending ending) {
+    return diedAt(progress_->node, progress_->phase, ending);
   };
   std::optional<json> reply;
   while (!reply) {
@@ -217,6 +232,12 @@ std::optional<Verdict> Sandbox::awaitVerdict(const Graph& graph, double hangSeco
     } else {
       reply = message;
     }
+  }
+  if (reply->contains("overrun")) {
+    const auto [node, phase, reachedGuardPage] = reply->at("overrun").get<libtorch::Overrun>();
+    return diedAt(
+        node, phase,
+        reachedGuardPage ? Ending{Ending::Cause::signal, SIGSEGV} : Ending{Ending::Cause::overrun});
   }
   if (reply->contains("refusal") || reply->at("spent")) restart();
   if (reply->contains("refusal")) refuse(reply->at("refusal").get<std::string>());

@@ -50,7 +50,7 @@ class Sandbox {
   std::optional<Ending> awaitReply(double hangSeconds, bool limitsMemory) const;
   // Waits for the child's verdict. Nothing if it was killed from outside and `mayRetry`.
   std::optional<Verdict> awaitVerdict(const Graph& graph, double hangSeconds, bool mayRetry);
-  Verdict died(const Graph& graph, Ending ending);
+  Verdict died(const Graph& graph, ValueId node, Phase phase, Ending ending);
 
   Options options_;
   KnownIssues known_;

@@ -135,3 +135,20 @@ def test_a_fault_beside_a_known_stray_write_is_reported(tmp_path):
     entry = known(tmp_path, op="max_pool2d", kinds=["crash"], isolate=True)
     (result,) = replay(program, entry, plant=FAULT)
     assert [(f["signature"], f["known"]) for f in result["findings"]] == [("output:elu:cpu", False)]
+
+
+def test_a_known_overrun_spoils_no_later_program(tmp_path):
+    def pool(name, floats):
+        lines = ["x = input f32[1,1,2] fill=constant(1)"]
+        return write_program(
+            tmp_path / name, *lines, f"y = adaptive_max_pool2d(x) size=[1,{floats}]"
+        )
+
+    # The planted byte lands in a canary, or after sixteen floats in the guard page.
+    canary, guard, sound = pool("canary.ops", 3), pool("guard.ops", 16), pool("sound.ops", 2)
+    entry = known(tmp_path, op="adaptive_max_pool2d", kinds=["crash"], isolate=True)
+    programs = [canary, sound, guard, sound, guard]
+    result = fuzz_ops(*programs, entry, f"--stats={tmp_path}/s.json", plant="adaptive_max_overruns")
+    statistics = json.loads((tmp_path / "s.json").read_text())
+    assert (result.returncode, statistics["known_issues"]) == (0, {"mine": 3})
+    assert statistics["operators"]["adaptive_max_pool2d"]["comparisons"] == 4

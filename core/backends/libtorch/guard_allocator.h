@@ -10,7 +10,8 @@ namespace opdrift::libtorch {
 void installGuardAllocator();
 
 // Aborts if a canary of any live tensor has been overwritten. Freeing a tensor checks it too.
-void checkCanaries();
+// Within surviveOverruns() it returns false instead.
+bool checkCanaries();
 // While it lives, a huge tensor, or one of thousands, is refused as if memory had run out.
 struct AllocationLimit {
   // `wasHit` says from now on whether the CPU has refused one.

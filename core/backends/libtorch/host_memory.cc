@@ -24,7 +24,7 @@ struct HostMemory final : Memory {
   }
 
   bool download(std::span<const Download> downloads) override {
-    checkCanaries();
+    if (!checkCanaries()) return false;
     for (const auto& [tensor, to] : downloads) *to = readElements(tensor, tensor.storage().data());
     return true;
   }

@@ -27,6 +27,16 @@ std::set<std::string> takeCalledOperators();
 // On the CPU, in place of NaN.
 void fillNewMemoryWith(unsigned char byte);
 
+struct Overrun {
+  ValueId node;
+  Phase phase;
+  bool reachedGuardPage;
+};
+
+// Runs `body`, and returns its first overrun on the CPU. One that gets no further than a canary or
+// the tensor's own guard pages then does not end the process. Results after it mean nothing.
+std::optional<Overrun> surviveOverruns(const Progress& progress, const std::function<void()>& body);
+
 // These start CUDA, after which the process must not fork.
 // LibTorch's own account of its CUDA build.
 std::string cudaConfiguration();
