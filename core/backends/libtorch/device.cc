@@ -5,6 +5,7 @@
 #include <ATen/Version.h>
 #include <ATen/ops/ones.h>
 #include <c10/util/Exception.h>
+#include <c10/util/Logging.h>
 #include <dlfcn.h>
 #include <glob.h>
 #include <torch/cuda.h>
@@ -34,9 +35,13 @@ void configure() {
   setenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0", 0);
   // OpenMP's idle threads would spin for longer than a program takes.
   setenv("KMP_BLOCKTIME", "0", 0);
+  // Each new sandbox would search the disk for a tool to attach.
+  setenv("OMP_TOOL", "disabled", 0);
   removeOpenMpRegistration();
   at::set_num_threads(1);
   removeOpenMpRegistration();
+  // Each refusal of an invalid call would walk the stack, for a trace that no report shows.
+  c10::SetStackTraceFetcher(std::function<std::string()>([] { return std::string(); }));
   // Deprecation notices and hints would repeat for as long as the fuzzer runs.
   struct Silence : c10::WarningHandler {
     void process(const c10::Warning& /*warning*/) override {}
