@@ -1,7 +1,5 @@
 #include "core/numerics/bounded.h"
 
-#include <cstring>
-
 namespace opdrift {
 
 Precision::Precision(DType dtype, bool onCuda, bool isStrict)
@@ -40,11 +38,9 @@ bool allFinite(std::span<const double> values) {
 }
 
 void ExpectedTensor::reset(Index elements) {
-  // The vector's own filling is a slower loop.
-  const auto zero = [&]<class Item>(std::vector<Item>& items) {
-    if (elements > std::ssize(items)) return void(items = std::vector<Item>(elements));
+  const auto zero = [&](auto& items) {
+    items.clear();
     items.resize(elements);
-    if (elements > 0) std::memset(items.data(), 0, elements * sizeof(Item));
   };
   zero(value);
   zero(error);

@@ -169,6 +169,11 @@ inline Bounded Precision::scalar(double value) const {
   return a.error < 1 ? expWithValue(a, value) : expStep(a, value, std::exp(a.value + a.error));
 }
 
+// The same for expm1(a).
+[[gnu::always_inline]] inline Bounded expm1WithValue(const Bounded& a, double value) {
+  return step(value, (value + 1) * a.error * (1 + a.error), a, a, kFunctionRoundoffs);
+}
+
 [[gnu::always_inline]] inline Bounded expm1(const Bounded& a) {
   const double inherited = a.error == 0 ? 0 : std::exp(a.value + a.error) * a.error;
   return step(std::expm1(a.value), inherited, a, a, kFunctionRoundoffs);
@@ -292,6 +297,13 @@ struct ExpectedTensor {
          uncertainties.data() + first);
   }
 
+  // Sets every element to at(i, that element).
+  template <class At>
+  void updateEach(const Precision& precision, At at) {
+    vectorized(
+        [&] { update(precision, at, size(), value.data(), error.data(), uncertainties.data()); });
+  }
+
  private:
   // The copy of the precision and __restrict tell the compiler that no store changes an input.
   template <class At>
@@ -301,6 +313,19 @@ struct ExpectedTensor {
       std::uint16_t* __restrict uncertainties) {
     for (Index i = 0; i < count; ++i) {
       const Bounded bounded = at(i, p);
+      value[i] = bounded.value;
+      error[i] = bounded.error;
+      uncertainties[i] = bounded.uncertainties;
+    }
+  }
+
+  template <class At>
+  [[gnu::always_inline, gnu::flatten]] static void update(
+      const Precision p,  // NOLINT(performance-unnecessary-value-param)
+      At& at, Index count, double* __restrict value, double* __restrict error,
+      std::uint16_t* __restrict uncertainties) {
+    for (Index i = 0; i < count; ++i) {
+      const Bounded bounded = at(i, Bounded{value[i], error[i], uncertainties[i], &p});
       value[i] = bounded.value;
       error[i] = bounded.error;
       uncertainties[i] = bounded.uncertainties;

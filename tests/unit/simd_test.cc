@@ -2,6 +2,8 @@
 
 #include "core/generate/builder.h"
 #include "core/ir/print.h"
+#include "core/numerics/exponential.h"
+#include "core/ops/support/separable.h"
 #include "core/reference/reference.h"
 #include "tests/unit/support.h"
 
@@ -25,16 +27,59 @@ std::string everythingIn(const Graph& graph) {
 }
 
 TEST(VectorCode, GivesTheSameValuesAndBoundsAsPlainCode) {
-  if (!usesAvx2) GTEST_SKIP() << "this processor has only the plain code";
+  const InstructionSet widest = instructionSet;
+  if (widest == InstructionSet::baseline) GTEST_SKIP() << "this processor has only the plain code";
   const GeneratorConfig generator;
   for (int seed = 0; seed < 600; ++seed) {
     Rng rng(seed);
     const Graph graph = generate(generator, rng);
     const std::string wide = everythingIn(graph);
-    usesAvx2 = false;
-    const std::string plain = everythingIn(graph);
-    usesAvx2 = true;
-    ASSERT_TRUE(wide == plain) << print(graph.program());
+    for (const InstructionSet each : {InstructionSet::baseline, InstructionSet::avx2}) {
+      if (each == widest) continue;
+      instructionSet = each;
+      const std::string narrow = everythingIn(graph);
+      instructionSet = widest;
+      ASSERT_TRUE(wide == narrow) << print(graph.program());
+    }
+  }
+}
+
+double ulpsBetween(double value, long double exact) {
+  const double size = std::abs(static_cast<double>(exact));
+  return static_cast<double>(std::abs(value - exact) / (std::nextafter(size, HUGE_VAL) - size));
+}
+
+TEST(Exponential, IsWithinTwoUlps) {
+  Rng rng(1);
+  for (int tries = 0; tries < 200000; ++tries) {
+    const double x = (rng.unit() * 1454 - 745) * rng.oneOf({1.0, 0.06, 0.002, 1e-9, 1e-310});
+    ASSERT_LE(ulpsBetween(Exponential(x).exp(), std::exp(static_cast<long double>(x))), 2) << x;
+    ASSERT_LE(ulpsBetween(Exponential(x).expm1(), std::expm1(static_cast<long double>(x))), 2) << x;
+  }
+}
+
+TEST(Exponential, HasTheLibrarysValuesAtTheEdges) {
+  for (const double x :
+       {0.0, -0.0, 709.79, -745.2, 1e308, -1e308, HUGE_VAL, -HUGE_VAL, double{NAN}}) {
+    EXPECT_EQ(formatReal(Exponential(x).exp()), formatReal(std::exp(x))) << x;
+    EXPECT_EQ(formatReal(Exponential(x).expm1()), formatReal(std::expm1(x))) << x;
+  }
+  EXPECT_TRUE(std::isfinite(Exponential(709.78).expm1()));
+}
+
+TEST(SeparableMaps, CarryTheErrorOfEachWeightInEveryDType) {
+  for (const DType dtype : kFloatTypes) {
+    const Precision precision(dtype, false, false);
+    const auto errorWith = [&](double slip) {
+      const AxisMap map{2, 1, {{0, 0, 0.3, slip}, {0, 1, -0.7, slip}}};
+      ExpectedTensor out;
+      out.reset(1);
+      applyMaps({map, map}, {1, -1, 1, 1}, precision, out);
+      return out.error[0];
+    };
+    // Each axis has two weights whose sizes add up to one.
+    const double slip = precision.workRoundoff / 8;
+    EXPECT_NEAR((errorWith(slip) - errorWith(0)) / slip, 4, 1e-3) << info(dtype).name;
   }
 }
 

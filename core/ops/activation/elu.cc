@@ -1,3 +1,4 @@
+#include "core/numerics/exponential.h"
 #include "core/ops/support/kink.h"
 #include "core/ops/support/unary.h"
 
@@ -45,27 +46,34 @@ struct Elu : Unary<Elu> {
     return PythonCall("F.elu", {"input"}).with("alpha", alpha, 1).with("inplace", inplace, false);
   }
 
-  Bounded depth(const Precision& p) const { return p.scalar(alpha) * p.scalar(scale); }
-  Bounded scaled(const Bounded& x) const {
-    return inputScale == 1 ? x : x * x.precision->scalar(inputScale);
+  OPDRIFT_INLINE_CALLS Bounded depth(const Precision& p) const {
+    return p.scalar(alpha) * p.scalar(scale);
+  }
+  OPDRIFT_INLINE_CALLS Bounded scaled(const Bounded& x) const {
+    return select(inputScale == 1, x, x * x.precision->scalar(inputScale));
   }
 
+  // Left of zero, an exponent with an error past one is so large that its power is zero.
   OPDRIFT_INLINE_CALLS Bounded value(const Bounded& x) const {
     const Precision& p = *x.precision;
-    return x.value > 0 ? x * p.scalar(scale) : expm1(scaled(x)) * depth(p);
+    const Bounded exponent = scaled(x);
+    return select(x.value > 0, x * p.scalar(scale),
+                  expm1WithValue(exponent, Exponential(exponent.value).expm1()) * depth(p));
   }
 
   // In place the input is gone, so the slope comes from the result that the backend saved.
   OPDRIFT_INLINE_CALLS Bounded leftGradient(const Bounded& g, const Bounded& x,
                                             const Bounded& y) const {
     const Precision& p = *g.precision;
-    return inplace ? scaled(g) * (y + depth(p)) : scaled(g) * depth(p) * exp(scaled(x));
+    const Bounded exponent = scaled(x);
+    const Bounded power = expWithValue(exponent, Exponential(exponent.value).exp());
+    return select(inplace, scaled(g) * (y + depth(p)), scaled(g) * depth(p) * power);
   }
   Bounded rightGradient(const Bounded& g) const { return g * g.precision->scalar(scale); }
 
   OPDRIFT_INLINE_CALLS Bounded gradient(const Bounded& g, const Bounded& x,
                                         const Bounded& y) const {
-    return (inplace ? y : x).value > 0 ? rightGradient(g) : leftGradient(g, x, y);
+    return select((inplace ? y.value : x.value) > 0, rightGradient(g), leftGradient(g, x, y));
   }
 
   void backward(const Evaluation& node, int operand, ExpectedTensor& out) const override {

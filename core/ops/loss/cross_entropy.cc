@@ -37,10 +37,17 @@ class Terms {
         normaliser_(node.values(), lanes_) {
     logs_.reset(node.type().elements());
     logSoftmax(node_, lanes_, normaliser_, node_.type().rank() <= 2, logs_);
+    if (p_.half)
+      logs_.updateEach(p_, [](Index /*i*/, const Bounded& log) { return roundedToDType(log); });
   }
 
   void losses(ExpectedTensor& out) const {
     const bool reduces = !settings_.reduction.isNone();
+    const bool spreadsOut = smooths() || !byClass_;
+    const ExpectedTensor terms = spreadsOut ? lossesAtEveryClass() : ExpectedTensor();
+    const auto addOverClasses = [&](Index sample, Sum& sum) {
+      for (Index c = 0; c < classes_; ++c) sum.add(-terms.at(lanes_[sample][c], p_));
+    };
     Sum hits;
     Sum spreads;
     for (Index sample = 0; sample < std::ssize(lanes_); ++sample) {
@@ -51,8 +58,8 @@ class Terms {
         continue;
       }
       Sum own;
-      if (smooths() || !byClass_) addOverClasses(sample, own);
-      const Bounded spread = roundedToDType(own.total(p_));
+      if (spreadsOut) addOverClasses(sample, own);
+      const Bounded spread = spreadsOut ? roundedToDType(own.total(p_)) : p_.exact(0);
       const Bounded hit =
           byClass_ ? -weigh(logAt(sample, classOf(sample)), classOf(sample)) : p_.exact(0);
       if (!reduces) out.set(sample, blend(hit, spread));
@@ -65,9 +72,7 @@ class Terms {
   }
 
   void logitGradients(ExpectedTensor& out) const {
-    ExpectedTensor upstream;
-    upstream.reset(out.size());
-    for (Index sample = 0; sample < std::ssize(lanes_); ++sample) logGradients(sample, upstream);
+    const ExpectedTensor upstream = logGradients();
     const ExpectedTensor totals = sumAlong(lanes_, upstream, p_);
     const auto gradient = [&](Index i, const Precision& p, const Bounded& probability)
                               __attribute__((always_inline)) {
@@ -76,12 +81,12 @@ class Terms {
     // The forward pass's exponentials serve again, which makes this vector code.
     Index inexact = 0;
     out.setEach(p_, [&](Index i, const Precision& p) {
-      const Bounded log = roundedToDType(logs_.at(i, p));
+      const Bounded log = logs_.at(i, p);
       inexact += log.error < 1 ? 0 : 1;
       return gradient(i, p, expWithValue(log, normaliser_.powers[i] / normaliser_.sum[i]));
     });
     for (Index i = 0; inexact > 0 && i < out.size(); ++i) {
-      const Bounded log = roundedToDType(logs_.at(i, p_));
+      const Bounded log = logs_.at(i, p_);
       if (!(log.error < 1)) out.set(i, gradient(i, p_, exp(log)));
     }
   }
@@ -111,15 +116,30 @@ class Terms {
     return settings_.reduction.isMean() ? roundedToDType(a / divisor_) : a;
   }
 
-  Bounded probability(Index i) const {
-    if (!smooths()) return node_.at(1, i);
-    return roundedToDType(roundedToDType(weighted(kept_, node_.at(1, i))) +
-                          roundedToDType(spread_));
+  void weighEach(ExpectedTensor& terms) const {
+    if (!hasWeights()) return;
+    Values weights(terms.size());
+    for (const Lane& lane : lanes_) {
+      for (Index c = 0; c < classes_; ++c) weights[lane[c]] = node_.values(2)[c];
+    }
+    terms.updateEach(p_, [weight = weights.data()](Index i, const Bounded& term) {
+      return roundedToDType(weighted(term.precision->exact(weight[i]), term));
+    });
   }
 
-  Bounded logAt(Index sample, Index c) const {
-    return roundedToDType(logs_.at(lanes_[sample][c], p_));
+  void timesProbabilities(ExpectedTensor& terms) const {
+    const double* target = node_.values(1).data();
+    terms.updateEach(p_, [target, kept = kept_, spread = roundedToDType(spread_),
+                          smooths = smooths()](Index i, const Bounded& term) {
+      const Precision& p = *term.precision;
+      const Bounded given = p.exact(target[i]);
+      const Bounded share = {kept.value, kept.error, 0, &p};
+      const Bounded smoothed = roundedToDType(roundedToDType(weighted(share, given)) + spread);
+      return roundedToDType(weighted(select(smooths, smoothed, given), term));
+    });
   }
+
+  Bounded logAt(Index sample, Index c) const { return logs_.at(lanes_[sample][c], p_); }
 
   Bounded nllTotal(const Sum& sum) const {
     return sum.total(p_, nllRoundings(sum.terms, node_.type(), p_));
@@ -135,13 +155,12 @@ class Terms {
     return roundedToDType(hasWeights() || p_.cuda ? nllTotal(weights) : p_.exact(weights.value));
   }
 
-  // The loss at every class: for the target's probabilities, or else for smoothing.
-  OPDRIFT_INLINE_CALLS void addOverClasses(Index sample, Sum& sum) const {
-    for (Index c = 0; c < classes_; ++c) {
-      const Bounded log = logAt(sample, c);
-      sum.add(-weigh(byClass_ ? log : roundedToDType(weighted(probability(lanes_[sample][c]), log)),
-                     c));
-    }
+  // Negated. They are for the target's probabilities, or else for smoothing.
+  ExpectedTensor lossesAtEveryClass() const {
+    ExpectedTensor terms = logs_;
+    if (!byClass_) timesProbabilities(terms);
+    weighEach(terms);
+    return terms;
   }
 
   Bounded blend(const Bounded& hit, const Bounded& spread) const {
@@ -150,26 +169,41 @@ class Terms {
                      : hit;
   }
 
-  // The gradient of the loss with respect to one sample's log-probabilities.
-  OPDRIFT_INLINE_CALLS void logGradients(Index sample, ExpectedTensor& out) const {
-    const Lane& lane = lanes_[sample];
-    const Bounded g = -settings_.reduction.cotangentOf(node_, sample);
+  // Calls visit(sample, shareOf(its cotangent)), leaving out those that are ignored.
+  template <class ShareOf, class Visit>
+  void forEachShare(ShareOf shareOf, Visit visit) const {
+    std::optional<Bounded> share;
+    for (Index sample = 0; sample < std::ssize(lanes_); ++sample) {
+      if (isIgnored(sample)) continue;
+      if (!share || settings_.reduction.isNone())
+        share = averaged(shareOf(-settings_.reduction.cotangentOf(node_, sample)));
+      visit(sample, *share);
+    }
+  }
+
+  // The gradient of the loss with respect to the log-probabilities.
+  ExpectedTensor logGradients() const {
+    ExpectedTensor out;
+    out.reset(logs_.size());
+    if (smooths() || !byClass_) {
+      forEachShare([&](const Bounded& g) { return byClass_ ? roundedToDType(g * spread_) : g; },
+                   [&](Index sample, const Bounded& share) {
+                     for (Index c = 0; c < classes_; ++c) out.set(lanes_[sample][c], share);
+                   });
+      weighEach(out);
+    }
     if (!byClass_) {
-      const Bounded share = averaged(g);
-      for (Index c = 0; c < classes_; ++c) {
-        out.set(lane[c], roundedToDType(weighted(probability(lane[c]), weigh(share, c))));
-      }
-      return;
+      timesProbabilities(out);
+      return out;
     }
-    const bool ignored = isIgnored(sample);
-    if (smooths()) {
-      const Bounded share = ignored ? p_.exact(0) : averaged(roundedToDType(g * spread_));
-      for (Index c = 0; c < classes_; ++c) out.set(lane[c], weigh(share, c));
-    }
-    if (ignored) return;
-    const Index c = classOf(sample);
-    const Bounded hit = weigh(averaged(smooths() ? roundedToDType(weighted(kept_, g)) : g), c);
-    out.set(lane[c], smooths() ? roundedToDType(out.at(lane[c], p_) + hit) : hit);
+    forEachShare(
+        [&](const Bounded& g) { return smooths() ? roundedToDType(weighted(kept_, g)) : g; },
+        [&](Index sample, const Bounded& share) {
+          const Index at = lanes_[sample][classOf(sample)];
+          const Bounded hit = weigh(share, classOf(sample));
+          out.set(at, smooths() ? roundedToDType(out.at(at, p_) + hit) : hit);
+        });
+    return out;
   }
 
   const Settings& settings_;

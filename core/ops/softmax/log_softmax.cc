@@ -1,3 +1,4 @@
+#include "core/numerics/exponential.h"
 #include "core/ops/support/lanes.h"
 
 namespace opdrift {
@@ -18,7 +19,7 @@ struct LogSoftmax : AlongAxis {
     const double* g = node.cotangent->values.data();
     const double* y = node.result->values.data();
     out.setEach(node.precision, [&](Index i, const Precision& p) {
-      return p.exact(g[i]) - exp(p.exact(y[i])) * totals.at(i, p);
+      return p.exact(g[i]) - expWithValue(p.exact(y[i]), Exponential(y[i]).exp()) * totals.at(i, p);
     });
   }
 };

@@ -57,38 +57,37 @@ const Plan& planOf(const WindowsOf& windowsOf, Divisor divisor, const Evaluation
 void windowAverages(const WindowsOf& windows, Divisor divisor, const Evaluation& node,
                     ExpectedTensor& out) {
   const Plan& plan = planOf(windows, divisor, node);
-  ExpectedTensor sums;
-  sums.reset(out.size());
-  applyMaps(plan.maps, node.values(), node.precision, sums);
+  applyMaps(plan.maps, node.values(), node.precision, out);
   const double* by = plan.divisors.data();
   if (node.precision.cuda && divisor.adaptive) {
     // The channels-last kernel multiplies by a reciprocal in the stored type.
-    return out.setEach(node.precision, [&](Index i, const Precision& p) {
-      return sums.at(i, p) * roundedToDType(p.exact(1) / roundedToDType(p.exact(by[i])));
+    return out.updateEach(node.precision, [&](Index i, const Bounded& sum) {
+      const Precision& p = *sum.precision;
+      return sum * roundedToDType(p.exact(1) / roundedToDType(p.exact(by[i])));
     });
   }
-  out.setEach(node.precision,
-              [&](Index i, const Precision& p) { return sums.at(i, p) / p.exact(by[i]); });
+  out.updateEach(node.precision,
+                 [&](Index i, const Bounded& sum) { return sum / sum.precision->exact(by[i]); });
 }
 
 void windowAveragesGradient(const WindowsOf& windows, Divisor divisor, const Evaluation& node,
                             ExpectedTensor& out) {
   const Plan& plan = planOf(windows, divisor, node);
-  Values errorToBoundRatios = node.cotangent->values;
-  for (std::size_t i = 0; i < errorToBoundRatios.size(); ++i)
-    errorToBoundRatios[i] /= plan.divisors[i];
+  Values shares = node.cotangent->values;
+  vectorized([&] {
+    for (std::size_t i = 0; i < shares.size(); ++i) shares[i] /= plan.divisors[i];
+  });
   // Kernels add each share into the result. They divide in the stored type, once an axis at worst,
   // which rounds both the divisor and the quotient, and the divisor has to fit. On CUDA the same
   // goes for its reciprocal.
   const Precision& p = node.precision;
   const auto divisions = static_cast<double>(plan.maps.size() * (p.cuda ? 3 : 2));
-  applyTransposedMaps(plan.maps, errorToBoundRatios, p, {1, divisions}, out);
+  applyTransposedMaps(plan.maps, shares, p, {1, divisions}, out);
   const double limit = p.cuda ? 1 / info(p.dtype).smallestNormal : p.storeLargest;
   // CUDA's 3-D kernel may sum before it divides.
   const bool sumOverflows =
       p.cuda && plan.maps.size() == 3 && !divisor.adaptive &&
-      largestFinite(node.cotangent->values) * static_cast<double>(errorToBoundRatios.size()) >
-          p.workLargest;
+      largestFinite(node.cotangent->values) * static_cast<double>(shares.size()) > p.workLargest;
   if (sumOverflows ||
       std::ranges::any_of(plan.divisors, [&](double by) { return std::abs(by) > limit; })) {
     for (auto& uncertainties : out.uncertainties) uncertainties |= uncertain::kOverflowInside;

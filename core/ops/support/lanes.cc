@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/numerics/exponential.h"
+
 namespace opdrift {
 
 std::vector<Lane> lanesOf(const TensorType& type, int axis) {
@@ -37,13 +39,16 @@ Normaliser::Normaliser(const Values& values, const std::vector<Lane>& lanes)
   for (const Lane& lane : lanes) {
     double most = -HUGE_VAL;
     for (Index k = 0; k < lane.length; ++k) most = std::max(most, values[lane[k]]);
+    for (Index k = 0; k < lane.length; ++k) largest[lane[k]] = most;
+  }
+  vectorized([&] {
+    for (std::size_t i = 0; i < values.size(); ++i)
+      powers[i] = Exponential(values[i] - largest[i]).exp();
+  });
+  for (const Lane& lane : lanes) {
     double total = 0;
-    for (Index k = 0; k < lane.length; ++k)
-      total += powers[lane[k]] = std::exp(values[lane[k]] - most);
-    for (Index k = 0; k < lane.length; ++k) {
-      largest[lane[k]] = most;
-      sum[lane[k]] = total;
-    }
+    for (Index k = 0; k < lane.length; ++k) total += powers[lane[k]];
+    for (Index k = 0; k < lane.length; ++k) sum[lane[k]] = total;
   }
 }
 

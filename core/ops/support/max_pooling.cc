@@ -5,46 +5,47 @@ namespace {
 
 constexpr Index kNowhere = -1;
 
-// One window of one plane. Missing axes have length one, so three loops serve every rank.
-struct Box {
-  const double* plane;
-  Index height;
-  Index width;
-  const Span& depths;
-  const Span& rows;
-  const Span& columns;
+// The index within the plane of a NaN or else of a largest element: `preferred`, if it is one.
+Index argmax(const double* plane, const Indices& window, Index preferred) {
+  // The usual case needs no branch on the values, which would be mispredicted.
+  double largest = -HUGE_VAL;
+  bool holdsNan = false;
+  bool holdsPreferred = false;
+  for (const Index at : window) {
+    largest = std::max(largest, plane[at]);
+    holdsNan |= std::isnan(plane[at]);
+    holdsPreferred |= at == preferred;
+  }
+  if (holdsNan) largest = NAN;
+  if (holdsPreferred && sameValue(plane[preferred], largest)) return preferred;
+  Index best = kNowhere;
+  for (const Index at : window) {
+    if (sameValue(plane[at], largest) && (best == kNowhere || holdsNan)) best = at;
+  }
+  return best;
+}
 
-  template <class Visit>
-  void forEach(Visit visit) const {
-    for (Index d = 0; d < depths.count; ++d) {
-      for (Index r = 0; r < rows.count; ++r) {
-        const Index row = (depths.first + d * depths.step) * height + rows.first + r * rows.step;
-        for (Index c = 0; c < columns.count; ++c)
-          visit(row * width + columns.first + c * columns.step);
+// Calls `visit` with the indices of each window within a plane of these three sizes.
+template <class Visit>
+void forEachWindowOfPlane(const Windows& windows, const Shape& sizes, Visit visit) {
+  Indices window;
+  for (const Span& depths : windows[0]) {
+    for (const Span& rows : windows[1]) {
+      for (const Span& columns : windows[2]) {
+        window.clear();
+        for (Index d = 0; d < depths.count; ++d) {
+          for (Index r = 0; r < rows.count; ++r) {
+            const Index row =
+                (depths.first + d * depths.step) * sizes[1] + rows.first + r * rows.step;
+            for (Index c = 0; c < columns.count; ++c)
+              window.push_back(row * sizes[2] + columns.first + c * columns.step);
+          }
+        }
+        visit(window);
       }
     }
   }
-
-  // The index within the plane of a NaN or else of a largest element: `preferred`, if it is one.
-  Index argmax(Index preferred) const {
-    // The usual case needs no branch on the values, which would be mispredicted.
-    double largest = -HUGE_VAL;
-    bool holdsNan = false;
-    bool holdsPreferred = false;
-    forEach([&](Index at) {
-      largest = std::max(largest, plane[at]);
-      holdsNan |= std::isnan(plane[at]);
-      holdsPreferred |= at == preferred;
-    });
-    if (holdsNan) largest = NAN;
-    if (holdsPreferred && sameValue(plane[preferred], largest)) return preferred;
-    Index best = kNowhere;
-    forEach([&](Index at) {
-      if (sameValue(plane[at], largest) && (best == kNowhere || holdsNan)) best = at;
-    });
-    return best;
-  }
-};
+}
 
 // The element that one window selects. Among tied maxima it is the one that the backend chose.
 struct Choice {
@@ -54,23 +55,22 @@ struct Choice {
 
 std::vector<Choice> choose(Windows windows, const Evaluation& node) {
   Shape sizes(node.type().shape.end() - std::ssize(windows), node.type().shape.end());
+  // Missing axes have length one, so three loops serve every rank.
   sizes.insert(sizes.begin(), 3 - sizes.size(), 1);
   windows.insert(windows.begin(), 3 - windows.size(), {Span{.count = 1}});
-  std::vector<Choice> choices;
-  choices.reserve(node.resultType.elements());
-  for (Index start = 0; start < std::ssize(node.values()); start += product(sizes)) {
-    for (const Span& depths : windows[0]) {
-      for (const Span& rows : windows[1]) {
-        for (const Span& columns : windows[2]) {
-          const Box box{&node.values()[start], sizes[1], sizes[2], depths, rows, columns};
-          const double chosen = node.indices ? node.indices->values[choices.size()] : kNowhere;
-          choices.push_back(
-              {start,
-               box.argmax(std::abs(chosen) < 0x1p53 ? static_cast<Index>(chosen) : kNowhere)});
-        }
-      }
+  const Index planeSize = product(sizes);
+  const std::size_t perPlane = windows[0].size() * windows[1].size() * windows[2].size();
+  std::vector<Choice> choices(node.resultType.elements());
+  if (choices.empty()) return choices;
+  std::size_t first = 0;
+  forEachWindowOfPlane(windows, sizes, [&](const Indices& window) {
+    Index start = 0;
+    for (std::size_t i = first++; i < choices.size(); i += perPlane, start += planeSize) {
+      const double chosen = node.indices ? node.indices->values[i] : kNowhere;
+      const Index preferred = std::abs(chosen) < 0x1p53 ? static_cast<Index>(chosen) : kNowhere;
+      choices[i] = {start, argmax(&node.values()[start], window, preferred)};
     }
-  }
+  });
   return choices;
 }
 

@@ -1,38 +1,27 @@
 #include "core/ops/support/separable.h"
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 
 namespace opdrift {
 namespace {
 
-// The finite part of a partial sum: its value, magnitude, error and number of terms. Eigen would
-// fix the width of its instructions at compile time.
+// Eigen would fix the width of its instructions at compile time.
 using Lanes = double __attribute__((vector_size(32)));
 
+// The finite part of a partial sum: its value, its magnitude, that magnitude with every weight at
+// its largest, and its number of terms. A tap then costs one product.
 struct Finite {
   Lanes lanes;
 
-  struct Factor {
-    Lanes own;
-    Lanes ofMagnitude;
+  static Finite of(double x) { return {{x, std::abs(x), std::abs(x), 1}}; }
 
-    explicit Factor(const Tap& tap)
-        : own{tap.weight, std::abs(tap.weight), std::abs(tap.weight) + tap.error, 1},
-          ofMagnitude{0, 0, tap.error, 0} {}
-  };
-
-  void add(const Factor& factor, const Finite& from) {
-    // Only the error's lane reads the magnitude, which may have overflowed.
-    const Lanes magnitude = __builtin_shufflevector(from.lanes, from.lanes, 3, 3, 1, 3);
-    lanes += factor.own * from.lanes + factor.ofMagnitude * magnitude;
-  }
+  void add(const Finite& weight, const Finite& from) { lanes += weight.lanes * from.lanes; }
 };
 
 // The infinities and NaNs of a partial sum.
 struct NonFinite {
-  using Factor = Tap;
-
   double certain;
   bool possible;
 
@@ -43,9 +32,9 @@ struct NonFinite {
   }
 };
 
-template <class Cell>
-[[gnu::always_inline]] inline void sweepAxis(const AxisMap& map, bool backward, Index outer,
-                                             Index inner, const Cell* __restrict cells,
+template <class Cell, class WeightOf>
+[[gnu::always_inline]] inline void sweepAxis(const AxisMap& map, WeightOf weightOf, bool backward,
+                                             Index outer, Index inner, const Cell* __restrict cells,
                                              Cell* __restrict next) {
   const Index fromSize = (backward ? map.toSize : map.fromSize) * inner;
   const Index toSize = (backward ? map.fromSize : map.toSize) * inner;
@@ -56,14 +45,14 @@ template <class Cell>
   for (Index first = 0; first < outer; first += kBlocks) {
     const Index blocks = std::min(kBlocks, outer - first);
     for (const Tap& tap : map.taps) {
-      const typename Cell::Factor factor(tap);
+      const auto weight = weightOf(tap);
       const Cell* from = cells + first * fromSize + tap.*source * inner;
       Cell* to = next + first * toSize + tap.*target * inner;
       for (Index block = 0; block < blocks; ++block, from += fromSize, to += toSize) {
         if (inner == 1) {
-          to->add(factor, *from);
+          to->add(weight, *from);
         } else {
-          for (Index i = 0; i < inner; ++i) to[i].add(factor, from[i]);
+          for (Index i = 0; i < inner; ++i) to[i].add(weight, from[i]);
         }
       }
     }
@@ -99,8 +88,8 @@ class Sweep {
   }
 
   // Calls finish(first, cells) for each part of the result.
-  template <class CellOf, class Finish>
-  void run(const Values& values, CellOf cellOf, Finish finish) const {
+  template <class CellOf, class WeightOf, class Finish>
+  void run(const Values& values, CellOf cellOf, WeightOf weightOf, Finish finish) const {
     constexpr Index kCells = 2048;
     if (values.empty()) return;
     const Index plane = std::max(planeBefore_, planeAfter_);
@@ -117,7 +106,7 @@ class Sweep {
         for (std::size_t i = 0; i < part.size(); ++i) cells[i] = cellOf(part[i]);
         for (const Pass& pass : passes_) {
           std::fill_n(next, planes * pass.outer * pass.length * pass.inner, Cell{});
-          sweepAxis(*pass.map, backward_, planes * pass.outer, pass.inner, cells, next);
+          sweepAxis(*pass.map, weightOf, backward_, planes * pass.outer, pass.inner, cells, next);
           std::swap(cells, next);
         }
         finish(first * planeAfter_, std::span<const Cell>(cells, planes * planeAfter_));
@@ -141,7 +130,7 @@ class Sweep {
 
 void addNonFinite(const AxisMaps& maps, bool backward, const Values& values, ExpectedTensor& out) {
   const auto cellOf = [](double x) { return NonFinite{std::isfinite(x) ? 0 : x, false}; };
-  Sweep<NonFinite>(maps, backward).run(values, cellOf, [&](Index i, auto cells) {
+  Sweep<NonFinite>(maps, backward).run(values, cellOf, std::identity(), [&](Index i, auto cells) {
     for (const NonFinite& cell : cells) {
       if (cell.possible) out.uncertainties[i] |= uncertain::kMayBeNonFinite;
       out.value[i++] += cell.certain;
@@ -151,19 +140,27 @@ void addNonFinite(const AxisMaps& maps, bool backward, const Values& values, Exp
 
 void apply(const AxisMaps& maps, bool backward, const Values& values, const Precision& precision,
            Roundings roundings, ExpectedTensor& out) {
-  const bool isFinite = allFinite(values);
-  const auto cellOf = [isFinite](double x) {
-    const double part = isFinite || std::isfinite(x) ? x : 0;
-    return Finite{{part, std::abs(part), 0, 1}};
+  // The error is the difference of two magnitudes, whose own rounding would hide float64's.
+  const double gain = precision.dtype == DType::f64 ? 0x1p20 : 1;
+  const auto weightOf = [gain](const Tap& tap) {
+    return Finite{Finite::of(tap.weight).lanes + Lanes{0, 0, gain * tap.error, 0}};
   };
-  Sweep<Finite>(maps, backward)
-      .run(values, cellOf, [&](Index first, auto cells) __attribute__((always_inline)) {
-        const auto* sums = reinterpret_cast<const double*>(cells.data());
-        out.setRange(precision, first, std::ssize(cells), [&](Index i, const Precision& p) {
-          const Sum sum{sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]};
+  const auto finish = [&](Index first, auto cells) __attribute__((always_inline)) {
+    const auto* sums = reinterpret_cast<const double*>(cells.data());
+    out.setRange(
+        precision, first, std::ssize(cells), [&, loss = 1 / gain](Index i, const Precision& p) {
+          const double magnitude = sums[4 * i + 1];
+          const double reach = sums[4 * i + 2];
+          const Sum sum{sums[4 * i], magnitude, reach == magnitude ? 0 : (reach - magnitude) * loss,
+                        sums[4 * i + 3]};
           return sum.total(p, sum.terms * roundings.each + roundings.more);
         });
-      });
+  };
+  const bool isFinite = allFinite(values);
+  Values finite = isFinite ? Values() : values;
+  for (double& x : finite) x = std::isfinite(x) ? x : 0;
+  Sweep<Finite>(maps, backward)
+      .run(isFinite ? values : finite, [](double x) { return Finite::of(x); }, weightOf, finish);
   if (!isFinite) addNonFinite(maps, backward, values, out);
 }
 
