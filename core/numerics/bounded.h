@@ -293,39 +293,32 @@ struct ExpectedTensor {
   template <class At>
   [[gnu::always_inline]] void setRange(const Precision& precision, Index first, Index count,
                                        At at) {
-    fill(precision, at, count, value.data() + first, error.data() + first,
-         uncertainties.data() + first);
+    fill<false>(precision, at, count, value.data() + first, error.data() + first,
+                uncertainties.data() + first);
   }
 
   // Sets every element to at(i, that element).
   template <class At>
   void updateEach(const Precision& precision, At at) {
-    vectorized(
-        [&] { update(precision, at, size(), value.data(), error.data(), uncertainties.data()); });
+    vectorized([&] {
+      fill<true>(precision, at, size(), value.data(), error.data(), uncertainties.data());
+    });
   }
 
  private:
   // The copy of the precision and __restrict tell the compiler that no store changes an input.
-  template <class At>
+  template <bool kInPlace, class At>
   [[gnu::always_inline, gnu::flatten]] static void fill(
       const Precision p,  // NOLINT(performance-unnecessary-value-param)
       At& at, Index count, double* __restrict value, double* __restrict error,
       std::uint16_t* __restrict uncertainties) {
     for (Index i = 0; i < count; ++i) {
-      const Bounded bounded = at(i, p);
-      value[i] = bounded.value;
-      error[i] = bounded.error;
-      uncertainties[i] = bounded.uncertainties;
-    }
-  }
-
-  template <class At>
-  [[gnu::always_inline, gnu::flatten]] static void update(
-      const Precision p,  // NOLINT(performance-unnecessary-value-param)
-      At& at, Index count, double* __restrict value, double* __restrict error,
-      std::uint16_t* __restrict uncertainties) {
-    for (Index i = 0; i < count; ++i) {
-      const Bounded bounded = at(i, Bounded{value[i], error[i], uncertainties[i], &p});
+      Bounded bounded;
+      if constexpr (kInPlace) {
+        bounded = at(i, Bounded{value[i], error[i], uncertainties[i], &p});
+      } else {
+        bounded = at(i, p);
+      }
       value[i] = bounded.value;
       error[i] = bounded.error;
       uncertainties[i] = bounded.uncertainties;
