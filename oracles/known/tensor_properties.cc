@@ -18,7 +18,7 @@ struct ValueClass {
   bool (*holds)(double size, const DTypeInfo& type);
 };
 
-constexpr std::array<ValueClass, 7> kValueClasses{{
+constexpr std::array<ValueClass, 9> kValueClasses{{
     {"nan", [](double size, const DTypeInfo&) { return std::isnan(size); }},
     {"infinite", [](double size, const DTypeInfo&) { return std::isinf(size); }},
     {"huge", [](double size, const DTypeInfo& type) { return size * size >= type.largest; }},
@@ -27,6 +27,9 @@ constexpr std::array<ValueClass, 7> kValueClasses{{
     {"small", [](double size, const DTypeInfo&) { return size > 0 && size < 0x1p-7; }},
     {"tiny", [](double size,
                 const DTypeInfo& type) { return size > 0 && size < 1 / std::sqrt(type.largest); }},
+    {"subnormal",
+     [](double size, const DTypeInfo& type) { return size > 0 && size < type.smallestNormal; }},
+    {"fractional", [](double size, const DTypeInfo&) { return size > std::floor(size); }},
 }};
 
 Words classesAmong(const Values& values, DType dtype) {
@@ -176,11 +179,10 @@ const std::vector<TensorProperty>& tensorProperties() {
 }
 
 Datum classesOfAllTensors(S s) {
-  Words names = wordsOf(s.graph[s.node].op->operands);
-  names.emplace_back("cotangent");
+  std::vector<std::optional<Tensor>> tensors{findTensor(s, "cotangent")};
+  for (const ValueId id : s.graph.operandIds(s.node)) tensors.push_back(operandAt(s, id));
   Words all;
-  for (const std::string& name : names) {
-    const std::optional<Tensor> tensor = findTensor(s, name);
+  for (const std::optional<Tensor>& tensor : tensors) {
     const std::optional<Values> values = tensor ? tensor->allValues() : Values{};
     if (!values) return Unknown{};
     if (tensor)

@@ -223,10 +223,16 @@ def test_a_fault_beside_those_of_iree_is_reported(tmp_path):
     # Half a pixel outside, which meets the entry's condition but not its cause.
     x, grid = "x = input f32[1,1,3,3] fill=ramp(1,1)", "g = input f32[1,1,1,2] values=[1.5,0]"
     write_program(tmp_path / "grid.ops", x, grid, "y = grid_sample(x, g) align_corners=true")
+    tiny = "x = input f32[2] values=[1e-30,-1e-30]", "z = input f32[2] fill=constant(0)"
+    write_program(tmp_path / "lt.ops", *tiny, "y = lt(x, z)")
+    logits = "x = input f32[2,2] values=[1,2,4,3]", "target = input i64[2] values=[0,1]"
+    whole = "w = input f32[2] values=[2,3]"
+    write_program(tmp_path / "loss.ops", *logits, whole, "y = cross_entropy(x, target, w)")
     backend = f"--backends=iree_direct@{python_with('onnx')}"
-    results = replay(tmp_path, backend, env=in_python("iree_adds_a_tenth"))
+    results = replay(tmp_path, backend, env=in_python("iree_spoils_results"))
     found = {f["signature"] for r in results for f in r["findings"] if not f["known_issue"]}
-    assert found == {f"output:{name}:iree_direct" for name in [*calls, "grid_sample"]}
+    outputs = {f"output:{name}:iree_direct" for name in [*calls, "grid_sample", "lt"]}
+    assert found == {*outputs, "loss:cross_entropy:iree_direct"}
 
 
 def test_calls_that_onnx_has_only_in_other_forms_are_translated(tmp_path):

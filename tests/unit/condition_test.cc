@@ -44,6 +44,18 @@ TEST(Condition, AnyStridedSeesEveryOperand) {
   EXPECT_TRUE(holds("layout=permuted(1,0)"));
 }
 
+TEST(Condition, HoldsSeesEveryItemOfAList) {
+  const auto holdsZero = [](int last) {
+    const Graph graph(parse(
+        strCat("opdrift 2\na = input f32[2] fill=constant(1)\n", "b = input f32[2] fill=constant(",
+               last, ")\n", "y = aten._foreach_pow.List(self=[a, a], exponent=[a, b])\nend\n")));
+    return Condition("'zero' in holds", findOperator("_foreach_pow"))
+        .mayHold({graph, graph.lastNode()});
+  };
+  EXPECT_TRUE(holdsZero(0));
+  EXPECT_FALSE(holdsZero(2));
+}
+
 TEST(Condition, NothingIsTrueOfWhatIsAbsent) {
   for (const char* text :
        {"bias.given", "bias.rank == 1", "input.size[4] > 0", "cotangent.strided"})

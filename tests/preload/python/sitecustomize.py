@@ -140,12 +140,15 @@ def runtime_and_evaluator_are_wrong_apart():
     wrap(onnx.reference.ReferenceEvaluator, "run", lambda ys, *_: [y + 100 for y in ys])
 
 
-def iree_adds_a_tenth():
+def iree_spoils_results():
     import iree.runtime
     import numpy as np
 
+    def wrong(result):
+        return ~result if result.dtype == bool else result * np.float16(1.1)
+
     def spoil(module, *_):
-        return {"program": lambda *inputs: np.array(module["program"](*inputs)) * np.float16(1.1)}
+        return {"program": lambda *inputs: wrong(np.array(module["program"](*inputs)))}
 
     wrap(iree.runtime, "load_vm_flatbuffer", spoil)
 
