@@ -74,7 +74,7 @@ std::string Session::mutate(std::string_view bytes, std::size_t maxSize, unsigne
   if (worker_) worker_->inFlight().noteFuzzing();
   std::string mutant =
       batcher_ ? nextOfBatches(bytes, maxSize, seed) : mutator_.mutate(bytes, maxSize, seed);
-  // A crash costs as much as thirty programs.
+  // A crash costs as much as dozens of programs.
   if (mix(seed) % kKeepsOneIn != 0 && isLikelyKnownCrash(mutant))
     mutant = mutator_.mutate(bytes, maxSize, ~seed);
   time().enter(Stage::engine);
