@@ -216,6 +216,7 @@ def test_a_fault_beside_those_of_iree_is_reported(tmp_path):
         "cumsum": "cumsum(x) dim=0",
         "avg_pool1d": "avg_pool1d(x) kernel=[2]",
         "asinh": "asinh(x)",
+        "linalg_vector_norm": "linalg_vector_norm(x) dim=[0]",
     }
     for name, call in calls.items():
         x = "x = input f16[2,4] fill=uniform(1,3) seed=1"
@@ -223,6 +224,8 @@ def test_a_fault_beside_those_of_iree_is_reported(tmp_path):
     # Half a pixel outside, which meets the entry's condition but not its cause.
     x, grid = "x = input f32[1,1,3,3] fill=ramp(1,1)", "g = input f32[1,1,1,2] values=[1.5,0]"
     write_program(tmp_path / "grid.ops", x, grid, "y = grid_sample(x, g) align_corners=true")
+    double = "x = input f64[2] fill=constant(1)"
+    write_program(tmp_path / "double.ops", double, "y = linalg_vector_norm(x) dim=[0]")
     tiny = "x = input f32[2] values=[1e-30,-1e-30]", "z = input f32[2] fill=constant(0)"
     write_program(tmp_path / "lt.ops", *tiny, "y = lt(x, z)")
     logits = "x = input f32[2,2] values=[1,2,4,3]", "target = input i64[2] values=[0,1]"
@@ -230,6 +233,7 @@ def test_a_fault_beside_those_of_iree_is_reported(tmp_path):
     write_program(tmp_path / "loss.ops", *logits, whole, "y = cross_entropy(x, target, w)")
     backend = f"--backends=iree_direct@{python_with('onnx')}"
     results = replay(tmp_path, backend, env=in_python("iree_spoils_results"))
+    assert {r["verdict"] for r in results} == {"finding"}
     found = {f["signature"] for r in results for f in r["findings"] if not f["known_issue"]}
     outputs = {f"output:{name}:iree_direct" for name in [*calls, "grid_sample", "lt"]}
     assert found == {*outputs, "loss:cross_entropy:iree_direct"}
