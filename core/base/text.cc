@@ -90,10 +90,15 @@ std::string suggest(std::string_view word, const std::vector<std::string>& choic
                                                        : distance;
   });
   constexpr std::size_t kMaxListed = 16;
-  const bool isFar = 2 * editDistance(word, *nearest) >= word.size() && choices.size() > 1 &&
-                     choices.size() <= kMaxListed;
+  std::vector<std::string> listed;
+  for (const std::string& choice : choices) {
+    if (listed.size() <= kMaxListed && std::ranges::count(listed, choice) == 0)
+      listed.push_back(choice);
+  }
+  const bool isFar = 2 * editDistance(word, *nearest) >= word.size() && listed.size() > 1 &&
+                     listed.size() <= kMaxListed;
   return strCat("did you mean '", *nearest, "'?",
-                isFar ? strCat(" The choices are ", join(choices, ", ")) : "");
+                isFar ? strCat(" The choices are ", join(listed, ", ")) : "");
 }
 
 }  // namespace opdrift

@@ -102,6 +102,8 @@ std::vector<Program> neighboursOf(const Candidate& specimen, bool triesLayouts) 
     for (std::size_t i = 0; i < node.attributes.size(); ++i) {
       Attributes& attributes = nodeOfNew().attributes;
       attributes.erase(attributes.begin() + static_cast<Index>(i));
+      if (const bool* flag = std::get_if<bool>(&node.attributes[i].value))
+        nodeOfNew().attributes[i].value = !*flag;
     }
   }
   nodeOfNew().operands.pop_back();
@@ -131,8 +133,11 @@ Facts genericFactsOf(const Graph& graph, ValueId id) {
               {"threads", graph.threads() > 1 ? "several" : "one"}};
   std::set<std::string_view> wrappers;
   for (const ArgumentSchema& argument : graph[id].overload->arguments) {
-    const bool isGiven = std::ranges::count(node.attributes, argument.name, &Attribute::name) > 0;
-    if (!argument.takesTensors()) facts.try_emplace(argument.name, isGiven ? "set" : "default");
+    if (argument.takesTensors()) continue;
+    const auto given = std::ranges::find(node.attributes, argument.name, &Attribute::name);
+    const bool isGiven = given != node.attributes.end();
+    const bool isFlag = isGiven && std::holds_alternative<bool>(given->value);
+    facts.try_emplace(argument.name, isFlag ? print(given->value) : (isGiven ? "set" : "default"));
   }
   for (std::size_t k = 0; k < node.operands.size(); ++k) {
     const Binding& binding = node.bindings[k];
@@ -182,6 +187,14 @@ Facts factsOf(const Graph& graph, ValueId id) {
   if (statement.cotangent && graph[id].uses.empty())
     addTensorFacts(*statement.cotangent, "the cotangent", facts);
   return facts;
+}
+
+bool hidesInIntegers(const Candidate& specimen, const Predicate& holds) {
+  if (!isFloat(specimen.graph[specimen.culprit].boundOp->dtype)) return false;
+  Program program = specimen.graph.program();
+  convert(program, DType::i64);
+  const std::optional<Graph> integral = repaired(std::move(program));
+  return !integral || !holds(*integral);
 }
 
 }  // namespace
@@ -260,6 +273,7 @@ Trigger learnTrigger(const Candidate& specimen, const Predicate& holds, bool tri
     (shows ? need.showing : need.hiding).insert(value);
   }
   std::erase_if(trigger.needs, [](const auto& entry) { return entry.second.hiding.empty(); });
+  trigger.hidesInIntegers = hidesInIntegers(specimen, holds);
   return trigger;
 }
 

@@ -37,6 +37,8 @@ struct RequiredProperty {
 struct Trigger {
   std::map<std::string, RequiredProperty> needs;
   Index elements = 0;  // Of the reduced program's first operand.
+  // A fault in floats that int64 did not show. It is no need, as its values may be no integers.
+  bool hidesInIntegers = false;
 
   // The aspect in which no program can meet both triggers, if there is one.
   std::optional<std::string> conflictWith(const Trigger& other) const;

@@ -19,7 +19,7 @@ std::string keyOf(const Finding& finding) {
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RequiredProperty, value, showing, hiding, isolated)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trigger, needs, elements)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Trigger, needs, elements, hidesInIntegers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredSkipRule, op, fatal, backward, detail, pending, muted,
                                    answers)
 

@@ -109,7 +109,9 @@ std::string closingTable(const Summary& summary, const CampaignFolder& folder,
       old > 0 ? strCat(", ", old, " from the baseline") : "", " and ",
       counted(known, "known issue"), " in ", counted(statistics.programs, "program"),
       ".\nNot comparable: ", percent(total.notComparable, total.comparisons), " of comparisons.\n");
-  for (const auto& [reason, count] : total.reasons) {
+  std::vector<std::pair<std::string, Index>> reasons(total.reasons.begin(), total.reasons.end());
+  std::ranges::stable_sort(reasons, std::greater(), [](const auto& each) { return each.second; });
+  for (const auto& [reason, count] : reasons) {
     if (100 * count >= total.comparisons)
       out += strCat("  ", percent(count, total.comparisons), ": ", printable(reason), '\n');
   }

@@ -68,6 +68,8 @@ int addKnown(const std::vector<std::string>& folders, const std::string& file) {
       if (entry.contains(key))
         said += strCat("  ", key, ": ", printable(entry[key].get<std::string>()), '\n');
     }
+    if (!entry.contains("when"))
+      said += "  No call was seen to be free of the fault, so the entry covers every call.\n";
   }
   if (!fs::exists(file) || text != readFile(file)) writeFile(file, text);
   std::cout << said << "Fuzz with --known=" << printable(file) << " to use it.\n";

@@ -1,6 +1,7 @@
 #include "fuzz/engine/options.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "core/backends/cuda/emulator_library.h"
 #include "core/backends/cuda/stack.h"
@@ -138,7 +139,9 @@ void setKnown(Options& options, std::string_view value) {
       options.addedIssues.push_back(std::move(issue));
   } catch (const BadInput& error) {
     refuse(printable(value), ": ", error.what(),
-           " (--known takes 'off' or a file of known issues)");
+           std::filesystem::is_regular_file(value)
+               ? ""
+               : " (--known takes 'off' or a file of known issues)");
   }
 }
 

@@ -4,7 +4,10 @@
 
 #include "core/backends/python/spec.h"
 #include "core/base/error.h"
+#include "core/ir/parse.h"
 #include "core/ir/source.h"
+#include "core/ops/attributes.h"
+#include "core/ops/generic/operators.h"
 #include "fuzz/report/prose.h"
 #include "oracles/crash.h"
 #include "oracles/known/learnt.h"
@@ -29,13 +32,49 @@ std::string exactCall(const Graph& graph, ValueId node) {
   return join(clauses, " and ");
 }
 
+// A trigger holds wherever the fault may show. An entry must also keep out of calls never tried.
+std::string callsLike(Trigger trigger, const Graph& graph, ValueId node) {
+  const Graph::Value& call = graph[node];
+  Clauses clauses;
+  if (trigger.hidesInIntegers && !trigger.needs.contains("backward")) {
+    const auto need = trigger.needs.extract("dtype");
+    Words floats;
+    for (const DType dtype : kFloatTypes) {
+      if (!need || !need.mapped().hiding.contains(std::string(info(dtype).torchName)))
+        floats.emplace_back(info(dtype).name);
+    }
+    clauses.push_back("dtype in " + listLiteral(floats));
+  }
+  clauses.push_back(conditionOf(trigger, *call.op, true).text());
+  const GenericOperator* generic = call.isGeneric() ? findGenericOperator(call.op->name) : nullptr;
+  if (generic != nullptr && generic->overloads.size() > 1) {
+    const std::string overload = "overload == " + wordLiteral(call.overload->overload);
+    clauses.push_back(generic->own != nullptr ? strCat("(not generic or ", overload, ')')
+                                              : overload);
+  }
+  // The reducer has dropped every attribute that it could.
+  const Attributes& kept = graph.program()[node].node()->attributes;
+  const std::unique_ptr<BoundOp> plain = call.op->make();
+  for (const Field& field : plain->fields()) {
+    const auto given = std::ranges::find(kept, field.name, &Attribute::name);
+    if (!field.required && given != kept.end() && given->value != valueOf(field) &&
+        !trigger.needs.contains(given->name))
+      clauses.push_back(strCat("changed(", wordLiteral(field.name), ')'));
+  }
+  std::erase(clauses, "");
+  return join(clauses, " and ");
+}
+
 std::string whenOf(const BugReport& record, const Graph& graph) {
   const ValueId node = record.finding.node;
-  std::string when = record.isMinimal || graph.operandIds(node).empty() ? record.when(true).text()
-                                                                        : exactCall(graph, node);
+  std::string when = record.isMinimal || graph.operandIds(node).empty()
+                         ? callsLike(record.trigger, graph, node)
+                         : exactCall(graph, node);
   for (const Variant& variant : record.variants) {
     if (variant.signature != record.key || variant.trigger.needs.empty() || when.empty()) continue;
-    const std::string other = conditionOf(variant.trigger, *graph[node].op, true).text();
+    const Graph its(parseAnySize(variant.program));
+    if (its[its.lastNode()].op->name != record.finding.op) continue;
+    const std::string other = callsLike(variant.trigger, its, its.lastNode());
     if (when.find(other) == std::string::npos) when = strCat('(', when, ") or (", other, ')');
   }
   if (const Invalid invalid = graph.callOptionsOf(node).invalid; invalid != Invalid::no) {
@@ -52,14 +91,18 @@ std::string wrongValueOf(const Finding& finding) {
   if (std::isnan(worst.reference)) return "isnan(reference)";
   if (std::isinf(actual)) return "isinf(actual)";
   if (std::isinf(worst.reference)) return "isinf(reference)";
-  const bool isSubtle = worst.bound > 0 && std::abs(actual - worst.reference) <
-                                               kSubtleError * std::abs(worst.reference);
   // The same slip gives NaN where the operands hold one, or overflows where they are huge.
-  return strCat(isSubtle
-                    ? strCat("(error <= ", std::ceil(kErrorMargin * worst.distance), " * bound")
-                    : "(not (isnan(actual) or isinf(actual))",
-                " or ((isnan(actual) or isinf(actual)) and ('nan' in holds or 'infinite' in holds "
-                "or 'huge' in holds)))");
+  constexpr std::string_view kNonFinite = "(isnan(actual) or isinf(actual))";
+  constexpr std::string_view kExtreme = "'nan' in holds or 'infinite' in holds or 'huge' in holds";
+  const double error = std::abs(actual - worst.reference);
+  if (error >= kSubtleError * std::abs(worst.reference))
+    return strCat("(not ", kNonFinite, " or ", kExtreme, ')');
+  // An exact result has no bound to measure by.
+  const std::string asSmall = worst.bound > 0
+                                  ? strCat(std::ceil(kErrorMargin * worst.distance), " * bound")
+                                  : strCat(kErrorMargin * error, " or error <= abs(reference) * ",
+                                           kErrorMargin * error / std::abs(worst.reference));
+  return strCat("(error <= ", asSmall, " or ", kNonFinite, " and (", kExtreme, "))");
 }
 
 // The longest part of the backend's own first line that holds no number, as sizes differ by call.
@@ -76,7 +119,8 @@ std::string wordsOf(const std::string& message) {
 std::string symptomOf(const Finding& finding) {
   if (finding.worst) {
     const bool isOfIndices = finding.part == TensorRole::laterResult;
-    return strCat(finding.isInBackward()
+    return strCat(finding.detail == kSecondDetail ? "detail == 'second' and " : "",
+                  finding.isInBackward()
                       ? ""
                       : (isOfIndices ? "part != 'result' and " : "part == 'result' and "),
                   wrongValueOf(finding));

@@ -105,7 +105,7 @@ void checkSpelling(const Expression& a, const Expression& b) {
 
 Expression equality(Expression a, Expression b) {
   checkSpelling(a, b);
-  Expression right = typed(std::move(b), a.type, "the other side of '=='");
+  Expression right = typed(std::move(b), a.type, "the other side of a comparison");
   return combined(Type::truth, std::move(a), std::move(right), std::equal_to());
 }
 

@@ -76,6 +76,9 @@ Condition conditionOf(const Trigger& trigger, const OpDef& op, bool andAsLarge) 
         if (std::ranges::count(kWrapperNames, word) > 0 && std::ranges::any_of(hiding, lacksIt))
           clauses.push_back(wordLiteral(word) + " in wrappers");
       }
+    } else if (aspect.starts_with("values") && need.hiding.size() == 2 &&
+               need.value == kNanValues) {
+      clauses.push_back(strCat("'nan' in ", tensorOf(aspect, op), ".holds"));
     } else if (aspect == "way") {
       addCallOptions(need, clauses);
     } else {

@@ -114,6 +114,35 @@ def test_an_entry_does_not_hide_another_fault_of_its_operator(monday, tmp_path):
     assert campaign.new() == ["output:elu:cpu"]
 
 
+@pytest.mark.parametrize(
+    ("lines", "call", "when"),
+    [
+        (
+            ["x = input f16[] values=[2.1]", "z = input f16[2] fill=constant(-0.0012245)"],
+            "div_floor(x, z)",
+            "dtype in ['f16'] and",
+        ),
+        (
+            ["x = input f32[1,1] fill=constant(1)"],
+            "aten._native_batch_norm_legit.no_stats(input=x) training=false momentum=1 eps=1",
+            "not args.training and overload == 'no_stats'",
+        ),
+        (
+            ["x = input f32[1,1,2] fill=ramp(1,1) grad"],
+            "upsample_nearest1d(x) scale=[1.01]\nbackward y f32[1,1,2] fill=constant(1)",
+            "backward and changed('scale')",
+        ),
+    ],
+)
+def test_an_entry_keeps_out_of_calls_that_were_not_tried(tmp_path, lines, call, when):
+    program, known = tmp_path / "a.ops", tmp_path / "known.json"
+    program.write_text("\n".join(["opdrift 2", *lines, f"y = {call}", "end\n"]))
+    _, folder = report(program, tmp_path, "--known=off")
+    assert opdrift("known", "add", folder, "--to", known).returncode == 0
+    assert when in json.loads(known.read_text())["issues"][0]["when"]
+    assert replay(program, "--known=off", f"--known={known}")[0]["verdict"] == "known"
+
+
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_users_file_keeps_its_comments_and_entries(tmp_path, newline):
     program = write_program(tmp_path / "a.ops", *ELU)
