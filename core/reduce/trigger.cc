@@ -60,6 +60,17 @@ Program withoutEmptyAxes(Program program, ValueId culprit, bool inAttributes) {
   return program;
 }
 
+std::vector<Node> genericNeighboursOf(const Node& node) {
+  std::vector<Node> nodes = withPlainerBindings(node);
+  for (std::size_t i = 0; i < node.attributes.size(); ++i) {
+    Attributes& attributes = nodes.emplace_back(node).attributes;
+    attributes.erase(attributes.begin() + static_cast<Index>(i));
+    if (const bool* flag = std::get_if<bool>(&node.attributes[i].value))
+      nodes.emplace_back(node).attributes[i].value = !*flag;
+  }
+  return nodes;
+}
+
 // Programs that differ from this one in one respect.
 std::vector<Program> neighboursOf(const Candidate& specimen, bool triesLayouts) {
   const Program& program = specimen.graph.program();
@@ -97,14 +108,8 @@ std::vector<Program> neighboursOf(const Candidate& specimen, bool triesLayouts) 
     return *neighbours.emplace_back(program)[specimen.culprit].node();
   };
   if (specimen.graph[specimen.culprit].isGeneric()) {
-    const Node& node = *program[specimen.culprit].node();
-    for (Node& plainer : withPlainerBindings(node)) nodeOfNew() = std::move(plainer);
-    for (std::size_t i = 0; i < node.attributes.size(); ++i) {
-      Attributes& attributes = nodeOfNew().attributes;
-      attributes.erase(attributes.begin() + static_cast<Index>(i));
-      if (const bool* flag = std::get_if<bool>(&node.attributes[i].value))
-        nodeOfNew().attributes[i].value = !*flag;
-    }
+    for (Node& other : genericNeighboursOf(*program[specimen.culprit].node()))
+      nodeOfNew() = std::move(other);
   }
   nodeOfNew().operands.pop_back();
   nodeOfNew().callOptions = {};
