@@ -22,7 +22,7 @@ def test_archive_runs_the_main_job_and_needs_nothing_of_the_checkout(unpacked, t
     result = run(unpacked / "bin/opdrift", "fuzz", *arguments, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     for program in "opdrift", "fuzz_ops":
-        assert str(ROOT) not in run("ldd", unpacked / "bin" / program).stdout
+        assert f"{ROOT}/" not in run("ldd", unpacked / "bin" / program).stdout
         assert run(unpacked / "bin" / program, "--version").stdout.startswith("opdrift 0.")
 
 
