@@ -244,6 +244,20 @@ TEST(Oracle, TermsThatCancelWithinASampleMayOverflowAcrossSamples) {
   EXPECT_EQ(run.notComparable(), 1);
 }
 
+TEST(Oracle, ABiasMayOverflowWithTermsThatCancelOrThatAnInfinityHides) {
+  const auto addmm = [](const std::string& bias, const std::string& left) {
+    return Forgery(strCat("x = input f32[] values=[", bias, "]\na = input f32[1,2] values=[", left,
+                          "]\nb = input f32[2,1] fill=constant(1)\ny = addmm(x, a, b)"));
+  };
+  Forgery hidden = addmm("-3e38", "-1e38,inf");
+  EXPECT_EQ(hidden.result({NAN}).signatures(), kQuiet);
+  EXPECT_EQ(hidden.notComparable(), 1);
+  EXPECT_EQ(addmm("3e38", "1e38,-1e38").result({kInf}).signatures(), kQuiet);
+  const Signatures wrong{"output:addmm:cpu"};
+  EXPECT_EQ(addmm("-2e38", "-1e38,inf").result({NAN}).signatures(), wrong);
+  EXPECT_EQ(addmm("1e38", "1e38,-1e38").result({kInf}).signatures(), wrong);
+}
+
 TEST(Oracle, ADivisorPastFloat16IsOverflowInside) {
   const auto withDivisor = [](int divisor) {
     return Forgery(

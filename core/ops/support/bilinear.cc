@@ -111,7 +111,10 @@ void Bilinear::forward(const Evaluation& node, ExpectedTensor& out) const {
                                                              {.areCentred = terms.areCentred}))));
     sum.add(shift);
     sum.error += sums[i].terms * p.workRoundoff * finiteSize(shift.value);
-    out.set(i, sum.total(p));
+    // So it may overflow with terms that later cancel, or that an infinite one hides.
+    const double reach = std::abs(parts.alpha) * sums[i].magnitude + finiteSize(shift.value);
+    const double limit = parts.roundings[0] > 0 ? p.storeLargest : p.workLargest;
+    out.set(i, sum.total(p).withIf(reach + sum.error > limit, uncertain::kOverflowInside));
   }
 }
 
