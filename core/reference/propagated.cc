@@ -19,6 +19,11 @@ constexpr int kProbesInStep = 32;
 // A kernel may give exactly 0 or 1 near them, which a later test for equality sees. No random move
 // would land there, so this probe moves values onto whole numbers.
 constexpr int kSaturating = 8;
+// And this one onto zero, which need not be the nearest whole number within a wide bound.
+constexpr int kVanishing = 9;
+// In each round of probes, this one makes equal what a comparison is given and cannot tell apart.
+constexpr int kMeeting = 12;
+constexpr int kProbesInRound = 16;
 
 // What makes the tensors that follow this one not comparable.
 UncertaintyFlags uncertaintiesPassedOnBy(const ExpectedTensor& estimate,
@@ -46,6 +51,12 @@ double factorOnTerms(const Node& node) {
       factor *= std::max(1.0, std::abs(real != nullptr ? *real : static_cast<double>(*whole)));
   }
   return factor;
+}
+
+Values numbersIn(const Literal& attribute) {
+  if (const auto* reals = std::get_if<Values>(&attribute)) return *reals;
+  if (const auto* wholes = std::get_if<Shape>(&attribute)) return {wholes->begin(), wholes->end()};
+  return {};
 }
 
 bool isAllFinite(const Values& values) {
@@ -88,6 +99,8 @@ class PropagatedBounds::Walk {
     return (probe_ < 4 ? 1 : 0.5 + rng_.unit() / 2) * (isUp == (probe_ % 2 == 0) ? 1 : -1);
   }
 
+  bool landsOnWholeNumbers() const { return probe_ == kSaturating || probe_ == kVanishing; }
+
   SharedTensor moved(ValueId id, const ExpectedTensor& estimate) {
     HostTensor tensor{graph_[id].type, estimate.value};
     const Precision precision = bounds_.precisionOf(id);
@@ -95,8 +108,10 @@ class PropagatedBounds::Walk {
       double& value = tensor.values[i];
       if (!std::isfinite(value)) continue;
       const double bound = precision.bound(value, estimate.error[i]);
-      const bool saturates = probe_ == kSaturating && std::abs(std::round(value) - value) <= bound;
-      value = saturates ? std::round(value) : value + direction() * bound;
+      const double whole = probe_ == kVanishing ? 0 : std::round(value);
+      value = landsOnWholeNumbers() && std::abs(whole - value) <= bound
+                  ? whole
+                  : value + direction() * bound;
     }
     return std::make_shared<const HostTensor>(std::move(tensor));
   }
@@ -164,27 +179,88 @@ class PropagatedBounds::Walk {
     trace_[id].value = moved(id, buffer_);
   }
 
+  // How far an element of a result may lie from the reference, by the probes so far.
+  double reachOf(ValueId id, Index i) const {
+    const auto& [own, spread, inherited, conventions] = bounds_.results_[id];
+    const double bound = bounds_.precisionOf(id).bound(own.value[i], own.error[i]);
+    return finiteSize(spread[i] + (own.exact ? 0 : bound));
+  }
+
+  bool isRoundedFloat(ValueId id) const { return isRounded_[id] && isFloat(graph_[id].type.dtype); }
+
+  // The numbers, in order, that a node with a boolean result may test this operand against.
+  Values rivalsOf(ValueId id, ValueId operand) const {
+    Values rivals{0};
+    for (const ValueId each : graph_.operandIds(id)) {
+      if (each != operand) std::ranges::copy(trace_[each].value->values, std::back_inserter(rivals));
+    }
+    for (const auto& [name, attribute] : graph_.program()[id].node()->attributes) {
+      for (const double number : numbersIn(attribute))
+        rivals.insert(rivals.end(), {number, roundTo(graph_[operand].type.dtype, number)});
+    }
+    std::erase_if(rivals, [](double rival) { return std::isnan(rival); });
+    std::ranges::sort(rivals);
+    return rivals;
+  }
+
+  SharedTensor movedOntoRivals(ValueId id, ValueId operand) {
+    const Values rivals = rivalsOf(id, operand);
+    HostTensor tensor = *trace_[operand].value;
+    for (Index i = 0; i < std::ssize(tensor.values); ++i) {
+      const double own = bounds_.results_[operand].own.value[i];
+      if (!std::isfinite(own)) continue;
+      const auto first = std::ranges::lower_bound(rivals, own - reachOf(operand, i));
+      const auto last = std::ranges::upper_bound(rivals, own + reachOf(operand, i));
+      if (first < last) tensor.values[i] = first[rng_.below(last - first)];
+    }
+    return std::make_shared<const HostTensor>(std::move(tensor));
+  }
+
   // A compiler may keep a half result in float32 for one of its uses, and round it for another. So
   // where the two meet again, a comparison need not find them equal.
-  SharedTensor firstOperandOf(ValueId id) {
-    const ValueId operand = graph_.operandIds(id)[0];
-    if (graph_[id].type.dtype != DType::boolean || !isHalf(graph_[operand].type.dtype) ||
-        !isRounded_[operand] || probe_ == kUnshaken || probe_ == kSaturating)
-      return trace_[operand].value;
+  SharedTensor unrounded(ValueId operand) {
     HostTensor tensor = *trace_[operand].value;
     for (double& value : tensor.values) value *= 1 + direction() * info(tensor.type.dtype).roundoff;
     return std::make_shared<const HostTensor>(std::move(tensor));
+  }
+
+  // One operand of the node, as that node alone sees it.
+  std::pair<ValueId, SharedTensor> operandAsSeenBy(ValueId id) {
+    const auto& operands = graph_.operandIds(id);
+    const auto rounded =
+        std::ranges::find_if(operands, [&](ValueId each) { return isRoundedFloat(each); });
+    if (graph_[id].type.dtype == DType::boolean && rounded != operands.end() &&
+        probe_ != kUnshaken && !landsOnWholeNumbers()) {
+      if (probe_ % kProbesInRound == kMeeting) return {*rounded, movedOntoRivals(id, *rounded)};
+      if (rounded == operands.begin() && isHalf(graph_[*rounded].type.dtype))
+        return {*rounded, unrounded(*rounded)};
+    }
+    return {operands[0], trace_[operands[0]].value};
+  }
+
+  // The probes would step over a pole, and see only small results on either side of it.
+  void meetPoles(ValueId id, ExpectedTensor& estimate) {
+    const double period = graph_[id].op->periodOfPoles;
+    const ValueId operand = graph_.operandIds(id)[0];
+    if (period == 0 || probe_ == kUnshaken || !isRoundedFloat(operand)) return;
+    for (Index i = 0; i < estimate.size(); ++i) {
+      const double own = bounds_.results_[operand].own.value[i];
+      const double reach = reachOf(operand, i);
+      if (reach > 0 && std::abs(std::remainder(own - period / 2, period)) <= reach)
+        estimate.value[i] = direction() * HUGE_VAL;
+    }
   }
 
   void forward(ValueId id) {
     double scale = 1;
     for (const ValueId operand : graph_.operandIds(id))
       scale = std::max(scale, largestFinite(trace_[operand].value->values));
-    SharedTensor& first = trace_[graph_.operandIds(id)[0]].value;
-    const SharedTensor asOthersSeeIt = std::exchange(first, firstOperandOf(id));
+    auto [seen, values] = operandAsSeenBy(id);
+    std::swap(trace_[seen].value, values);
     NodeReference node = referenceOf(id);
-    const ExpectedTensor estimate = rewritten(node.result(conventionOf(id, node)), id, id, scale);
-    first = asOthersSeeIt;
+    ExpectedTensor estimate = rewritten(node.result(conventionOf(id, node)), id, id, scale);
+    std::swap(trace_[seen].value, values);
+    meetPoles(id, estimate);
     isRounded_[id] = !estimate.exact ||
                      std::ranges::any_of(graph_.operandIds(id),
                                          [&](ValueId each) -> bool { return isRounded_[each]; });

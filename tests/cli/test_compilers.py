@@ -239,6 +239,25 @@ def test_a_fault_beside_those_of_iree_is_reported(tmp_path):
     assert found == {*outputs, "loss:cross_entropy:iree_direct"}
 
 
+@pytest.mark.parametrize(
+    ("op", "operands", "call"),
+    [
+        ("hardshrink", ["x = input f64[] values=[1e-40]"], "(x) lambd=0"),
+        (
+            "grid_sample",
+            ["x = input f32[1,1,2,600] fill=ramp(9,1)", "g = input f32[1,1,1,2] values=[0,1e5]"],
+            "(x, g) padding_mode=border align_corners=true",
+        ),
+    ],
+)
+def test_a_fault_beside_those_of_onnx_runtime_is_reported(op, operands, call, tmp_path):
+    program = write_program(tmp_path / "a.ops", *operands, f"y = {op}{call}")
+    backend = f"--backends=onnxruntime_direct@{python_with('onnx')}"
+    (result,) = replay(program, backend, env=in_python("runtime_spoils_results"))
+    found = [f["signature"] for f in result["findings"] if not f["known_issue"]]
+    assert found == [f"output:{op}:onnxruntime_direct"]
+
+
 def test_calls_that_onnx_has_only_in_other_forms_are_translated(tmp_path):
     programs = [
         ("f32[2,5] fill=ramp(1,1)", "pad(x) pad=[-1,4] mode=reflect"),
@@ -281,6 +300,30 @@ def test_result_that_saturates_to_zero_is_no_false_alarm(tmp_path):
     assert signatures(result) == []
     ordinary = write_program(tmp_path / "plain.ops", lines[0].replace("23", "2"), *lines[1:])
     assert signatures(replay(ordinary, backend)[0]) != []
+
+
+@pytest.mark.parametrize(
+    ("inside", "outside", "lines", "answer"),
+    [
+        ("1.2100002", "1.2101", ["y = eq(a) other=[{}]"], "True"),
+        ("1.2100002", "1.2101", ["b = input f32[] values=[{}]", "y = ne(b, a)"], "False"),
+        ("0.360797", "0.3609", ["b = add(a) other=[{}]", "y = tan(b)"], "1e12 * one"),
+        ("1e8", "1", ["b = input f32[] values=[{}]", "c = fmod(a, b)", "d = abs(c)", "y = sign(d)"], "0 * one"),
+    ],
+)
+def test_one_point_within_a_bound_may_decide_the_result(inside, outside, lines, answer, tmp_path):
+    last = lines[-1].removeprefix("y = ").partition("(")[0]
+    (tmp_path / "mine.py").write_text(
+        "import numpy as np\ntakes = 'program'\none = np.float32(1)\n"
+        "def backend(program, inputs):\n"
+        f"    if program.nodes[-1].op != {last!r}: raise NotImplementedError\n"
+        f"    return lambda *_: [np.array([{answer}])]\n"
+    )
+    for number, found in (inside, []), (outside, [f"output:{last}:mine"]):
+        start = "x = input f32[1] values=[1.1]", "a = mul(x, x)"
+        program = write_program(tmp_path / "a.ops", *start, *(s.format(number) for s in lines))
+        (result,) = replay(program, f"--backends={tmp_path}/mine.py@{python()}")
+        assert signatures(result) == found
 
 
 @pytest.mark.parametrize(

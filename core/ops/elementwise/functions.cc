@@ -68,7 +68,12 @@ const std::array kRegistered{
         "log1p", of<std::log1p>, [](const Element& e) { return e.grad / (e.x + 1); }, -1),
     function("sin", of<std::sin>, [](const Element& e) { return e.grad * call(std::cos, e.x); }),
     function("cos", of<std::cos>, [](const Element& e) { return e.grad * -call(std::sin, e.x); }),
-    function("tan", of<std::tan>, [](const Element& e) { return e.grad * (1 + square(e.result)); }),
+    registerOp({.name = "tan",
+                .self = {.dtypes = AcceptedDTypes::everything},
+                .resultRule = ResultDTypeRule::floating,
+                .periodOfPoles = pi,
+                .variants = kOutAndInPlace},
+               {of<std::tan>, [](const Element& e) { return e.grad * (1 + square(e.result)); }}),
     function(
         "asin", of<std::asin>, [](const Element& e) { return e.grad * rsqrt(1 - square(e.x)); }, -1,
         1),

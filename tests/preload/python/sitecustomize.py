@@ -140,6 +140,12 @@ def runtime_and_evaluator_are_wrong_apart():
     wrap(onnx.reference.ReferenceEvaluator, "run", lambda ys, *_: [y + 100 for y in ys])
 
 
+def runtime_spoils_results():
+    import onnxruntime
+
+    wrap(onnxruntime.InferenceSession, "run", lambda ys, *_: [y + y / 10 for y in ys])
+
+
 def iree_spoils_results():
     import iree.runtime
     import numpy as np
