@@ -72,6 +72,7 @@ struct OpSchema {
   // Without one, only its results' types, and how its run ends, are judged.
   bool hasReference = true;
   bool overlaps = false;  // A view whose elements may share memory, so that it cannot be written.
+  bool testsEquality = false;
   double periodOfPoles = 0;  // If set, it has a pole at each odd multiple of half of this.
   Variants variants = kNoVariants;
   // By default these two have the operator's own name. With no arguments listed, they take the

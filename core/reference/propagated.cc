@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/ops/support/binary.h"
 #include "core/ops/support/kit.h"
 #include "core/reference/reference.h"
 
@@ -21,9 +22,6 @@ constexpr int kProbesInStep = 32;
 constexpr int kSaturating = 8;
 // And this one onto zero, which need not be the nearest whole number within a wide bound.
 constexpr int kVanishing = 9;
-// In each round of probes, this one makes equal what a comparison is given and cannot tell apart.
-constexpr int kMeeting = 12;
-constexpr int kProbesInRound = 16;
 
 // What makes the tensors that follow this one not comparable.
 UncertaintyFlags uncertaintiesPassedOnBy(const ExpectedTensor& estimate,
@@ -53,10 +51,16 @@ double factorOnTerms(const Node& node) {
   return factor;
 }
 
-Values numbersIn(const Literal& attribute) {
-  if (const auto* reals = std::get_if<Values>(&attribute)) return *reals;
-  if (const auto* wholes = std::get_if<Shape>(&attribute)) return {wholes->begin(), wholes->end()};
-  return {};
+// What a comparison is given in place of a second tensor, and otherwise 0.
+double scalarOperandOf(const Node& node) {
+  for (const auto& [name, value] : node.attributes) {
+    const auto* reals = std::get_if<Values>(&value);
+    const auto* wholes = std::get_if<Shape>(&value);
+    if (name == "other" && reals != nullptr && !reals->empty()) return reals->front();
+    if (name == "other" && wholes != nullptr && !wholes->empty())
+      return static_cast<double>(wholes->front());
+  }
+  return 0;
 }
 
 bool isAllFinite(const Values& values) {
@@ -179,74 +183,64 @@ class PropagatedBounds::Walk {
     trace_[id].value = moved(id, buffer_);
   }
 
-  // How far an element of a result may lie from the reference, by the probes so far.
-  double reachOf(ValueId id, Index i) const {
-    const auto& [own, spread, inherited, conventions] = bounds_.results_[id];
-    const double bound = bounds_.precisionOf(id).bound(own.value[i], own.error[i]);
-    return finiteSize(spread[i] + (own.exact ? 0 : bound));
-  }
-
-  bool isRoundedFloat(ValueId id) const { return isRounded_[id] && isFloat(graph_[id].type.dtype); }
-
-  // The numbers, in order, that a node with a boolean result may test this operand against.
-  Values rivalsOf(ValueId id, ValueId operand) const {
-    Values rivals{0};
-    for (const ValueId each : graph_.operandIds(id)) {
-      if (each != operand) std::ranges::copy(trace_[each].value->values, std::back_inserter(rivals));
-    }
-    for (const auto& [name, attribute] : graph_.program()[id].node()->attributes) {
-      for (const double number : numbersIn(attribute))
-        rivals.insert(rivals.end(), {number, roundTo(graph_[operand].type.dtype, number)});
-    }
-    std::erase_if(rivals, [](double rival) { return std::isnan(rival); });
-    std::ranges::sort(rivals);
-    return rivals;
-  }
-
-  SharedTensor movedOntoRivals(ValueId id, ValueId operand) {
-    const Values rivals = rivalsOf(id, operand);
-    HostTensor tensor = *trace_[operand].value;
-    for (Index i = 0; i < std::ssize(tensor.values); ++i) {
-      const double own = bounds_.results_[operand].own.value[i];
-      if (!std::isfinite(own)) continue;
-      const auto first = std::ranges::lower_bound(rivals, own - reachOf(operand, i));
-      const auto last = std::ranges::upper_bound(rivals, own + reachOf(operand, i));
-      if (first < last) tensor.values[i] = first[rng_.below(last - first)];
-    }
-    return std::make_shared<const HostTensor>(std::move(tensor));
-  }
-
   // A compiler may keep a half result in float32 for one of its uses, and round it for another. So
   // where the two meet again, a comparison need not find them equal.
-  SharedTensor unrounded(ValueId operand) {
+  SharedTensor firstOperandOf(ValueId id) {
+    const ValueId operand = graph_.operandIds(id)[0];
+    if (graph_[id].type.dtype != DType::boolean || !isHalf(graph_[operand].type.dtype) ||
+        !isRounded_[operand] || probe_ == kUnshaken || landsOnWholeNumbers())
+      return trace_[operand].value;
     HostTensor tensor = *trace_[operand].value;
     for (double& value : tensor.values) value *= 1 + direction() * info(tensor.type.dtype).roundoff;
     return std::make_shared<const HostTensor>(std::move(tensor));
   }
 
-  // One operand of the node, as that node alone sees it.
-  std::pair<ValueId, SharedTensor> operandAsSeenBy(ValueId id) {
-    const auto& operands = graph_.operandIds(id);
-    const auto rounded =
-        std::ranges::find_if(operands, [&](ValueId each) { return isRoundedFloat(each); });
-    if (graph_[id].type.dtype == DType::boolean && rounded != operands.end() &&
-        probe_ != kUnshaken && !landsOnWholeNumbers()) {
-      if (probe_ % kProbesInRound == kMeeting) return {*rounded, movedOntoRivals(id, *rounded)};
-      if (rounded == operands.begin() && isHalf(graph_[*rounded].type.dtype))
-        return {*rounded, unrounded(*rounded)};
+  const Values& unshaken(ValueId id) const {
+    return graph_[id].op == nullptr ? bounds_.start_[id].value->values
+                                    : bounds_.results_[id].own.value;
+  }
+
+  // How far each element may lie from the reference, by the probes so far.
+  Values reachOf(ValueId id) const {
+    Values reach(graph_[id].type.elements());
+    if (!isRounded_[id] || !isFloat(graph_[id].type.dtype)) return reach;
+    const Envelope& envelope = bounds_.results_[id];
+    const ExpectedTensor& own = envelope.own;
+    const Precision precision = bounds_.precisionOf(id);
+    for (Index i = 0; i < own.size(); ++i) {
+      const double bound = own.exact ? 0 : precision.bound(own.value[i], own.error[i]);
+      reach[i] = finiteSize(envelope.spread[i] + bound);
     }
-    return {operands[0], trace_[operands[0]].value};
+    return reach;
+  }
+
+  // No random move makes two numbers equal, although rounding may.
+  void meetEqualities(ValueId id, ExpectedTensor& estimate) {
+    const Shape& shape = graph_[id].type.shape;
+    Values gap(estimate.size(), scalarOperandOf(*graph_.program()[id].node()));
+    Values slack(estimate.size());
+    for (double sign = -1; const ValueId operand : graph_.operandIds(id)) {
+      const Values ownReach = reachOf(operand);
+      const Broadcast values(unshaken(operand), graph_[operand].type.shape, shape);
+      const Broadcast reach(ownReach, graph_[operand].type.shape, shape);
+      for (Index i = 0; i < estimate.size(); ++i) {
+        gap[i] += sign * values.data()[i];
+        slack[i] += reach.data()[i];
+      }
+      sign = -sign;
+    }
+    for (Index i = 0; i < estimate.size(); ++i) {
+      if (gap[i] != 0 && std::abs(gap[i]) <= slack[i] && direction() > 0)
+        estimate.value[i] = 1 - unshaken(id)[i];
+    }
   }
 
   // The probes would step over a pole, and see only small results on either side of it.
-  void meetPoles(ValueId id, ExpectedTensor& estimate) {
-    const double period = graph_[id].op->periodOfPoles;
+  void meetPoles(ValueId id, double period, ExpectedTensor& estimate) {
     const ValueId operand = graph_.operandIds(id)[0];
-    if (period == 0 || probe_ == kUnshaken || !isRoundedFloat(operand)) return;
+    const Values reach = reachOf(operand);
     for (Index i = 0; i < estimate.size(); ++i) {
-      const double own = bounds_.results_[operand].own.value[i];
-      const double reach = reachOf(operand, i);
-      if (reach > 0 && std::abs(std::remainder(own - period / 2, period)) <= reach)
+      if (std::abs(std::remainder(unshaken(operand)[i] - period / 2, period)) < reach[i])
         estimate.value[i] = direction() * HUGE_VAL;
     }
   }
@@ -255,12 +249,14 @@ class PropagatedBounds::Walk {
     double scale = 1;
     for (const ValueId operand : graph_.operandIds(id))
       scale = std::max(scale, largestFinite(trace_[operand].value->values));
-    auto [seen, values] = operandAsSeenBy(id);
-    std::swap(trace_[seen].value, values);
+    SharedTensor& first = trace_[graph_.operandIds(id)[0]].value;
+    const SharedTensor asOthersSeeIt = std::exchange(first, firstOperandOf(id));
     NodeReference node = referenceOf(id);
     ExpectedTensor estimate = rewritten(node.result(conventionOf(id, node)), id, id, scale);
-    std::swap(trace_[seen].value, values);
-    meetPoles(id, estimate);
+    first = asOthersSeeIt;
+    const OpDef& op = *graph_[id].op;
+    if (probe_ != kUnshaken && op.testsEquality) meetEqualities(id, estimate);
+    if (probe_ != kUnshaken && op.periodOfPoles != 0) meetPoles(id, op.periodOfPoles, estimate);
     isRounded_[id] = !estimate.exact ||
                      std::ranges::any_of(graph_.operandIds(id),
                                          [&](ValueId each) -> bool { return isRounded_[each]; });

@@ -307,8 +307,19 @@ def test_result_that_saturates_to_zero_is_no_false_alarm(tmp_path):
     [
         ("1.2100002", "1.2101", ["y = eq(a) other=[{}]"], "True"),
         ("1.2100002", "1.2101", ["b = input f32[] values=[{}]", "y = ne(b, a)"], "False"),
+        (
+            "1.209998",
+            "1.2101",
+            ["b = input f32[33] fill=ramp({},1.2e-7)", "y = eq(a, b)"],
+            "*[True] * 33",
+        ),
         ("0.360797", "0.3609", ["b = add(a) other=[{}]", "y = tan(b)"], "1e12 * one"),
-        ("1e8", "1", ["b = input f32[] values=[{}]", "c = fmod(a, b)", "d = abs(c)", "y = sign(d)"], "0 * one"),
+        (
+            "1e8",
+            "1",
+            ["b = input f32[] values=[{}]", "c = fmod(a, b)", "d = abs(c)", "y = sign(d)"],
+            "0 * one",
+        ),
     ],
 )
 def test_one_point_within_a_bound_may_decide_the_result(inside, outside, lines, answer, tmp_path):
@@ -324,6 +335,13 @@ def test_one_point_within_a_bound_may_decide_the_result(inside, outside, lines, 
         program = write_program(tmp_path / "a.ops", *start, *(s.format(number) for s in lines))
         (result,) = replay(program, f"--backends={tmp_path}/mine.py@{python()}")
         assert signatures(result) == found
+
+
+def test_a_compiler_may_overflow_before_it_scales_a_quotient(tmp_path):
+    operands = "x = input f64[] values=[1]", "z = input f64[] values=[1e-320]"
+    program = write_program(tmp_path / "a.ops", *operands, "y = addcdiv(x, x, z) value=0")
+    (result,) = replay(program, f"--backends=onnxruntime_direct@{python_with('onnx')}")
+    assert result["verdict"] == "unchecked"
 
 
 @pytest.mark.parametrize(

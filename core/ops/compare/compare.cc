@@ -12,6 +12,7 @@ bool comparison(std::string_view name) {
        .family = "compare",
        .self = kEverything,
        .resultRule = ResultDTypeRule::boolean,
+       .testsEquality = Holds()(0, 1) == Holds()(1, 0),
        .variants = kOut,
        .aten = strCat(name, ".Tensor")},
       {.value = [](const Element& e) { return e.exact(Holds()(e.x.value(), e.other.value())); },

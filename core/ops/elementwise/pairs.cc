@@ -37,13 +37,13 @@ bool ternary(OpSchema info, Rule rule) {
   return registerOp(std::move(info), std::move(rule));
 }
 
-// There, what is not yet scaled can overflow.
-Differentiable scaledLastOnCuda(const Differentiable& result, const Differentiable& unscaled) {
-  const bool isCuda = result.precision().cuda;
+// CUDA's kernel scales last, and a compiler may. What is not yet scaled can then overflow.
+Differentiable perhapsScaledLast(const Differentiable& result, const Differentiable& unscaled) {
+  const bool mayScaleLast = result.precision().cuda || result.precision().anyFormula;
   // In float64 the reference's own step overflows too, and so carries no doubt.
   const bool overflows = std::isinf(unscaled.value()) && std::isfinite(result.value());
-  return result.withIf(isCuda, unscaled.bounded.propagated())
-      .withIf(isCuda && overflows, uncertain::kOverflowInside);
+  return result.withIf(mayScaleLast, unscaled.bounded.propagated())
+      .withIf(mayScaleLast && overflows, uncertain::kOverflowInside);
 }
 
 const std::array kRegistered{
@@ -143,8 +143,8 @@ const std::array kRegistered{
              .aten = {"addcmul", {"self", "tensor1", "tensor2", "value"}}},
             {.value =
                  [](const Element& e) {
-                   return scaledLastOnCuda(e.x + e.scalars[0] * e.other * e.third,
-                                           e.other * e.third);
+                   return perhapsScaledLast(e.x + e.scalars[0] * e.other * e.third,
+                                            e.other * e.third);
                  },
              .gradient =
                  [](const Element& e) {
@@ -158,8 +158,8 @@ const std::array kRegistered{
              .aten = {"addcdiv", {"self", "tensor1", "tensor2", "value"}}},
             {.value =
                  [](const Element& e) {
-                   return scaledLastOnCuda(e.x + e.scalars[0] * e.other / e.third,
-                                           e.other / e.third);
+                   return perhapsScaledLast(e.x + e.scalars[0] * e.other / e.third,
+                                            e.other / e.third);
                  },
              .gradient =
                  [](const Element& e) {
