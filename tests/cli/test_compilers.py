@@ -243,6 +243,7 @@ def test_a_fault_beside_those_of_iree_is_reported(tmp_path):
     ("op", "operands", "call"),
     [
         ("hardshrink", ["x = input f64[] values=[1e-40]"], "(x) lambd=0"),
+        ("addcdiv", ["x = input f64[] values=[1]"], "(x, x, x) value=0"),
         (
             "grid_sample",
             ["x = input f32[1,1,2,600] fill=ramp(9,1)", "g = input f32[1,1,1,2] values=[0,1e5]"],

@@ -12,6 +12,7 @@ bool comparison(std::string_view name) {
        .family = "compare",
        .self = kEverything,
        .resultRule = ResultDTypeRule::boolean,
+       // Only eq and ne ignore the order of their operands.
        .testsEquality = Holds()(0, 1) == Holds()(1, 0),
        .variants = kOut,
        .aten = strCat(name, ".Tensor")},
